@@ -1,0 +1,44 @@
+# MPI=system|conda|wheel chooses the MPI; ARGS goes to the study or to pytest.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/$(if $(MPI),mpi-$(MPI),ready)
+
+.PHONY: run setup test lint format bench reference lock
+
+run: $(READY)
+	@$(BIN)/joulefront run $(ARGS)
+
+setup: $(READY)
+
+$(READY): envs/requirements.txt envs/mpich.txt scripts/setup.py
+	@$(PYTHON) scripts/setup.py $(VENV) $(MPI)
+
+test: $(READY)
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile workflow/rules
+	$(BIN)/lint-imports
+
+format: $(READY)
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+	$(BIN)/snakefmt Snakefile workflow/rules
+
+bench: $(READY)
+	$(BIN)/python -m bench $(ARGS)
+
+# The config schema and reference page, from the models.
+reference: $(READY)
+	$(BIN)/python scripts/reference.py
+
+COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 \
+	--generate-hashes --no-header --no-annotate
+
+lock: $(READY)
+	$(COMPILE) pyproject.toml --extra dev --output-file envs/requirements.txt $(ARGS)
+	echo mpich | $(COMPILE) - --output-file envs/mpich.txt $(ARGS)

@@ -1,0 +1,3 @@
+from joulefront.cli import main
+
+main()

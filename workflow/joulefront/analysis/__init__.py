@@ -1,0 +1,1 @@
+"""From launches to estimates, fronts and a recommendation."""

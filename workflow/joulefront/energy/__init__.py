@@ -1,0 +1,1 @@
+"""Sensors, the sampler and the fallback model."""

@@ -1,0 +1,65 @@
+"""Digests, whole-or-nothing writes and the cache folder."""
+
+import hashlib
+import json
+import os
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from joulefront.errors import JoulefrontError
+
+
+def digest(value: object) -> str:
+    """A short, stable digest of anything that JSON can hold."""
+    text = json.dumps(value, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` on success, so no reader sees half a file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{os.urandom(6).hex()}.{path.name}")
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def cache_folder(part: str) -> Path:
+    """A writable folder of the user's cache; a private temporary one if that is read-only."""
+    home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    folder = Path(os.environ.get("JOULEFRONT_CACHE") or Path(home, "joulefront"), part)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            return folder.absolute()
+    except OSError:
+        pass
+    folder = private_temp_folder() / part
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
+def private_temp_folder() -> Path:
+    """This user's folder on this host. It can hold code that we run, so it must be ours alone."""
+    folder = Path(tempfile.gettempdir(), f"joulefront-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    status = folder.lstat()
+    if status.st_uid != os.getuid() or not stat.S_ISDIR(status.st_mode):
+        raise JoulefrontError(f"{folder} is not your own folder: remove it, or set TMPDIR")
+    return folder

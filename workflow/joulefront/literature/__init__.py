@@ -1,0 +1,1 @@
+"""Bibliographic records as a graph and as tables."""

@@ -1,0 +1,1 @@
+"""What this computer is: topology, MPI and provenance."""

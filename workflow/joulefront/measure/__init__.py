@@ -1,0 +1,1 @@
+"""Cases, launchers and the runner."""

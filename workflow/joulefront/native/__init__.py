@@ -1,0 +1,1 @@
+"""Compile C on the node at first use, and cache it."""

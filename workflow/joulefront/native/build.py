@@ -1,0 +1,85 @@
+"""Build C sources once for each combination of source, flags, compiler and CPU."""
+
+import ctypes
+import os
+import platform
+import shlex
+import shutil
+import subprocess
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+from joulefront.errors import JoulefrontError
+from joulefront.files import cache_folder, digest, file_digest, replacing
+from joulefront.machine.topology import cpu_info
+
+WARNINGS = ("-Wall", "-Wextra")
+
+
+class BuildError(JoulefrontError):
+    pass
+
+
+def c_compiler() -> tuple[str, ...]:
+    """$CC, else `cc`."""
+    command = shlex.split(os.environ.get("CC", "")) or ["cc"]
+    if not shutil.which(command[0]):
+        raise BuildError(f"no C compiler: '{command[0]}' is not on PATH. Install gcc, or set CC")
+    return tuple(command)
+
+
+@cache
+def compiler_version(compiler: tuple[str, ...]) -> str:
+    answer = subprocess.run([*compiler, "--version"], capture_output=True, text=True)
+    return answer.stdout.strip().partition("\n")[0]
+
+
+def tuned_flags() -> list[str]:
+    """Optimise for this very CPU, with OpenMP; $JOULEFRONT_CFLAGS replaces the CPU's part."""
+    native = "-march=native" if platform.machine() == "x86_64" else "-mcpu=native"
+    target = shlex.split(os.environ.get("JOULEFRONT_CFLAGS", native))
+    return ["-O3", "-fopenmp", "-ffp-contract=fast", *target]
+
+
+def build(
+    source: Path,
+    flags: Sequence[str] = (),
+    *,
+    shared: bool = False,
+    compiler: Sequence[str] | None = None,
+) -> Path:
+    """The executable or shared library made from `source` and the headers beside it.
+
+    Many nodes may build at once in one cache: each renames a finished file into place.
+    """
+    command = tuple(compiler or c_compiler())
+    options = [*WARNINGS, *(["-shared", "-fPIC"] if shared else []), *flags]
+    cpu = cpu_info()
+    key = digest(
+        [
+            [file_digest(path) for path in [source, *sorted(source.parent.glob("*.h"))]],
+            [os.path.realpath(shutil.which(command[0]) or command[0]), *command[1:]],
+            compiler_version(command),
+            options,
+            [platform.machine(), os.confstr("CS_GNU_LIBC_VERSION")],
+            [cpu.get(field) for field in ("model name", "CPU part", "cpu", "flags", "Features")],
+        ]
+    )
+    target = cache_folder("native") / f"{source.stem}-{key}{'.so' if shared else ''}"
+    if not target.exists():
+        with replacing(target) as scratch:
+            done = subprocess.run(
+                [*command, str(source), "-o", str(scratch), *options],
+                capture_output=True,
+                text=True,
+                errors="replace",
+            )
+            if done.returncode:
+                raise BuildError(f"{command[0]} could not compile {source.name}:\n{done.stderr}")
+    return target
+
+
+def load(source: Path, flags: Sequence[str] = ()) -> ctypes.CDLL:
+    """A kernel library, tuned for this CPU."""
+    return ctypes.CDLL(str(build(source, [*tuned_flags(), *flags], shared=True)))

@@ -1,0 +1,1 @@
+"""Built-in benchmarks: ordinary programs that check their answer and print JSON."""
