@@ -38,8 +38,8 @@ def choose_route(prefix: Path) -> str:
 
 
 def install(prefix: Path, *arguments: str | Path, **variables: str) -> None:
-    uv = [prefix / "bin/uv", "pip", "install", "--quiet", "--python", prefix / "bin/python"]
-    call(*uv, "--compile-bytecode", *arguments, **variables)
+    options = ["--quiet", "--compile-bytecode", "--python", str(prefix / "bin/python")]
+    call(prefix / "bin/uv", "pip", "install", *options, *arguments, **variables)
 
 
 def forward(script: Path, target: str, preamble: str = "") -> None:
