@@ -1,0 +1,1 @@
+"""What this node can do at most: streaming bandwidth and the FMA peak."""

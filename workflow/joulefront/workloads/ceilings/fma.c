@@ -1,0 +1,57 @@
+/* Independent chains of fused multiply-adds, all in registers. */
+#include <omp.h>
+
+#include "vector.h"
+
+/* More chains than latency times pipes, and fewer than there are registers. */
+#if defined(__AVX512F__) || defined(__aarch64__)
+enum { CHAINS = 24 };
+#else
+enum { CHAINS = 14 };
+#endif
+
+/* Grows the numbers 1, 2, 3, ... by x += rate * x, `steps` times, and returns their sum. In this
+   form no compiler can hoist the product, and NEON needs no register copy. */
+#define DEFINE_GROW(real)                                                                          \
+    static __attribute__((noinline)) double grow_##real(real rate, int steps)                      \
+    {                                                                                              \
+        enum { LANES = VECTOR_BYTES / sizeof(real) };                                              \
+        real##_vector x[CHAINS], first, total = {0};                                               \
+        for (int lane = 0; lane < LANES; lane++)                                                   \
+            first[lane] = 1 + lane;                                                                \
+        UNROLLED for (int c = 0; c < CHAINS; c++) x[c] = first + (real)(c * LANES);                \
+        for (int step = 0; step < steps; step++)                                                   \
+            UNROLLED for (int c = 0; c < CHAINS; c++) x[c] += rate * x[c];                         \
+        UNROLLED for (int c = 0; c < CHAINS; c++) total += x[c];                                   \
+        double sum = 0;                                                                            \
+        for (int lane = 0; lane < LANES; lane++)                                                   \
+            sum += total[lane];                                                                    \
+        return sum;                                                                                \
+    }
+
+DEFINE_GROW(double)
+DEFINE_GROW(float)
+
+int numbers_in_flight(int real_bytes)
+{
+    return CHAINS * VECTOR_BYTES / real_bytes;
+}
+
+/* Every thread grows batch after batch until the time is up, so that a fast core does not wait
+   for a slow one. Returns the number of batches, and the sum of their results in `total`. */
+long fma_pass(int threads, int real_bytes, double rate, int steps, double seconds, double *total)
+{
+    const double end = omp_get_wtime() + seconds;
+    long batches = 0;
+    double sum = 0;
+#pragma omp parallel num_threads(threads) reduction(+ : batches, sum)
+    {
+        volatile double fresh = rate; /* or one batch's result would serve for all */
+        do {
+            sum += real_bytes == sizeof(float) ? grow_float(fresh, steps) : grow_double(fresh, steps);
+            batches++;
+        } while (omp_get_wtime() < end);
+    }
+    *total = sum;
+    return batches;
+}

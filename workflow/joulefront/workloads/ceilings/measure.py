@@ -1,0 +1,32 @@
+"""Measure the ceilings that were asked for, on one team of threads."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from joulefront.energy.marks import region
+from joulefront.machine.topology import _last_level_cache_bytes
+from joulefront.workloads.ceilings import bandwidth, fma, memory, team
+from joulefront.workloads.result import Result
+
+KERNELS = ("bandwidth", "fma", "all")
+
+
+def ceilings(kernel: str, threads: int) -> Result:
+    """`kernel` is one of KERNELS."""
+    with team.started(threads) as crew:
+        steps: list[Callable[[], Result]] = []
+        if kernel != "fma":
+            cache_bytes = _last_level_cache_bytes(crew.cpus, Path("/sys"))
+            size_bytes = memory.working_set_bytes(cache_bytes, memory.available_bytes())
+            steps.append(partial(bandwidth.measure, bandwidth.Streams(crew.threads, size_bytes)))
+        if kernel != "bandwidth":
+            steps.append(partial(fma.measure, fma.Chains(crew.threads)))
+        with region():
+            parts = [step() for step in steps]
+    return Result(
+        all(part.verified for part in parts),
+        {name: metric for part in parts for name, metric in part.metrics.items()},
+        {"ranks": 1, "threads": crew.threads}
+        | {name: detail for part in parts for name, detail in part.details.items()},
+    )
