@@ -1,0 +1,122 @@
+"""Columns of text from a file with separators, less whatever people put around the table."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, islice
+
+from joulefront.errors import BadInput
+from joulefront.inputs.cells import is_unit, name_key, split_unit
+from joulefront.inputs.layout import (
+    HEAD_ROWS,
+    ONE_COLUMN,
+    SEPARATORS,
+    Layout,
+    Row,
+    find_layout,
+    is_blank,
+    is_comment,
+)
+from joulefront.units import counted
+
+_DECLARED = re.compile(r'"?sep=(.)"?[,;\t ]*(?=\n)', re.IGNORECASE)
+_INVISIBLE = re.compile("[\N{ZERO WIDTH NO-BREAK SPACE}\N{ZERO WIDTH SPACE}]")
+
+
+@dataclass
+class Grid:
+    names: list[str]  # empty where a column has none
+    columns: list[list[str]]
+    lines: list[int]
+    separator: str = ""
+    notes: list[str] = field(default_factory=list)
+
+
+def read_grid(text: str, source: str, wanted: Sequence[str]) -> Grid:
+    text = _INVISIBLE.sub("", text)
+    separators: Sequence[str] = SEPARATORS
+    if declared := _DECLARED.match(text):
+        separators, text = (declared[1], ONE_COLUMN), text[declared.end() :]
+    stream = io.StringIO(text)
+    head = list(islice(stream, HEAD_ROWS))
+    try:
+        layout = find_layout(head, separators, wanted)
+    except csv.Error as error:
+        raise BadInput(f"{source}: not a table: {error}") from None
+    rows = _numbered_rows(chain(head, stream), layout.separator, source)
+    return _collect(islice(rows, layout.start, None), layout, source)
+
+
+def _numbered_rows(lines: Iterator[str], separator: str, source: str) -> Iterator[tuple[int, Row]]:
+    # An open quote swallows the rest of the file, and with it the line added here.
+    reader = csv.reader(chain(lines, ["end"]), delimiter=separator, skipinitialspace=True)
+    line = 1
+    try:
+        previous = line, next(reader)
+        line = reader.line_num + 1
+        for row in reader:
+            yield previous
+            previous = line, row
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise BadInput(f"{source}, line {line}: {error}; is a quote left open?") from None
+    if previous[0] != reader.line_num:
+        raise BadInput(f"{source}, line {previous[0]}: a quote opens and never closes")
+
+
+def _collect(rows: Iterator[tuple[int, Row]], layout: Layout, source: str) -> Grid:
+    first = next(rows, None)
+    if first is None:
+        raise BadInput(f"{source}: the file is empty, or holds only comments")
+    width = len(first[1])
+    names = [""] * width
+    if layout.has_header:
+        names = [" ".join(cell.split()) for cell in first[1]]
+        names[0] = re.sub(r"^(#+|//)\s*(?=\S)", "", names[0])
+    else:
+        rows = chain([first], rows)
+    header = [name_key(name) for name in names]
+    header_start = first[1][0].strip().lower()
+
+    cells: list[str] = []
+    lines: list[int] = []
+    for line, row in rows:
+        start = row[0].strip() if row else ""
+        # Nearly every row passes this cheap test, and needs no closer look.
+        if len(row) != width or not start[:1].isalnum() or start.lower() == header_start:
+            row = [cell.strip() for cell in row]
+            if is_blank(row) or is_comment(row):
+                continue
+            if any(row[width:]):
+                raise BadInput(
+                    f"{source}, line {line}: {counted(len(row), 'cell')} in a table of "
+                    f"{counted(width, 'column')}; put quotes around a cell that holds "
+                    f"{layout.separator!r}"
+                )
+            row = row[:width] + [""] * (width - len(row))
+            if all(name_key(cell) == key for cell, key in zip(row, header, strict=True)):
+                continue
+        cells += row
+        lines.append(line)
+
+    columns = [list(map(str.strip, cells[i::width])) for i in range(width)]
+    kept = [i for i in range(width) if names[i] or any(columns[i])]
+    grid = Grid([names[i] for i in kept], [columns[i] for i in kept], lines, layout.separator)
+    _fold_units_row(grid)
+    return grid
+
+
+def _fold_units_row(grid: Grid) -> None:
+    """Move a row of units under the header into the names."""
+    if len(grid.lines) < 2:
+        return
+    units = [column[0].strip("()[]-") for column in grid.columns]
+    if not any(units) or not all(is_unit(unit) for unit in units if unit):
+        return
+    for i, unit in enumerate(units):
+        if unit and split_unit(grid.names[i])[1].lower() != unit.lower():
+            grid.names[i] += f" ({unit})"
+        del grid.columns[i][0]
+    del grid.lines[0]

@@ -1,0 +1,261 @@
+"""The one reader for tables as people save them."""
+
+import math
+import re
+from collections.abc import Callable, Collection, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from joulefront.errors import BadInput, suggestion
+from joulefront.inputs import parquet
+from joulefront.inputs.cells import (
+    OTHER_MARK,
+    Number,
+    is_missing,
+    is_unit_of,
+    name_key,
+    read_number,
+    split_unit,
+)
+from joulefront.inputs.delimited import Grid, read_grid
+from joulefront.inputs.footer import drop_footer
+from joulefront.inputs.text import decode, read_bytes
+from joulefront.units import JOULES, SECONDS, parse_duration, unit_factor
+
+MAX_BYTES = 256 * 2**20
+
+_NOT_TABLES = {
+    b"PK\x03\x04": "a spreadsheet (xlsx, ods) or zip archive; save the sheet as CSV",
+    b"\xd0\xcf\x11\xe0": "an Excel workbook (xls); save the sheet as CSV",
+    b"\x1f\x8b": "compressed with gzip; unpack it first",
+}
+_NOT_PLAIN = re.compile(r"[^0-9.eE+-]")
+_MARK_NAMES = {".": "point", ",": "comma"}
+
+
+def read_table(path: Path, wanted: Sequence[str] = ()) -> "Table":
+    """A delimited or Parquet file. Any of the `wanted` column names helps to find the header."""
+    data = read_bytes(path, MAX_BYTES)
+    for magic, what in _NOT_TABLES.items():
+        if data.startswith(magic):
+            raise BadInput(f"{path}: this file is {what}")
+    if data.startswith(parquet.MAGIC) and not data[4:5].decode("latin-1").isprintable():
+        grid, numeric = parquet.read_parquet(data, str(path))
+        return Table(str(path), grid, "row", [i for i, typed in enumerate(numeric) if typed])
+    grid = read_grid(decode(data, str(path)), str(path), wanted)
+    drop_footer(grid)
+    return Table(str(path), grid)
+
+
+class Table:
+    """Named columns of cells, which become numbers only when asked to."""
+
+    def __init__(
+        self, source: str, grid: Grid, row_word: str = "line", typed: Collection[int] = ()
+    ) -> None:
+        self.source = source
+        self.lines = grid.lines
+        self.has_header = any(grid.names)
+        self.warnings = [f"{source}, {note}" for note in grid.notes]
+        self._row_word = row_word
+        self._separator = grid.separator
+        self._cells: dict[str, list[str]] = {}
+        self._by_key: dict[str, list[str]] = {}
+        for place, (written, cells) in enumerate(zip(grid.names, grid.columns, strict=True), 1):
+            name = written = written or f"column {place}"
+            while name in self._cells:
+                name += f" (column {place})"
+            self._cells[name] = cells
+            self._by_key.setdefault(name_key(written), []).append(name)
+        self._repeated = {name for name in grid.names if grid.names.count(name) > 1}
+        self.columns = list(self._cells)
+        self._typed = {self.columns[place] for place in typed}
+
+    def find(self, *names: str) -> str:
+        """The column with the first of these names, whatever its case, spaces and punctuation."""
+        for name in names:
+            if name in self._cells and name not in self._repeated:
+                return name
+            if alike := self._by_key.get(name_key(name)):
+                if any(self._cells[other] != self._cells[alike[0]] for other in alike[1:]):
+                    raise BadInput(f"{self.source}: {len(alike)} columns are called '{name}'")
+                return alike[0]
+        hint = suggestion(names[0], self.columns) if self.has_header else "there is no header row"
+        raise BadInput(f"{self.source}: no column '{names[0]}'; {hint}")
+
+    def place(self, row: int) -> str:
+        """The start of a message about the row with that index."""
+        return f"{self.source}, {self._row_word} {self.lines[row]}"
+
+    def unit(self, column: str) -> str:
+        """The unit in a column's name, as in `time_ms` or `Energy (kJ)`; empty if it has none."""
+        stem, unit = split_unit(self.find(column))
+        is_minimum = unit.lower() == "min" and name_key(f"{stem} max") in self._by_key
+        return "" if is_minimum else unit
+
+    def texts(self, column: str) -> list[str]:
+        return list(self._cells[self.find(column)])
+
+    def numbers(self, column: str) -> list[float | None]:
+        """The numbers as written, None where missing. A unit after them must be the same in all."""
+        column = self.find(column)
+        seen: list[str] = []
+
+        def same_unit(unit: str) -> float:
+            unit = unit or self.unit(column)
+            if not seen:
+                seen.append(unit)
+            if unit != seen[0] and (unit.lower() != seen[0].lower() or unit[0] in "mM"):
+                raise BadInput(
+                    f"the rows above have {f'the unit {seen[0]}' * bool(seen[0]) or 'no unit'}"
+                )
+            return 1.0
+
+        return self._read(column, same_unit)
+
+    def durations(self, column: str, unit: str | None = None) -> list[float | None]:
+        """Seconds. Bare numbers are in `unit`, else in the unit of the column's name, else in s."""
+        return self._quantities(column, SECONDS, unit, _clock_seconds)
+
+    def energies(self, column: str, unit: str | None = None) -> list[float | None]:
+        """Joules. Bare numbers are in `unit`, else in the unit of the column's name, else in J."""
+        return self._quantities(column, JOULES, unit)
+
+    def records(self) -> list[dict[str, Any]]:
+        """The rows, for JSON. A column stays text if reading it as numbers would lose anything."""
+        columns = [self._json_values(column) for column in self.columns]
+        return [dict(zip(self.columns, row, strict=True)) for row in zip(*columns, strict=True)]
+
+    def _json_values(self, column: str) -> Sequence[object]:
+        cells = self._cells[column]
+        joined = "\n".join(cells)
+        if not re.search(r"^0[0-9]", joined, re.MULTILINE):  # 007 is a label
+            try:
+                if not re.search(r"[^0-9\n-]", joined):
+                    return [None if is_missing(cell) else int(cell) for cell in cells]
+                named = self.unit(column)
+                values = self._read(column, lambda unit: {"": 1.0, named: 1.0}[unit])
+                if any(value is not None for value in values) or column in self._typed:
+                    return values
+            except (ValueError, KeyError):
+                pass
+        return [cell or None for cell in cells]
+
+    def _quantities(
+        self,
+        column: str,
+        units: dict[str, float],
+        bare: str | None,
+        other_forms: Callable[[str], float] | None = None,
+    ) -> list[float | None]:
+        column = self.find(column)
+        named = self.unit(column)
+        if (
+            not bare
+            and named.lower() in map(str.lower, units)
+            or not bare
+            and is_unit_of(named, units)
+        ):
+            bare = named
+        try:
+            factor = unit_factor(bare, units) if bare else 1.0
+        except BadInput as error:
+            raise BadInput(f"{self.source}, column '{column}': {error}") from None
+        return self._read(
+            column, lambda unit: unit_factor(unit, units) if unit else factor, other_forms
+        )
+
+    def _read(
+        self,
+        column: str,
+        factor_of: Callable[[str], float],
+        other_forms: Callable[[str], float] | None = None,
+    ) -> list[float | None]:
+        cells = self._cells[column]
+        if not _NOT_PLAIN.search("".join(cells)) and self._decimal_mark(column, ".") == ".":
+            try:
+                factor = factor_of("")
+                plain = [float(cell) * factor if cell else None for cell in cells]
+                if math.inf not in plain and -math.inf not in plain:
+                    return plain
+            except ValueError:
+                pass  # the careful reading names the cell
+
+        marks: dict[str, str] = {}
+
+        def value_of(cell: str) -> float | None:
+            number = read_number(cell)
+            if number is None:
+                if is_missing(cell):
+                    return None
+                if other_forms is None:
+                    raise BadInput("not a number")
+                return other_forms(cell)
+            if (mark := number.doubtful_mark) and mark not in marks:
+                marks[mark] = self._decimal_mark(column, mark)
+            value = _settled(number, marks.get(mark, "")) * factor_of(number.unit)
+            if not math.isfinite(value):
+                raise BadInput("too large a number")
+            return value
+
+        values = dict.fromkeys(cells)
+        for cell in values:
+            try:
+                values[cell] = value_of(cell)
+            except BadInput as error:
+                shown = cell if len(cell) <= 60 else f"{cell[:57]}..."
+                where = self.place(cells.index(cell))
+                raise BadInput(f"{where}: '{shown}' in column '{column}': {error}") from None
+        return [values[cell] for cell in cells]
+
+    def _decimal_mark(self, column: str, doubtful: str) -> str:
+        """The decimal mark by which to read `1,234` or `1.234` in a column; empty if unknown."""
+        if column in self._typed:
+            return "."
+        cells = self._cells[column]
+        if own := _proved_marks(cells):
+            return own if len(own) == 1 else ""
+        elsewhere = self._marks_in_file
+        if elsewhere == OTHER_MARK[doubtful]:
+            # Columns can come from different programs, so thousands need a sign in this one too.
+            return elsewhere if any(re.fullmatch(r"\d{3}", cell) for cell in cells) else ""
+        usual = doubtful == "." and self._separator != ";" and not elsewhere
+        return doubtful if elsewhere == doubtful or usual else ""
+
+    @cached_property
+    def _marks_in_file(self) -> str:
+        return _proved_marks([cell for cells in self._cells.values() for cell in cells[:1000]])
+
+
+def _proved_marks(cells: list[str]) -> str:
+    """The decimal marks that these cells are seen to use."""
+    joined = "".join(cells)
+    present = [mark for mark in ".," if mark in joined]
+    proved = set()
+    for mark in present:
+        numbers = (read_number(cell) for cell in cells if mark in cell)
+        proved.add(next((n.decimal_mark for n in numbers if n and n.decimal_mark), ""))
+    return "".join(sorted(proved))
+
+
+def _settled(number: Number, decimal_mark: str) -> float:
+    if number.doubtful_mark in ("", decimal_mark):
+        return float(number.text)
+    thousands = number.text.replace(".", "")
+    if not decimal_mark:
+        written = number.text.replace(".", number.doubtful_mark)
+        raise BadInput(
+            f"the {_MARK_NAMES[number.doubtful_mark]} may set off decimals or thousands; "
+            f"write {written}0 or {thousands}"
+        )
+    return float(thousands)
+
+
+def _clock_seconds(cell: str) -> float:
+    """`01:30:00`, `1h30min`, and the `2 days, 1:30:00` of Python and pandas."""
+    text = re.sub(r"^(\d+) days?,? (?=\d+:)", r"\1-", cell)
+    try:
+        return parse_duration(text.replace(",", ".") if ":" in text else text)
+    except BadInput:
+        raise BadInput("not a duration such as 90, 5 min or 01:30:00") from None
