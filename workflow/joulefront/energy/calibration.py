@@ -1,0 +1,81 @@
+"""A node type's own line from idle to full power, fitted to what a real sensor measured."""
+
+import json
+import math
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from statistics import fmean, linear_regression
+from typing import Any
+
+from joulefront.files import cache_folder, write_text
+
+LEAST_POINTS = 4
+LEAST_LOAD_SPAN = 0.4
+MOST_END_ERROR = 0.1  # the standard error at idle and at full load, over the full-load power
+MOST_SCATTER = 0.25
+
+# True / predicted power for a line through a server's own idle and full power: 90% of SPECpower.
+OWN_LINE_BAND = (0.85, 1.38)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    idle_w: float
+    full_w: float
+    boundary: str
+    source: str
+    points: int
+    systematic: tuple[float, float]
+
+    def to_json(self) -> dict[str, Any]:
+        return {**asdict(self), "systematic": list(self.systematic)}
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Calibration":
+        low, high = map(float, data["systematic"])
+        idle_w, full_w = float(data["idle_w"]), float(data["full_w"])
+        if not (0 < idle_w < full_w < math.inf and 0 < low <= high):
+            raise ValueError("not a calibration")
+        return cls(idle_w, full_w, data["boundary"], data["source"], data["points"], (low, high))
+
+
+def fit_calibration(
+    points: Iterable[tuple[float, float]], boundary: str, source: str
+) -> Calibration | None:
+    """The line through (load from 0 to 1, watts), or None if the points do not pin it down."""
+    usable = [(min(u, 1.0), w) for u, w in points if 0 <= u < math.inf and 0 < w < math.inf]
+    loads, watts = [u for u, _ in usable], [w for _, w in usable]
+    if len(usable) < LEAST_POINTS or max(loads) - min(loads) < LEAST_LOAD_SPAN:
+        return None
+    slope, idle_w = linear_regression(loads, watts)
+    if slope <= 0 or idle_w <= 0:
+        return None
+    count, mean_load, full_w = len(usable), fmean(loads), idle_w + slope
+    spread = sum((u - mean_load) ** 2 for u in loads)
+    variance = sum((w - idle_w - slope * u) ** 2 for u, w in usable) / (count - 2)
+    furthest = max(mean_load, 1 - mean_load)
+    end_error_w = math.sqrt(variance * (1 / count + furthest**2 / spread))
+    if end_error_w > MOST_END_ERROR * full_w or math.sqrt(variance) > MOST_SCATTER * fmean(watts):
+        return None
+    # Other programs draw other power at the same load, so a tight fit earns no tighter band.
+    ratios = sorted(w / (idle_w + slope * u) for u, w in usable)
+    tail = count // 20
+    band = min(ratios[tail], OWN_LINE_BAND[0]), max(ratios[-1 - tail], OWN_LINE_BAND[1])
+    return Calibration(idle_w, full_w, boundary, source, count, band)
+
+
+def _path(node_type: str) -> Path:
+    return cache_folder("calibrations") / f"{node_type}.json"
+
+
+def save_calibration(node_type: str, calibration: Calibration) -> None:
+    write_text(_path(node_type), json.dumps(calibration.to_json()))
+
+
+def load_calibration(node_type: str) -> Calibration | None:
+    """None if there is none; a damaged one is like any other miss of a cache."""
+    try:
+        return Calibration.from_json(json.loads(_path(node_type).read_text()))
+    except (OSError, ValueError, KeyError, TypeError):
+        return None

@@ -1,0 +1,11 @@
+"""The words that qualify an energy figure. docs/energy.md says what each means."""
+
+SHORT = "short"
+GAP = "gap"
+STUCK = "stuck"
+SKIPPED = "skipped"
+UNREADABLE = "unreadable"
+SHARED = "shared"
+DUPLICATE = "duplicate"
+DISAGREES = "disagrees"
+ASSUMED_LOAD = "assumed_load"

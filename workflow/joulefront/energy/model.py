@@ -1,0 +1,142 @@
+"""The fallback where there is no sensor: power as a line from idle to full load."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+from joulefront.energy.account import Energy
+from joulefront.energy.calibration import (
+    OWN_LINE_BAND,
+    Calibration,
+    fit_calibration,
+    load_calibration,
+    save_calibration,
+)
+from joulefront.energy.channel import MODELLED
+from joulefront.energy.flags import ASSUMED_LOAD, SHORT
+from joulefront.energy.sensors.powercap import package_tdp_w as known_tdp_w
+from joulefront.energy.tdp import assumed_tdp_w, is_mobile, is_slice
+from joulefront.errors import BadInput
+from joulefront.machine.topology import Node
+from joulefront.units import counted, three_digits
+
+__all__ = [
+    "Calibration",
+    "PowerModel",
+    "cpu_load",
+    "fit_calibration",
+    "known_tdp_w",
+    "load_calibration",
+    "model_for",
+    "save_calibration",
+]
+
+# Watts at the wall, fitted to SPECpower's servers from 2017 on; tests/energy repeats the fit.
+IDLE_PER_TDP = 0.106
+IDLE_PER_GB = 0.169
+LOAD_PER_TDP = 0.626
+LOAD_PER_GB = 0.244
+SERVER_BAND = (0.75, 1.54)  # true / predicted, for 90% of points with the CPU model held out
+UNVALIDATED_BAND = (0.5, 2.0)
+
+
+def cpu_load(cpu_s: float, time_s: float, cores: int) -> float:
+    """From 0 to 1. One busy thread on each core is full load: a second adds little power."""
+    return min(max(cpu_s / (time_s * cores), 0.0), 1.0)
+
+
+@dataclass(frozen=True)
+class PowerModel:
+    idle_w: float
+    full_w: float
+    cores: int
+    systematic: tuple[float, float]  # true / modelled lies between these
+    assumptions: str
+    boundary: str = "node"
+
+    def watts(self, load: float) -> float:
+        return self.idle_w + load * (self.full_w - self.idle_w)
+
+    def energy(self, host: str, region_name: str, time_s: float, cpu_s: float | None) -> Energy:
+        joules: float | None
+        flags: tuple[str, ...]
+        if time_s <= 0:
+            joules, flags, reason = None, (SHORT,), "the region took no time"
+        elif cpu_s is None:
+            joules, flags = self.full_w * time_s, (ASSUMED_LOAD,)
+            reason = "the CPU time is unknown, so full load is assumed"
+        else:
+            joules, flags, reason = self.watts(cpu_load(cpu_s, time_s, self.cores)) * time_s, (), ""
+        return Energy(
+            host=host,
+            source="model",
+            channel=self.boundary,
+            boundary=self.boundary,
+            method=MODELLED,
+            region=region_name,
+            time_s=time_s,
+            energy_j=joules,
+            flags=flags,
+            reason=reason,
+            systematic=self.systematic,
+        )
+
+
+def _line(
+    node: Node,
+    idle_w: float,
+    full_w: float,
+    band: tuple[float, float],
+    basis: str,
+    boundary: str = "node",
+) -> PowerModel:
+    sentence = (
+        f"Power is modelled as rising with CPU load from {three_digits(idle_w)} W to"
+        f" {three_digits(full_w)} W, without any GPU, {basis}."
+    )
+    return PowerModel(idle_w, full_w, node.cores, band, sentence, boundary)
+
+
+def _from_hardware(node: Node, tdp_w: float | None) -> tuple[float, float, str]:
+    """Idle watts, full-load watts and the words for their basis."""
+    memory_gb = node.memory_bytes / 2**30
+    if tdp_w is None:
+        total_w, assumed = assumed_tdp_w(node)
+        basis = f"from {memory_gb:.0f} GB of memory and an unknown TDP: {assumed}"
+    else:
+        total_w = tdp_w * node.sockets
+        sockets = counted(node.sockets, "socket")
+        basis = f"from {memory_gb:.0f} GB of memory and {sockets} with a TDP of {tdp_w:g} W"
+    idle_w = IDLE_PER_TDP * total_w + IDLE_PER_GB * memory_gb
+    return idle_w, idle_w + LOAD_PER_TDP * total_w + LOAD_PER_GB * memory_gb, basis
+
+
+def model_for(
+    node: Node,
+    *,
+    tdp_w: float | None = None,
+    idle_w: float | None = None,
+    full_w: float | None = None,
+    calibration: Calibration | None = None,
+) -> PowerModel:
+    """The user's own watts come first, then a calibration, then the TDP of one socket."""
+    for name, watts in (("tdp_w", tdp_w), ("idle_w", idle_w), ("full_w", full_w)):
+        if watts is not None and not 0 < watts < math.inf:
+            raise BadInput(f"{name} must be above 0 W, not {watts:g}")
+    if idle_w and full_w:
+        if full_w < idle_w:
+            raise BadInput(f"full_w ({full_w:g} W) is below idle_w ({idle_w:g} W)")
+        return _line(node, idle_w, full_w, OWN_LINE_BAND, "as you gave them")
+    if calibration and not (idle_w or full_w):
+        fit = calibration
+        basis = f"as fitted to {fit.points} measurements of {fit.boundary} by {fit.source}"
+        return _line(node, fit.idle_w, fit.full_w, fit.systematic, basis, fit.boundary)
+    idle, full, basis = _from_hardware(node, tdp_w)
+    if idle_w:
+        idle, full, basis = idle_w, idle_w + full - idle, f"from your idle power, and {basis}"
+    elif full_w:
+        idle, full, basis = full_w * idle / full, full_w, f"from your full-load power, and {basis}"
+    if tdp_w is None or is_mobile(node) or is_slice(node):
+        basis += "; this is not validated, and may be off by a factor of two"
+        return _line(node, idle, full, UNVALIDATED_BAND, basis)
+    return _line(node, idle, full, SERVER_BAND, basis)

@@ -1,0 +1,101 @@
+"""A thread that reads a group of probes while a launch runs."""
+
+import math
+import threading
+import time
+from collections.abc import Sequence
+
+from joulefront.energy.sensors.base import Probe, describe
+from joulefront.energy.trace import Series
+
+_LAST_READING_WAIT_S = 0.02
+
+
+class Poller:
+    """Quick probes are also read by the caller, at both ends. Slow ones only by the thread."""
+
+    def __init__(self, probes: Sequence[Probe]) -> None:
+        self._probes = probes
+        self._slow = probes[0].thread is not None
+        self._interval_s = min(probe.channel.interval_s for probe in probes)
+        self._series: list[Series] | None = None  # None between launches
+        self._due = math.inf
+        self._closed = False
+        self._changed = threading.Condition()  # guards the three above
+        self._reading = threading.Lock()  # keeps readings in the order of their times
+        self._read_s = 0.0
+        self._read_until = 0.0
+        self._thread = threading.Thread(target=self._run, name="joulefront-sampler", daemon=True)
+        self._thread.start()
+
+    def begin(self) -> None:
+        series = [Series(probe.channel) for probe in self._probes]
+        with self._changed:
+            self._series = series
+            self._due = time.monotonic() + (0 if self._slow else self._interval_s)
+            self._changed.notify_all()
+        if not self._slow:
+            self._read(series)
+
+    def ask_for_last_reading(self) -> None:
+        if not self._slow:
+            self._read(self._series or [])
+        elif self._read_s < _LAST_READING_WAIT_S:
+            with self._changed:
+                self._due = 0.0
+                self._changed.notify_all()
+
+    def end(self, asked: float) -> list[Series]:
+        """The readings. A thread is awaited only briefly, and only if it has been answering."""
+        with self._changed:
+            if self._slow and 0 < self._read_s < _LAST_READING_WAIT_S:
+                patience_s = asked + _LAST_READING_WAIT_S - time.monotonic()
+                self._changed.wait_for(lambda: self._read_until >= asked, patience_s)
+            series, self._series, self._due = self._series, None, math.inf
+        return series or []
+
+    def close(self) -> bool:
+        """Whether the thread has ended, which it has not if a driver holds it."""
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+        self._thread.join(0.2)
+        return not self._thread.is_alive()
+
+    def _run(self) -> None:
+        while series := self._next_turn():
+            self._read(series)
+
+    def _next_turn(self) -> list[Series] | None:
+        with self._changed:
+            while not self._closed:
+                now = time.monotonic()
+                if self._series and now >= self._due:
+                    self._due = now + self._interval_s
+                    return self._series
+                self._changed.wait(self._due - now if self._series else None)
+        return None
+
+    def _read(self, series: list[Series]) -> None:
+        with self._reading:
+            began = time.monotonic()
+            results = [_attempt(probe) for probe in self._probes]
+            with self._changed:
+                self._read_s, self._read_until = time.monotonic() - began, began
+                if series is self._series:  # else that launch is over, and its trace is final
+                    for one, (when, value, problem) in zip(series, results, strict=True):
+                        one.add(when, value)
+                        one.problem = problem or one.problem
+                if self._slow:
+                    self._changed.notify_all()
+
+
+def _attempt(probe: Probe) -> tuple[float, float | None, str]:
+    before = time.time()
+    try:
+        value, problem = probe.read(), ""
+        if not math.isfinite(value):
+            raise ValueError(f"the sensor gave {value}")
+    except Exception as error:  # whatever a driver does, the timing must go on
+        return round(before, 6), None, describe(error)
+    return round((before + time.time()) / 2, 6), value, problem

@@ -1,0 +1,129 @@
+"""RAPL counters of Intel and AMD processors, through the powercap class."""
+
+import re
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from joulefront.energy.channel import COUNTER, Channel
+from joulefront.energy.sensors.base import (
+    Found,
+    Probe,
+    SensorSettings,
+    absent,
+    positive_or_none,
+    read_integer,
+    text_or_empty,
+    tried,
+)
+
+SOURCE = "powercap"
+_ZONE = re.compile(r"intel-rapl(-mmio)?:[0-9a-f]+(:[0-9a-f]+)?")
+_PACKAGE = re.compile(r"package-(\d+)(?:-die-(\d+))?")
+_FIX = (
+    'echo \'ACTION=="add", SUBSYSTEM=="powercap", RUN+="/bin/chmod a+r /sys%p/energy_uj"\''
+    " > /etc/udev/rules.d/70-rapl.rules && chmod a+r /sys/class/powercap/*/energy_uj"
+)
+
+
+@dataclass(frozen=True)
+class Zone:
+    name: str  # `package-0`, `package-0/dram`, `psys`
+    boundary: str
+    folder: Path
+
+
+def rapl_channel(
+    source: str,
+    name: str,
+    boundary: str,
+    unit: float,
+    wraps_at: int | None = None,
+    may_mirror: str | None = None,
+) -> Channel:
+    """The same hardware counters are reached in several ways."""
+    return Channel(
+        source,
+        name,
+        boundary,
+        COUNTER,
+        unit,
+        max_w=10_000.0 if boundary == "psys" else 1500.0,
+        update_s=0.001,
+        interval_s=0.1,
+        shortest_s=0.05,
+        wraps_at=wraps_at,
+        may_mirror=may_mirror,
+    )
+
+
+def _is_readable(zone: Zone) -> bool:
+    return text_or_empty(zone.folder / "energy_uj").isdecimal()
+
+
+def zones(sysfs: Path) -> list[Zone]:
+    """Each domain once, known by its name: a zone's number says nothing of what it is."""
+    root = sysfs / "class/powercap"
+    # A child is listed beside its parent and inside it.
+    listed = [*root.glob("intel-rapl*:*/intel-rapl*:*"), *root.glob("intel-rapl*:*")]
+    folders = {folder.name: folder for folder in listed if _ZONE.fullmatch(folder.name)}
+    found: dict[str, Zone] = {}
+    for key in sorted(folders, key=lambda key: ("mmio" in key, key)):
+        name = own = text_or_empty(folders[key] / "name") or key
+        if key.count(":") == 2:
+            parent = key.rpartition(":")[0]
+            name = f"{text_or_empty(root / parent / 'name') or parent}/{own}"
+        zone = Zone(name, "package" if _PACKAGE.fullmatch(own) else own, folders[key])
+        if name not in found or (not _is_readable(found[name]) and _is_readable(zone)):
+            found[name] = zone
+    return list(found.values())
+
+
+def _probe(zone: Zone) -> Probe:
+    first_die = re.sub(r"-die-\d+", "-die-0", zone.name)
+    wraps_at = positive_or_none(zone.folder / "max_energy_range_uj")
+    may_mirror = first_die if first_die != zone.name else None
+    channel = rapl_channel(SOURCE, zone.name, zone.boundary, 1e-6, wraps_at, may_mirror)
+    return Probe(channel, partial(read_integer, str(zone.folder / "energy_uj")))
+
+
+def _missing(name: str, boundary: str) -> Probe:
+    def read() -> float:
+        raise ValueError(f"there is no RAPL zone for {name}")
+
+    return Probe(rapl_channel(SOURCE, name, boundary, 1e-6), read)
+
+
+def _missing_parts(found: list[Zone], sysfs: Path) -> list[Probe]:
+    """Probes that always fail, so that some of the sockets never pass for all of them."""
+    packages = [match for zone in found if (match := _PACKAGE.fullmatch(zone.name))]
+    seen = {match[1] for match in packages}
+    ids = sysfs.glob("devices/system/cpu/cpu[0-9]*/topology/physical_package_id")
+    sockets = set(filter(None, map(text_or_empty, ids)))
+    lacking = sorted(sockets - seen) if len(seen) < len(sockets) else []
+    probes = [_missing(f"package-{socket}", "package") for socket in lacking]
+    drams = [zone.name for zone in found if zone.boundary == "dram"]
+    with_dram = {match[1] for name in drams if (match := _PACKAGE.match(name))}
+    if with_dram:
+        without = sorted({*seen, *lacking} - with_dram)
+        probes += [_missing(f"package-{socket}/dram", "dram") for socket in without]
+    return probes
+
+
+def discover(settings: SensorSettings) -> Found:
+    found = zones(settings.sysfs)
+    if not found:
+        reason = f"no RAPL zones in {settings.sysfs}/class/powercap; virtual machines have none"
+        return absent(SOURCE, reason, "modprobe intel_rapl_msr")
+    return tried(SOURCE, [*map(_probe, found), *_missing_parts(found, settings.sysfs)], _FIX)
+
+
+def package_tdp_w(sysfs: Path) -> float | None:
+    """The rated power of one socket. The limit in force is no guide: it may be thousands of W."""
+    for zone in zones(sysfs):
+        if zone.boundary == "package":
+            for name in zone.folder.glob("constraint_*_name"):
+                rated_uw = positive_or_none(name.with_name(f"{name.name[:-4]}max_power_uw"))
+                if text_or_empty(name) == "long_term" and rated_uw and rated_uw <= 1e9:
+                    return rated_uw / 1e6
+    return None
