@@ -1,1 +1,5 @@
-"""Bibliographic records as a graph and as tables."""
+"""Bibliographic records, as tables and as a graph."""
+
+from joulefront.literature.formats import check
+
+__all__ = ["check"]

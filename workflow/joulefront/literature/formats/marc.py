@@ -1,0 +1,165 @@
+"""What the fields of a MARC 21 bibliographic record mean, however they were written down."""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+
+from joulefront.literature.identifiers import doi_iri, own_iri, parse_doi, parse_isbn
+from joulefront.literature.record import Iri, Problem, Record, excerpt
+from joulefront.literature.vocabulary import DATACITE, DCT, FABIO, OWN, PRISM, RDF, SCHEMA, SOA
+
+# These match with blanks collapsed too, where positions past the first blank cannot be counted.
+_BOOK_LEADER = re.compile(r"(?:[0-9]{5})?\s*[acdnp][at]m")
+_YEAR_IN_008 = re.compile(r"[0-9]{6}.([12][0-9]{3})")
+_LANGUAGE_IN_008 = re.compile(r".{16,}?([a-z]{3})(?:[ |dorsx][ |cdu])?$")
+
+_YEAR = re.compile(r"(?<![0-9])([12][0-9]{3})(?![0-9])")
+_ABBREVIATION = re.compile(r"(?:\b[^\W\d]|\b(?:Jr|Sr|Inc|Ltd|Co|etc)|\.)\.$")
+
+
+@dataclass
+class Field:
+    """A control field has `data`; any other has subfields, and its indicators without blanks."""
+
+    line: int
+    tag: str
+    data: str = ""
+    indicators: str = ""
+    subfields: list[tuple[str, str]] = field(default_factory=list)
+
+    def values(self, codes: str) -> list[str]:
+        return [value for code, value in self.subfields if code in codes and value]
+
+
+def describe(fields: list[Field]) -> Iterator[Record | Problem]:
+    """The record that the fields make, after any problems with them."""
+    line, titles = fields[0].line, _tagged(fields, "245")
+    if not _values(titles, "a"):
+        yield Problem(line, "record skipped: it has no title (245, subfield a)")
+        return
+    if len(titles) > 1:
+        yield Problem(
+            titles[1].line, "record skipped: a second title (245), as if two ran into one"
+        )
+        return
+
+    problems: list[Problem] = []
+    doi_fields = [f for f in _tagged(fields, "024") if "doi" in map(str.lower, f.values("2"))]
+    dois = _parsed(doi_fields, "a", parse_doi, "DOI", problems)
+    isbns = _parsed(_tagged(fields, "020"), "a", parse_isbn, "ISBN", problems)
+    other_isbns = _parsed(_tagged(fields, "776"), "z", parse_isbn, "ISBN", problems)
+    yield from problems
+
+    identifiers = [*map(doi_iri, dois), *_identifiers(fields)]
+    content = [(f.tag, f.data.split(), f.subfields) for f in fields]
+    record = Record(_first(identifiers) or own_iri("work", content), line, identifiers)
+    record.add(DATACITE + "doi", *map(doi_iri, dois))
+    record.add(PRISM + "isbn", *isbns)
+    record.add(OWN + "otherEditionIsbn", *other_isbns)
+    _add_description(record, fields)
+    _add_publication(record, fields)
+    _add_agents(record, fields)
+    yield record
+
+
+def _identifiers(fields: list[Field]) -> Iterator[str]:
+    """Names of this work alone: an article's ISBN is its book's, and a set's is every volume's."""
+    if _is_book(fields):
+        for entry in _tagged(fields, "020"):
+            if not re.search(r"\bset\b", " ".join(entry.values("aq")), re.IGNORECASE):
+                isbns = filter(None, map(parse_isbn, entry.values("a")))
+                yield from (f"urn:isbn:{isbn}" for isbn in isbns)
+    catalogue, number = _control(fields, "003"), _control(fields, "001")
+    if catalogue and number:
+        yield own_iri("work", catalogue, number)
+
+
+def _add_description(record: Record, fields: list[Field]) -> None:
+    title = _tagged(fields, "245")
+    record.add(RDF + "type", Iri(SOA + "Work"))
+    record.add(SOA + "workType", "book" if _is_book(fields) else None)
+    record.add(DCT + "title", _trim(" ".join(_values(title, "anp"))))
+    record.add(FABIO + "hasSubtitle", _trim(" ".join(_values(title, "b"))))
+    record.add(DCT + "abstract", " ".join(_values(_tagged(fields, "520"), "ab")))
+    for subject in _tagged(fields, "650", "651", "653"):
+        record.add(DCT + "subject", " -- ".join(map(_trim, subject.values("avxyz"))))
+    language = _LANGUAGE_IN_008.match(_control(fields, "008"))
+    stated = _first(_values(_tagged(fields, "041"), "a"))[:3]
+    record.add(DCT + "language", stated or (language[1] if language else None))
+    record.add(PRISM + "url", *_values(_tagged(fields, "856"), "u"))
+
+
+def _add_publication(record: Record, fields: list[Field]) -> None:
+    # The second indicator of 264 tells publication (1) from printing or copyright.
+    imprint = [f for f in _tagged(fields, "264") if f.indicators.endswith("1")]
+    imprint += _tagged(fields, "260")
+    year = _YEAR_IN_008.match(_control(fields, "008")) or _YEAR.search(
+        _first(_values(imprint, "c"))
+    )
+    record.add(FABIO + "hasPublicationYear", int(year[1]) if year else None)
+    record.add(DCT + "publisher", _trim(_first(_values(imprint, "b"))))
+    record.add(PRISM + "location", _trim(_first(_values(imprint, "a"))))
+    record.add(SCHEMA + "bookEdition", _first(_values(_tagged(fields, "250"), "a")).rstrip(" /"))
+
+
+def _add_agents(record: Record, fields: list[Field]) -> None:
+    authors: list[str] = []
+    others: list[str] = []
+    for agent in _tagged(fields, "100", "110", "700", "710"):
+        name = _trim(" ".join(agent.values("ab")))
+        # With a title (t), the field names another work.
+        if name and not agent.values("t"):
+            (authors if _is_author(agent) else others).append(name)
+    record.add_names(DCT + "creator", authors)
+    record.add_names(DCT + "contributor", others)
+
+
+def _is_author(agent: Field) -> bool:
+    """By the stated role, in any language that spells it aut...; else all but an added body."""
+    roles = " ".join(agent.values("e4"))
+    return bool(re.search(r"\baut", roles, re.IGNORECASE)) if roles else agent.tag != "710"
+
+
+def _is_book(fields: list[Field]) -> bool:
+    return bool(_BOOK_LEADER.match(_control(fields, "000")))
+
+
+def _parsed(
+    fields: list[Field],
+    code: str,
+    parse: Callable[[str], str | None],
+    kind: str,
+    problems: list[Problem],
+) -> list[str]:
+    valid = []
+    for entry in fields:
+        for text in entry.values(code):
+            if identifier := parse(text):
+                valid.append(identifier)
+            else:
+                problems.append(
+                    Problem(entry.line, f"{kind} skipped: {excerpt(text)} is not valid")
+                )
+    return valid
+
+
+def _trim(text: str) -> str:
+    """Without the punctuation that cataloguers put between parts; an initial keeps its stop."""
+    text = text.rstrip(" /:;,=")
+    return text if _ABBREVIATION.search(text) else text.removesuffix(".")
+
+
+def _tagged(fields: list[Field], *tags: str) -> list[Field]:
+    return [entry for entry in fields if entry.tag in tags]
+
+
+def _values(fields: list[Field], codes: str) -> list[str]:
+    return [value for entry in fields for value in entry.values(codes)]
+
+
+def _control(fields: list[Field], tag: str) -> str:
+    return _first([entry.data for entry in _tagged(fields, tag)])
+
+
+def _first(texts: list[str]) -> str:
+    return texts[0] if texts else ""

@@ -1,0 +1,35 @@
+"""The namespaces of the graph, as plain strings: readers need no RDF library."""
+
+CITO = "http://purl.org/spar/cito/"
+DATACITE = "http://purl.org/spar/datacite/"
+DCT = "http://purl.org/dc/terms/"
+FABIO = "http://purl.org/spar/fabio/"
+FOAF = "http://xmlns.com/foaf/0.1/"
+OWL = "http://www.w3.org/2002/07/owl#"
+PRISM = "http://prismstandard.org/namespaces/basic/2.0/"
+PROV = "http://www.w3.org/ns/prov#"
+RDF = "http://www.w3.org/1999/02/22-rdf-syntax-ns#"
+SCHEMA = "https://schema.org/"
+XSD = "http://www.w3.org/2001/XMLSchema#"
+
+SEMOPENALEX = "https://semopenalex.org/"
+SOA = SEMOPENALEX + "ontology/"
+
+# For terms and things that have no name elsewhere.
+OWN = "urn:joulefront:"
+
+PREFIXES = {
+    "cito": CITO,
+    "datacite": DATACITE,
+    "dct": DCT,
+    "fabio": FABIO,
+    "foaf": FOAF,
+    "jf": OWN,
+    "owl": OWL,
+    "prism": PRISM,
+    "prov": PROV,
+    "rdf": RDF,
+    "schema": SCHEMA,
+    "soa": SOA,
+    "xsd": XSD,
+}
