@@ -1,6 +1,7 @@
 """The ranks of a workload: MPI's world under a launcher, else one rank and no MPI library."""
 
 import os
+import re
 import socket
 import sys
 from collections.abc import Callable, Mapping
@@ -99,6 +100,12 @@ def mpi() -> ModuleType:
     return MPI
 
 
+def library_name() -> str:
+    """Such as `Open MPI v4.1.4`."""
+    name = re.split(r"[,\n\0]", mpi().Get_library_version())[0]
+    return " ".join(name.replace("Version:", "").split())
+
+
 @cache
 def world() -> World:
     launched = launched_ranks()
@@ -111,11 +118,10 @@ def world() -> World:
             raise
         return Alone()
     if communicator.size < launched:
-        library = " ".join(mpi().Get_library_version().split(",")[0].splitlines()[0].split())
         raise JoulefrontError(
             f"the ranks started as separate jobs: the launcher started {launched}, but MPI sees "
             f"{counted(communicator.size, 'rank')}. Use the launcher of the MPI that mpi4py "
-            f"loads ({library}); with srun, choose the matching --mpi"
+            f"loads ({library_name()}); with srun, choose the matching --mpi"
         )
     return communicator
 

@@ -1,0 +1,1 @@
+"""The latency of MPI collectives, by the slowest rank."""

@@ -1,0 +1,75 @@
+/* Time single calls of a collective, with no Python between them. */
+#include <stdint.h>
+#include <time.h>
+
+#include "operations.h"
+
+/* Whether this library shares its MPI with the caller, whose MPI_COMM_WORLD is `world`. */
+bool shares_mpi(uintptr_t world)
+{
+    int initialized = 0;
+    if ((uintptr_t)MPI_COMM_WORLD == world)
+        PMPI_Initialized(&initialized);
+    return initialized;
+}
+
+static int64_t now_ns(void)
+{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return time.tv_sec * 1000000000LL + time.tv_nsec;
+}
+
+/* A dissemination barrier, the same on every MPI. Returns whether any rank raised its flag. */
+static bool synchronise(const Batch *b, char flag)
+{
+    for (int distance = 1; distance < b->ranks; distance *= 2) {
+        const int to = (b->rank + distance) % b->ranks;
+        const int from = (b->rank - distance + b->ranks) % b->ranks;
+        char theirs;
+        PMPI_Sendrecv(&flag, 1, MPI_CHAR, to, TAG_SYNC, &theirs, 1, MPI_CHAR, from, TAG_SYNC,
+                      MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        flag |= theirs;
+    }
+    return flag;
+}
+
+/* Calls the named operation until `seconds` have passed on any rank, but `least` to `most` times.
+   Returns the number of calls, with the slowest rank's time for each in `times_us`, and whether
+   this rank's result is right. */
+int time_calls(const char *name, const Batch *b, double seconds, int least, int most,
+               double *times_us, bool *right)
+{
+    const Operation *operation = OPERATIONS;
+    while (strcmp(operation->name, name))
+        if (++operation == OPERATIONS + sizeof OPERATIONS / sizeof *OPERATIONS)
+            return 0;
+    operation->prepare(b);
+    int calls = 0;
+    int64_t end = now_ns();
+    const int64_t deadline = end + (int64_t)(seconds * 1e9);
+    while (calls < most && !synchronise(b, calls >= least && end > deadline)) {
+        const int64_t start = now_ns();
+        operation->call(b);
+        end = now_ns();
+        times_us[calls++] = (end - start) / 1e3;
+    }
+    *right = operation->check(b);
+    PMPI_Allreduce(MPI_IN_PLACE, times_us, calls, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    return calls;
+}
+
+/* What reading the clock adds to each time. */
+double timer_us(void)
+{
+    enum { READINGS = 100 };
+    int64_t least = INT64_MAX;
+    for (int trial = 0; trial < 10; trial++) {
+        const int64_t start = now_ns();
+        int64_t end = start;
+        for (int i = 0; i < READINGS; i++)
+            end = now_ns();
+        least = end - start < least ? end - start : least;
+    }
+    return least / 1e3 / READINGS;
+}
