@@ -1,6 +1,6 @@
 /* Streaming kernels. Each thread has its own arrays a, b and c, one after the other. */
 #include <omp.h>
-#include <stddef.h>
+#include <string.h>
 #if defined(__SSE2__)
 #include <immintrin.h>
 #endif
@@ -22,6 +22,12 @@ typedef struct {
     int bypass;      /* store past the cache, so that no line is read only to be overwritten */
 } Variant;
 
+enum { PIECES = 128 }; /* of each stream, so that a thread that is done can help the others */
+
+typedef struct {
+    _Alignas(128) int taken;
+} Progress;
+
 #define KERNEL static inline __attribute__((always_inline))
 
 /* A constant count unrolls into one load a stream, which is what stride prefetchers follow. */
@@ -31,6 +37,11 @@ typedef struct {
      : (count) == 4 ? kernel(4, __VA_ARGS__)                                                       \
      : (count) == 8 ? kernel(8, __VA_ARGS__)                                                       \
                     : kernel(16, __VA_ARGS__))
+
+KERNEL size_t piece_start(size_t part, int piece)
+{
+    return part / LINE * piece / PIECES * LINE;
+}
 
 KERNEL void prefetch(const double_vector *line, Variant how)
 {
@@ -65,11 +76,11 @@ KERNEL void store_line(double_vector *to, const double_vector line[LINE], Varian
     }
 }
 
-KERNEL double sum(int streams, const double_vector *x, size_t vectors, Variant how)
+KERNEL double sum(int streams, const double_vector *x, size_t vectors, int piece, Variant how)
 {
-    const size_t part = vectors / streams;
+    const size_t part = vectors / streams, end = piece_start(part, piece + 1);
     double_vector partial[2][LINE] = {0};
-    for (size_t i = 0; i < part; i += LINE)
+    for (size_t i = piece_start(part, piece); i < end; i += LINE)
         UNROLLED for (int s = 0; s < streams; s++) {
             prefetch(&x[s * part + i], how);
             UNROLLED for (int v = 0; v < LINE; v++) partial[s % 2][v] += x[s * part + i + v];
@@ -82,11 +93,12 @@ KERNEL double sum(int streams, const double_vector *x, size_t vectors, Variant h
     return total;
 }
 
-KERNEL void triad(int streams, double_vector *a, size_t vectors, double scale, Variant how)
+KERNEL void triad(int streams, double_vector *a, size_t vectors, int piece, double scale,
+                  Variant how)
 {
     const double_vector *b = a + vectors, *c = b + vectors;
-    const size_t part = vectors / streams;
-    for (size_t i = 0; i < part; i += LINE)
+    const size_t part = vectors / streams, end = piece_start(part, piece + 1);
+    for (size_t i = piece_start(part, piece); i < end; i += LINE)
         UNROLLED for (int s = 0; s < streams; s++) {
             const size_t at = s * part + i;
             double_vector line[LINE];
@@ -98,9 +110,18 @@ KERNEL void triad(int streams, double_vector *a, size_t vectors, double scale, V
     __atomic_thread_fence(__ATOMIC_SEQ_CST); /* bypassing stores are done before the clock stops */
 }
 
-static void *own_arrays(const Arrays *arrays)
+/* Takes a piece of this thread's arrays or, once none is left, of the next thread's that has one.
+   Returns those arrays, or null at the end of the pass. `passed` starts at 0. */
+static double_vector *take(const Arrays *arrays, Progress *progress, int *passed, int *piece)
 {
-    return arrays->memory + arrays->stride * omp_get_thread_num();
+    for (; *passed < arrays->threads; ++*passed) {
+        const int owner = (omp_get_thread_num() + *passed) % arrays->threads;
+        int *taken = &progress[owner].taken;
+        if (__atomic_load_n(taken, __ATOMIC_RELAXED) < PIECES &&
+            (*piece = __atomic_fetch_add(taken, 1, __ATOMIC_RELAXED)) < PIECES)
+            return (double_vector *)(arrays->memory + arrays->stride * owner);
+    }
+    return NULL;
 }
 
 /* The first touch puts each thread's pages in its own NUMA domain. */
@@ -108,7 +129,7 @@ void fill(const Arrays *arrays, size_t period)
 {
 #pragma omp parallel num_threads(arrays->threads)
     {
-        double *x = own_arrays(arrays);
+        double *x = arrays->memory + arrays->stride * omp_get_thread_num();
         const size_t count = 3 * arrays->length;
         for (size_t start = 0; start < count; start += period) {
             const int run = count - start < period ? count - start : period;
@@ -121,16 +142,29 @@ void fill(const Arrays *arrays, size_t period)
 /* The sum of the first `count` of the three arrays. */
 double read_pass(const Arrays *arrays, int count, const Variant *how)
 {
+    const size_t vectors = count * arrays->length / LANES;
+    Progress progress[arrays->threads];
+    memset(progress, 0, sizeof progress);
     double total = 0;
 #pragma omp parallel num_threads(arrays->threads) reduction(+ : total)
-    total += WITH_STREAMS(how->streams, sum, own_arrays(arrays), count * arrays->length / LANES,
-                          *how);
+    {
+        double_vector *x;
+        for (int passed = 0, piece; (x = take(arrays, progress, &passed, &piece));)
+            total += WITH_STREAMS(how->streams, sum, x, vectors, piece, *how);
+    }
     return total;
 }
 
 /* a = b + scale * c */
 void triad_pass(const Arrays *arrays, double scale, const Variant *how)
 {
+    const size_t vectors = arrays->length / LANES;
+    Progress progress[arrays->threads];
+    memset(progress, 0, sizeof progress);
 #pragma omp parallel num_threads(arrays->threads)
-    WITH_STREAMS(how->streams, triad, own_arrays(arrays), arrays->length / LANES, scale, *how);
+    {
+        double_vector *a;
+        for (int passed = 0, piece; (a = take(arrays, progress, &passed, &piece));)
+            WITH_STREAMS(how->streams, triad, a, vectors, piece, scale, *how);
+    }
 }

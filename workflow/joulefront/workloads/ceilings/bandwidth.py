@@ -14,7 +14,8 @@ HUGE_PAGE = 2**21
 LINE = 8  # doubles
 MOST_STREAMS = 16
 PERIOD = 1021  # the arrays hold 1, 2, ... PERIOD, 1, ...: a prime, and all sums are exact
-SECONDS = 0.35  # for each of the two kernels
+READ_SECONDS = 0.55
+TRIAD_SECONDS = 0.35
 FINALISTS = 3
 
 
@@ -35,11 +36,11 @@ class Variant(ctypes.Structure):
         return f"streams {self.streams}, prefetch {self.ahead_bytes} B{stores}"
 
 
-READS = [Variant(streams, ahead) for streams in (1, 2, 4, 8, 16) for ahead in (0, 1024)]
+READS = [Variant(streams, ahead) for streams in (1, 2, 4, 8, 16) for ahead in (0, 2048 // streams)]
 TRIADS = [
     Variant(streams, ahead, bypass)
     for streams in (1, 2, 4)
-    for ahead, bypass in ((0, False), (0, True), (1024, True))
+    for ahead, bypass in ((0, False), (0, True), (1024 // streams, True))
 ]
 
 
@@ -109,8 +110,8 @@ def best_pass(
 
 
 def measure(streams: Streams) -> Result:
-    read, read_variant = best_pass(streams.read_gbs, READS, SECONDS)
-    triad, triad_variant = best_pass(streams.triad_gbs, TRIADS, SECONDS)
+    read, read_variant = best_pass(streams.read_gbs, READS, READ_SECONDS)
+    triad, triad_variant = best_pass(streams.triad_gbs, TRIADS, TRIAD_SECONDS)
     return Result(
         streams.verified,
         {

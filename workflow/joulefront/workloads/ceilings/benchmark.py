@@ -19,7 +19,7 @@ BENCHMARK = Benchmark(
         )
     },
     arguments=_arguments,
-    guess_s=lambda point: {"bandwidth": 1.1, "fma": 0.5, "all": 1.5}[point.options["kernel"]],
+    guess_s=lambda point: {"bandwidth": 1.2, "fma": 0.4, "all": 1.5}[point.options["kernel"]],
     fixed_work=False,
     uses_mpi=False,
 )

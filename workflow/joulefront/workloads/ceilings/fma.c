@@ -48,7 +48,7 @@ long fma_pass(int threads, int real_bytes, double rate, int steps, double second
     {
         volatile double fresh = rate; /* or one batch's result would serve for all */
         do {
-            sum += real_bytes == sizeof(float) ? grow_float(fresh, steps) : grow_double(fresh, steps);
+            sum += real_bytes == 4 ? grow_float(fresh, steps) : grow_double(fresh, steps);
             batches++;
         } while (omp_get_wtime() < end);
     }

@@ -10,11 +10,11 @@ from joulefront.workloads.result import Result
 
 REAL_BYTES = {"double": 8, "single": 4}
 RATE = 2**-9
-STEPS = 2**15  # a batch grows by e**64, which single precision still holds
+STEPS = 2**14  # a batch grows by e**32, which single precision still holds
 # One step more or less changes the result by RATE; rounding changes it by far less.
 TOLERANCE = {"double": 1e-10, "single": RATE / 20}
-PASS_SECONDS = 0.01
-PASSES = 16
+PASS_SECONDS = 0.003
+PASSES = 40
 
 
 class Chains:
