@@ -1,0 +1,1 @@
+"""Gauge files: their headers, checksums and links."""

@@ -1,0 +1,132 @@
+"""Every kernel again in plain NumPy, as its formula reads."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from joulefront.workloads.qcd.backend import Quarks, Scalars
+from joulefront.workloads.qcd.domain import Indices, Natural, column, coordinates, site_index
+from joulefront.workloads.qcd.lattice import TIME, Extents
+
+
+def dagger(u: Natural) -> Natural:
+    return np.conj(u).swapaxes(-1, -2)
+
+
+def reunitarised(rows: Natural) -> Natural:
+    """Gram-Schmidt on the first two rows; the third is conj(row 0 x row 1)."""
+
+    def unit(row: Natural) -> Natural:
+        return np.divide(row, np.sqrt(np.vecdot(row, row).real)[..., None])
+
+    first, second = unit(rows[..., 0, :]), rows[..., 1, :]
+    second = unit(second - np.vecdot(first, second)[..., None] * first)
+    return np.stack([first, second, np.conj(np.cross(first, second))], axis=-2)
+
+
+def philox(counter: NDArray[np.uint64], key: tuple[int, int]) -> NDArray[np.uint64]:
+    """Philox4x32-10 on counters [4][...] of 32 bits each."""
+    a, b, c, d = counter
+    for step in range(10):
+        key0, key1 = (key[0] + step * 0x9E3779B9) % 2**32, (key[1] + step * 0xBB67AE85) % 2**32
+        p, q = 0xD2511F53 * a, 0xCD9E8D57 * c
+        a, b, c, d = q >> 32 ^ b ^ key0, q % 2**32, p >> 32 ^ d ^ key1, p % 2**32
+    return np.stack([a, b, c, d])
+
+
+def hop_at(u: Natural, psi: Natural, points: Indices, corner: Extents, nt: int) -> Natural:
+    """D psi at `points` [mu][n] of arrays whose first site lies at `corner` of the lattice."""
+    widths = u.shape[3::-1]
+    u, psi = u.reshape(-1, 4, 3, 3), psi.reshape(-1, *psi.shape[4:])
+    x, here = points + column(corner), site_index(points, widths)
+    total = np.zeros_like(psi[here])
+    for mu, step in enumerate(np.eye(4, dtype=np.int64)[:, :, None]):
+        up, down = site_index(points + step, widths), site_index(points - step, widths)
+        forward = np.einsum("nab,nkb->nka", u[here, mu], psi[up])
+        backward = np.einsum("nab,nkb->nka", dagger(u[down, mu]), psi[down])
+        if mu == TIME:
+            forward[x[TIME] == nt - 1] *= -1
+            backward[x[TIME] == 0] *= -1
+        eta = (-1) ** x[:mu].sum(axis=0)
+        total += eta[:, None, None] * (forward - backward) / 2
+    return total
+
+
+def _at(field: Natural, mu: int, step: int) -> Natural:
+    """field(x + step mu), on a whole lattice."""
+    return np.roll(field, -step, axis=3 - mu)
+
+
+def _staples(u: Natural, mu: int) -> Natural:
+    along = u[..., mu, :, :]
+    total = np.zeros_like(along)
+    for nu in {0, 1, 2, 3} - {mu}:
+        across = u[..., nu, :, :]
+        total += across @ _at(along, nu, 1) @ dagger(_at(across, mu, 1))
+        total += _at(dagger(across) @ along @ _at(across, mu, 1), nu, -1)
+    return total
+
+
+def _loops(u: Natural) -> Natural:
+    """The sum of the six plaquettes that start with each link, backwards."""
+    return np.stack([_staples(u, mu) for mu in range(4)], axis=4) @ dagger(u)
+
+
+def plaquette(u: Natural) -> float:
+    return float(np.linalg.trace(_loops(u)).real.mean() / 18)
+
+
+def stout(u: Natural, rho: float) -> Natural:
+    """(1) to (3) of hep-lat/0311018."""
+    omega = rho * _loops(u)
+    q = 0.5j * (dagger(omega) - omega)
+    q -= np.linalg.trace(q)[..., None, None] * np.eye(3) / 3
+    angles, vectors = np.linalg.eigh(q)
+    return np.matmul(vectors * np.exp(1j * angles)[..., None, :] @ dagger(vectors), u)
+
+
+class TwinBackend:
+    """A back end for one rank. Its fields are natural arrays, zero on the other parity."""
+
+    def __init__(self, links: Natural) -> None:
+        self._links = links
+        self._shape = links.shape[:4]
+        self._points = coordinates(self._shape[::-1])
+
+    def upload(self, field: Natural, parity: int) -> Quarks:
+        wanted = (self._points.sum(axis=0) % 2 == parity).reshape(*self._shape, 1, 1)
+        return Quarks(field * wanted, parity, field.shape[4])
+
+    def download(self, *parts: Quarks) -> Natural:
+        return np.asarray(sum(part.data for part in parts))
+
+    def zeros(self, parity: int, rhs: int) -> Quarks:
+        return Quarks(np.zeros((*self._shape, rhs, 3), np.complex128), parity, rhs)
+
+    def assign(self, y: Quarks, x: Quarks | None) -> None:
+        y.data[...] = x.data if x else 0
+
+    def _hopped(self, x: Quarks) -> Natural:
+        hopped = hop_at(self._links, x.data, self._points, (0, 0, 0, 0), self._shape[0])
+        return hopped.reshape(x.data.shape)
+
+    def hop(self, out: Quarks, x: Quarks) -> Scalars:
+        out.data[...] = self._hopped(x)
+        return self.dot(out, out)
+
+    def add_hop(self, out: Quarks, a: Scalars, x: Quarks, b: Scalars, y: Quarks) -> Scalars:
+        out.data[...] += a[:, None] * self._hopped(x) + b[:, None] * y.data
+        return self.dot(out, out)
+
+    def dot(self, x: Quarks, y: Quarks) -> Scalars:
+        return np.asarray(np.vecdot(x.data, y.data).real.sum(axis=(0, 1, 2, 3)))
+
+    def axpy(self, a: Scalars, x: Quarks, y: Quarks) -> None:
+        y.data[...] += a[:, None] * x.data
+
+    def advance(self, x: Quarks, alpha: Scalars, p: Quarks, beta: Scalars, r: Quarks) -> Scalars:
+        self.axpy(alpha, p, x)
+        p.data[...] = r.data + beta[:, None] * p.data
+        return self.dot(p, p)
+
+    def total(self, part: Scalars) -> Scalars:
+        return part
