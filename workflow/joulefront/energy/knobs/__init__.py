@@ -1,0 +1,1 @@
+"""Clocks and power caps: set for one launch, read back, and restored."""
