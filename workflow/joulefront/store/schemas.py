@@ -1,0 +1,232 @@
+"""The columns of the result tables. A column, once released, keeps its name and meaning."""
+
+import pyarrow as pa
+
+from joulefront.store.parquet import column
+
+TEXT, WHOLE, REAL, TRUTH = pa.string(), pa.int64(), pa.float64(), pa.bool_()
+TIME = pa.timestamp("us", tz="UTC")
+
+_LAUNCH_ID = column("launch_id", TEXT, "The launch.")
+_CASE_ID = column("case_id", TEXT, "Digests program and factors; equal across studies.")
+_PROGRAM = column("program", TEXT, "The program's or benchmark's name in the config.")
+_FINGERPRINT = column("fingerprint", TEXT, "Digests all else that affects the result.")
+_GROUP = column("group", TEXT, "Program and work. Only cases of one group are ranked together.")
+_LABEL = column("label", TEXT, "What sets the case apart from its rivals.")
+_FACTORS = column("factors", TEXT, "All the case's factors, as a JSON object.")
+_THREADS = column("threads", WHOLE, "Threads for each rank.")
+_GPUS = column("gpus", WHOLE, "GPUs for each rank.")
+_REGION = column("region", TEXT, "The marked region, or `launch` for the whole launch.")
+_WARNINGS = column("warnings", pa.list_(TEXT), "What a reader of the figures should know.")
+_ENERGY_KIND = [
+    column("energy_method", TEXT, "`counter`, `integrated` or `modelled`."),
+    column("energy_boundary", TEXT, "What the energy covers, such as `node` or `package+dram`."),
+    column("energy_source", TEXT, "The kind of sensor, or `model`."),
+    column("energy_flags", TEXT, "The energy's flags, separated by commas."),
+]
+
+
+def _interval(name: str, unit: str, what: str) -> list[pa.Field]:
+    return [
+        column(f"{name}{unit}", REAL, what),
+        column(f"{name}_low{unit}", REAL, "Its 95% interval's lower end; null below 6 launches."),
+        column(f"{name}_high{unit}", REAL, "The upper end."),
+    ]
+
+
+_FIGURES = [
+    column("n", WHOLE, "The number of launches behind the figures."),
+    _REGION,
+    *_interval("time", "_s", "The median time of the region."),
+    *_interval("energy", "_j", "The median energy of the region."),
+    *_ENERGY_KIND,
+    column("energy_systematic_low_j", REAL, "The low end of the sensor's or model's own error."),
+    column("energy_systematic_high_j", REAL, "Its high end. Both are null where it is unknown."),
+    column("power_w", REAL, "The median of the launches' mean power, over all nodes."),
+    column("idle_w", REAL, "The idle power of those nodes, on the same boundary."),
+    column("energy_above_idle_j", REAL, "The energy without idle power."),
+]
+
+LAUNCHES = pa.schema(
+    [
+        _LAUNCH_ID,
+        _PROGRAM,
+        _CASE_ID,
+        _FINGERPRINT,
+        column("current", TRUTH, "Whether it belongs to the present study and fingerprint."),
+        column("session_id", TEXT, "The measuring job; see `provenance`."),
+        column("phase", TEXT, "`warmup`, `measure` or `confirm`. Only `measure` is ranked."),
+        column("round", WHOLE, "The shuffled round within the job."),
+        column("started", TIME, "When it started."),
+        column("status", TEXT, "`ok`, `failed`, `timeout`, or `invalid` for a failed check."),
+        column("reason", TEXT, "Why it is not `ok`."),
+        column("nodes", WHOLE, "The distinct hosts that it ran on."),
+        column("ranks", WHOLE, "The ranks that ran."),
+        _THREADS,
+        _GPUS,
+        _FACTORS,
+        column("hosts", TEXT, "The hosts' names, separated by commas."),
+        column("binding", TEXT, "The CPUs that each rank was allowed, as `host:cpus`."),
+        column("knobs", TEXT, "Clocks and caps as read back, as a JSON object."),
+        column("time_s", REAL, "The wall time of the whole launch."),
+        column("cpu_s", REAL, "The CPU time of all its processes."),
+        column("max_rss_bytes", WHOLE, "The peak resident memory of its largest process."),
+        column("energy_j", REAL, "The whole launch's energy, at the widest boundary known."),
+        *_ENERGY_KIND,
+        _WARNINGS,
+    ]
+)
+
+ENERGY = pa.schema(
+    [
+        _LAUNCH_ID,
+        column("host", TEXT, "The node."),
+        column("source", TEXT, "The kind of sensor, or `model`."),
+        column("channel", TEXT, "The sensor, such as `package-0`. Rows overlap: do not add them."),
+        column("boundary", TEXT, "What it covers."),
+        column("method", TEXT, "`counter`, `integrated` or `modelled`."),
+        _REGION,
+        column("time_s", REAL, "The region's time on that node."),
+        column("energy_j", REAL, "Its energy; null where unknown."),
+        column("flags", TEXT, "Its flags, separated by commas."),
+        column("reason", TEXT, "Why it is flagged or null."),
+    ]
+)
+
+METRICS = pa.schema(
+    [
+        _LAUNCH_ID,
+        column("name", TEXT, "The metric."),
+        column("value", REAL, "Its value."),
+        column("unit", TEXT, "Its unit; empty for a metric that a pattern found."),
+    ]
+)
+
+CASES = pa.schema(
+    [
+        _CASE_ID,
+        _PROGRAM,
+        _FINGERPRINT,
+        _GROUP,
+        _LABEL,
+        column("variant", TEXT, "The label without the layout."),
+        column("nodes", WHOLE, "Nodes."),
+        column("ranks", WHOLE, "Ranks in all."),
+        _THREADS,
+        _GPUS,
+        _FACTORS,
+        column("command", TEXT, "The command to paste."),
+        column("status", TEXT, "`ok`, `pending`, or the status of its last failed launch."),
+        column("reason", TEXT, "The reason of its last failed launch."),
+        column("failures", WHOLE, "The number of launches that failed."),
+        *_FIGURES,
+        column("times_s", pa.list_(REAL), "The region's time in each launch."),
+        column("energy_mean_j", REAL, "The mean energy, which is what many runs add up to."),
+        column("cores_per_node", WHOLE, "The physical cores of the nodes that it ran on."),
+        column("on_front", TRUTH, "On its group's Pareto front. Null where it is not ranked."),
+        column("ties_with_front", TRUTH, "Off the front, but by less than the noise."),
+        column("fastest", TRUTH, "The fastest, or tied with it."),
+        column("least_energy", TRUTH, "The least energy, or tied with it."),
+        column("least_edp", TRUTH, "The least energy times delay, or tied with it."),
+        column("within_limits", TRUTH, "Its medians meet the deadline, budget and power limit."),
+        column("recommended", TRUTH, "The least-energy case within the limits."),
+        column("ties_with_recommended", TRUTH, "Within the limits, and no worse beyond the noise."),
+        _WARNINGS,
+    ]
+)
+
+RECOMMENDATIONS = pa.schema(
+    [
+        _GROUP,
+        _PROGRAM,
+        column("limits", TEXT, "The limits, in words; empty if there are none."),
+        column("deadline_s", REAL, "The deadline."),
+        column("energy_budget_j", REAL, "The energy budget."),
+        column("power_limit_w", REAL, "The power limit."),
+        column("case_id", TEXT, "The recommended case; null if nothing fits."),
+        _LABEL,
+        column("command", TEXT, "What to paste."),
+        column("remedy", TEXT, "If nothing fits, what would."),
+        *_FIGURES,
+        column("ties", pa.list_(TEXT), "The labels of the cases that tie with it."),
+        column("baseline", TEXT, "The label of the case that it is set against."),
+        column("baseline_role", TEXT, "`fastest`, or `runner-up` if it is itself the fastest."),
+        *_interval("saving", "", "The share of the baseline's energy that it saves."),
+        *_interval("slowdown", "", "The share of the baseline's time that it takes longer."),
+        column("paired", TRUTH, "Whether the two shared their rounds, which cancels drift."),
+        column("risk", REAL, "The chance that one more launch breaks a limit."),
+        column("risk_high", REAL, "A 95% upper bound on that chance."),
+        column("safer", TEXT, "Where the risk is above 5%, the best case whose risk is not."),
+        column("confirmation", TEXT, "`unconfirmed`, `confirmed`, `inconclusive`, `contradicted`."),
+        *_interval("confirmed_saving", "", "The saving in the confirming launches alone."),
+        column("energy_kwh", REAL, "The energy in kWh."),
+        column("cost", REAL, "Its cost at the config's `price_per_kwh`."),
+        column("currency", TEXT, "The currency of that cost."),
+        column("co2_g", REAL, "Its CO2 at the config's `co2_g_per_kwh`."),
+        _WARNINGS,
+    ]
+)
+
+SCHEDULES = pa.schema(
+    [
+        column("bag", TEXT, "The bag's name in the config."),
+        _GROUP,
+        column("case_id", TEXT, "The configuration of each task; null for runtimes as recorded."),
+        column("label", TEXT, "The schedule in words."),
+        column("tasks", WHOLE, "The number of tasks."),
+        column("nodes", WHOLE, "The nodes that the bag runs on."),
+        column("tasks_at_once", WHOLE, "Tasks that share a node, or a task's set of nodes."),
+        column("contention_measured", TRUTH, "False where tasks are assumed not to slow others."),
+        *_interval("makespan", "_s", "The simulated time until the last task ends."),
+        *_interval("energy", "_j", "The simulated energy of all nodes, until then."),
+        *_ENERGY_KIND[:2],
+        column("idle_energy_j", REAL, "The part of it that nodes with no task draw."),
+        column("utilisation", REAL, "The share of the slots' time that went to tasks."),
+        column("deadline_s", REAL, "The bag's deadline."),
+        column("on_front", TRUTH, "On the Pareto front. Null where it is not ranked."),
+        column("recommended", TRUTH, "The least-energy schedule within the bag's limits."),
+        column("remedy", TEXT, "If no schedule fits, what would."),
+        _WARNINGS,
+    ]
+)
+
+POWER = pa.schema(
+    [
+        _LAUNCH_ID,
+        _CASE_ID,
+        column("host", TEXT, "The node."),
+        column("kind", TEXT, "`sensor` for a stretch of power, `region` for a marked phase."),
+        column("name", TEXT, "The sensor or the region."),
+        column("start_s", REAL, "The stretch's start, from the start of the launch."),
+        column("end_s", REAL, "Its end."),
+        column("power_w", REAL, "The mean power of the stretch; null for a region or a gap."),
+    ]
+)
+
+PROVENANCE = pa.schema(
+    [
+        column("session_id", TEXT, "The measuring job."),
+        column("current", TRUTH, "Whether the present study uses launches of it."),
+        column("name", TEXT, "The fact, such as `cpu_model`, `mpi.default` or `sensor.powercap`."),
+        column("value", TEXT, "Its value."),
+    ]
+)
+
+NOTES = pa.schema(
+    [
+        column("kind", TEXT, "`skipped` for a part that was left out, `journal` for damage."),
+        column("text", TEXT, "What happened, and why."),
+    ]
+)
+
+TABLES = {
+    "launches": LAUNCHES,
+    "energy": ENERGY,
+    "metrics": METRICS,
+    "cases": CASES,
+    "recommendations": RECOMMENDATIONS,
+    "schedules": SCHEDULES,
+    "power": POWER,
+    "provenance": PROVENANCE,
+    "notes": NOTES,
+}
