@@ -1,0 +1,46 @@
+/* A faulty MPI for the checks to catch, preloaded over the real one. $FAULT picks the fault. */
+#include <mpi.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static int active(const char *fault)
+{
+    return !strcmp(getenv("FAULT"), fault);
+}
+
+static int strikes(const char *fault, int victim)
+{
+    int rank;
+    PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    return active(fault) && rank == victim;
+}
+
+int MPI_Barrier(MPI_Comm comm)
+{
+    return active("barrier") ? MPI_SUCCESS : PMPI_Barrier(comm);
+}
+
+int MPI_Bcast(void *buffer, int count, MPI_Datatype type, int root, MPI_Comm comm)
+{
+    const int loses_a_byte = active("bcast") && count == 4096;
+    const int status = PMPI_Bcast(buffer, count - loses_a_byte, type, root, comm);
+    if (strikes("slow", 1) && count == 4096)
+        usleep(20000);
+    return status;
+}
+
+int MPI_Reduce(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op, int root,
+               MPI_Comm comm)
+{
+    return PMPI_Reduce(in, out, count, type, active("reduce") && count == 1 ? MPI_MAX : op, root,
+                       comm);
+}
+
+int MPI_Allreduce(const void *in, void *out, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm)
+{
+    const int status = PMPI_Allreduce(in, out, count, type, op, comm);
+    if (strikes("allreduce", 1) && count == 512)
+        ((double *)out)[count - 1] += 1;
+    return status;
+}
