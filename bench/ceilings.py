@@ -15,6 +15,8 @@ from joulefront.machine.topology import usable_cores
 from joulefront.native.build import build, tuned_flags
 
 ROUNDS = 6
+# A good plain loop fills the FMA pipes too, so there the best is a tie, and the clock wanders.
+TIE = 0.98
 BUILDS = {"-O3": [], "-ffast-math": ["-ffast-math", "-funroll-loops"]}
 
 
@@ -40,4 +42,5 @@ def figures() -> Iterator[Figure]:
         ceiling = median(launch[metric] for launch in launches)
         best, loop = max((median(rates), loop) for loop, rates in loops.items())
         note = f"{ceiling:.1f} over {best:.1f} ({loop})"
-        yield Figure(f"{metric} / best plain loop", ceiling / best, at_least=1, note=note)
+        least = TIE if metric.startswith("peak") else 1
+        yield Figure(f"{metric} / best plain loop", ceiling / best, at_least=least, note=note)

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from joulefront.errors import BadInput
@@ -58,3 +60,10 @@ def test_each_round_has_all_cases_in_a_new_order():
     measure._timed_rounds(Alone(), Recorder(), cases)
     assert all(sorted(order) == sorted(map(str, cases)) for order in rounds.values())
     assert len(set(map(tuple, rounds.values()))) == measure.ROUNDS
+
+
+def test_a_launch_that_overruns_ends_after_one_round(monkeypatch):
+    monkeypatch.setattr(measure, "PATIENCE_SECONDS", -1)
+    timer = SimpleNamespace(times_us=lambda case, seconds, seed: [seed])
+    cases = parse_cases("bcast", "1,2")
+    assert measure._timed_rounds(Alone(), timer, cases) == {case: [1] for case in cases}

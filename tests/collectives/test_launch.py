@@ -49,7 +49,6 @@ def test_a_studys_default_launch(tmp_path):
     result = json.loads(done.stdout)
     assert (done.returncode, result["verified"]) == (0, True)
     assert (result["ranks"], result["threads"]) == (2, 1)
-    assert result["least_calls"] >= 6
     sizes = (8, 64, 512, 4096, 32768, 262144, 1048576)
     names = [f"latency.{op}.{size}" for op in ("bcast", "reduce", "allreduce") for size in sizes]
     assert result["units"] == dict.fromkeys(["latency.barrier.0", *names], "us")

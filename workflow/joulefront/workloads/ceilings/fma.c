@@ -7,7 +7,7 @@
 #if defined(__AVX512F__) || defined(__aarch64__)
 enum { CHAINS = 24 };
 #else
-enum { CHAINS = 14 };
+enum { CHAINS = 12 };
 #endif
 
 /* Grows the numbers 1, 2, 3, ... by x += rate * x, `steps` times, and returns their sum. In this
@@ -38,20 +38,23 @@ int numbers_in_flight(int real_bytes)
 }
 
 /* Every thread grows batch after batch until the time is up, so that a fast core does not wait
-   for a slow one. Returns the number of batches, and the sum of their results in `total`. */
-long fma_pass(int threads, int real_bytes, double rate, int steps, double seconds, double *total)
+   for a slow one. Returns the batches a second, and the mean of their results in `mean`. */
+double fma_pass(int threads, int real_bytes, double rate, int steps, double seconds, double *mean)
 {
-    const double end = omp_get_wtime() + seconds;
-    long batches = 0;
-    double sum = 0;
-#pragma omp parallel num_threads(threads) reduction(+ : batches, sum)
+    double start = 0, batches = 0, per_second = 0, sum = 0;
+#pragma omp parallel num_threads(threads) reduction(+ : batches, per_second, sum)
     {
         volatile double fresh = rate; /* or one batch's result would serve for all */
-        do {
+#pragma omp barrier
+#pragma omp single
+        start = omp_get_wtime();
+        double elapsed;
+        while ((elapsed = omp_get_wtime() - start) < seconds) {
             sum += real_bytes == 4 ? grow_float(fresh, steps) : grow_double(fresh, steps);
             batches++;
-        } while (omp_get_wtime() < end);
+        }
+        per_second += batches / elapsed;
     }
-    *total = sum;
-    return batches;
+    *mean = batches ? sum / batches : 0;
+    return per_second;
 }

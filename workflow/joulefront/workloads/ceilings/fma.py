@@ -2,7 +2,6 @@
 
 import ctypes
 import math
-import time
 from pathlib import Path
 
 from joulefront.native.build import load
@@ -22,23 +21,23 @@ class Chains:
 
     def __init__(self, threads: int) -> None:
         self._kernels = load(Path(__file__).with_name("fma.c"))
-        self._kernels.fma_pass.restype = ctypes.c_long
+        self._kernels.fma_pass.restype = ctypes.c_double
         self._threads = threads
         self.verified = True
 
     def gflops(self, precision: str) -> float:
         real_bytes = REAL_BYTES[precision]
-        total = ctypes.c_double()
+        mean = ctypes.c_double()
         rate, duration = ctypes.c_double(RATE), ctypes.c_double(PASS_SECONDS)
-        start = time.perf_counter()
-        batches: int = self._kernels.fma_pass(
-            self._threads, real_bytes, rate, STEPS, duration, ctypes.byref(total)
-        )
-        seconds = time.perf_counter() - start
+        batches_a_second = 0.0
+        while not batches_a_second:  # on a busy machine a pass can end before any thread runs
+            batches_a_second = self._kernels.fma_pass(
+                self._threads, real_bytes, rate, STEPS, duration, ctypes.byref(mean)
+            )
         numbers: int = self._kernels.numbers_in_flight(real_bytes)
-        expected = batches * numbers * (numbers + 1) / 2 * (1 + RATE) ** STEPS
-        self.verified &= math.isclose(total.value, expected, rel_tol=TOLERANCE[precision])
-        return 2 * batches * numbers * STEPS / seconds / 1e9
+        expected = numbers * (numbers + 1) / 2 * (1 + RATE) ** STEPS
+        self.verified &= math.isclose(mean.value, expected, rel_tol=TOLERANCE[precision])
+        return 2 * numbers * STEPS * batches_a_second / 1e9
 
 
 def measure(chains: Chains) -> Result:

@@ -16,7 +16,7 @@ from joulefront.workloads.result import Result
 
 BATCH_SECONDS = 0.005
 ROUNDS = 5
-LEAST_ROUNDS = 2  # with three timed calls a batch at least, a median has six
+PATIENCE_SECONDS = 3  # how far the rounds may overrun before the rest are dropped
 
 
 def _check_memory(size_bytes: int, ranks_here: int) -> None:
@@ -31,11 +31,11 @@ def _check_memory(size_bytes: int, ranks_here: int) -> None:
 
 def _timed_rounds(ranks: World, timer: Timer, cases: list[Case]) -> dict[Case, list[float]]:
     times_us: dict[Case, list[float]] = {case: [] for case in cases}
-    # Ranks that share a CPU can take milliseconds a call; the launch then ends early.
-    deadline = time.monotonic() + 2 * ROUNDS * len(cases) * BATCH_SECONDS
+    # Ranks that share a CPU can take many time slices for one call.
+    deadline = time.monotonic() + ROUNDS * len(cases) * BATCH_SECONDS + PATIENCE_SECONDS
     for number in range(1, ROUNDS + 1):
         order, late = ranks.bcast((random.sample(cases, len(cases)), time.monotonic() > deadline))
-        if late and number > LEAST_ROUNDS:
+        if late and number > 1:
             break
         for case in order:
             times_us[case] += timer.times_us(case, BATCH_SECONDS, seed=number)
@@ -49,7 +49,7 @@ def latencies(ranks: World, cases: list[Case]) -> Result:
     largest_bytes = max(case.size_bytes for case in cases)
     on_every_rank(ranks, lambda: _check_memory(largest_bytes, len(neighbours)))
 
-    timer = Timer(ranks, largest_bytes)
+    timer = Timer(ranks, largest_bytes, crowded=crowded)
     for case in cases:  # the first calls set up connections and touch the buffers
         timer.times_us(case, seconds=0, seed=0)
     with region():

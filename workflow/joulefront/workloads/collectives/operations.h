@@ -11,6 +11,7 @@ typedef struct {
     int bytes;
     int seed; /* differs between batches, so that an old result cannot pass for a new one */
     int rank, ranks;
+    int crowded; /* whether this node has more ranks than CPUs */
 } Batch;
 
 typedef struct {

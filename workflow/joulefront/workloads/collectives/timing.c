@@ -1,4 +1,5 @@
 /* Time single calls of a collective, with no Python between them. */
+#include <sched.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -20,6 +21,18 @@ static int64_t now_ns(void)
     return time.tv_sec * 1000000000LL + time.tv_nsec;
 }
 
+/* Spinning on a CPU that the awaited rank needs would cost a whole time slice. */
+static void await(const Batch *b, MPI_Request *request)
+{
+    int done = !b->crowded;
+    while (!done) {
+        PMPI_Test(request, &done, MPI_STATUS_IGNORE);
+        if (!done)
+            sched_yield();
+    }
+    PMPI_Wait(request, MPI_STATUS_IGNORE);
+}
+
 /* A dissemination barrier, the same on every MPI. Returns whether any rank raised its flag. */
 static bool synchronise(const Batch *b, char flag)
 {
@@ -27,8 +40,10 @@ static bool synchronise(const Batch *b, char flag)
         const int to = (b->rank + distance) % b->ranks;
         const int from = (b->rank - distance + b->ranks) % b->ranks;
         char theirs;
-        PMPI_Sendrecv(&flag, 1, MPI_CHAR, to, TAG_SYNC, &theirs, 1, MPI_CHAR, from, TAG_SYNC,
-                      MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Request arrival;
+        PMPI_Irecv(&theirs, 1, MPI_CHAR, from, TAG_SYNC, MPI_COMM_WORLD, &arrival);
+        PMPI_Send(&flag, 1, MPI_CHAR, to, TAG_SYNC, MPI_COMM_WORLD);
+        await(b, &arrival);
         flag |= theirs;
     }
     return flag;
@@ -55,7 +70,9 @@ int time_calls(const char *name, const Batch *b, double seconds, int least, int 
         times_us[calls++] = (end - start) / 1e3;
     }
     *right = operation->check(b);
-    PMPI_Allreduce(MPI_IN_PLACE, times_us, calls, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    MPI_Request slowest;
+    PMPI_Iallreduce(MPI_IN_PLACE, times_us, calls, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD, &slowest);
+    await(b, &slowest);
     return calls;
 }
 

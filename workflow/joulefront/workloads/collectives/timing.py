@@ -12,7 +12,6 @@ from joulefront.native.build import BuildError, build
 from joulefront.workloads.collectives.cases import Case
 from joulefront.workloads.ranks import World, library_name, mpi, on_every_rank
 
-LEAST_CALLS = 4
 MOST_CALLS = 2000
 
 
@@ -20,7 +19,7 @@ class Batch(ctypes.Structure):
     _fields_ = (
         ("input", ctypes.c_void_p),
         ("output", ctypes.c_void_p),
-        *((name, ctypes.c_int) for name in ("bytes", "seed", "rank", "ranks")),
+        *((name, ctypes.c_int) for name in ("bytes", "seed", "rank", "ranks", "crowded")),
     )
 
 
@@ -56,7 +55,7 @@ def _load(path: Path) -> ctypes.CDLL:
 class Timer:
     """Times cases of up to `largest_bytes`. All ranks make the same calls, in the same order."""
 
-    def __init__(self, ranks: World, largest_bytes: int) -> None:
+    def __init__(self, ranks: World, largest_bytes: int, *, crowded: bool) -> None:
         # One rank builds for all that share its cache.
         built = ranks.bcast(on_every_rank(ranks, lambda: _build() if ranks.rank == 0 else Path()))
         self._library = on_every_rank(ranks, lambda: _load(built if built.exists() else _build()))
@@ -65,7 +64,7 @@ class Timer:
             mmap.mmap(-1, largest_bytes or 1, flags=mmap.MAP_PRIVATE) for _ in range(2)
         ]
         addresses = (ctypes.addressof(ctypes.c_char.from_buffer(each)) for each in self._buffers)
-        self._batch = Batch(*addresses, rank=ranks.rank, ranks=ranks.size)
+        self._batch = Batch(*addresses, rank=ranks.rank, ranks=ranks.size, crowded=crowded)
         self._times_us = (ctypes.c_double * MOST_CALLS)()
         self.wrong: set[Case] = set()  # on this rank
 
@@ -73,14 +72,17 @@ class Timer:
         return float(self._library.timer_us())
 
     def times_us(self, case: Case, seconds: float, seed: int) -> list[float]:
-        """The slowest rank's time for each call of a batch, less the first calls, which warm up."""
+        """The slowest rank's time for each call of a batch, less the first calls, which warm up.
+
+        A batch of 0 seconds is warm-up only; any other gives one time at least.
+        """
         self._batch.bytes, self._batch.seed = case.size_bytes, seed
         right = ctypes.c_bool()
         calls = self._library.time_calls(
             case.operation.encode(),
             ctypes.byref(self._batch),
             ctypes.c_double(seconds),
-            LEAST_CALLS,
+            2 if seconds else 1,
             MOST_CALLS,
             self._times_us,
             ctypes.byref(right),
