@@ -1,0 +1,180 @@
+import os
+import shutil
+
+import pytest
+
+from energy.fake_sysfs import captured_tree, write_files
+from joulefront.energy.knobs.control import Controls
+from knobs.kernel import AMD_STEPS, CPU, file_modes_apply, number, policy, snapshot
+
+pytestmark = pytest.mark.usefixtures("two_cpus")
+
+
+def limits(folder):
+    return number(folder / "scaling_min_freq"), number(folder / "scaling_max_freq")
+
+
+def refusal(sysfs, mhz):
+    """The reason, having seen that nothing stays changed during or after the block."""
+    before = snapshot(sysfs)
+    with Controls(sysfs).applied({"cpu_mhz": mhz}) as found:
+        assert snapshot(sysfs) == before
+    assert not found["cpu_mhz"].effective
+    return found["cpu_mhz"].reason
+
+
+@pytest.mark.parametrize("driver", ["intel_pstate", "intel_cpufreq", "amd-pstate-epp"])
+@pytest.mark.parametrize("mhz", [1000, 2100, 3000])
+def test_limits_below_between_and_above_the_present_ones_never_cross(sysfs, kernel, driver, mhz):
+    present = {"scaling_min_freq": 2_000_000, "scaling_max_freq": 2_200_000}
+    ours = [policy(sysfs, [cpu], driver, **present) for cpu in (0, 1)]
+    others = policy(sysfs, [2], driver, **present)
+    before = snapshot(sysfs)
+    with Controls(sysfs).applied({"cpu_mhz": mhz}) as found:
+        assert [limits(folder) for folder in ours] == [(mhz * 1000, mhz * 1000)] * 2
+        assert limits(others) == (2_000_000, 2_200_000)
+    assert (found["cpu_mhz"].effective, found["cpu_mhz"].actual) == (True, mhz)
+    assert "only the request was read back" in found["cpu_mhz"].reason
+    assert snapshot(sysfs) == before
+
+
+@pytest.mark.parametrize(("asked", "actual"), [(1800, 2000), (1700, 1500), (1480, 1500)])
+def test_a_request_snaps_to_the_nearest_step(sysfs, kernel, asked, actual):
+    folder = policy(sysfs, [0, 1], "acpi-cpufreq", AMD_STEPS)
+    with Controls(sysfs).applied({"cpu_mhz": asked}) as found:
+        assert limits(folder) == (actual * 1000, actual * 1000)
+    assert (found["cpu_mhz"].effective, found["cpu_mhz"].actual) == (True, actual)
+
+
+def test_the_userspace_governor_is_given_a_speed(sysfs, kernel):
+    userspace = {"scaling_governor": "userspace", "scaling_setspeed": 2_000_000}
+    folder = policy(sysfs, [0, 1], "acpi-cpufreq", AMD_STEPS, **userspace)
+    with Controls(sysfs).applied({"cpu_mhz": 1500}):
+        assert number(folder / "scaling_setspeed") == 1_500_000
+    assert number(folder / "scaling_setspeed") == 2_000_000
+
+
+@pytest.mark.parametrize("switch", ["cpufreq/boost", "cpufreq/policy0/boost"])
+def test_turbo_is_off_at_the_top_step_only(sysfs, kernel, switch):
+    policy(sysfs, [0, 1], "acpi-cpufreq", AMD_STEPS)
+    boost = sysfs / CPU / switch
+    boost.write_text("1\n")
+    for mhz, during in [(2000, 1), (2250, 0)]:
+        with Controls(sysfs).applied({"cpu_mhz": mhz}) as found:
+            assert (number(boost), found["cpu_mhz"].actual) == (during, mhz)
+        assert number(boost) == 1
+    kernel.ignored.add(boost)
+    assert "turbo stayed on" in refusal(sysfs, 2250)
+
+
+def test_other_jobs_keep_their_turbo(sysfs, kernel):
+    for cpu in range(4):
+        policy(sysfs, [cpu], "acpi-cpufreq", AMD_STEPS)
+    write_files(sysfs / CPU / "cpufreq", boost=1)
+    assert "for the whole node" in refusal(sysfs, 2250)
+
+
+def test_intels_turbo_step_is_never_chosen(sysfs, kernel):
+    folder = policy(sysfs, [0, 1], "acpi-cpufreq", (2_401_000, 2_400_000, 1_200_000))
+    with Controls(sysfs).applied({"cpu_mhz": 2420}):
+        assert limits(folder) == (2_400_000, 2_400_000)
+
+
+def test_a_clock_clamped_by_turbo_being_off_is_dropped(sysfs, kernel):
+    policy(sysfs, [0, 1], scaling_max_freq=2_100_000)
+    write_files(sysfs / CPU / "intel_pstate", no_turbo=1)
+    kernel.ceiling_khz = 2_100_000
+    reason = refusal(sysfs, 3000)
+    assert "2100 MHz for 3000 MHz" in reason
+    assert "turbo is off" in reason
+
+
+def test_turbo_and_a_shared_clock_are_noted(sysfs, kernel):
+    policy(sysfs, [0, 1, 2, 3], base_frequency=2_100_000)
+    with Controls(sysfs).applied({"cpu_mhz": 3000}) as found:
+        assert "above 2100 MHz is turbo" in found["cpu_mhz"].reason
+        assert "outside this job" in found["cpu_mhz"].reason
+
+
+def test_ignored_partial_refused_and_far_requests_are_dropped_and_undone(sysfs, kernel):
+    first, second = (policy(sysfs, [cpu]) for cpu in (0, 1))
+    assert "above the highest setting, 3500 MHz" in refusal(sysfs, 2_000_000)
+    assert "below the lowest setting, 800 MHz" in refusal(sysfs, 2.0)
+    kernel.ignored = {first, second}
+    assert "unchanged" in refusal(sysfs, 2000)
+    kernel.ignored = {second}
+    assert "2 of 4 settings did not take" in refusal(sysfs, 2000)
+    kernel.refused = {second / "scaling_max_freq"}
+    assert refusal(sysfs, 2000).endswith("policy1/scaling_max_freq: permission denied")
+
+
+def test_cpus_without_a_common_step_are_dropped(sysfs, kernel):
+    policy(sysfs, [0], "acpi-cpufreq", AMD_STEPS)
+    policy(sysfs, [1], "acpi-cpufreq", (2_400_000, 1_700_000, 1_000_000))
+    assert "1700 MHz to 2000 MHz" in refusal(sysfs, 2000)
+
+
+def test_a_limit_that_shows_late_is_waited_for(sysfs, kernel):
+    folder = policy(sysfs, [0, 1])
+    kernel.delay_s = 0.02
+    with Controls(sysfs).applied({"cpu_mhz": 2000}) as found:
+        assert found["cpu_mhz"].effective
+    assert limits(folder) == (800_000, 3_500_000)
+
+
+@pytest.mark.parametrize("file", ["cpuinfo_cur_freq", "cpuinfo_avg_freq"])
+def test_the_hardware_clock_has_the_last_word(sysfs, kernel, file):
+    policy(sysfs, [0, 1], **{file: 1_996_000})
+    affinity = os.sched_getaffinity(0)
+    with Controls(sysfs).applied({"cpu_mhz": 2000}) as found:
+        assert found["cpu_mhz"].reason == "CPU 0 ran at 1996 MHz under load"
+        assert os.sched_getaffinity(0) == affinity
+    assert "accepted, but CPU 0 ran at 1996 MHz" in refusal(sysfs, 1200)
+
+
+def test_file_modes_deny_and_status_changes_nothing(sysfs):
+    assert Controls(sysfs).status("cpu_mhz").state == "absent"
+    folder = policy(sysfs, [0, 1])
+    before = snapshot(sysfs)
+    assert Controls(sysfs).status("cpu_mhz").state == "ok"
+    (folder / "scaling_max_freq").chmod(0o444)
+    with file_modes_apply():
+        status = Controls(sysfs).status("cpu_mhz")
+        assert "permission denied" in refusal(sysfs, 2000)
+    assert (status.state, status.low, status.high) == ("denied", 800, 3500)
+    assert "/etc/tmpfiles.d/" in status.fix
+    assert snapshot(sysfs) == before
+
+
+def test_a_garbled_limit_is_a_reason(sysfs):
+    policy(sysfs, [0, 1], scaling_min_freq="<unknown>")
+    assert "'<unknown>' is not a number" in refusal(sysfs, 2000)
+
+
+def test_links_out_of_the_root_are_not_followed(sysfs, tmp_path):
+    outside = policy(tmp_path / "outside", [0, 1])
+    before = snapshot(outside)
+    inside = policy(sysfs, [0, 1])
+    (inside / "scaling_min_freq").unlink()
+    (inside / "scaling_min_freq").symlink_to(outside / "scaling_min_freq")
+    assert "symbolic links" in refusal(sysfs, 2000)
+    shutil.rmtree(inside)
+    inside.symlink_to(outside)
+    assert "no cpufreq driver" in refusal(sysfs, 2000)
+    assert snapshot(outside) == before
+
+
+@pytest.mark.parametrize("name", ["node_exporter", "ceems"])
+def test_captured_intel_pstate_trees(tmp_path, name):
+    sysfs = captured_tree(name, tmp_path / name)
+    status = Controls(sysfs).status("cpu_mhz")
+    assert (status.state, status.low, status.high) == ("ok", 800, 3700)
+    with Controls(sysfs).applied({"cpu_mhz": 2000}):
+        during = [limits(sysfs / CPU / f"cpu{cpu}/cpufreq") for cpu in range(4)]
+    assert during == [(2_000_000, 2_000_000)] * 2 + [(1000, 4_200_000)] * 2
+    assert limits(sysfs / CPU / "cpu0/cpufreq") == (800_000, 3_700_000)
+
+
+def test_captured_tree_with_unlike_policies_has_their_common_range(tmp_path):
+    status = Controls(captured_tree("procfs", tmp_path / "procfs")).status("cpu_mhz")
+    assert (status.low, status.high) == (1200, 2400)

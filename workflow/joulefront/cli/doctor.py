@@ -1,0 +1,97 @@
+"""joulefront doctor: what this machine can measure and control."""
+
+import textwrap
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from joulefront.cli.common import JsonFlag, emit
+from joulefront.units import counted
+
+if TYPE_CHECKING:
+    from joulefront.measure.doctor import Check, Diagnosis, Outlook
+
+_WIDTH = 100
+
+
+def _wrapped(text: str, start: str = "  ") -> str:
+    return textwrap.fill(
+        text,
+        _WIDTH,
+        initial_indent=start,
+        subsequent_indent=" " * len(start),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+
+
+def _row(check: "Check") -> str:
+    reason = check.reason
+    if check.high:
+        reason += f"; {f'{check.low:g}' if check.low else 'up'} to {check.high:g}"
+        reason += " MHz" if check.name.endswith("mhz") else " W"
+    return _wrapped(reason, f"  {check.name:<13} {check.state:<7} ")
+
+
+def _measured(outlook: "Outlook") -> str:
+    return f"{outlook.boundary}, measured by {outlook.source} ({outlook.method})."
+
+
+def _energy(found: "Diagnosis") -> list[str]:
+    energy = found.energy
+    if energy.assumptions:
+        lines = [
+            f"{energy.boundary}, modelled. {energy.assumptions}",
+            "The model cannot compare clocks or power caps. To improve it, give idle_w and full_w,"
+            " or an external meter, in the study.",
+        ]
+    else:
+        lines = [_measured(energy)]
+    if found.gpu_energy and found.gpu_energy != energy:
+        lines.append(f"For work on a GPU: {_measured(found.gpu_energy)}")
+    return [_wrapped(line) for line in [*lines, *found.doubts]]
+
+
+def _fixes(found: "Diagnosis") -> list[str]:
+    """Never wrapped, so that each can be pasted."""
+    names: dict[str, list[str]] = {}
+    for check in [*found.sensors, *found.knobs]:
+        if check.state == "denied" and check.fix:
+            names.setdefault(check.fix, []).append(check.name)
+    return [f"  # {', '.join(each)}\n  {fix}" for fix, each in names.items()]
+
+
+def _text(found: "Diagnosis") -> str:
+    node = found.node
+    parts = [
+        node.cpu_model,
+        counted(node.sockets, "socket"),
+        counted(node.cores, "core"),
+        f"{found.usable_cpus} of {counted(node.hardware_threads, 'CPU')} usable",
+        f"{node.memory_bytes / 2**30:.0f} GB",
+    ]
+    sections = {
+        "Left by an earlier run": [_wrapped(sentence) for sentence in found.recovered],
+        f"Node {found.host}": [_wrapped(", ".join(parts))],
+        "Tools": [_row(check) for check in found.tools],
+        "Sensors": [_row(check) for check in found.sensors],
+        "Knobs": [_row(check) for check in found.knobs],
+        "Energy that a study here would report": _energy(found),
+        "For what is denied, ask an administrator to run as root": _fixes(found),
+    }
+    return "\n\n".join("\n".join([title, *lines]) for title, lines in sections.items() if lines)
+
+
+def doctor(
+    sysfs: Annotated[
+        Path, typer.Option(metavar="ROOT", help="Look for sensors and knobs under this folder.")
+    ] = Path("/sys"),
+    as_json: JsonFlag = False,
+) -> None:
+    """Show what this machine can measure and control, and how to get the rest."""
+    from joulefront.measure.doctor import diagnose
+
+    found = diagnose(sysfs)
+    emit(as_json, asdict(found), _text(found))
