@@ -58,8 +58,10 @@ class _Curve:
         if self.steps:
             reach_s = 2 * series.channel.interval_s + series.channel.update_s
             first, last = self.edges[0], self.edges[-1]
-            before = _continued(self.steps[:3], first - reach_s, first)
-            self.steps = [before, *self.steps, _continued(self.steps[-3:], last, last + reach_s)]
+            failed = [time for time, value in series.readings if value is None]
+            before = _continued(self.steps[:3], first - reach_s, first, failed)
+            after = _continued(self.steps[-3:], last, last + reach_s, failed)
+            self.steps = [before, *self.steps, after]
 
     def tally(self, region: Region) -> _Tally:
         tally = _Tally()
@@ -80,12 +82,13 @@ class _Curve:
         return min(abs(time - edge) for edge in self.edges[max(index - 1, 0) : index + 1])
 
 
-def _continued(nearest: Sequence[Step], start: float, end: float) -> Step:
+def _continued(nearest: Sequence[Step], start: float, end: float, failed: list[float]) -> Step:
     known_s = sum(step.known_s for step in nearest)
     if not known_s:
         return Step(start, end, 0.0, 0.0)
     watts = sum(step.joules for step in nearest) / known_s
-    return Step(start, end, watts * (end - start), end - start)
+    flags = (SKIPPED,) if any(start <= time <= end for time in failed) else ()
+    return Step(start, end, watts * (end - start), end - start, flags)
 
 
 def _measure(series: Series, curve: _Curve, region: Region) -> tuple[float | None, set[str], str]:

@@ -16,7 +16,7 @@ MOST_END_ERROR = 0.1  # the standard error at idle and at full load, over the fu
 MOST_SCATTER = 0.25
 
 # True / predicted power for a line through a server's own idle and full power: 90% of SPECpower.
-OWN_LINE_BAND = (0.85, 1.38)
+OWN_LINE_BAND = (0.79, 1.32)
 
 
 @dataclass(frozen=True)

@@ -31,3 +31,18 @@ class Channel:
     def wrap_s(self) -> float | None:
         """The least time in which the counter can go round once."""
         return self.wraps_at * self.unit / self.max_w if self.wraps_at else None
+
+
+def power_channel(source: str, name: str, boundary: str, unit: float, update_s: float) -> Channel:
+    """A sensor that tells power. A region should span ten of its values."""
+    return Channel(
+        source,
+        name,
+        boundary,
+        INTEGRATED,
+        unit,
+        max_w=30_000.0,
+        update_s=update_s,
+        interval_s=min(max(update_s, 0.1), 1.0),
+        shortest_s=10 * max(update_s, 0.1),
+    )

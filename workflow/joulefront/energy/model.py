@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from pathlib import Path
 
 from joulefront.energy.account import Energy
 from joulefront.energy.calibration import (

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Sequence
 
+from joulefront.energy.channel import COUNTER
 from joulefront.energy.sensors.base import Probe, describe
 from joulefront.energy.trace import Series
 
@@ -20,10 +21,12 @@ class Poller:
         self._interval_s = min(probe.channel.interval_s for probe in probes)
         self._series: list[Series] | None = None  # None between launches
         self._due = math.inf
+        self._awaited = False
         self._closed = False
-        self._changed = threading.Condition()  # guards the three above
+        self._changed = threading.Condition()  # guards the four above
         self._reading = threading.Lock()  # keeps readings in the order of their times
-        self._read_s = 0.0
+        self._has_counter = any(probe.channel.method == COUNTER for probe in probes)
+        self._read_s = math.inf  # how long the last reading took; infinite while one is under way
         self._read_until = 0.0
         self._thread = threading.Thread(target=self._run, name="joulefront-sampler", daemon=True)
         self._thread.start()
@@ -40,27 +43,26 @@ class Poller:
     def ask_for_last_reading(self) -> None:
         if not self._slow:
             self._read(self._series or [])
-        elif self._read_s < _LAST_READING_WAIT_S:
+        elif self._has_counter and self._read_s < _LAST_READING_WAIT_S:
             with self._changed:
-                self._due = 0.0
+                self._due, self._awaited = 0.0, True
                 self._changed.notify_all()
 
     def end(self, asked: float) -> list[Series]:
         """The readings. A thread is awaited only briefly, and only if it has been answering."""
         with self._changed:
-            if self._slow and 0 < self._read_s < _LAST_READING_WAIT_S:
+            if self._awaited:
+                self._awaited = False
                 patience_s = asked + _LAST_READING_WAIT_S - time.monotonic()
                 self._changed.wait_for(lambda: self._read_until >= asked, patience_s)
             series, self._series, self._due = self._series, None, math.inf
         return series or []
 
-    def close(self) -> bool:
-        """Whether the thread has ended, which it has not if a driver holds it."""
+    def close(self) -> None:
         with self._changed:
             self._closed = True
             self._changed.notify_all()
-        self._thread.join(0.2)
-        return not self._thread.is_alive()
+        self._thread.join(_LAST_READING_WAIT_S if self._slow else 1.0)  # a driver may hold it
 
     def _run(self) -> None:
         while series := self._next_turn():
@@ -78,7 +80,7 @@ class Poller:
 
     def _read(self, series: list[Series]) -> None:
         with self._reading:
-            began = time.monotonic()
+            began, self._read_s = time.monotonic(), math.inf
             results = [_attempt(probe) for probe in self._probes]
             with self._changed:
                 self._read_s, self._read_until = time.monotonic() - began, began

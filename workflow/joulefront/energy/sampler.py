@@ -3,13 +3,14 @@
 import os
 import socket
 import time
+from contextlib import suppress
 from dataclasses import replace
 from typing import Self
 
-from joulefront.energy import sensors
 from joulefront.energy.channel import Channel
 from joulefront.energy.poller import Poller
 from joulefront.energy.sensors.base import Found, Probe, SensorSettings, Status, read_file
+from joulefront.energy.sensors.kinds import discover
 from joulefront.energy.steps import MISSED_READINGS
 from joulefront.energy.trace import Trace
 
@@ -49,7 +50,7 @@ class Sampler:
         self._busy_at_start: float | None = None
 
     def __enter__(self) -> Self:
-        self._found = sensors.discover(self.settings)
+        self._found = discover(self.settings)
         self.statuses = [found.status for found in self._found]
         threads: dict[str | None, list[Probe]] = {}
         for found in self._found:
@@ -63,7 +64,8 @@ class Sampler:
         for poller in self._pollers:
             poller.close()
         for found in self._found:
-            found.close()
+            with suppress(Exception):  # a sensor that is gone cannot be closed
+                found.close()
 
     def begin(self) -> None:
         self._busy_at_start = busy_cpu_s()

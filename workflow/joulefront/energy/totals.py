@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from joulefront.energy.account import Energy
 from joulefront.energy.channel import COUNTER, INTEGRATED, MODELLED
-from joulefront.energy.flags import DUPLICATE, GAP, SHORT, STUCK
+from joulefront.energy.flags import DISAGREES, DUPLICATE, GAP, SHORT, STUCK
 
 # Every sum of disjoint parts, widest first. `module` is a Grace superchip with its GPU and memory.
 # Other boundaries (`core`, `uncore`, `psys`) overlap these and are never part of a total.
@@ -19,10 +19,11 @@ _ORDER = [
 ]
 PART_BOUNDARIES = tuple(boundary for boundary, parts in _PARTS.items() if len(parts) == 1)
 
-# Sources of one boundary repeat each other, so one is chosen: the first of these that is sound.
-_SOURCES = ("trace", "meter", "powercap", "perf", "nvml", "cray", "hwmon", "ipmi", "battery")
+# Sources of one boundary repeat each other, so one is chosen: the first of these that is sound,
+# else another.
+_SOURCES = ("trace", "meter", "powercap", "perf", "amd_energy", "nvml", "amdgpu", "cray", "occ")
 _PREFERENCE = {source: rank for rank, source in enumerate(_SOURCES)}
-_DOUBTS = frozenset({GAP, STUCK, SHORT})
+_DOUBTS = frozenset({GAP, STUCK, DISAGREES})
 
 
 @dataclass(frozen=True)
@@ -39,9 +40,10 @@ def _doubt(row: Energy) -> tuple[bool, bool, bool]:
     return row.energy_j is None, not _DOUBTS.isdisjoint(row.flags), row.method != COUNTER
 
 
-def _source_doubt(rows: Collection[Energy]) -> tuple[bool, int]:
+def _source_doubt(rows: Collection[Energy]) -> tuple[bool, int, str]:
     doubted = any(not _DOUBTS.isdisjoint(row.flags) for row in rows)
-    return doubted, _PREFERENCE.get(next(iter(rows)).source, len(_SOURCES))
+    source = next(iter(rows)).source
+    return doubted, _PREFERENCE.get(source, len(_SOURCES)), source
 
 
 def _parts(rows: Iterable[Energy]) -> dict[tuple[str, bool], dict[str, Collection[Energy]]]:
@@ -69,7 +71,7 @@ def _sum(boundary: str, rows: Sequence[Energy]) -> Total:
     bounded = True
     method = rows[0].method
     flags: set[str] = set()
-    sources = {}
+    sources: dict[str, None] = {}
     for row in rows:
         energy_j = row.energy_j or 0.0
         joules += energy_j
@@ -97,7 +99,8 @@ def totals(rows: Iterable[Energy], hosts: Collection[str]) -> list[Total]:
     formed = []
     for boundary, modelled in _ORDER:
         summed: list[Energy] = []
-        for part in _PARTS[boundary]:
+        # A calibrated model or a meter may give a whole sum as one row.
+        for part in [boundary] if (boundary, modelled) in complete else _PARTS[boundary]:
             if (part, modelled) not in complete:
                 break
             summed += complete[part, modelled]

@@ -27,7 +27,6 @@ class Series:
         self.readings.append((time, value))
         if len(self.readings) >= MAX_READINGS and value is not None:
             steps = self.steps()
-            # A reading that the steps reject must not become the start of the next ones.
             reached = steps[-1].end if steps else time
             self.folded = coarsened(steps, MAX_FOLDED_STEPS)
             self.readings = [reading for reading in self.readings if reading[0] == reached]

@@ -56,6 +56,14 @@ def describe(error: Exception) -> str:
     return str(error) or type(error).__name__
 
 
+def works(probe: Probe) -> bool:
+    try:
+        probe.read()
+    except (OSError, ValueError):
+        return False
+    return True
+
+
 def tried(source: str, probes: Sequence[Probe], fix: str) -> Found:
     """Read each probe once: only that tells whether it is permitted.
 

@@ -1,0 +1,56 @@
+"""The energy that Slurm accounted to a job step, from `sacct -nP -o` FIELDS."""
+
+import re
+
+from joulefront.energy.account import Energy
+from joulefront.energy.channel import COUNTER, INTEGRATED
+from joulefront.energy.flags import SHARED, SHORT, UNREADABLE
+from joulefront.energy.marks import WHOLE_LAUNCH
+
+FIELDS = "JobID,State,ElapsedRaw,NNodes,ConsumedEnergyRaw"
+SHORTEST_S = 300.0  # ten of Slurm's default samples
+
+_PLUGINS = {
+    "rapl": ("package+dram", COUNTER),
+    "pm_counters": ("node", COUNTER),
+    "xcc": ("node", COUNTER),
+    "ibmaem": ("node", COUNTER),
+    "ipmi": ("node", INTEGRATED),
+    "gpu": ("gpu", INTEGRATED),
+}
+_AMOUNT = re.compile(r"(\d+(?:\.\d+)?)([KMGTP]?)")
+_NO_VALUE_32 = 2**32 - 2
+
+
+def _joules(field: str) -> float | None:
+    """Slurm writes "unknown" as nothing, as 0, or as a number at the top of its type."""
+    amount = _AMOUNT.fullmatch(field)
+    if not amount:
+        return None
+    joules = float(amount[1]) * 1000.0 ** ("", *"KMGTP").index(amount[2])
+    return None if joules in (0, _NO_VALUE_32) or joules >= 2**62 else joules
+
+
+def step_energy(output: str, step: str, gather_type: str, exclusive: bool) -> Energy:
+    """One numbered step such as `2658300.0`, over all its nodes; its id stands as the host.
+
+    The rows of a job overlap, so none is ever added to another. `gather_type` is the cluster's
+    AcctGatherEnergyType.
+    """
+    rows = ([field.strip() for field in line.split("|")] for line in output.splitlines())
+    row = next((row for row in rows if row[0] == step and len(row) == FIELDS.count(",") + 1), None)
+    joules = _joules(row[-1]) if row else None
+    time_s = float(row[2]) if row and row[2].isdecimal() else 0.0
+    plugin = gather_type.rpartition("/")[2]
+    boundary, method = _PLUGINS.get(plugin, ("unknown", COUNTER))
+    doubts = {}
+    if joules is None:
+        doubts[UNREADABLE] = f"Slurm has no energy for step {step}"
+    elif time_s < SHORTEST_S:
+        doubts[SHORT] = "the step lasted few of Slurm's samples"
+    if not exclusive:
+        doubts[SHARED] = "Slurm charges a step with its whole nodes, and they were not exclusive"
+    flags, reason = tuple(sorted(doubts)), "; ".join(doubts.values())
+    return Energy(
+        step, "sacct", plugin, boundary, method, WHOLE_LAUNCH, time_s, joules, flags, reason
+    )

@@ -1,0 +1,106 @@
+"""AMD GPUs through the amdgpu driver's hwmon chip, which needs no ROCm."""
+
+import os
+import re
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from joulefront.energy.channel import power_channel
+from joulefront.energy.sensors.base import (
+    Found,
+    Probe,
+    SensorSettings,
+    absent,
+    read_integer,
+    text_or_empty,
+    tried,
+    works,
+)
+from joulefront.energy.sensors.hwmon import access_fix, chips
+
+SOURCE = "amdgpu"
+_TWO_DIES = ("0x7408", "0x740c")  # MI250X and MI250: two devices, of which one reports for both
+_MI300A = "0x74a0"
+
+
+def _devices(sysfs: Path) -> list[Path]:
+    """The driver's PCI devices, in the order of their addresses."""
+    named = (sysfs / "class/hwmon").glob("hwmon*")
+    found = {
+        (chip / "device").resolve() for chip in named if text_or_empty(chip / "name") == SOURCE
+    }
+    return sorted(found, key=lambda device: device.name)
+
+
+def _in_rocm_order(devices: list[Path], sysfs: Path) -> list[Path]:
+    """As the compute driver lists them. It hides from a job the GPUs of other jobs."""
+    nodes = sorted((sysfs / "class/kfd/kfd/topology/nodes").glob("*"), key=lambda n: int(n.name))
+    if not nodes:
+        return devices
+    properties = "\n".join(text_or_empty(node / "properties") for node in nodes)
+    minors = re.findall(r"^drm_render_minor (\d+)", properties, re.MULTILINE)
+    return [d for minor in minors for d in devices if (d / f"drm/renderD{minor}").exists()]
+
+
+def _visible(devices: list[Path], entries: str | None) -> list[Path]:
+    if entries is None:
+        return devices
+    known = {str(index): device for index, device in enumerate(devices)}
+    known |= {f"GPU-{text_or_empty(device / 'unique_id')}": device for device in devices}
+    chosen = []
+    for entry in map(str.strip, entries.split(",")):
+        if entry not in known:
+            break
+        chosen.append(known[entry])
+    return chosen
+
+
+def _allocated(devices: list[Path], sysfs: Path) -> list[Path]:
+    rocr, hip = os.environ.get("ROCR_VISIBLE_DEVICES"), os.environ.get("HIP_VISIBLE_DEVICES")
+    if rocr is None and hip is None:  # else Slurm's copy of one list would be applied twice
+        hip = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return _visible(_visible(_in_rocm_order(devices, sysfs), rocr), hip)
+
+
+def _cards(devices: list[Path]) -> list[list[Path]]:
+    dies = [device for device in devices if text_or_empty(device / "device") in _TWO_DIES]
+    pairs = [dies[index : index + 2] for index in range(0, len(dies), 2)]
+    return [*pairs, *([device] for device in devices if device not in dies)]
+
+
+def _probe(card: list[Path], sysfs: Path) -> Probe:
+    own = [chip for chip in chips(sysfs, SOURCE) if (chip / "device").resolve() in card]
+    # An APU's figure includes its CPU cores. Only APUs have the northbridge voltage.
+    is_apu = text_or_empty(card[0] / "device") == _MI300A or any(
+        text_or_empty(chip / "in1_label") == "vddnb" for chip in own
+    )
+    channel = power_channel(SOURCE, card[0].name, "apu" if is_apu else "gpu", 1e-6, update_s=0.25)
+    files = [chip / name for name in ("power1_input", "power1_average") for chip in own]
+    probes = [
+        Probe(channel, partial(_microwatts, path), SOURCE)
+        for path in [path for path in files if path.exists()] or [card[0] / "power1_average"]
+    ]
+    return next(filter(works, probes), probes[0])
+
+
+def _microwatts(path: Path) -> float:
+    if value := read_integer(path):
+        return value
+    raise ValueError(f"{path}: reads 0")
+
+
+def discover(settings: SensorSettings) -> Found:
+    devices = _devices(settings.sysfs)
+    if not devices:
+        return absent(SOURCE, "no amdgpu chip in hwmon")
+    ours = set(_allocated(devices, settings.sysfs))
+    probes = []
+    for card in _cards(devices):
+        if ours.intersection(card):
+            probe = _probe(card, settings.sysfs)
+            others = "" if ours.issuperset(card) else "the card's other die"
+            probes.append(replace(probe, channel=replace(probe.channel, shared_with=others)))
+    if not probes:
+        return absent(SOURCE, "no GPU is allocated")
+    return tried(SOURCE, probes, access_fix(SOURCE))

@@ -1,0 +1,64 @@
+"""The pm_counters of HPE Cray nodes: the whole node, and its processors, memory and GPUs."""
+
+import os
+from functools import partial
+from pathlib import Path
+
+from joulefront.energy.channel import COUNTER, Channel
+from joulefront.energy.sensors.base import (
+    Found,
+    Probe,
+    SensorSettings,
+    absent,
+    positive_or_none,
+    read_file,
+    text_or_empty,
+    tried,
+)
+
+SOURCE = "cray"
+_BOUNDARIES = {"energy": "node", "cpu_energy": "package", "memory_energy": "dram"}
+_ATTEMPTS = 3
+
+
+def _joules(path: Path, freshness: Path) -> float:
+    """From `1360621494 J 1734094386309238 us`, read while no update was under way."""
+    for _ in range(_ATTEMPTS):
+        before, text = text_or_empty(freshness), read_file(path)
+        if text_or_empty(freshness) == before:
+            value, _, rest = text.partition(" ")
+            if not (value.isdecimal() and rest.startswith("J")):
+                raise ValueError(f"{path}: {text[:30]!r} is not a count of joules")
+            return int(value)
+    raise ValueError(f"{path}: updated during every read")
+
+
+def _sees_fewer_gpus(count: int) -> bool:
+    lists = (os.environ.get(f"{maker}_VISIBLE_DEVICES") for maker in ("CUDA", "ROCR", "HIP"))
+    return any(len(text.replace(",", " ").split()) < count for text in lists if text is not None)
+
+
+def discover(settings: SensorSettings) -> Found:
+    folder = settings.sysfs / "cray/pm_counters"
+    gpus = sorted(path.name for path in folder.glob("accel[0-9]*_energy"))
+    update_s = 1 / (positive_or_none(folder / "raw_scan_hz") or 10)
+    probes = []
+    for name, boundary in (_BOUNDARIES | dict.fromkeys(gpus, "gpu")).items():
+        if (folder / name).exists():
+            shared = boundary in ("node", "gpu") and _sees_fewer_gpus(len(gpus))
+            channel = Channel(
+                SOURCE,
+                name,
+                boundary,
+                COUNTER,
+                unit=1.0,
+                max_w=20_000.0,
+                update_s=update_s,
+                interval_s=0.25,
+                shortest_s=20 * update_s,
+                shared_with="GPUs that are not allocated" if shared else "",
+            )
+            probes.append(Probe(channel, partial(_joules, folder / name, folder / "freshness")))
+    if not probes:
+        return absent(SOURCE, f"no counters in {folder}")
+    return tried(SOURCE, probes, "chmod a+r /sys/cray/pm_counters/*")

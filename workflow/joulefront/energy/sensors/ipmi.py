@@ -1,0 +1,48 @@
+"""The node's power from its management controller (IPMI DCMI), by whichever tool is installed."""
+
+import os
+import re
+import shutil
+
+from joulefront.energy.sensors.base import DENIED, OK, Found, SensorSettings, Status, absent
+from joulefront.energy.sensors.command import Command
+
+SOURCE = "ipmi"
+_TOOLS = (
+    ("ipmitool", "dcmi", "power", "reading"),
+    ("ipmi-dcmi", "--get-system-power-statistics"),
+    ("ipmiutil", "dcmi", "power"),
+)
+# Not the "average": it covers the controller's own period, which may be days.
+_POWER = re.compile(r"(?:Instantaneous power reading|Current Power)\s*:\s*(\d+) Watts", re.I)
+_STATE = re.compile(r"(?:Power reading state is|Power Measurement)\s*:[ \t]*(.*)", re.I)
+_FIX = (
+    'echo \'KERNEL=="ipmi*", GROUP="GROUP", MODE="0660"\' > /etc/udev/rules.d/70-ipmi.rules'
+    " && udevadm trigger  # members of GROUP then control the management controller"
+)
+
+
+def dcmi_watts(output: str) -> float:
+    power, state = _POWER.search(output), _STATE.search(output)
+    if state and state[1].strip().lower() not in ("active", "activated"):
+        raise ValueError(f"the controller's power reading is {state[1].strip().lower()}")
+    if not power or not int(power[1]):
+        raise ValueError("the controller gave no power reading")
+    return float(power[1])
+
+
+def discover(settings: SensorSettings) -> Found:
+    if not any((settings.sysfs / "class/ipmi").glob("ipmi*")):
+        return absent(SOURCE, f"no management controller in {settings.sysfs}/class/ipmi")
+    device = settings.sysfs.parent / "dev/ipmi0"
+    if not device.exists():
+        return absent(SOURCE, f"there is no {device}", "modprobe ipmi_devintf")
+    if not os.access(device, os.R_OK | os.W_OK):
+        return Found(Status(SOURCE, DENIED, f"{device}: permission denied", _FIX))
+    found = absent(SOURCE, "ipmitool, ipmi-dcmi or ipmiutil is needed", "install ipmitool")
+    for name, *arguments in _TOOLS:
+        if tool := shutil.which(name) or shutil.which(name, path="/usr/sbin"):
+            found = Command([tool, *arguments], dcmi_watts).as_sensor(SOURCE, "node", _FIX)
+            if found.status.state == OK:
+                return found
+    return Found(found.status)

@@ -1,0 +1,104 @@
+"""NVIDIA GPUs: the energy counter where there is one, and the power readings beside it."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from joulefront.energy.channel import COUNTER, INTEGRATED, Channel
+from joulefront.energy.gpus import Gpu, NvmlUnavailable, allocated_gpus, open_nvml
+from joulefront.energy.sensors.base import (
+    ABSENT,
+    DENIED,
+    Found,
+    Probe,
+    SensorSettings,
+    Status,
+    absent,
+    tried,
+    works,
+)
+
+SOURCE = "nvml"
+_FIX = "chmod a+rw /dev/nvidia*"
+
+
+class _Library:
+    """NVML with its errors as Python's, and never shut down in the middle of a call."""
+
+    def __init__(self, nvml: Any) -> None:
+        self.nvml = nvml
+        self._calls = 0
+        self._closed = False
+        self._lock = threading.Lock()
+
+    def _call(self, function: Callable[..., Any], *arguments: object) -> Any:
+        with self._lock:
+            if self._closed:
+                raise ValueError("NVML is shut down")
+            self._calls += 1
+        try:
+            return function(*arguments)
+        except self.nvml.NVMLError as error:
+            denied = error.value == self.nvml.NVML_ERROR_NO_PERMISSION
+            raise (PermissionError if denied else ValueError)(f"NVML: {error}") from None
+        finally:
+            with self._lock:
+                self._calls -= 1
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            if not self._calls:
+                self.nvml.nvmlShutdown()
+
+    def energy_mj(self, gpu: Gpu) -> float:
+        return int(self._call(self.nvml.nvmlDeviceGetTotalEnergyConsumption, gpu.handle))
+
+    def power_mw(self, gpu: Gpu) -> float:
+        """From Ampere on, the mean of the last second."""
+        return int(self._call(self.nvml.nvmlDeviceGetPowerUsage, gpu.handle))
+
+    def instant_power_mw(self, gpu: Gpu) -> float:
+        fields = [self.nvml.NVML_FI_DEV_POWER_INSTANT]
+        field = self._call(self.nvml.nvmlDeviceGetFieldValues, gpu.handle, fields)[0]
+        if field.nvmlReturn != self.nvml.NVML_SUCCESS:
+            raise ValueError(f"NVML: {self.nvml.NVMLError(field.nvmlReturn)}")
+        return int(field.value.uiVal)
+
+
+def _probes(library: _Library, gpu: Gpu) -> list[Probe]:
+    counter = Channel(
+        SOURCE,
+        gpu.uuid,
+        "gpu",
+        COUNTER,
+        unit=1e-3,
+        max_w=3000.0,
+        update_s=0.1,
+        interval_s=0.1,
+        shortest_s=5.0,  # some cards sample their power only a quarter of the time
+        shared_with="the card's other MIG slices" if gpu.sliced else "",
+        systematic=(0.95, 1.10),
+    )
+    integrated = replace(counter, method=INTEGRATED)
+    thread = gpu.uuid  # a card that hangs must not silence the others
+    energy = Probe(counter, partial(library.energy_mj, gpu), thread)
+    power = Probe(integrated, partial(library.instant_power_mw, gpu), thread)
+    if not works(power):
+        averaged = replace(integrated, update_s=1.0, shortest_s=10.0)
+        power = Probe(averaged, partial(library.power_mw, gpu), thread)
+    # A card with neither keeps a probe that fails, so that the others are not taken for all.
+    return [probe for probe in (energy, power) if works(probe)] or [power]
+
+
+def discover(settings: SensorSettings) -> Found:
+    library = None
+    try:
+        library = _Library(open_nvml(settings.sysfs))
+        probes = [probe for gpu in allocated_gpus(library.nvml) for probe in _probes(library, gpu)]
+        found = tried(SOURCE, probes, _FIX) if probes else absent(SOURCE, "no GPU is allocated")
+    except NvmlUnavailable as error:
+        found = Found(Status(SOURCE, DENIED if error.denied else ABSENT, str(error), error.fix))
+    return replace(found, close=library.close) if library else found
