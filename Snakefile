@@ -1,0 +1,32 @@
+"""joulefront: how to run a parallel code for the least energy within a deadline."""
+
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+
+report: "workflow/report/workflow.rst"
+
+
+include: "workflow/rules/common.smk"
+include: "workflow/rules/literature.smk"
+include: "workflow/rules/measure.smk"
+include: "workflow/rules/analysis.smk"
+include: "workflow/rules/report.smk"
+
+
+rule all:
+    """Measure what the journal lacks, and build the tables and the report."""
+    default_target: True
+    input:
+        # Named here too, or Snakemake would not notice that one is gone.
+        MEASURED,
+        FILES.tabulated,
+        rules.report.output,
+
+
+rule confirm:
+    """Also launch each recommendation afresh, to see whether it holds."""
+    input:
+        CONFIRMED,
+        rules.all.input,

@@ -63,3 +63,9 @@ def private_temp_folder() -> Path:
     if status.st_uid != os.getuid() or not stat.S_ISDIR(status.st_mode):
         raise JoulefrontError(f"{folder} is not your own folder: remove it, or set TMPDIR")
     return folder
+
+
+def workflow_home() -> Path:
+    """The folder with the Snakefile: inside an installed package, or the root of a checkout."""
+    package = Path(__file__).parent
+    return package / "_pipeline" if (package / "_pipeline").is_dir() else package.parents[1]

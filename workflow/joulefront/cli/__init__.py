@@ -4,6 +4,9 @@ import sys
 
 import typer
 
+from joulefront import __version__
+from joulefront.cli import front, literature, measure, run, study, workloads
+from joulefront.cli.common import PASS_THROUGH
 from joulefront.errors import JoulefrontError
 
 app = typer.Typer(
@@ -13,10 +16,28 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command(context_settings=PASS_THROUGH)(run.run)
+app.command()(run.init)
+app.command(context_settings={"allow_interspersed_args": False})(measure.measure)
+app.command()(front.front)
+app.add_typer(workloads.bench, name="bench")
+app.add_typer(workloads.qcd, name="qcd")
+app.add_typer(literature.app, name="literature")
+app.add_typer(study.app, name="study")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"joulefront {__version__}")
+        raise typer.Exit
 
 
 @app.callback()
-def _root() -> None:
+def _options(
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, is_eager=True, help="Print the version."
+    ),
+) -> None:
     pass
 
 
@@ -26,3 +47,6 @@ def main() -> None:
     except JoulefrontError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
+    except OSError as error:
+        print(f"error: {error.filename or 'system'}: {error.strerror or error}", file=sys.stderr)
+        sys.exit(1)

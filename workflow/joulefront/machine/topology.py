@@ -4,6 +4,7 @@ import os
 import platform
 from dataclasses import dataclass
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 
 from joulefront.files import digest
@@ -36,6 +37,12 @@ def parse_cpu_list(text: str) -> list[int]:
         first, _, last = part.partition("-")
         cpus.extend(range(int(first), int(last or first) + 1))
     return cpus
+
+
+def format_cpu_list(cpus: list[int]) -> str:
+    runs = (list(run) for _, run in groupby(enumerate(cpus), lambda pair: pair[1] - pair[0]))
+    ends = ((run[0][1], run[-1][1]) for run in runs)
+    return ",".join(str(first) if first == last else f"{first}-{last}" for first, last in ends)
 
 
 def _read(path: Path, default: str = "") -> str:

@@ -1,5 +1,7 @@
 """Parquet files with described columns and a format version."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,9 @@ from joulefront.files import replacing
 from joulefront.store.version import FORMAT_VERSION, require_readable
 
 _VERSION_KEY = b"joulefront.format_version"
+_BATCH_ROWS = 50_000
+
+Row = dict[str, Any]
 
 
 def column(name: str, kind: pa.DataType, description: str) -> pa.Field:
@@ -23,9 +28,37 @@ def write_table(path: Path, rows: Any, schema: pa.Schema) -> None:
         rows = pa.Table.from_pylist(rows, schema)
     elif not isinstance(rows, pa.Table):
         rows = pa.Table.from_pandas(rows, schema, preserve_index=False)
-    with replacing(path) as scratch:
-        versioned = rows.replace_schema_metadata({_VERSION_KEY: str(FORMAT_VERSION)})
-        pq.write_table(versioned, scratch, compression="zstd")
+    with _writer(path, rows.schema) as writer:
+        writer.write_table(rows)
+
+
+@contextmanager
+def writing(path: Path, schema: pa.Schema) -> Iterator[Callable[[Row], None]]:
+    """Write a table of any length row by row, whole or not at all."""
+    rows: list[Row] = []
+
+    def flush() -> None:
+        writer.write_table(pa.Table.from_pylist(rows, schema))
+        rows.clear()
+
+    def add(row: Row) -> None:
+        rows.append(row)
+        if len(rows) == _BATCH_ROWS:
+            flush()
+
+    with _writer(path, schema) as writer:
+        yield add
+        flush()
+
+
+@contextmanager
+def _writer(path: Path, schema: pa.Schema) -> Iterator[pq.ParquetWriter]:
+    versioned = schema.with_metadata({_VERSION_KEY: str(FORMAT_VERSION)})
+    with (
+        replacing(path) as scratch,
+        pq.ParquetWriter(scratch, versioned, compression="zstd") as writer,
+    ):
+        yield writer
 
 
 def read_table(path: Path) -> pa.Table:

@@ -195,11 +195,11 @@ POWER = pa.schema(
         _LAUNCH_ID,
         _CASE_ID,
         column("host", TEXT, "The node."),
-        column("kind", TEXT, "`sensor` for a stretch of power, `region` for a marked phase."),
+        column("kind", TEXT, "`sensor` for a point of a power curve, `region` for a marked phase."),
         column("name", TEXT, "The sensor or the region."),
-        column("start_s", REAL, "The stretch's start, from the start of the launch."),
-        column("end_s", REAL, "Its end."),
-        column("power_w", REAL, "The mean power of the stretch; null for a region or a gap."),
+        column("time_s", REAL, "The point, or the region's start, from the launch's start."),
+        column("end_s", REAL, "The region's end."),
+        column("power_w", REAL, "The power; null for a region or a gap."),
     ]
 )
 

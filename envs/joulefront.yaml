@@ -1,0 +1,18 @@
+channels:
+  - conda-forge
+dependencies:
+  - python >=3.11
+  - c-compiler
+  - mpich >=4.3
+  - mpi4py >=4.1
+  - jinja2 >=3.1
+  - matplotlib-base >=3.8
+  - numpy >=2.0
+  - pandas >=2.2
+  - pyarrow >=16
+  - pydantic >=2.7
+  - pyyaml >=6
+  - rdflib >=7.1
+  - rich >=13.7
+  - scipy >=1.13
+  - typer >=0.15

@@ -1,0 +1,47 @@
+"""Estimates as named figures, for tables and for JSON alike."""
+
+from collections.abc import Callable
+from typing import Any
+
+from joulefront.analysis.front import Option
+from joulefront.config.study import EnergySettings
+from joulefront.energy.totals import Total
+from joulefront.stats.intervals import Estimate, Ratio, ratio
+from joulefront.units import JOULES
+
+
+def interval(
+    name: str, unit: str, figure: Estimate | Ratio, of: Callable[[float], float] = float
+) -> dict[str, Any]:
+    ends = sorted(of(end) for end in (figure.low, figure.high) if end is not None)
+    low, high = ends or (None, None)
+    return {f"{name}{unit}": of(figure.value), f"{name}_low{unit}": low, f"{name}_high{unit}": high}
+
+
+def kind_columns(total: Total | None) -> dict[str, Any]:
+    return {
+        "energy_method": total and total.method,
+        "energy_boundary": total and total.boundary,
+        "energy_source": total and total.source,
+        "energy_flags": total and ",".join(total.flags),
+    }
+
+
+def footprint(energy_j: float, settings: EnergySettings) -> dict[str, Any]:
+    kwh = energy_j / JOULES["kWh"]
+    price, co2 = settings.price_per_kwh, settings.co2_g_per_kwh
+    return {
+        "energy_kwh": kwh,
+        "cost": None if price is None else kwh * price,
+        "currency": settings.currency or None,
+        "co2_g": None if co2 is None else kwh * co2,
+    }
+
+
+def saving(name: str, choice: Option, baseline: Option) -> dict[str, Any]:
+    return interval(name, "", ratio(choice.energies, baseline.energies), lambda share: 1 - share)
+
+
+def slowdown(choice: Option, baseline: Option) -> dict[str, Any]:
+    slower = ratio(choice.times, baseline.times)
+    return interval("slowdown", "", slower, lambda share: share - 1) | {"paired": slower.paired}

@@ -1,0 +1,51 @@
+"""Picking the best of many flatters the winner. Fresh launches say whether it holds."""
+
+from joulefront.analysis.decision import admits
+from joulefront.analysis.front import Option, is_worse
+from joulefront.analysis.ranking import Contest, contests
+from joulefront.measure.case import Case
+from joulefront.measure.evidence import gather
+from joulefront.measure.judge import Judge
+from joulefront.measure.plan import Plan
+from joulefront.stats.intervals import MIN_SAMPLES, ratio
+
+UNCONFIRMED = "unconfirmed"
+
+
+def finalists(contest: Contest) -> list[Case]:
+    """The recommended case, and the one that it is set against."""
+    decision = contest.decision
+    options = [decision.choice, decision.baseline] if decision else []
+    by_id: dict[object, Case] = {case.case_id: case for case in contest.cases}
+    return [by_id[option.key] for option in options if option]
+
+
+def fresh_options(contest: Contest) -> list[Option] | None:
+    """The finalists, by their confirming launches alone; None until each has enough."""
+    options = [
+        contest.option(case, contest.evidence[case.case_id].confirming)
+        for case in finalists(contest)
+    ]
+    ready = [option for option in options if option and option.energy.n >= MIN_SAMPLES]
+    return ready if options and len(ready) == len(options) else None
+
+
+def verdict(contest: Contest) -> str:
+    """`unconfirmed`, `confirmed`, `inconclusive` or `contradicted`."""
+    fresh = fresh_options(contest)
+    if not fresh:
+        return UNCONFIRMED
+    choice, baseline = fresh[0], fresh[-1]
+    if not admits(contest.limits, choice):
+        return "contradicted"
+    if baseline is choice or not admits(contest.limits, baseline):
+        return "confirmed"
+    if is_worse(ratio(choice.energies, baseline.energies)):
+        return "contradicted"
+    return "confirmed" if is_worse(ratio(baseline.energies, choice.energies)) else "inconclusive"
+
+
+def all_owed(plan: Plan) -> list[Case]:
+    """Both finalists are launched again if either must be, so that they share their rounds."""
+    found = contests(plan, gather(Judge(plan).launches()))
+    return [case for contest in found if not fresh_options(contest) for case in finalists(contest)]

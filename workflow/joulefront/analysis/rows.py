@@ -1,0 +1,176 @@
+"""Cases and recommendations as table rows."""
+
+import json
+from collections.abc import Iterator
+from statistics import fmean
+
+from joulefront.analysis import confirmation
+from joulefront.analysis.columns import footprint, interval, kind_columns, saving, slowdown
+from joulefront.analysis.decision import admits, describe_limits
+from joulefront.analysis.front import Option, is_beaten
+from joulefront.analysis.ranking import Contest
+from joulefront.measure.case import Case
+from joulefront.measure.evidence import Evidence
+from joulefront.measure.plan import Plan
+from joulefront.stats.intervals import MIN_SAMPLES
+from joulefront.store.parquet import Row
+from joulefront.units import counted
+
+_FLAG_MEANINGS = {
+    "short": "the run is too short for its energy sensor",
+    "shared": "other work shared the node, and its energy is included",
+    "gap": "the energy sensor had a gap, which was filled in",
+    "stuck": "the energy sensor stood still for a while",
+    "skipped": "bad sensor readings were skipped",
+    "disagrees": "the energy counter and the integrated power disagree",
+    "assumed_load": "the region's marks give no CPU time, so the launch's mean load is assumed",
+}
+
+
+def _figures(contest: Contest, case: Case) -> Row:
+    option, evidence = contest.options[case.case_id], contest.evidence[case.case_id]
+    kind = evidence.measured.kinds[contest.basis]
+    job = evidence.job
+    node_idle_w = job.model.idle_w if contest.basis.modelled else job.idle_w.get(kind.boundary)
+    idle_w = node_idle_w and node_idle_w * case.layout.nodes
+    above_idle_j = option.energy.value - idle_w * option.time.value if idle_w else 0
+    low, high = [option.energy.value * share for share in kind.systematic or ()] or (None, None)
+    return {
+        "n": option.time.n,
+        "region": contest.basis.region,
+        **interval("time", "_s", option.time),
+        **interval("energy", "_j", option.energy),
+        **kind_columns(kind),
+        "energy_systematic_low_j": low,
+        "energy_systematic_high_j": high,
+        "power_w": option.power.value,
+        "idle_w": idle_w,
+        "energy_above_idle_j": above_idle_j if above_idle_j > 0 else None,
+    }
+
+
+def _warnings(plan: Plan, contest: Contest, case: Case) -> list[str]:
+    evidence, option = contest.evidence[case.case_id], contest.options[case.case_id]
+    launches = len(evidence.measured)
+    found = list(evidence.warnings)
+    for flag in evidence.measured.kinds[contest.basis].flags:
+        count = evidence.measured.flag_counts[contest.basis, flag]
+        found.append(
+            f"in {count} of {counted(launches, 'launch')}, {_FLAG_MEANINGS.get(flag, flag)}"
+        )
+    if evidence.failures:
+        found.append(
+            f"{counted(len(evidence.failures), 'launch')} failed: {evidence.failures[-1][1]}"
+        )
+    if option.energy.n < launches:
+        found.append(f"{launches - option.energy.n} of {launches} launches have no energy")
+    if plan.is_open(case):
+        found.append("its measurement is not finished")
+    if option.energy.n < MIN_SAMPLES:
+        found.append(
+            f"fewer than {MIN_SAMPLES} launches give no interval, so the order may be chance"
+        )
+    return found
+
+
+def _standings(contest: Contest) -> dict[object, Row]:
+    decision = contest.decision
+    if not decision:
+        return {}
+    honours = {
+        "on_front": set(decision.front),
+        "fastest": set(decision.fastest),
+        "least_energy": set(decision.least_energy),
+        "least_edp": set(decision.least_edp),
+        "recommended": set(decision.recommended[:1]),
+        "ties_with_recommended": set(decision.recommended[1:]),
+    }
+    standings: dict[object, Row] = {}
+    for option in (contest.options[case.case_id] for case in contest.rivals):
+        row = standings[option.key] = {name: option in held for name, held in honours.items()}
+        row["ties_with_front"] = not (row["on_front"] or is_beaten(option, decision.front))
+        row["within_limits"] = admits(contest.limits, option)
+    return standings
+
+
+def _identity(plan: Plan, case: Case, evidence: Evidence) -> Row:
+    status, reason = evidence.failures[-1] if evidence.failures else ("pending", None)
+    return {
+        "case_id": case.case_id,
+        "program": case.program,
+        "fingerprint": plan.fingerprint[case.case_id],
+        "group": case.group,
+        "label": case.label,
+        "variant": case.variant,
+        **vars(case.layout),
+        "factors": json.dumps(case.factors),
+        "command": plan.target.to_paste(case),
+        "status": "ok" if evidence.measured else status,
+        "reason": reason,
+        "failures": len(evidence.failures),
+        "n": 0,
+        "warnings": [],
+    }
+
+
+def case_rows(plan: Plan, evidence: dict[str, Evidence], contests: list[Contest]) -> list[Row]:
+    rows = {key: _identity(plan, case, evidence[key]) for key, case in plan.cases.items()}
+    for contest in contests:
+        standings = _standings(contest)
+        for case in contest.cases:
+            option = contest.options[case.case_id]
+            rows[case.case_id] |= {
+                "group": contest.name,
+                **_figures(contest, case),
+                "times_s": list(option.times.values()),
+                "energy_mean_j": fmean(option.energies.values()),
+                "cores_per_node": evidence[case.case_id].job.session.node["cores"],
+                **standings.get(case.case_id, {}),
+                "warnings": _warnings(plan, contest, case),
+            }
+    return list(rows.values())
+
+
+def recommendation_rows(plan: Plan, contests: list[Contest]) -> Iterator[Row]:
+    for contest in contests:
+        if not (decision := contest.decision):
+            continue
+        limits = contest.limits
+        row = {
+            "group": contest.name,
+            "program": contest.cases[0].program,
+            "limits": describe_limits(limits),
+            "deadline_s": limits.deadline,
+            "energy_budget_j": limits.energy_budget,
+            "power_limit_w": limits.power_limit,
+            "remedy": decision.remedy or None,
+            "region": contest.basis.region,
+            **kind_columns(contest.kind),
+            "ties": [option.label for option in decision.recommended[1:]],
+            "warnings": contest.notes,
+        }
+        yield row | (_choice(plan, contest, decision.choice) if decision.choice else {})
+
+
+def _choice(plan: Plan, contest: Contest, choice: Option) -> Row:
+    case, decision = plan.cases[str(choice.key)], contest.decision
+    assert decision
+    row = {
+        "case_id": case.case_id,
+        "label": case.label,
+        "command": plan.target.to_paste(case),
+        **_figures(contest, case),
+        "risk": decision.risk and decision.risk.value,
+        "risk_high": decision.risk and decision.risk.high,
+        "safer": decision.safer and decision.safer.label,
+        "confirmation": confirmation.verdict(contest),
+        **footprint(choice.energy.value, plan.study.energy),
+        "warnings": [*contest.notes, *_warnings(plan, contest, case)],
+    }
+    if baseline := decision.baseline:
+        row |= saving("saving", choice, baseline) | slowdown(choice, baseline)
+        row["baseline"] = baseline.label
+        row["baseline_role"] = "fastest" if baseline is decision.fastest[0] else "runner-up"
+        if fresh := confirmation.fresh_options(contest):
+            row |= saving("confirmed_saving", *fresh)
+    return row

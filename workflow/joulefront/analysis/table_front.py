@@ -1,0 +1,86 @@
+"""The front and the decision for any table of measured times and energies."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from joulefront.analysis.decision import Decision, decide
+from joulefront.analysis.front import Option
+from joulefront.config.programs import Limits
+from joulefront.errors import BadInput
+from joulefront.inputs.table import Table
+from joulefront.units import counted
+
+
+@dataclass
+class TableFront:
+    decision: Decision
+    rows: dict[Option, dict[str, Any]]  # each option's row, in the table's own columns and units
+    warnings: list[str]
+
+
+def _usable(table: Table, times: list[float | None], energies: list[float | None]) -> list[int]:
+    """A sensor that did not answer reads as empty or zero, and must not win."""
+    for name, values in (("time", times), ("energy", energies)):
+        for row, value in enumerate(values):
+            if value is not None and value < 0:
+                raise BadInput(f"{table.place(row)}: the {name} is negative")
+    return [row for row, pair in enumerate(zip(times, energies, strict=True)) if all(pair)]
+
+
+def _sound(table: Table, rows: list[int], warnings: list[str]) -> list[int]:
+    """A table of ours says which rows failed and what each energy is."""
+
+    def column(name: str) -> list[str]:
+        return table.texts(name) if name in table.columns else []
+
+    if "fingerprint" in table.columns and (statuses := column("status")):
+        phases = column("phase") or statuses
+        rows = [row for row in rows if statuses[row] == "ok" and phases[row] != "warmup"]
+    boundaries, methods = column("energy_boundary"), column("energy_method")
+    if len(found := {boundaries[row] for row in rows if boundaries}) > 1:
+        named = " and ".join(sorted(found))
+        raise BadInput(f"{table.source}: energies of {named} cannot be ranked together")
+    if methods and any(methods[row] == "modelled" for row in rows):
+        warnings.append("the table's energy is modelled, not measured")
+    return rows
+
+
+def table_front(
+    table: Table,
+    time: tuple[str, str | None],
+    energy: tuple[str, str | None],
+    limits: Limits,
+    by: Sequence[str] = (),
+) -> TableFront:
+    """`time` and `energy` are a column and its unit. Rows that agree in `by` are repeats."""
+    times, energies = table.durations(*time), table.energies(*energy)
+    measured = table.find(time[0]), table.find(energy[0])
+    if measured[0] == measured[1]:
+        raise BadInput(f"{table.source}: time and energy are the same column, '{measured[0]}'")
+    usable = _usable(table, times, energies)
+    warnings = list(table.warnings)
+    if unusable := sorted(set(range(len(times))) - set(usable)):
+        count = counted(len(unusable), "row")
+        warnings.append(f"{table.place(unusable[0])}: left out {count} without time or energy")
+    if not (usable := _sound(table, usable, warnings)):
+        raise BadInput(f"{table.source}: no row has both a time and an energy")
+    records, keys = table.records(), [table.find(name) for name in by]
+    repeats: dict[object, list[int]] = defaultdict(list)
+    for row in usable:
+        repeats[tuple(records[row][key] for key in keys) if keys else row].append(row)
+    rows = {}
+    for members in repeats.values():
+        record = records[members[0]]
+        shown = {key: record[key] for key in keys} or record
+        factors = [f"{key}={value}" for key, value in shown.items() if key not in measured]
+        label = ", ".join(factors) if keys else f"line {table.lines[members[0]]}"
+        option = Option(
+            members[0],
+            label,
+            {row: times[row] or 0.0 for row in members},
+            {row: energies[row] or 0.0 for row in members},
+        )
+        rows[option] = shown
+    return TableFront(decide(list(rows), limits), rows, warnings)

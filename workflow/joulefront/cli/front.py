@@ -1,0 +1,121 @@
+"""joulefront front: the time-energy front of any measured table."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from joulefront.cli.common import JsonFlag, emit, option, parsed
+from joulefront.units import format_duration, format_energy
+
+if TYPE_CHECKING:
+    from joulefront.analysis.front import Option
+    from joulefront.analysis.table_front import TableFront
+
+_UNIT = "Default: the unit in the column's name, else {}."
+
+
+def front(
+    table: Annotated[Path, typer.Argument(help="A CSV or Parquet file.", show_default=False)],
+    time: Annotated[str, option("COL", "The column of times.")],
+    energy: Annotated[str, option("COL", "The column of energies.")],
+    time_unit: Annotated[str | None, option("UNIT", _UNIT.format("s"))] = None,
+    energy_unit: Annotated[str | None, option("UNIT", _UNIT.format("J"))] = None,
+    deadline: Annotated[
+        str | None, option("TIME", "Such as 10min; a bare number is seconds.")
+    ] = None,
+    energy_budget: Annotated[str | None, option("ENERGY", "Such as 20kJ or 1.5kWh.")] = None,
+    power_limit: Annotated[str | None, option("POWER", "The highest mean power.")] = None,
+    by: Annotated[
+        list[str] | None, option("COL", "Rows equal in these columns are repeats.")
+    ] = None,
+    price_per_kwh: Annotated[float | None, option("PRICE", "Show the cost.")] = None,
+    co2_g_per_kwh: Annotated[float | None, option("GRAMS", "Show the emissions.")] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Find the Pareto front of a table, and its least-energy row within limits."""
+    from joulefront.analysis.columns import footprint, saving, slowdown
+    from joulefront.analysis.decision import describe_limits
+    from joulefront.analysis.table_front import table_front
+    from joulefront.config.programs import Limits
+    from joulefront.config.study import EnergySettings
+    from joulefront.inputs.table import read_table
+
+    limits = parsed(Limits, deadline=deadline, energy_budget=energy_budget, power_limit=power_limit)
+    factors = parsed(EnergySettings, price_per_kwh=price_per_kwh, co2_g_per_kwh=co2_g_per_kwh)
+    source = read_table(table, [time, energy])
+    found = table_front(source, (time, time_unit), (energy, energy_unit), limits, by or ())
+    decision, choice = found.decision, found.decision.choice
+    data: dict[str, Any] = {
+        "front": [_row(found, each) for each in decision.front],
+        "recommended": choice and _row(found, choice),
+        "ties": [_row(found, each) for each in decision.recommended[1:]],
+        "fastest": _row(found, decision.fastest[0]),
+        "least_energy": _row(found, decision.least_energy[0]),
+        "least_edp": _row(found, decision.least_edp[0]),
+        "limits": describe_limits(limits) or None,
+        "remedy": decision.remedy or None,
+        "risk": decision.risk and decision.risk.value,
+        "risk_high": decision.risk and decision.risk.high,
+        "warnings": found.warnings,
+    }
+    if choice:
+        data |= saving("saving", choice, decision.fastest[0]) | slowdown(
+            choice, decision.fastest[0]
+        )
+        data |= footprint(choice.energy.value, factors)
+    for warning in found.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    emit(as_json, data, "" if as_json else _text(found, data))
+
+
+def _row(found: "TableFront", each: "Option") -> dict[str, Any]:
+    """The table's own cells, and the figures in seconds and joules where those names are free."""
+    from joulefront.analysis.columns import interval
+
+    figures = {"time_s": each.time.value, "energy_j": each.energy.value}
+    if each.time.n > 1:
+        figures = interval("time", "_s", each.time) | interval("energy", "_j", each.energy)
+        figures["n"] = each.time.n
+    return found.rows[each] | {k: v for k, v in figures.items() if k not in found.rows[each]}
+
+
+def _text(found: "TableFront", data: dict[str, Any]) -> str:
+    decision = found.decision
+    titles = {
+        "fastest": decision.fastest,
+        "least energy": decision.least_energy,
+        "least EDP": decision.least_edp,
+        "recommended": decision.recommended[:1],
+        "tied": decision.recommended[1:],
+    }
+    lines = [f"{'time':>10}  {'energy':>10}  on the front, of {len(found.rows):,}"]
+    for each in decision.front:
+        held = ", ".join(title for title, holders in titles.items() if each in holders)
+        figures = f"{format_duration(each.time.value):>10}  {format_energy(each.energy.value):>10}"
+        lines.append(f"{figures}  {each.label}{f'  <- {held}' if held else ''}")
+    within = f" within {data['limits']}" if data["limits"] else ""
+    if not (choice := decision.choice):
+        return "\n".join([*lines, "", f"Nothing is{within}: {decision.remedy}."])
+    cells = ", ".join(f"{name}={value}" for name, value in found.rows[choice].items())
+    lines += ["", f"Least energy{within}: {cells}"]
+    if choice is decision.fastest[0]:
+        lines.append("It is also the fastest.")
+    else:
+        lines.append(
+            f"It saves {data['saving']:.1%} of the fastest's energy, for {data['slowdown']:.1%} "
+            "more time."
+        )
+    if data["saving_low"] is None:
+        lines.append("Without six repeats of each (see --by), small differences may be noise.")
+    elif choice is not decision.fastest[0]:
+        lines.append(f"95% interval: {data['saving_low']:.1%} to {data['saving_high']:.1%}.")
+    if decision.recommended[1:]:
+        lines.append(f"Tied with: {'; '.join(each.label for each in decision.recommended[1:9])}.")
+    if decision.risk:
+        lines.append(f"Risk of missing: {data['risk']:.1%}, at most {data['risk_high']:.1%}.")
+    extras = [("cost", "Cost: {:.3g}."), ("co2_g", "CO2: {:.3g} g.")]
+    return "\n".join(
+        lines + [form.format(data[key]) for key, form in extras if data[key] is not None]
+    )

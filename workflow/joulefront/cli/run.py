@@ -1,0 +1,54 @@
+"""joulefront run and joulefront init: the packaged workflow, in the current folder."""
+
+import os
+import sys
+from pathlib import Path
+
+import typer
+
+from joulefront.cli.common import JsonFlag, emit
+from joulefront.inputs.arguments import flag_values
+
+_STARTER_FILES = ("config/config.yaml", "profiles/*/*.yaml")
+
+
+def _profile_folder(name: str, home: Path) -> str:
+    """`--profile slurm` is this folder's profiles/slurm, or else the packaged one."""
+    folders = (Path(name), Path("profiles", name), home / "profiles" / name)
+    return next((str(folder) for folder in folders if folder.exists()), name)
+
+
+def run(context: typer.Context) -> None:
+    """Run the study of this folder. Arguments go to Snakemake: -n, --configfile FILE, confirm."""
+    from joulefront.config.reading import Document
+    from joulefront.files import workflow_home
+
+    home = workflow_home()
+    arguments = list(context.args)
+    # Snakemake reads these files first, and would answer a mistake with a traceback.
+    Document.read(
+        [Path(name) for name in flag_values(("--configfile", "--configfiles"), arguments)]
+    )
+    for index, word in enumerate(arguments):
+        if word.startswith("--profile="):
+            arguments[index] = f"--profile={_profile_folder(word.partition('=')[2], home)}"
+        elif index and arguments[index - 1] == "--profile":
+            arguments[index] = _profile_folder(word, home)
+    snakemake = [sys.executable, "-m", "snakemake", "--snakefile", str(home / "Snakefile")]
+    os.execv(sys.executable, [*snakemake, *arguments])
+
+
+def init(as_json: JsonFlag = False) -> None:
+    """Write a starter config and profiles. Files that exist are kept."""
+    from joulefront.files import workflow_home, write_text
+
+    home = workflow_home()
+    outcome: dict[str, list[str]] = {"written": [], "kept": []}
+    for source in sorted(path for pattern in _STARTER_FILES for path in home.glob(pattern)):
+        target = source.relative_to(home)
+        outcome["kept" if target.exists() else "written"].append(str(target))
+        if not target.exists():
+            write_text(target, source.read_text(encoding="utf-8"))
+    lines = [f"{verb:<8}{name}" for verb, names in outcome.items() for name in names]
+    advice = "Add your program to config/config.yaml, or run the default study: joulefront run"
+    emit(as_json, outcome, "\n".join([*lines, advice]))

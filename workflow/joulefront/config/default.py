@@ -1,0 +1,39 @@
+"""The study that runs when a config names nothing to measure."""
+
+from typing import Any
+
+from joulefront.config.site import DEFAULT_MPI, Site
+from joulefront.errors import BadInput
+
+# So that a noisy laptop is done in minutes.
+_REPEATS = {"max_time": "10s"}
+_MAX_RANKS = 16
+
+
+def names_no_work(data: dict[str, Any]) -> bool:
+    return not any(data.get(key) for key in ("programs", "benchmarks", "bags"))
+
+
+def default_study(cores: int, site: Site) -> tuple[dict[str, Any], list[str]]:
+    """The config for a node with that many cores, and what had to be left out."""
+    widest = 2 ** (cores.bit_length() - 1)
+    ranks = sorted({1, min(2, widest), min(widest, _MAX_RANKS)})
+    threads = sorted({1, min(2, cores), widest // ranks[-1], cores})
+    qcd: dict[str, Any] = {
+        "kernel": ["solve", "dslash"],
+        "precision": ["double", "single"],
+        "threads": threads,
+    }
+    benchmarks: dict[str, Any] = {"qcd": qcd, "ceilings": {"threads": sorted({1, cores})}}
+    skipped = []
+    try:
+        site.launcher(DEFAULT_MPI)
+        if cores == 1:
+            raise BadInput("only one core is usable")
+    except BadInput as reason:
+        skipped.append(f"Collectives, and QCD on several ranks, are skipped: {reason}")
+    else:
+        qcd["ranks"] = ranks
+        benchmarks["collectives"] = {"ranks": ranks[1:]}
+    bags = {"solves": {"program": "qcd", "count": 1000, "max_nodes": 8}}
+    return {"benchmarks": benchmarks, "bags": bags, "repeats": _REPEATS}, skipped

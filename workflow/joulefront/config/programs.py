@@ -1,0 +1,169 @@
+"""What a study measures: a user's programs, and the built-in benchmarks."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Self
+
+from pydantic import AfterValidator, Field, create_model, model_validator
+
+from joulefront.config.fields import (
+    CapturingPattern,
+    Count,
+    Duration,
+    Identifier,
+    Joules,
+    Levels,
+    Many,
+    Model,
+    Name,
+    Pattern,
+    Positive,
+    Text,
+    Watts,
+)
+from joulefront.errors import suggestion
+from joulefront.workloads.benchmark import Benchmark, Option
+from joulefront.workloads.catalogue import BENCHMARKS
+
+LAYOUT_FACTORS = ("nodes", "ranks", "threads", "gpus")
+
+
+class Repeats(Model):
+    """How often each case is launched."""
+
+    warmup: Annotated[int, Field(ge=0, le=100)] = 1
+    """Launches before the first that counts, in each job that measures the case."""
+    min: Count = 6
+    """Always launch this often. Fewer than 6 launches give no 95% interval."""
+    max: Count = 30
+    """Never launch more often. Raised to `min` if below it."""
+    precision: Annotated[float, Field(gt=0, lt=1)] = 0.03
+    """Stop once the 95% intervals of time and energy are within this share of the median."""
+    max_time: Duration = 300.0
+    """After `min` launches, stop a case that has used this much time."""
+
+    @model_validator(mode="after")
+    def _max_is_not_below_min(self) -> Self:
+        if "max" in self.model_fields_set and self.max < self.min:
+            raise ValueError(f"max ({self.max}) is below min ({self.min}); set min too")
+        return self
+
+
+class Limits(Model):
+    """What a recommendation must respect. Changing them measures nothing."""
+
+    deadline: Duration | None = None
+    """The longest acceptable time, such as `90s`, `10min` or `01:30:00`."""
+    energy_budget: Joules | None = None
+    """The most energy that may be used, such as `20kJ` or `1.5kWh`."""
+    power_limit: Watts | None = None
+    """The highest acceptable mean power, over all nodes, such as `400W`."""
+
+
+class Knobs(Model):
+    """Machine settings to try. They are turned only when listed, and always restored."""
+
+    cpu_mhz: Levels[Positive] | None = None
+    """CPU clocks."""
+    cpu_cap_w: Levels[Positive] | None = None
+    """Power caps for each CPU package."""
+    gpu_mhz: Levels[Positive] | None = None
+    """GPU core clocks."""
+    gpu_cap_w: Levels[Positive] | None = None
+    """Power caps for each GPU."""
+
+
+class Experiment(Limits):
+    """The keys that programs and benchmarks share. Every list is swept."""
+
+    nodes: Levels[Count] | None = None
+    """Node counts. Without `ranks`, one rank runs on each node."""
+    ranks: Levels[Count] | None = None
+    """MPI ranks in all. Without `ranks` or `nodes`, no MPI launcher is used."""
+    threads: Levels[Count] = Field(default=[1])
+    """Threads for each rank, passed as `OMP_NUM_THREADS`."""
+    gpus: Levels[Annotated[int, Field(ge=0, le=64)]] = Field(default=[0])
+    """GPUs for each rank."""
+    oversubscribe: bool = False
+    """Allow more ranks times threads than there are CPUs."""
+    knobs: Knobs = Knobs()
+    """Clocks and power caps to try."""
+    mpi: Levels[Name] | None = None
+    """Which of the site's named MPIs launch it: `default` is joulefront's, `system` PATH's."""
+    env: dict[Identifier, Text] = Field(default={})
+    """Environment variables. Values may hold `{factor}`."""
+    inputs: Many[Text] = Field(default=[])
+    """Files or folders whose content, when it changes, makes the results stale."""
+    check: Pattern | None = None
+    """A regular expression that the output must contain."""
+    metrics: dict[Name, CapturingPattern] = Field(default={})
+    """Figures to take from the output: the last match of each pattern's one group."""
+    region: Name | None = None
+    """The marked region to rank on. Default: `timed` where marked, else the whole `launch`."""
+    timeout: Duration | None = None
+    """When a launch counts as hung. Default: the study's."""
+    estimate: Duration | None = None
+    """The rough time of one launch, for the dry run, until one has been measured."""
+    repeats: Repeats = Repeats()
+    """Overrides of the study's `repeats`."""
+
+
+class Program(Experiment):
+    """A user's own program."""
+
+    run: Text | list[Text]
+    """The command, without a launcher. It is split into arguments, then `{factor}` is filled."""
+    shell: bool = False
+    """Run the command through `sh`. Filled values are quoted."""
+    sweep: dict[Identifier, Levels[Text]] = Field(default={})
+    """Factors that change the work. Their cases are never ranked against each other."""
+    alternatives: dict[Identifier, Levels[Text]] = Field(default={})
+    """Factors that do the same work another way. Their cases are ranked."""
+
+    @model_validator(mode="after")
+    def _factors_have_their_own_names(self) -> Self:
+        taken = {*LAYOUT_FACTORS, *Knobs.model_fields, "mpi"}
+        for name in [*self.sweep, *self.alternatives]:
+            if name in taken:
+                raise ValueError(f"'{name}' is already a factor; give this one another name")
+            taken.add(name)
+        return self
+
+
+def _option_field(option: Option) -> tuple[Any, Any]:
+    def chosen(text: str) -> str:
+        if option.choices and text.lower() not in option.choices:
+            raise ValueError(f"'{text}' is not known; {suggestion(text, option.choices)}")
+        return text.lower() if option.choices else text
+
+    value = Annotated[Text, AfterValidator(chosen)]
+    default = list(option.default) or None
+    return Levels[value] | None, Field(default, description=option.description)
+
+
+def _benchmark_model(name: str, benchmark: Benchmark) -> type[Experiment]:
+    fields: dict[str, Any] = {key: _option_field(o) for key, o in benchmark.options.items()}
+    return create_model(name.title(), __base__=Experiment, **fields)
+
+
+BENCHMARK_MODELS = {name: _benchmark_model(name, b) for name, b in BENCHMARKS.items()}
+
+
+class _Benchmarks(Model):
+    """Built-in programs: the keys of any program, with their own options in place of `run`."""
+
+    @classmethod
+    def _without_blanks(cls, data: dict[str, Any]) -> dict[str, Any]:
+        return {name: settings or {} for name, settings in data.items()}
+
+    def chosen(self) -> dict[str, Experiment]:
+        return {name: settings for name, settings in self if settings is not None}
+
+
+if TYPE_CHECKING:
+    Benchmarks = _Benchmarks
+else:
+    Benchmarks = create_model(
+        "Benchmarks",
+        __base__=_Benchmarks,
+        __doc__=_Benchmarks.__doc__,
+        **{name: (model | None, None) for name, model in BENCHMARK_MODELS.items()},
+    )

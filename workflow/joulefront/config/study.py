@@ -1,0 +1,128 @@
+"""A study: the whole of a config file."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from joulefront.config.fields import Duration, Levels, Many, Model, Name, Text, Watts
+from joulefront.config.programs import Benchmarks, Experiment, Limits, Program, Repeats
+from joulefront.energy.sampler import SensorSettings
+from joulefront.errors import suggestion
+
+
+class EnergySettings(Model):
+    """Sensors, the fallback model, and the factors that turn joules into money and CO2."""
+
+    sysfs: Path = Path("/sys")
+    """Where sensors and knobs are looked for."""
+    interval: Duration | None = None
+    """The time between sensor readings. Default: what suits each sensor."""
+    meter_command: Text | None = None
+    """A command that prints the present watts of an external meter."""
+    meter_trace: Path | None = None
+    """A CSV log of an external meter, applied when the tables are built."""
+    meter_boundary: Name = "node"
+    """What the external meter measures."""
+    tdp_w: Watts | None = None
+    """The TDP of one socket, for the model."""
+    idle_w: Watts | None = None
+    """A node's idle power, for the model."""
+    full_w: Watts | None = None
+    """A node's power at full load, for the model."""
+    price_per_kwh: Annotated[float, Field(ge=0)] | None = None
+    """Your price of a kWh. With it, the report shows cost."""
+    currency: Text = ""
+    """The name of that price's currency."""
+    co2_g_per_kwh: Annotated[float, Field(ge=0)] | None = None
+    """Grams of CO2 for a kWh of your supply. With it, the report shows emissions."""
+
+    @model_validator(mode="after")
+    def _full_load_draws_more(self) -> Self:
+        if self.idle_w and self.full_w and self.full_w < self.idle_w:
+            raise ValueError(f"full_w ({self.full_w:g}) is below idle_w ({self.idle_w:g})")
+        shlex.split(self.meter_command or "")
+        return self
+
+    def sensors(self) -> SensorSettings:
+        command = tuple(shlex.split(self.meter_command)) if self.meter_command else None
+        return SensorSettings(self.sysfs, self.interval, command, self.meter_boundary)
+
+
+class Bag(Limits):
+    """A bag of independent tasks, simulated on each measured configuration."""
+
+    runtimes: Path | None = None
+    """A table of recorded task times. Without it, tasks take the times measured for `program`."""
+    program: Name | None = None
+    """The program or benchmark whose configurations run the tasks. Default: each in turn."""
+    count: Annotated[int, Field(ge=1, le=10**6)] = 1000
+    """The number of tasks, where there is no `runtimes`."""
+    max_nodes: Annotated[int, Field(ge=1, le=100_000)] = 1
+    """Node counts up to this are simulated: the powers of two, and this one."""
+    nodes: Levels[Annotated[int, Field(ge=1, le=100_000)]] | None = None
+    """The node counts to simulate, in place of `max_nodes`."""
+
+
+class Study(Limits):
+    """A config file. With none of `programs`, `benchmarks` and `bags`, the default study runs."""
+
+    programs: dict[Name, Program] = Field(default={})
+    """Your own programs, by name."""
+    benchmarks: Benchmarks = Field(default_factory=Benchmarks)
+    """Built-in benchmarks, by name."""
+    bags: dict[Name, Bag] = Field(default={})
+    """Bags of tasks to simulate, by name."""
+    literature: Many[Path] | None = None
+    """Bibliographic files, or folders of them. Default: the five founding records."""
+    repeats: Repeats = Repeats()
+    """How often each case is launched."""
+    timeout: Duration | None = None
+    """When a launch counts as hung. Default: 1 h, or 3 times `estimate` or `deadline` if more."""
+    energy: EnergySettings = EnergySettings()
+    """Sensors, the fallback model, cost and CO2."""
+    remeasure: bool | Many[Name] = False
+    """Measure again: `true`, `failed`, or program names. Meant for `--config remeasure=...`."""
+    results: Path = Path("results")
+    """The results folder."""
+
+    @field_validator("benchmarks", mode="before")
+    @classmethod
+    def _names_in_any_case(cls, value: Any) -> Any:
+        if isinstance(value, str | list):
+            names = [value] if isinstance(value, str) else value
+            return {str(name).lower(): None for name in names}
+        if isinstance(value, dict):
+            return {str(name).lower(): settings for name, settings in value.items()}
+        return value
+
+    @model_validator(mode="after")
+    def _names_are_known(self) -> Self:
+        if clash := self.programs.keys() & self.benchmarks.chosen().keys():
+            raise ValueError(f"'{clash.pop()}' names both a program and a benchmark")
+        known = self.experiments()
+        for name, bag in self.bags.items():
+            if bag.program and bag.program not in known:
+                hint = suggestion(bag.program, known)
+                raise ValueError(f"bags.{name}.program: '{bag.program}' is not measured; {hint}")
+            if not (bag.runtimes or known):
+                raise ValueError(f"bags.{name}: give `runtimes`, or a program to measure")
+        return self
+
+    def experiments(self) -> dict[str, Experiment]:
+        return {**self.programs, **self.benchmarks.chosen()}
+
+    def repeats_of(self, experiment: Experiment) -> Repeats:
+        merged = self.repeats.model_copy(update=experiment.repeats.model_dump(exclude_unset=True))
+        if "max" in experiment.repeats.model_fields_set:
+            return merged.model_copy(update={"min": min(merged.min, merged.max)})
+        return merged.model_copy(update={"max": max(merged.min, merged.max)})
+
+    def limits_of(self, experiment: Experiment) -> Limits:
+        names = Limits.model_fields
+        return Limits(**{name: getattr(experiment, name) or getattr(self, name) for name in names})
+
+    def timeout_of(self, experiment: Experiment) -> float:
+        longest = max(experiment.estimate or 0, self.limits_of(experiment).deadline or 0)
+        return experiment.timeout or self.timeout or max(3600, 3 * longest)

@@ -1,0 +1,43 @@
+"""What a reader of a result needs to know about where it was measured."""
+
+import os
+import platform
+from importlib import metadata
+from pathlib import Path
+
+from joulefront import __version__
+
+_SETTINGS = {
+    "governor": "devices/system/cpu/cpu0/cpufreq/scaling_governor",
+    "clock_driver": "devices/system/cpu/cpu0/cpufreq/scaling_driver",
+    "boost": "devices/system/cpu/cpufreq/boost",
+    "no_turbo": "devices/system/cpu/intel_pstate/no_turbo",
+    "smt": "devices/system/cpu/smt/control",
+    "huge_pages": "kernel/mm/transparent_hugepage/enabled",
+}
+# Only variables that tune a run: results get published, and the rest can hold secrets.
+_TUNING = ("OMP_", "GOMP_", "KMP_", "OMPI_MCA_", "MPICH_", "MPIR_CVAR_", "I_MPI_", "UCX_", "FI_")
+_NAMED = ("LOADEDMODULES", "LD_PRELOAD", "SLURM_JOB_ID", "CUDA_VISIBLE_DEVICES")
+_SECRET_WORDS = ("KEY", "TOKEN", "SECRET", "PASS", "AUTH")
+
+
+def provenance(sysfs: Path) -> dict[str, str]:
+    facts = {
+        "host": platform.node(),
+        "system": platform.platform(),
+        "joulefront": __version__,
+        "python": platform.python_version(),
+        "numpy": metadata.version("numpy"),
+        "load_average": f"{os.getloadavg()[0]:.2f}",
+    }
+    for name, relative in _SETTINGS.items():
+        try:
+            facts[name] = (sysfs / relative).read_text().strip()
+        except OSError:
+            continue
+    for name, value in sorted(os.environ.items()):
+        is_secret = any(word in name.upper() for word in _SECRET_WORDS)
+        # The runner sets the thread count of each case.
+        if name.startswith(_TUNING + _NAMED) and not is_secret and name != "OMP_NUM_THREADS":
+            facts[name] = value
+    return facts

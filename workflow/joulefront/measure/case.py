@@ -1,0 +1,97 @@
+"""A case: one configuration of one program, as the command that runs it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from joulefront.config.programs import Experiment
+from joulefront.config.site import DEFAULT_MPI
+from joulefront.files import digest
+from joulefront.units import counted
+
+
+class Allocation(NamedTuple):
+    """What one measuring job holds."""
+
+    device: str
+    nodes: int
+
+    def __str__(self) -> str:
+        return f"{self.device}-{self.nodes}"
+
+
+@dataclass(frozen=True)
+class Layout:
+    nodes: int = 1
+    ranks: int = 1
+    threads: int = 1
+    gpus: int = 0
+
+    @property
+    def ranks_per_node(self) -> int:
+        return self.ranks // self.nodes
+
+    @property
+    def cpus_per_node(self) -> int:
+        return self.ranks_per_node * self.threads
+
+    def __str__(self) -> str:
+        text = f"{counted(self.ranks, 'rank')} \N{MULTIPLICATION SIGN} "
+        text += counted(self.threads, "thread")
+        text += f", {counted(self.gpus, 'GPU')} a rank" if self.gpus else ""
+        return text + (f" on {self.nodes} nodes" if self.nodes > 1 else "")
+
+
+def spelled(factors: Mapping[str, object]) -> str:
+    return ", ".join(f"{name}={value}" for name, value in factors.items())
+
+
+@dataclass(frozen=True)
+class Case:
+    program: str
+    settings: Experiment
+    layout: Layout
+    argv: tuple[str, ...]
+    work: Mapping[str, str] = field(default_factory=dict)  # cases that differ here never compete
+    alternatives: Mapping[str, str] = field(default_factory=dict)
+    knobs: Mapping[str, float] = field(default_factory=dict)
+    mpi: str | None = None  # None: started without a launcher
+    env: Mapping[str, str] = field(default_factory=dict)
+    inputs: tuple[Path, ...] = ()  # all the files that the result depends on
+    builtin: bool = False
+    ranked: bool = True
+    guess_s: float | None = None
+
+    @cached_property
+    def factors(self) -> dict[str, object]:
+        named_mpi = {"mpi": self.mpi} if self.mpi not in (None, DEFAULT_MPI) else {}
+        return {**self.work, **self.alternatives, **vars(self.layout), **named_mpi, **self.knobs}
+
+    @cached_property
+    def case_id(self) -> str:
+        return digest([self.program, self.factors])
+
+    @property
+    def allocation(self) -> Allocation:
+        return Allocation("gpu" if self.layout.gpus else "cpu", self.layout.nodes)
+
+    @property
+    def variant(self) -> str:
+        """What sets this case apart from its rivals, other than the layout."""
+        mpi = {"mpi": self.mpi} if "mpi" in self.factors else {}
+        knobs = {name: f"{value:g}" for name, value in self.knobs.items()}
+        return spelled({**self.alternatives, **mpi, **knobs})
+
+    @property
+    def label(self) -> str:
+        return ", ".join(filter(None, [str(self.layout), self.variant]))
+
+    @property
+    def group(self) -> str:
+        """The program and its work. The cases of a group are rivals."""
+        return f"{self.program} ({spelled(self.work)})" if self.work else self.program
+
+    def __str__(self) -> str:
+        return f"{self.group}, {self.label}"

@@ -1,0 +1,78 @@
+"""What the open cases of a plan will cost."""
+
+import math
+from dataclasses import dataclass
+from statistics import median
+
+from joulefront.measure.case import Allocation, Case
+from joulefront.measure.plan import Plan
+from joulefront.units import counted, format_duration, three_digits
+
+
+@dataclass
+class Cost:
+    """Each figure is for the fewest launches, then for the most."""
+
+    cases: int = 0
+    untimed_cases: int = 0  # nothing tells how long they take; the times leave them out
+    launches: tuple[int, int] = (0, 0)
+    time_s: tuple[float, float] = (0.0, 0.0)
+    node_hours: tuple[float, float] = (0.0, 0.0)
+
+    def __str__(self) -> str:
+        if not self.cases:
+            return "Every case is measured: no launches, 0 node-hours."
+        text = f"To measure: {counted(self.cases, 'case')}, "
+        text += f"{_span(*(f'{n:,}' for n in self.launches))} launches"
+        if self.untimed_cases < self.cases:
+            text += f", about {_span(*map(format_duration, self.time_s))}"
+            text += f" ({_span(*map(three_digits, self.node_hours))} node-hours)"
+        if self.untimed_cases:
+            text += f". The time and node-hours of {counted(self.untimed_cases, 'case')} are"
+            text += " unknown until a first launch, or until the program has an `estimate`"
+        return f"{text}."
+
+
+def _span(low: str, high: str) -> str:
+    return low if low == high else f"{low} to {high}"
+
+
+def launch_times(plan: Plan) -> dict[str, float | None]:
+    """The expected time of one launch of each case."""
+    known = plan.history.launch_s
+    of_program: dict[str, list[float]] = {}
+    for case_id, case in plan.cases.items():
+        if case_id in known:
+            of_program.setdefault(case.program, []).append(known[case_id])
+    typical = {program: median(times) for program, times in of_program.items()}
+    return {
+        case_id: known.get(case_id)
+        or case.settings.estimate
+        or case.guess_s
+        or typical.get(case.program)
+        for case_id, case in plan.cases.items()
+    }
+
+
+def launches_left(plan: Plan, case: Case, launch_s: float | None) -> tuple[int, int]:
+    repeats = plan.repeats(case)
+    done = plan.history.counted[plan.fingerprint[case.case_id], "measure"]
+    affordable = math.ceil(repeats.max_time / launch_s) if launch_s else repeats.max
+    most = max(repeats.min, min(repeats.max, affordable))
+    return max(repeats.min - done, 0) + repeats.warmup, max(most - done, 0) + repeats.warmup
+
+
+def cost(plan: Plan, allocation: Allocation | None = None) -> Cost:
+    total = Cost()
+    times = launch_times(plan)
+    for case in plan.open_cases(allocation):
+        launch_s = times[case.case_id]
+        few, many = launches_left(plan, case, launch_s)
+        seconds = launch_s or 0.0
+        hours = seconds * case.layout.nodes / 3600
+        total.cases += 1
+        total.untimed_cases += launch_s is None
+        total.launches = total.launches[0] + few, total.launches[1] + many
+        total.time_s = total.time_s[0] + few * seconds, total.time_s[1] + many * seconds
+        total.node_hours = total.node_hours[0] + few * hours, total.node_hours[1] + many * hours
+    return total

@@ -1,0 +1,99 @@
+"""All that the launches of one case, under its present fingerprint, have shown."""
+
+import math
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from joulefront.energy.channel import MODELLED
+from joulefront.energy.marks import TIMED, WHOLE_LAUNCH
+from joulefront.energy.totals import Total
+from joulefront.measure.judge import Job, Judged
+
+Round = tuple[str, int]  # the session, and the round within it
+
+
+class Basis(NamedTuple):
+    """Energies may be compared only on one basis."""
+
+    region: str
+    boundary: str
+    modelled: bool
+
+
+class Samples:
+    """The figures of sound launches, in their order. Arrays keep a million launches small."""
+
+    def __init__(self) -> None:
+        self.rounds: list[Round] = []
+        self.kinds: dict[Basis, Total] = {}  # each with the flags of all its launches
+        self.flag_counts: Counter[tuple[Basis, str]] = Counter()
+        self._columns: dict[str | Basis, array[float]] = {}
+
+    def __len__(self) -> int:
+        return len(self.rounds)
+
+    def add(self, judged: Judged, regions: Iterable[str]) -> None:
+        self.rounds.append((judged.job.session.session_id, judged.launch.round))
+        for region in regions:
+            if time_s := judged.time_s(region):
+                self._put(region, time_s)
+                for total in judged.totals(region):
+                    basis = Basis(region, total.boundary, total.method == MODELLED)
+                    self._put(basis, total.energy_j)
+                    self._note_kind(basis, total)
+
+    def _note_kind(self, basis: Basis, total: Total) -> None:
+        kind = self.kinds.setdefault(basis, total)
+        for flag in total.flags:
+            self.flag_counts[basis, flag] += 1
+            if flag not in kind.flags:
+                kind = self.kinds[basis] = replace(kind, flags=tuple(sorted([*kind.flags, flag])))
+
+    def _put(self, key: str | Basis, value: float) -> None:
+        if (column := self._columns.get(key)) is None:
+            column = self._columns[key] = array("d")
+        column.extend([math.nan] * (len(self.rounds) - 1 - len(column)) + [value])
+
+    def by_round(self, key: str | Basis) -> dict[Round, float]:
+        """The times of a region, or the energies on a basis."""
+        pairs = zip(self.rounds, self._columns.get(key, ()), strict=False)
+        return {round_: value for round_, value in pairs if not math.isnan(value)}
+
+
+@dataclass
+class Evidence:
+    measured: Samples = field(default_factory=Samples)
+    confirming: Samples = field(default_factory=Samples)
+    failures: list[tuple[str, str]] = field(default_factory=list)  # status and reason
+    warnings: Counter[str] = field(default_factory=Counter)
+    spent_s: float = 0.0
+    latest: Judged | None = None  # the last sound launch
+
+    @property
+    def job(self) -> Job:
+        assert self.latest
+        return self.latest.job
+
+    def add(self, judged: Judged) -> None:
+        assert judged.case
+        launch = judged.launch
+        if judged.verdict[0] != "ok":
+            self.failures.append(judged.verdict)
+        elif launch.phase != "warmup":
+            regions = {judged.case.settings.region or TIMED, WHOLE_LAUNCH}
+            (self.confirming if launch.phase == "confirm" else self.measured).add(judged, regions)
+            self.warnings.update([*launch.warnings, *judged.reading.warnings])
+            self.spent_s += launch.time_s
+            self.latest = judged
+
+
+def gather(launches: Iterable[Judged]) -> dict[str, Evidence]:
+    """By case id. A case with no launch has empty evidence."""
+    evidence: dict[str, Evidence] = defaultdict(Evidence)
+    for judged in launches:
+        if judged.case:
+            evidence[judged.case.case_id].add(judged)
+    return evidence

@@ -1,0 +1,194 @@
+"""From a study's lists to its cases, refusing what cannot run before any time is spent."""
+
+import math
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import lru_cache
+from itertools import product
+from pathlib import Path
+from typing import TypeVar
+
+import joulefront
+from joulefront.config.programs import LAYOUT_FACTORS, Experiment, Program
+from joulefront.config.reading import Keys, Mistake
+from joulefront.config.site import DEFAULT_MPI
+from joulefront.config.study import Study
+from joulefront.errors import BadInput
+from joulefront.measure import template
+from joulefront.measure.case import Case
+from joulefront.measure.layouts import layouts
+from joulefront.measure.target import Target
+from joulefront.workloads.benchmark import Point
+from joulefront.workloads.catalogue import BENCHMARKS
+
+MAX_CASES = 100_000
+
+_LAUNCHERS = ("mpiexec", "mpirun", "srun")
+_INTERPRETER = re.compile(r"(python|pypy|perl|ruby)[\d.]*|(ba|da|z|k)?sh|Rscript|julia|node")
+
+T = TypeVar("T")
+
+
+def expand(study: Study, target: Target) -> tuple[list[Case], list[str]]:
+    """The cases, and a sentence for each combination that is left out."""
+    _which.cache_clear()
+    cases: list[Case] = []
+    skipped: list[str] = []
+    for name, settings in study.experiments().items():
+        keys = ("programs" if isinstance(settings, Program) else "benchmarks", name)
+        work, alternatives = _factor_levels(name, settings)
+        knobs = settings.knobs.model_dump(exclude_none=True)
+        for knob_name in knobs:
+            with _at(*keys, "knobs", knob_name):
+                target.require(knob_name)
+        mpis = _mpis(name, settings, target, keys)
+        lists = [*work.values(), *alternatives.values(), *knobs.values(), mpis]
+        lists += [getattr(settings, factor) or [1] for factor in LAYOUT_FACTORS]
+        if (total := len(cases) + math.prod(map(len, lists))) > MAX_CASES:
+            raise Mistake(keys, f"{total:,} cases are more than the limit of {MAX_CASES:,}")
+        fitting, obstacles = layouts(settings, target, keys)
+        skipped += [f"{name}: left out, as {obstacle}" for obstacle in obstacles]
+        complete = _program_case if isinstance(settings, Program) else _benchmark_case
+        for job, way, layout, mpi, knob in product(
+            _crossed(work), _crossed(alternatives), fitting, mpis, _crossed(knobs)
+        ):
+            cases.append(complete(Case(name, settings, layout, (), job, way, knob, mpi), keys))
+    return cases, skipped
+
+
+def _crossed(levels: Mapping[str, Sequence[T]]) -> list[dict[str, T]]:
+    return [dict(zip(levels, values, strict=True)) for values in product(*levels.values())]
+
+
+@contextmanager
+def _at(*keys: str | int) -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        raise Mistake(keys, str(error)) from None
+
+
+def _factor_levels(
+    name: str, settings: Experiment
+) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
+    if isinstance(settings, Program):
+        texts = [settings.run] if isinstance(settings.run, str) else settings.run
+        used = template.placeholders("\n".join([*texts, *settings.env.values()]))
+        for kind in ("sweep", "alternatives"):
+            for factor in getattr(settings, kind).keys() - used:
+                cause = f"{{{factor}}} appears in neither `run` nor `env`, so it would do nothing"
+                raise Mistake(("programs", name, kind, factor), cause)
+        return settings.sweep, settings.alternatives
+    by_role: dict[str, dict[str, list[str]]] = {"sweep": {}, "alternative": {}}
+    for key, option in BENCHMARKS[name].options.items():
+        if values := getattr(settings, key):
+            by_role[option.role][key] = values
+    return by_role["sweep"], by_role["alternative"]
+
+
+def _mpis(name: str, settings: Experiment, target: Target, keys: Keys) -> Sequence[str | None]:
+    if not (settings.ranks or settings.nodes):
+        if settings.mpi:
+            raise Mistake((*keys, "mpi"), "a launcher is used only with `ranks` or `nodes`")
+        return [None]
+    names = settings.mpi or [DEFAULT_MPI]
+    if not isinstance(settings, Program) and not BENCHMARKS[name].uses_mpi:
+        return [None]
+    with _at(*keys, "mpi" if settings.mpi else "ranks"):
+        for each in names:
+            target.site.launcher(each)
+    return names
+
+
+def _values(case: Case) -> dict[str, object]:
+    return {**case.work, **case.alternatives, **vars(case.layout)}
+
+
+def _with_surroundings(case: Case, keys: Keys, argv: Sequence[str], files: list[Path]) -> Case:
+    values = _values(case)
+    with _at(*keys, "env"):
+        env = {name: template.fill(text, values) for name, text in case.settings.env.items()}
+    with _at(*keys, "inputs"):
+        declared = [Path(template.fill(text, values)).expanduser() for text in case.settings.inputs]
+        for path in declared:
+            if not os.access(path, os.R_OK):
+                raise BadInput(f"{path}: no such file, or it cannot be read")
+    return replace(case, argv=tuple(argv), env=env, inputs=(*files, *declared))
+
+
+def _program_case(case: Case, keys: Keys) -> Case:
+    program = case.settings
+    assert isinstance(program, Program)
+    values = _values(case)
+    with _at(*keys, "run"):
+        if program.shell:
+            script = program.run if isinstance(program.run, str) else " ".join(program.run)
+            script = template.fill_script(script, values)
+            argv, files = ["sh", "-c", script], _files_run_by_script(script)
+        else:
+            words = _split(program.run) if isinstance(program.run, str) else program.run
+            argv = [template.fill(word, values) for word in words]
+            if not argv:
+                raise BadInput("the command is empty")
+            if case.mpi and Path(argv[0]).name in _LAUNCHERS:
+                raise BadInput(f"leave '{argv[0]}' out: with `ranks`, joulefront adds the launcher")
+            argv[0] = os.path.expanduser(argv[0])  # noqa: PTH111 (Path would drop a leading ./)
+            files = _files_run_by(argv, template.fill(program.env.get("PATH", ""), values))
+    return _with_surroundings(case, keys, argv, files)
+
+
+_split = lru_cache(maxsize=64)(template.split)
+
+
+@lru_cache(maxsize=1024)
+def _which(program: str, path: str) -> Path:
+    if found := shutil.which(program, path=path or None):
+        return Path(found)
+    if "/" not in program:
+        hint = f"; for the file in this folder, write ./{program}" if Path(program).exists() else ""
+        raise BadInput(f"'{program}' is not on PATH{hint}")
+    problem = "is not executable" if Path(program).exists() else "does not exist"
+    raise BadInput(f"'{program}' {problem}")
+
+
+def _files_run_by(argv: Sequence[str], path: str = "") -> list[Path]:
+    """The executable and, for an interpreter, its script."""
+    files = [_which(argv[0], path)]
+    if _INTERPRETER.fullmatch(files[0].name) and not {"-c", "-e", "-m"} & set(argv[1:3]):
+        script = next((word for word in argv[1:] if not word.startswith("-")), "")
+        if os.path.isfile(script):  # noqa: PTH113 (Path raises for a name that is too long)
+            files.append(Path(script))
+        elif re.fullmatch(r"\S+\.(py|sh|pl|rb|R|jl|js)", script):
+            raise BadInput(f"'{script}' does not exist")
+    return files
+
+
+def _files_run_by_script(script: str) -> list[Path]:
+    """Those programs of a shell script that can be told without running it."""
+    files = []
+    for command in re.split(r"[|;&\n()]+", script):
+        words = [word.strip("'\"") for word in command.split() if "=" not in word]
+        try:
+            files += _files_run_by(words) if words else []
+        except BadInput:
+            continue  # a builtin, or a file that the script makes
+    return files
+
+
+def _benchmark_case(case: Case, keys: Keys) -> Case:
+    benchmark = BENCHMARKS[case.program]
+    options = {**case.work, **case.alternatives}
+    point = Point(options, case.layout.ranks, case.layout.threads)
+    with _at(*keys):
+        argv = [sys.executable, "-m", benchmark.module, *benchmark.arguments(point)]
+    sources = Path(joulefront.__file__).parent.joinpath(*benchmark.module.split(".")[1:])
+    files = [Path(value) for key, value in options.items() if benchmark.options[key].is_file]
+    case = replace(
+        case, builtin=True, ranked=benchmark.fixed_work, guess_s=benchmark.guess_s(point)
+    )
+    return _with_surroundings(case, keys, argv, [sources, *files])

@@ -1,0 +1,152 @@
+"""Journal records as today's config sees them: its patterns, its model and its meter log."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+
+from joulefront.config.study import EnergySettings
+from joulefront.energy.account import Energy, account, flagged
+from joulefront.energy.flags import ASSUMED_LOAD
+from joulefront.energy.marks import WHOLE_LAUNCH, Region
+from joulefront.energy.meter_trace import read_meter_trace
+from joulefront.energy.model import Calibration, PowerModel, model_for
+from joulefront.energy.totals import Total, totals
+from joulefront.machine.topology import Node
+from joulefront.measure.case import Case
+from joulefront.measure.plan import Plan
+from joulefront.measure.reading import patterns_digest, read_output
+from joulefront.store.records import CaseEntry, Idle, Launch, Reading, RegionRow, Session
+
+
+def model_of(session: Session, settings: EnergySettings) -> PowerModel:
+    return model_for(
+        Node(**session.node),
+        tdp_w=settings.tdp_w or session.tdp_w,
+        idle_w=settings.idle_w,
+        full_w=settings.full_w,
+        calibration=Calibration.from_json(session.calibration) if session.calibration else None,
+    )
+
+
+def modelled(model: PowerModel, regions: list[RegionRow]) -> list[Energy]:
+    """A region whose marks give no CPU time is taken to have the launch's mean load."""
+    busy_cpus = {
+        host: (cpu_s or 0.0) / time_s
+        for host, name, time_s, cpu_s in regions
+        if name == WHOLE_LAUNCH
+    }
+    rows = []
+    for host, name, time_s, cpu_s in regions:
+        if cpu_s is None:
+            row = model.energy(host, name, time_s, busy_cpus[host] * time_s)
+            rows.append(flagged(row, ASSUMED_LOAD, "the launch's mean CPU load is assumed"))
+        else:
+            rows.append(model.energy(host, name, time_s, cpu_s))
+    return rows
+
+
+_meter_trace = cache(read_meter_trace)
+
+
+def metered(settings: EnergySettings, host: str, regions: list[Region]) -> list[Energy]:
+    if not settings.meter_trace:
+        return []
+    return account(_meter_trace(settings.meter_trace, host, settings.meter_boundary), regions)
+
+
+@dataclass
+class Job:
+    """A session, with what follows from it."""
+
+    session: Session
+    model: PowerModel
+    idle_w: dict[str, float] = field(default_factory=dict)  # of one node, by measured boundary
+
+    def note_idle(self, idle: Idle) -> None:
+        for total in totals(idle.energy, idle.hosts):
+            if not total.flags:
+                watts = total.energy_j / idle.energy[0].time_s
+                self.idle_w[total.boundary] = watts / len(idle.hosts)
+
+
+@dataclass
+class Judged:
+    job: Job
+    entry: CaseEntry
+    launch: Launch
+    case: Case | None  # None unless it is a launch of today's study, under today's fingerprint
+    reading: Reading
+    energy: list[Energy]  # measured and modelled
+
+    @cached_property
+    def verdict(self) -> tuple[str, str]:
+        return self.launch.verdict(self.reading)
+
+    @cached_property
+    def whole_totals(self) -> list[Total]:
+        return self._totals(WHOLE_LAUNCH)
+
+    def totals(self, region: str) -> list[Total]:
+        return self.whole_totals if region == WHOLE_LAUNCH else self._totals(region)
+
+    def _totals(self, region: str) -> list[Total]:
+        return totals([row for row in self.energy if row.region == region], self.launch.hosts)
+
+    def time_s(self, region: str) -> float | None:
+        """The longest over the hosts; None where the region was not marked."""
+        times = [time_s for _, name, time_s, _ in self.launch.regions if name == region]
+        return max(times, default=0) or None
+
+    @property
+    def cpu_s(self) -> float:
+        return sum(cpu or 0.0 for _, name, _, cpu in self.launch.regions if name == WHOLE_LAUNCH)
+
+
+class Judge:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._patterns = cache(lambda case_id: patterns_digest(plan.cases[case_id]))
+        self.jobs: dict[str, Job] = {}
+
+    def job(self, session: Session) -> Job:
+        job = Job(session, model_of(session, self._plan.study.energy))
+        return self.jobs.setdefault(session.session_id, job)
+
+    def launches(self) -> Iterator[Judged]:
+        """Every launch of the journal, oldest first."""
+        entries: dict[str, CaseEntry] = {}
+        journal = self._plan.journal
+        for name, record in journal.records():
+            match record:
+                case Launch() if name in self.jobs and record.fingerprint in entries:
+                    yield self.judged(self.jobs[name], entries[record.fingerprint], record)
+                case Launch():
+                    journal.damage.append(f"launch {record.launch_id} has lost its description")
+                case CaseEntry():
+                    entries[record.fingerprint] = record
+                case Session():
+                    self.job(record)
+                case Idle() if name in self.jobs:
+                    self.jobs[name].note_idle(record)
+
+    def judged(self, job: Job, entry: CaseEntry, launch: Launch) -> Judged:
+        is_current = self._plan.fingerprint.get(launch.case_id) == launch.fingerprint
+        case = self._plan.cases[launch.case_id] if is_current else None
+        reading = launch.reading
+        if case and reading.patterns != self._patterns(case.case_id):
+            if raw := self._plan.journal.raw(job.session.session_id, launch):
+                reading = read_output(raw["output"], case)
+            else:
+                lost = "its output is lost, so the new check and metrics could not be applied"
+                reading = replace(reading, warnings=[*reading.warnings, lost])
+        energy = launch.energy + self._metered(job, launch) + modelled(job.model, launch.regions)
+        return Judged(job, entry, launch, case, reading, energy)
+
+    def _metered(self, job: Job, launch: Launch) -> list[Energy]:
+        """An external meter's log covers one node."""
+        if not self._plan.study.energy.meter_trace or len(launch.hosts) != 1:
+            return []
+        raw = self._plan.journal.raw(job.session.session_id, launch) or {"regions": {}}
+        (host,) = launch.hosts
+        regions = [Region(**region) for region in raw["regions"].get(host, [])]
+        return metered(self._plan.study.energy, host, regions)

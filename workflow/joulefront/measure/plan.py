@@ -1,0 +1,120 @@
+"""A study's cases, joined with the journal: what is measured, and what is still to do."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cache
+
+from joulefront.config.programs import Repeats
+from joulefront.config.reading import Mistake
+from joulefront.errors import BadInput, suggestion
+from joulefront.files import digest
+from joulefront.measure.case import Allocation, Case
+from joulefront.measure.expand import expand
+from joulefront.measure.fingerprint import Fingerprints
+from joulefront.measure.history import History
+from joulefront.measure.spec import Spec
+from joulefront.measure.target import Target
+from joulefront.store.journal import Journal
+
+FAILED = "failed"
+
+
+class Plan:
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+        self.study = spec.study
+        self.journal = Journal(self.study.results)
+        self.history = History.read(self.journal)
+        self.target = Target(spec.site, self.study.energy.sysfs)
+        self._listed, self._left_out = expand(self.study, self.target)
+        self._repeats = cache(lambda name: self.study.repeats_of(self.study.experiments()[name]))
+        self._rule = cache(self._closing_rule)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Work out the cases and their fingerprints from what the history holds now."""
+        self.skipped = [*self.spec.skipped, *self._left_out]
+        cases = [self._without_dead_knobs(case) for case in self._listed]
+        self.cases = {case.case_id: case for case in cases}
+        self.skipped = list(dict.fromkeys(self.skipped))
+        fingerprints = Fingerprints(self.spec.site)
+        self.fingerprint = {
+            case_id: fingerprints.of(case, self.node_type(case), self.generation(case))
+            for case_id, case in self.cases.items()
+        }
+
+    def has_changed(self, case: Case) -> bool:
+        """Whether the case's files are no longer those of its fingerprint."""
+        try:
+            now = Fingerprints(self.spec.site).of(case, self.node_type(case), self.generation(case))
+        except BadInput:
+            return True
+        return now != self.fingerprint[case.case_id]
+
+    def node_type(self, case: Case) -> str:
+        return self.target.node_type(case.allocation)
+
+    def generation(self, case: Case) -> int:
+        asked = self.spec.generations.get(case.case_id, 0)
+        return max(asked, self.history.generation[case.case_id])
+
+    def _without_dead_knobs(self, case: Case) -> Case:
+        """Cases that differ only in a knob that does nothing are one case."""
+        live = {}
+        for name, value in case.knobs.items():
+            if reason := self.target.refusal(name) or self._death(case, name, value):
+                self.skipped.append(f"{case.program}: {name}={value:g} is dropped: {reason}")
+            else:
+                live[name] = value
+        return case if live == case.knobs else replace(case, knobs=live)
+
+    def _death(self, case: Case, name: str, value: float) -> str | None:
+        key = self.node_type(case), name, value
+        for dead in self.history.dead_knobs:
+            is_this = (dead.node_type, dead.name, dead.value) == key
+            if is_this and dead.generation >= self.generation(case):
+                return f"it had no effect ({dead.reason})"
+        return None
+
+    def remeasure(self, asked: bool | list[str]) -> None:
+        """Give new fingerprints to all cases, the `failed` ones, or those of named programs."""
+        names = set(self.study.experiments()) if asked is True else set(asked or ())
+        known = [*self.study.experiments(), FAILED]
+        for name in names - set(known):
+            raise Mistake(
+                ("remeasure",), f"no program is named '{name}'; {suggestion(name, known)}"
+            )
+        if not names:
+            return
+        for case in [*self._listed, *self.cases.values()]:
+            has_failed = self.fingerprint.get(case.case_id) in self.history.failed
+            if case.program in names or (FAILED in names and has_failed):
+                self.spec.generations[case.case_id] = self.history.generation[case.case_id] + 1
+        self.refresh()
+
+    def repeats(self, case: Case) -> Repeats:
+        return self._repeats(case.program)
+
+    def closing_rule(self, case: Case, why: str) -> str:
+        """The settings under which a case stays closed. A longer timeout reopens a failed one."""
+        return self._rule(case.program, why == FAILED)
+
+    def _closing_rule(self, program: str, failed: bool) -> str:
+        settings = self.study.experiments()[program]
+        if failed:
+            return digest([settings.check, settings.timeout or self.study.timeout])
+        return digest(self._repeats(program).model_dump(exclude={"warmup"}))
+
+    def is_open(self, case: Case) -> bool:
+        closings = self.history.closed.get(self.fingerprint[case.case_id], ())
+        return not any(each.rule == self.closing_rule(case, each.why) for each in closings)
+
+    def open_cases(self, allocation: Allocation | None = None) -> list[Case]:
+        return [case for case in self.cases_of(allocation) if self.is_open(case)]
+
+    def cases_of(self, allocation: Allocation | None) -> Iterable[Case]:
+        return (case for case in self.cases.values() if allocation in (None, case.allocation))
+
+    def allocations(self) -> dict[str, Allocation]:
+        found = sorted({case.allocation for case in self.cases.values()})
+        return {str(allocation): allocation for allocation in found}

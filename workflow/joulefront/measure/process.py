@@ -1,0 +1,138 @@
+"""Run one command under the supervisor, with a time limit and bounded output."""
+
+import json
+import os
+import select
+import signal
+import subprocess
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from joulefront.errors import JoulefrontError
+from joulefront.native.build import build
+
+KEPT_BYTES = 4 * 2**20  # of the output's start, and again of its end
+_STOP_S = 15  # far beyond the supervisor's own grace period
+
+
+@cache
+def supervisor() -> Path:
+    return build(Path(__file__).with_name("supervisor.c"), ["-O2"])
+
+
+@cache
+def world_probe() -> Path:
+    return build(Path(__file__).with_name("world.c"), ["-O2", "-ldl"], shared=True)
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What the supervisor saw of a launch, or of one rank."""
+
+    host: str
+    started: float
+    time_s: float
+    cpu_s: float
+    code: int  # the exit status, or minus the signal
+    max_rss_bytes: int
+    survivors: bool
+    suspended: bool
+    cpus: list[int]
+
+    @classmethod
+    def read(cls, path: Path) -> "Usage | None":
+        try:
+            return cls(**json.loads(path.read_text()))
+        except (OSError, ValueError):
+            return None
+
+
+@dataclass(frozen=True)
+class Finished:
+    usage: Usage
+    output: str
+    timed_out: bool
+
+
+class _Output:
+    """The start and the end of a stream of any length."""
+
+    def __init__(self) -> None:
+        self._kept = bytearray()
+        self._dropped = 0
+
+    def add(self, chunk: bytes) -> None:
+        self._kept += chunk
+        if len(self._kept) > 3 * KEPT_BYTES:
+            self._dropped += len(self._kept) - 2 * KEPT_BYTES
+            del self._kept[KEPT_BYTES:-KEPT_BYTES]
+
+    def text(self) -> str:
+        gap = f"\n[joulefront left out {self._dropped:,} bytes]\n" if self._dropped else ""
+        data = self._kept[:KEPT_BYTES] + gap.encode() + self._kept[KEPT_BYTES:]
+        return data.decode(errors="replace")
+
+
+def run(
+    argv: Sequence[str],
+    environment: Mapping[str, str],
+    scratch: Path,
+    timeout_s: float | None,
+    *,
+    attached_to: int | None = None,
+) -> Finished:
+    """Run to the end. Output is kept, unless the command is `attached_to` a descriptor of ours."""
+    record = scratch / "launch.json"
+    attached = attached_to is not None
+    process = subprocess.Popen(
+        [supervisor(), "launch", record, *argv],
+        env=environment,
+        stdin=None if attached else subprocess.DEVNULL,
+        stdout=attached_to if attached else subprocess.PIPE,
+        stderr=None if attached else subprocess.STDOUT,
+        # In its own session the supervisor outlives a kill of our group, and cleans up.
+        start_new_session=not attached,
+    )
+    output = _Output()
+    with process:
+        try:
+            timed_out = not _await(process, output, timeout_s)
+        finally:
+            if process.poll() is None:
+                process.send_signal(signal.SIGTERM)
+                if not _await(process, output, _STOP_S):
+                    process.kill()
+    if usage := Usage.read(record):
+        return Finished(usage, output.text(), timed_out)
+    raise JoulefrontError(
+        f"the launch's supervisor ended with status {process.returncode} and left no record in "
+        f"{scratch}. Is the disk full? {output.text()[-300:]}"
+    )
+
+
+def _await(process: subprocess.Popen[bytes], output: _Output, timeout_s: float | None) -> bool:
+    """Whether the process ended in time. The supervisor holds the pipe open until it is done."""
+    deadline = None if timeout_s is None else time.monotonic() + timeout_s
+    if process.stdout:
+        pipe = select.poll()
+        pipe.register(process.stdout, select.POLLIN)
+        while True:
+            left_s = 60 if deadline is None else deadline - time.monotonic()
+            if left_s <= 0:
+                return False
+            if pipe.poll(1000 * min(left_s, 1)):
+                if not (chunk := os.read(process.stdout.fileno(), 2**20)):
+                    break
+                output.add(chunk)
+            elif process.poll() is not None:  # something outside the launch holds the pipe
+                break
+        process.wait()
+        return True
+    try:
+        process.wait(timeout_s)
+    except subprocess.TimeoutExpired:
+        return False
+    return True

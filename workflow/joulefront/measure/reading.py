@@ -1,0 +1,74 @@
+"""Read a launch's output: its check and its metrics."""
+
+import json
+import math
+import re
+from typing import Any
+
+from joulefront.files import digest
+from joulefront.measure.case import Case
+from joulefront.store.records import Reading
+
+
+def patterns_digest(case: Case) -> str:
+    return digest([case.settings.check, case.settings.metrics])
+
+
+def read_output(output: str, case: Case) -> Reading:
+    reading = Reading(patterns_digest(case))
+    result = _result_line(output)
+    if result:
+        reading.metrics += [
+            (name, float(result[name]), str(unit))
+            for name, unit in result["units"].items()
+            if isinstance(result.get(name), int | float) and math.isfinite(result[name])
+        ]
+    for name, pattern in case.settings.metrics.items():
+        matches = re.findall(pattern, output, re.MULTILINE)
+        if matches and (value := _number(matches[-1])) is not None:
+            reading.metrics.append((name, value, ""))
+        else:
+            found = f"'{matches[-1][:40]}', which is no number" if matches else "nothing"
+            reading.warnings.append(f"the pattern of metric '{name}' found {found}")
+    check = case.settings.check
+    if check and not re.search(check, output, re.MULTILINE):
+        reading.objection = f"the output does not match the check '{check}'"
+    elif result and result["verified"] is not True:
+        reading.objection = "the program found its own answer wrong"
+    elif case.builtin:
+        reading.objection = _objection_to_benchmark(result, case)
+    return reading
+
+
+def _objection_to_benchmark(result: dict[str, Any] | None, case: Case) -> str:
+    if not result:
+        return "the benchmark printed no result"
+    if result.get("ranks", case.layout.ranks) != case.layout.ranks:
+        return f"the benchmark ran on {result['ranks']} ranks, not {case.layout.ranks}"
+    if result.get("threads", case.layout.threads) < case.layout.threads:
+        return f"the benchmark got {result['threads']} threads, not {case.layout.threads}"
+    return ""
+
+
+def _result_line(output: str) -> dict[str, Any] | None:
+    """The last line that is a JSON object with `verified`; `units` names its metrics."""
+    if '"verified"' not in output:
+        return None
+    for line in reversed(output.splitlines()):
+        if line.startswith("{") and '"verified"' in line:
+            try:
+                result = json.loads(line)
+            except (ValueError, RecursionError):
+                continue
+            if isinstance(result.get("verified"), bool):
+                units = result.get("units")
+                return dict(result, units=units if isinstance(units, dict) else {})
+    return None
+
+
+def _number(text: str) -> float | None:
+    try:
+        value = float(re.sub(r"(?<=[\d.])[dD](?=[-+]?\d)", "e", text))  # Fortran's 1.5D+03
+    except ValueError:
+        return None
+    return value if math.isfinite(value) else None

@@ -1,0 +1,39 @@
+"""A study and its site, resolved once and handed from the Snakefile to each rule's command."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from joulefront.config.site import Site
+from joulefront.config.study import Study
+from joulefront.errors import BadInput
+from joulefront.inputs.text import read_text
+
+
+@dataclass
+class Spec:
+    config: dict[str, Any]
+    site_config: dict[str, Any] = field(default_factory=dict)
+    skipped: list[str] = field(default_factory=list)  # parts of the default study, with reasons
+    generations: dict[str, int] = field(default_factory=dict)  # of cases to be measured again
+    state: str = ""  # digests all fingerprints, so that the tables follow them
+
+    @cached_property
+    def study(self) -> Study:
+        return Study.model_validate(self.config)
+
+    @cached_property
+    def site(self) -> Site:
+        return Site.model_validate(self.site_config)
+
+    def dumps(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def read(cls, path: Path) -> "Spec":
+        try:
+            return cls(**json.loads(read_text(path)))
+        except (json.JSONDecodeError, TypeError):
+            raise BadInput(f"{path}: not a study that `joulefront run` has resolved") from None

@@ -1,0 +1,170 @@
+/* Run a command, time it, and leave none of its processes behind.
+ *
+ *   supervisor launch RECORD COMMAND...          around a whole launch
+ *   supervisor rank FOLDER LIBRARY COMMAND...    around each MPI rank
+ *
+ * It adopts orphans, so a process that leaves its session is still found, and it is told when its
+ * parent dies, so even `kill -9` of the runner ends the launch. It writes one JSON record. */
+#define _GNU_SOURCE
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { GRACE_SECONDS = 3, MAX_CPUS = 16384 };
+#define PARENT_DIED SIGRTMIN
+
+static double now(clockid_t clock) {
+    struct timespec time;
+    clock_gettime(clock, &time);
+    return time.tv_sec + 1e-9 * time.tv_nsec;
+}
+
+static pid_t parent_of(const char *pid) {
+    char path[300], line[512];
+    snprintf(path, sizeof path, "/proc/%s/stat", pid);
+    FILE *file = fopen(path, "r");
+    if (!file) return 0;
+    line[fread(line, 1, sizeof line - 1, file)] = 0;
+    fclose(file);
+    const char *after_name = strrchr(line, ')');
+    int parent = 0;
+    return after_name && sscanf(after_name, ") %*c %d", &parent) == 1 ? parent : 0;
+}
+
+/* Only our own children are signalled: their ids cannot be reused until we reap them. */
+static int kill_children(void) {
+    int killed = 0;
+    DIR *proc = opendir("/proc");
+    if (!proc) return 0;
+    for (struct dirent *entry; (entry = readdir(proc));) {
+        pid_t pid = atoi(entry->d_name);
+        if (pid > 0 && parent_of(entry->d_name) == getpid()) killed += !kill(pid, SIGKILL);
+    }
+    closedir(proc);
+    return killed;
+}
+
+/* Each child that dies hands its own children to us, so this walks the whole tree. */
+static int end_survivors(void) {
+    int survivors = 0;
+    for (pid_t reaped; (reaped = waitpid(-1, NULL, WNOHANG)) >= 0;) {
+        if (reaped) continue;
+        if (!kill_children()) break;
+        survivors = 1;
+        waitpid(-1, NULL, 0);
+    }
+    return survivors;
+}
+
+/* Wait for the child. Signals are passed on; one that asks to stop is SIGKILL after a while. */
+static int await_child(pid_t child, pid_t parent, const sigset_t *signals) {
+    for (int stopping = 0, status;;) {
+        int signal = sigwaitinfo(signals, NULL);
+        /* The notice also comes when just the thread that started us ends. */
+        if (signal == PARENT_DIED) signal = getppid() == parent ? SIGCHLD : SIGTERM;
+        if (signal == SIGALRM) {
+            kill(child, SIGKILL);
+        } else if (signal == SIGUSR1 || signal == SIGUSR2) {
+            kill(child, signal);
+        } else if (signal > 0 && signal != SIGCHLD && !stopping++) {
+            kill(child, signal);
+            alarm(GRACE_SECONDS);
+        }
+        for (pid_t reaped; (reaped = waitpid(-1, &status, WNOHANG)) > 0;)
+            if (reaped == child) return status;
+    }
+}
+
+static void print_cpus(FILE *file) {
+    cpu_set_t *cpus = CPU_ALLOC(MAX_CPUS);
+    const size_t size = CPU_ALLOC_SIZE(MAX_CPUS);
+    if (cpus && !sched_getaffinity(0, size, cpus))
+        for (int cpu = 0, printed = 0; cpu < MAX_CPUS; cpu++)
+            if (CPU_ISSET_S(cpu, size, cpus)) fprintf(file, printed++ ? ",%d" : "%d", cpu);
+    CPU_FREE(cpus);
+}
+
+static void set_path(const char *variable, const char *stem, const char *suffix) {
+    char *value;
+    if (asprintf(&value, "%s%s", stem, suffix) > 0) setenv(variable, value, 1);
+}
+
+static void prepare_rank(const char *stem, const char *library) {
+    set_path("JOULEFRONT_MARKS", stem, ".marks");
+    set_path("JOULEFRONT_WORLD", stem, ".world");
+    /* LD_PRELOAD cannot hold a path with a space or colon; an open descriptor has a plain name. */
+    char plain[64], *list;
+    if (strpbrk(library, " :")) {
+        snprintf(plain, sizeof plain, "/proc/%d/fd/%d", getpid(), open(library, O_RDONLY));
+        library = plain;
+    }
+    const char *others = getenv("LD_PRELOAD");
+    if (asprintf(&list, "%s%s%s", library, others ? ":" : "", others ? others : "") > 0)
+        setenv("LD_PRELOAD", list, 1);
+}
+
+int main(int argc, char **argv) {
+    const int is_rank = argc > 1 && !strcmp(argv[1], "rank");
+    if (argc < 4 + is_rank) return 2;
+    char **command = argv + 3 + is_rank, host[HOST_NAME_MAX + 1] = "", *path = argv[2], *stem;
+    gethostname(host, HOST_NAME_MAX);
+    if (is_rank) {
+        if (asprintf(&stem, "%s/%s.%d", argv[2], host, getpid()) < 0) return 1;
+        if (asprintf(&path, "%s.rank", stem) < 0) return 1;
+        prepare_rank(stem, argv[3]);
+    }
+
+    sigset_t signals, original;
+    sigemptyset(&signals);
+    const int handled[] = {SIGCHLD, SIGTERM, SIGINT,  SIGHUP,     SIGQUIT,
+                           SIGALRM, SIGUSR1, SIGUSR2, PARENT_DIED};
+    for (size_t i = 0; i < sizeof handled / sizeof *handled; i++) sigaddset(&signals, handled[i]);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &signals, &original);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    const pid_t parent = getppid();
+    prctl(PR_SET_PDEATHSIG, PARENT_DIED);
+
+    const double started = now(CLOCK_REALTIME), start = now(CLOCK_MONOTONIC);
+    const double slept_before = now(CLOCK_BOOTTIME) - start;
+    const pid_t child = fork();
+    if (child < 0) return perror("joulefront: fork"), 1;
+    if (!child) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        sigprocmask(SIG_SETMASK, &original, NULL);
+        execvp(command[0], command);
+        fprintf(stderr, "cannot start %s: %s\n", command[0], strerror(errno));
+        _exit(127);
+    }
+    const int status = await_child(child, parent, &signals);
+    const double end = now(CLOCK_MONOTONIC), slept = now(CLOCK_BOOTTIME) - end - slept_before;
+    const int survivors = end_survivors();
+
+    struct rusage usage;
+    getrusage(RUSAGE_CHILDREN, &usage);
+    const double cpu = usage.ru_utime.tv_sec + usage.ru_stime.tv_sec +
+                       1e-6 * (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec);
+    const int code = WIFEXITED(status) ? WEXITSTATUS(status) : -WTERMSIG(status);
+    FILE *record = fopen(path, "w");
+    if (!record) return perror(path), 1;
+    fprintf(record,
+            "{\"host\":\"%s\",\"started\":%.6f,\"time_s\":%.6f,\"cpu_s\":%.6f,\"code\":%d,"
+            "\"max_rss_bytes\":%ld,\"survivors\":%s,\"suspended\":%s,\"cpus\":[",
+            host, started, end - start, cpu, code, usage.ru_maxrss * 1024,
+            survivors ? "true" : "false", slept > 1 ? "true" : "false");
+    print_cpus(record);
+    fputs("]}\n", record);
+    if (fclose(record)) return perror(path), 1;
+    return code < 0 ? 128 - code : code;
+}

@@ -1,0 +1,108 @@
+"""The append-only record of all measurements.
+
+Each writer has files of its own, so the journal needs neither locks nor atomic appends, and is
+safe on a shared file system. NAME.jsonl holds a header line, then one record a line. NAME.raw
+holds each launch's output and sensor readings, as gzip members that its record points to.
+"""
+
+import gzip
+import json
+import os
+import time
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self
+
+from joulefront.errors import JoulefrontError
+from joulefront.store.records import Launch, Record, from_json, to_json
+from joulefront.store.version import FORMAT_VERSION, require_readable
+
+
+class Journal:
+    def __init__(self, results: Path) -> None:
+        self.folder = results / "journal"
+        self.damage: list[str] = []  # what the last reading could not use
+
+    def files(self) -> list[Path]:
+        """Oldest first."""
+        return sorted(self.folder.glob("[0-9]*.jsonl"))
+
+    def records(self) -> Iterator[tuple[str, Record]]:
+        """Every whole record, with the name of its file."""
+        self.damage = []
+        for path in self.files():
+            name = path.stem
+            with path.open("rb") as file:
+                for number, line in enumerate(file, start=1):
+                    try:
+                        data = json.loads(line)
+                        version = data.get("format_version")
+                        record = None if version else from_json(data)
+                    except (ValueError, KeyError, TypeError, AttributeError):
+                        problem = "is damaged" if line.endswith(b"\n") else "was cut short"
+                        self.damage.append(f"{path}:{number}: a record {problem}, and is not used")
+                        continue
+                    if record is None:
+                        require_readable(version, path)
+                    else:
+                        yield name, record
+
+    def raw(self, name: str, launch: Launch) -> dict[str, Any] | None:
+        """The launch's `output`, `traces` and `regions`, unless that file was lost."""
+        if not launch.raw:
+            return None
+        offset, length = launch.raw
+        try:
+            with (self.folder / f"{name}.raw").open("rb") as file:
+                file.seek(offset)
+                return dict(json.loads(gzip.decompress(file.read(length))))
+        except (OSError, EOFError, ValueError, zlib.error):
+            return None
+
+
+class Writer:
+    """Appends to new files. A record is on the disk when `append` returns."""
+
+    def __init__(self, journal: Journal) -> None:
+        seconds, nanoseconds = divmod(time.time_ns(), 10**9)
+        stamp = time.strftime("%Y%m%dT%H%M%S", time.gmtime(seconds))
+        self.name = f"{stamp}.{nanoseconds // 1000:06d}-{os.urandom(3).hex()}"
+        self._folder = journal.folder
+        self._descriptors: dict[str, int] = {}
+        self._raw_bytes = 0
+        self._write("jsonl", b'{"format_version": %d}\n' % FORMAT_VERSION)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for descriptor in self._descriptors.values():
+            os.close(descriptor)
+
+    def append(self, *records: Record) -> None:
+        lines = (json.dumps(to_json(r), separators=(",", ":"), allow_nan=False) for r in records)
+        self._write("jsonl", "".join(f"{line}\n" for line in lines).encode(), durable=True)
+
+    def append_launch(self, launch: Launch, raw: dict[str, Any]) -> None:
+        packed = gzip.compress(json.dumps(raw).encode(), compresslevel=1)
+        self._write("raw", packed)
+        launch.raw = (self._raw_bytes, len(packed))
+        self._raw_bytes += len(packed)
+        self.append(launch)
+
+    def _write(self, suffix: str, data: bytes, durable: bool = False) -> None:
+        path = self._folder / f"{self.name}.{suffix}"
+        try:
+            if suffix not in self._descriptors:
+                self._folder.mkdir(parents=True, exist_ok=True)
+                flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+                self._descriptors[suffix] = os.open(path, flags, 0o666)
+            while data:
+                data = data[os.write(self._descriptors[suffix], data) :]
+            if durable:
+                os.fdatasync(self._descriptors[suffix])
+        except OSError as error:
+            raise JoulefrontError(
+                f"{path}: {error.strerror}. Earlier launches are safe; mend this and run again"
+            ) from None

@@ -1,0 +1,133 @@
+"""What the journal holds. A field, once released, keeps its name and meaning."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from joulefront.energy.account import Energy
+
+RegionRow = tuple[str, str, float, float | None]  # host, name, time_s, cpu_s
+
+
+@dataclass
+class Session:
+    """One measuring job: the first record of its file."""
+
+    session_id: str
+    started: float
+    allocation: str
+    node_type: str
+    node: dict[str, Any]  # the fields of machine.topology.Node
+    tdp_w: float | None
+    calibration: dict[str, Any] | None  # of the model, from an earlier study with a sensor
+    sensors: list[dict[str, str]]  # the fields of energy.sampler.Status
+    provenance: dict[str, Any]
+
+
+@dataclass
+class CaseEntry:
+    """Describes a case, so that its launches can be read without the config."""
+
+    case_id: str
+    fingerprint: str
+    program: str
+    factors: dict[str, Any]
+    command: str
+    generation: int  # how often it was to be measured again
+
+
+@dataclass
+class Reading:
+    """What the config's patterns found in a launch's output."""
+
+    patterns: str  # their digest: with other patterns, the output is read again
+    objection: str = ""  # why the answer does not count
+    metrics: list[tuple[str, float, str]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Launch:
+    launch_id: str
+    case_id: str
+    fingerprint: str
+    phase: str  # warmup, measure or confirm
+    round: int
+    started: float
+    time_s: float
+    max_rss_bytes: int
+    outcome: str  # ok, failed or timeout; the reading may yet make it invalid
+    reason: str
+    ranks: int
+    hosts: list[str]
+    binding: str
+    knobs: dict[str, float | None]  # as read back
+    regions: list[RegionRow]
+    energy: list[Energy]
+    warnings: list[str]
+    reading: Reading
+    raw: tuple[int, int] | None = None  # where its output and sensor readings lie
+
+    def verdict(self, reading: Reading | None = None) -> tuple[str, str]:
+        """The status and its reason."""
+        objection = (reading or self.reading).objection
+        if self.outcome == "ok" and objection:
+            return "invalid", objection
+        return self.outcome, self.reason
+
+
+@dataclass
+class Idle:
+    """The sensors, with nothing launched."""
+
+    hosts: list[str]
+    energy: list[Energy]
+
+
+@dataclass
+class Closed:
+    """A case needs no more launches, for as long as the settings in `rule` stand."""
+
+    fingerprint: str
+    why: str  # narrow, max, max_time or failed
+    rule: str
+
+
+@dataclass
+class DeadKnob:
+    """A setting that had no effect on this kind of node."""
+
+    node_type: str
+    name: str
+    value: float
+    reason: str
+    generation: int  # of the study's cases: measuring again tries the knob again
+
+
+Record = Session | CaseEntry | Launch | Idle | Closed | DeadKnob
+KINDS: dict[str, type[Record]] = {
+    "session": Session,
+    "case": CaseEntry,
+    "launch": Launch,
+    "idle": Idle,
+    "closed": Closed,
+    "dead_knob": DeadKnob,
+}
+_NAMES = {kind: name for name, kind in KINDS.items()}
+
+
+def to_json(record: Record) -> dict[str, Any]:
+    data = {"kind": _NAMES[type(record)], **vars(record)}
+    if isinstance(record, Launch | Idle):
+        data["energy"] = [vars(row) for row in record.energy]
+    if isinstance(record, Launch):
+        data["reading"] = vars(record.reading)
+    return data
+
+
+def from_json(data: dict[str, Any]) -> Record:
+    kind = KINDS[data.pop("kind")]
+    if "energy" in data:
+        data["energy"] = [Energy(**row | {"flags": tuple(row["flags"])}) for row in data["energy"]]
+    if kind is Launch:
+        data["reading"] = Reading(**data["reading"])
+    return kind(**data)

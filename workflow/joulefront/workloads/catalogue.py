@@ -1,0 +1,11 @@
+"""The built-in benchmarks, by their name in a config."""
+
+from joulefront.workloads.ceilings import benchmark as ceilings
+from joulefront.workloads.collectives import benchmark as collectives
+from joulefront.workloads.qcd import benchmark as qcd
+
+BENCHMARKS = {
+    "qcd": qcd.BENCHMARK,
+    "ceilings": ceilings.BENCHMARK,
+    "collectives": collectives.BENCHMARK,
+}

@@ -1,0 +1,39 @@
+rule tables:
+    """Aggregate the journal into Parquet tables, and rank the cases."""
+    input:
+        MEASURED,
+        CONFIRMED,
+        [path for path in [PLAN.study.energy.meter_trace] if path and path.exists()],
+        spec=FILES.spec,
+    output:
+        FILES.table("launches", "energy", "metrics", "cases", "recommendations"),
+        FILES.table("power", "provenance", "notes"),
+        touch(FILES.tabulated),
+    log:
+        FILES.log("tables"),
+    conda:
+        ENVIRONMENT
+    localrule: True
+    resources:
+        machine=1,
+    shell:
+        "{JOULEFRONT} study tables {input.spec:q} 2>&1 | tee {log:q} >&2"
+
+
+rule schedules:
+    """Simulate each bag of tasks on each measured configuration."""
+    input:
+        FILES.table("cases"),
+        [bag.runtimes for bag in PLAN.study.bags.values() if bag.runtimes],
+        spec=FILES.spec,
+    output:
+        FILES.table("schedules"),
+    log:
+        FILES.log("schedules"),
+    conda:
+        ENVIRONMENT
+    localrule: True
+    resources:
+        machine=1,
+    shell:
+        "{JOULEFRONT} study schedules {input.spec:q} 2>&1 | tee {log:q} >&2"

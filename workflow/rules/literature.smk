@@ -1,0 +1,19 @@
+rule literature:
+    """Read bibliographic records into tables and a graph."""
+    input:
+        pipeline.literature_files(PLAN.study),
+    output:
+        FILES.table("works", "citations"),
+        graph=FILES.results / "knowledge.ttl",
+    log:
+        FILES.log("literature"),
+    conda:
+        ENVIRONMENT
+    localrule: True
+    resources:
+        machine=1,
+    params:
+        tables=subpath(output[0], parent=True),
+    shell:
+        "{JOULEFRONT} study literature --out {params.tables:q} --graph {output.graph:q}"
+        " -- {input:q} 2>&1 | tee {log:q} >&2"

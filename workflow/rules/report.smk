@@ -1,0 +1,27 @@
+rule report:
+    """Draw the figures, and write the page that opens with the recommendation."""
+    input:
+        rules.tables.output,
+        rules.schedules.output,
+        rules.literature.output,
+    output:
+        page=report(
+            FILES.results / "report.html", caption="../report/page.rst", category="Report"
+        ),
+        figures=report(
+            directory(FILES.results / "figures"),
+            patterns=["{figure}.svg"],
+            caption="../report/figure.rst",
+            category="Figures",
+        ),
+    log:
+        FILES.log("report"),
+    conda:
+        ENVIRONMENT
+    localrule: True
+    resources:
+        machine=1,
+    params:
+        results=subpath(output.page, parent=True),
+    shell:
+        "{JOULEFRONT} study report {params.results:q} 2>&1 | tee {log:q} >&2"
