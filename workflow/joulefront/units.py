@@ -20,6 +20,8 @@ JOULES = {
 WATTS = {"mW": 1e-3, "W": 1.0, "kW": 1e3, "MW": 1e6}
 
 _SPELLINGS = {
+    "us": ("usec", "microseconds"),
+    "ms": ("msec", "millis", "milliseconds"),
     "s": ("sec", "secs", "second", "seconds"),
     "min": ("m", "mins", "minute", "minutes"),
     "h": ("hr", "hrs", "hour", "hours"),
@@ -29,7 +31,7 @@ _SPELLINGS = {
 }
 _ALIASES = {spelling: unit for unit, spellings in _SPELLINGS.items() for spelling in spellings}
 _TERM = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*([^\W\d_]*)\s*")
-_CLOCK = re.compile(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)")
+_CLOCK = re.compile(r"(?:(\d+)-)?(?:(\d+):(?=[0-5]?\d:))?(\d+):([0-5]\d(?:\.\d+)?)")
 
 
 def unit_factor(unit: str, table: dict[str, float]) -> float:
@@ -96,7 +98,7 @@ def format_energy(joules: float) -> str:
     for unit in ("GJ", "MJ", "kJ", "J"):
         if abs(joules) >= JOULES[unit]:
             return f"{three_digits(joules / JOULES[unit])} {unit}"
-    return f"{three_digits(joules * 1e3)} mJ"
+    return f"{three_digits(joules * 1e3)} mJ" if joules else "0 J"
 
 
 def counted(number: int, noun: str) -> str:

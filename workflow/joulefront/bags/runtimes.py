@@ -58,20 +58,15 @@ def read_runtimes(path: Path) -> Runtimes:
 def _runtime_column(table: Table) -> str:
     stems: dict[str, str] = {}
     for column in table.columns:
-        stem, unit = split_unit(column)
-        stems.setdefault(
-            name_key(stem if is_unit_of(table.unit(column), SECONDS) else column), column
-        )
+        in_time_unit = is_unit_of(table.unit(column), SECONDS)
+        stems.setdefault(name_key(split_unit(column)[0] if in_time_unit else column), column)
     for name in RUNTIME_NAMES:
         if name_key(name) in stems:
             return stems[name_key(name)]
-    if len(table.columns) > 1:
-        return table.find("runtime_s")
-    (column,) = table.columns
-    unit = table.unit(column)
-    if table.has_header and not is_unit_of(unit, SECONDS):
-        return table.find("runtime_s")
-    return column
+    only, *others = table.columns
+    if not others and (not table.has_header or is_unit_of(table.unit(only), SECONDS)):
+        return only
+    return table.find("runtime_s")
 
 
 def _status_warnings(table: Table) -> list[str]:

@@ -78,6 +78,15 @@ def is_unit(word: str) -> bool:
     )
 
 
+@lru_cache(maxsize=1024)
+def same_unit(written: str, other: str) -> bool:
+    """`MHz` is `mhz` and `sec` is `s`, but `mJ` is not `MJ`."""
+    for units in (SECONDS, JOULES, WATTS):
+        if is_unit_of(written, units) and is_unit_of(other, units):
+            return unit_factor(written, units) == unit_factor(other, units)
+    return written.lower() == other.lower()
+
+
 def split_unit(name: str) -> tuple[str, str]:
     """The stem and unit of `time_ms`, `Time (ms)` or `time/ms`; else the name and no unit."""
     parts = _UNIT_IN_NAME.fullmatch(name)

@@ -3,9 +3,10 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 
 from joulefront.errors import BadInput
 from joulefront.inputs.cells import is_unit, name_key, split_unit
@@ -22,7 +23,8 @@ from joulefront.inputs.layout import (
 from joulefront.units import counted
 
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t ]*(?=\n)', re.IGNORECASE)
-_INVISIBLE = re.compile("[\N{ZERO WIDTH NO-BREAK SPACE}\N{ZERO WIDTH SPACE}]")
+_UNSEEN = re.compile(r"[\N{ZERO WIDTH NO-BREAK SPACE}\N{ZERO WIDTH SPACE}]|\x1b\[[0-9;]*m")
+_FULL_WIDTH = re.compile(r"[\N{FULLWIDTH FULL STOP}-\N{FULLWIDTH DIGIT NINE}]")
 
 
 @dataclass
@@ -31,11 +33,14 @@ class Grid:
     columns: list[list[str]]
     lines: list[int]
     separator: str = ""
+    typed: bool = False  # made from typed values, so a point is a decimal one
     notes: list[str] = field(default_factory=list)
 
 
 def read_grid(text: str, source: str, wanted: Sequence[str]) -> Grid:
-    text = _INVISIBLE.sub("", text)
+    if not text.isascii() or "\x1b" in text:
+        text = _UNSEEN.sub("", text)
+        text = _FULL_WIDTH.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
     separators: Sequence[str] = SEPARATORS
     if declared := _DECLARED.match(text):
         separators, text = (declared[1], ONE_COLUMN), text[declared.end() :]
@@ -104,6 +109,10 @@ def _collect(rows: Iterator[tuple[int, Row]], layout: Layout, source: str) -> Gr
     columns = [list(map(str.strip, cells[i::width])) for i in range(width)]
     kept = [i for i in range(width) if names[i] or any(columns[i])]
     grid = Grid([names[i] for i in kept], [columns[i] for i in kept], lines, layout.separator)
+    if len(kept) == 1:  # here an empty line may be an empty cell
+        gaps = [above + 1 for above, line in pairwise([first[0], *lines]) if line > above + 1]
+        if gaps:
+            grid.notes.append(f"line {gaps[0]}: passed over {counted(len(gaps), 'gap')}")
     _fold_units_row(grid)
     return grid
 

@@ -53,12 +53,16 @@ def _is_footer(grid: Grid, index: int, end: int) -> bool:
     if _TOTAL.fullmatch(label):
         return not any(_TOTAL.fullmatch(cell) for cell in above[max(0, end - 100) : end])
     if label in _SUMMARIES:
-        return among_figures or (end > 1 and _summarises(grid, index, end, _SUMMARIES[label]))
+        if among_figures and label not in ("min", "max"):  # those two can be a level of a factor
+            return True
+        return end > 1 and _summarises(grid, index, end, _SUMMARIES[label])
     alone = not any(row[place + 1 :])
     set_apart = grid.lines[end] > grid.lines[end - 1] + 1
     wordy = len(first.split()) > len(above[end - 1].split()) + 1
     if len(row) == 1:
         return among_figures and set_apart and wordy
+    if set_apart and wordy and not any(map(is_figure, row)):
+        return True
     return alone and (among_figures or wordy or (set_apart and " " in first))
 
 

@@ -16,7 +16,7 @@ SEPARATORS = ("\t", ";", "|", ",", ONE_COLUMN)
 HEAD_ROWS = 300
 
 _FIGURE = re.compile(r"[-+\N{MINUS SIGN}']?[.,]?\d[\d\s.,:'+eE-]*[^\W\d_]{0,7}")
-_RULE = re.compile(r"[-=+:| ]*[-=]{3}[-=+:| ]*")
+_RULE = re.compile(r"[-=+:| ]*[-=]{3}[-=+:| ]*|```\w*")
 
 Row = list[str]
 
@@ -42,7 +42,7 @@ def is_comment(row: Row) -> bool:
 
 
 def is_blank(row: Row) -> bool:
-    """Whether a row is empty, or only a ruled line."""
+    """Whether a row is empty, or only a ruled line or a Markdown fence."""
     text = "".join(row)
     return not text or (len(text) < 2000 and bool(_RULE.fullmatch(text)))
 
@@ -117,7 +117,8 @@ def _find_header(rows: list[Row], shape: _Shape, keys: set[str]) -> int | None:
         if matches or (like_header and not after_data):
             set_apart = index + 1 < len(rows) and not any(rows[index + 1])
             prose = any(len(cell.split()) > 3 or cell.endswith(":") for cell in row)
-            rank = (matches, like_header, shape.filled(row), not comment, not prose, not set_apart)
+            like_title = (comment, any(map(is_figure, row)), prose, set_apart)
+            rank = (matches, like_header, shape.filled(row), *(not sign for sign in like_title))
             if best is None or rank > best[0]:
                 best = rank, index
         after_data = not comment and shape.is_data(row)

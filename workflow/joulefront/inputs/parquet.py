@@ -9,8 +9,7 @@ MAGIC = b"PAR1"
 MAX_CELLS = 30_000_000  # compression lets a small file hold more than memory can
 
 
-def read_parquet(data: bytes, source: str) -> tuple[Grid, list[bool]]:
-    """The grid, and for each column whether it was stored as numbers."""
+def read_parquet(data: bytes, source: str) -> Grid:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -22,11 +21,7 @@ def read_parquet(data: bytes, source: str) -> tuple[Grid, list[bool]]:
         columns = [[_text(value) for value in column.to_pylist()] for column in table.columns]
     except (pa.ArrowException, OSError) as error:
         raise BadInput(f"{source}: a damaged Parquet file: {error}") from None
-    numeric = [
-        pa.types.is_floating(kind) or pa.types.is_decimal(kind) or pa.types.is_duration(kind)
-        for kind in table.schema.types
-    ]
-    return Grid(table.column_names, columns, list(range(1, table.num_rows + 1))), numeric
+    return Grid(table.column_names, columns, list(range(1, table.num_rows + 1)), typed=True)
 
 
 def _text(value: object) -> str:

@@ -2,22 +2,22 @@
 
 import math
 import re
-from collections.abc import Callable, Collection, Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from joulefront.errors import BadInput, suggestion
 from joulefront.inputs import parquet
 from joulefront.inputs.cells import (
-    OTHER_MARK,
-    Number,
     is_missing,
     is_unit_of,
     name_key,
     read_number,
+    same_unit,
     split_unit,
 )
+from joulefront.inputs.decimals import DecimalMarks, settled
 from joulefront.inputs.delimited import Grid, read_grid
 from joulefront.inputs.footer import drop_footer
 from joulefront.inputs.text import decode, read_bytes
@@ -30,8 +30,9 @@ _NOT_TABLES = {
     b"\xd0\xcf\x11\xe0": "an Excel workbook (xls); save the sheet as CSV",
     b"\x1f\x8b": "compressed with gzip; unpack it first",
 }
+_LABEL = re.compile(r"0[0-9]|none$")  # 007, or a setting called none
+_WHOLE = re.compile(r"-?[0-9]+")
 _NOT_PLAIN = re.compile(r"[^0-9.eE+-]")
-_MARK_NAMES = {".": "point", ",": "comma"}
 
 
 def read_table(path: Path, wanted: Sequence[str] = ()) -> "Table":
@@ -41,8 +42,7 @@ def read_table(path: Path, wanted: Sequence[str] = ()) -> "Table":
         if data.startswith(magic):
             raise BadInput(f"{path}: this file is {what}")
     if data.startswith(parquet.MAGIC) and not data[4:5].decode("latin-1").isprintable():
-        grid, numeric = parquet.read_parquet(data, str(path))
-        return Table(str(path), grid, "row", [i for i, typed in enumerate(numeric) if typed])
+        return Table(str(path), parquet.read_parquet(data, str(path)))
     grid = read_grid(decode(data, str(path)), str(path), wanted)
     drop_footer(grid)
     return Table(str(path), grid)
@@ -51,15 +51,13 @@ def read_table(path: Path, wanted: Sequence[str] = ()) -> "Table":
 class Table:
     """Named columns of cells, which become numbers only when asked to."""
 
-    def __init__(
-        self, source: str, grid: Grid, row_word: str = "line", typed: Collection[int] = ()
-    ) -> None:
+    def __init__(self, source: str, grid: Grid) -> None:
         self.source = source
         self.lines = grid.lines
         self.has_header = any(grid.names)
         self.warnings = [f"{source}, {note}" for note in grid.notes]
-        self._row_word = row_word
-        self._separator = grid.separator
+        self._row_word = "row" if grid.typed else "line"
+        self._marks = DecimalMarks(grid)
         self._cells: dict[str, list[str]] = {}
         self._by_key: dict[str, list[str]] = {}
         for place, (written, cells) in enumerate(zip(grid.names, grid.columns, strict=True), 1):
@@ -70,7 +68,6 @@ class Table:
             self._by_key.setdefault(name_key(written), []).append(name)
         self._repeated = {name for name in grid.names if grid.names.count(name) > 1}
         self.columns = list(self._cells)
-        self._typed = {self.columns[place] for place in typed}
 
     def find(self, *names: str) -> str:
         """The column with the first of these names, whatever its case, spaces and punctuation."""
@@ -100,19 +97,18 @@ class Table:
     def numbers(self, column: str) -> list[float | None]:
         """The numbers as written, None where missing. A unit after them must be the same in all."""
         column = self.find(column)
-        seen: list[str] = []
+        named = self.unit(column)
+        expected = named or None
 
-        def same_unit(unit: str) -> float:
-            unit = unit or self.unit(column)
-            if not seen:
-                seen.append(unit)
-            if unit != seen[0] and (unit.lower() != seen[0].lower() or unit[0] in "mM"):
-                raise BadInput(
-                    f"the rows above have {f'the unit {seen[0]}' * bool(seen[0]) or 'no unit'}"
-                )
+        def unconverted(unit: str) -> float:
+            nonlocal expected
+            if expected is None:
+                expected = unit
+            if not same_unit(unit or named, expected):
+                raise BadInput(f"the column's unit is {expected or 'not given in the rows above'}")
             return 1.0
 
-        return self._read(column, same_unit)
+        return self._read(column, unconverted)
 
     def durations(self, column: str, unit: str | None = None) -> list[float | None]:
         """Seconds. Bare numbers are in `unit`, else in the unit of the column's name, else in s."""
@@ -129,17 +125,18 @@ class Table:
 
     def _json_values(self, column: str) -> Sequence[object]:
         cells = self._cells[column]
-        joined = "\n".join(cells)
-        if not re.search(r"^0[0-9]", joined, re.MULTILINE):  # 007 is a label
-            try:
-                if not re.search(r"[^0-9\n-]", joined):
+        named = self.unit(column)
+
+        def implied_by_name(unit: str) -> float:
+            if unit and not same_unit(unit, named):
+                raise BadInput("the unit would be lost")
+            return 1.0
+
+        if not any(map(_LABEL.match, cells)):
+            with suppress(ValueError):
+                if all(_WHOLE.fullmatch(cell) or is_missing(cell) for cell in cells):
                     return [None if is_missing(cell) else int(cell) for cell in cells]
-                named = self.unit(column)
-                values = self._read(column, lambda unit: {"": 1.0, named: 1.0}[unit])
-                if any(value is not None for value in values) or column in self._typed:
-                    return values
-            except (ValueError, KeyError):
-                pass
+                return self._read(column, implied_by_name)
         return [cell or None for cell in cells]
 
     def _quantities(
@@ -151,12 +148,7 @@ class Table:
     ) -> list[float | None]:
         column = self.find(column)
         named = self.unit(column)
-        if (
-            not bare
-            and named.lower() in map(str.lower, units)
-            or not bare
-            and is_unit_of(named, units)
-        ):
+        if not bare and (is_unit_of(named, units) or named.lower() in map(str.lower, units)):
             bare = named
         try:
             factor = unit_factor(bare, units) if bare else 1.0
@@ -173,7 +165,7 @@ class Table:
         other_forms: Callable[[str], float] | None = None,
     ) -> list[float | None]:
         cells = self._cells[column]
-        if not _NOT_PLAIN.search("".join(cells)) and self._decimal_mark(column, ".") == ".":
+        if not _NOT_PLAIN.search("".join(cells)) and self._marks.of(cells, ".") == ".":
             try:
                 factor = factor_of("")
                 plain = [float(cell) * factor if cell else None for cell in cells]
@@ -193,8 +185,8 @@ class Table:
                     raise BadInput("not a number")
                 return other_forms(cell)
             if (mark := number.doubtful_mark) and mark not in marks:
-                marks[mark] = self._decimal_mark(column, mark)
-            value = _settled(number, marks.get(mark, "")) * factor_of(number.unit)
+                marks[mark] = self._marks.of(cells, mark)
+            value = settled(number, marks.get(mark, "")) * factor_of(number.unit)
             if not math.isfinite(value):
                 raise BadInput("too large a number")
             return value
@@ -208,48 +200,6 @@ class Table:
                 where = self.place(cells.index(cell))
                 raise BadInput(f"{where}: '{shown}' in column '{column}': {error}") from None
         return [values[cell] for cell in cells]
-
-    def _decimal_mark(self, column: str, doubtful: str) -> str:
-        """The decimal mark by which to read `1,234` or `1.234` in a column; empty if unknown."""
-        if column in self._typed:
-            return "."
-        cells = self._cells[column]
-        if own := _proved_marks(cells):
-            return own if len(own) == 1 else ""
-        elsewhere = self._marks_in_file
-        if elsewhere == OTHER_MARK[doubtful]:
-            # Columns can come from different programs, so thousands need a sign in this one too.
-            return elsewhere if any(re.fullmatch(r"\d{3}", cell) for cell in cells) else ""
-        usual = doubtful == "." and self._separator != ";" and not elsewhere
-        return doubtful if elsewhere == doubtful or usual else ""
-
-    @cached_property
-    def _marks_in_file(self) -> str:
-        return _proved_marks([cell for cells in self._cells.values() for cell in cells[:1000]])
-
-
-def _proved_marks(cells: list[str]) -> str:
-    """The decimal marks that these cells are seen to use."""
-    joined = "".join(cells)
-    present = [mark for mark in ".," if mark in joined]
-    proved = set()
-    for mark in present:
-        numbers = (read_number(cell) for cell in cells if mark in cell)
-        proved.add(next((n.decimal_mark for n in numbers if n and n.decimal_mark), ""))
-    return "".join(sorted(proved))
-
-
-def _settled(number: Number, decimal_mark: str) -> float:
-    if number.doubtful_mark in ("", decimal_mark):
-        return float(number.text)
-    thousands = number.text.replace(".", "")
-    if not decimal_mark:
-        written = number.text.replace(".", number.doubtful_mark)
-        raise BadInput(
-            f"the {_MARK_NAMES[number.doubtful_mark]} may set off decimals or thousands; "
-            f"write {written}0 or {thousands}"
-        )
-    return float(thousands)
 
 
 def _clock_seconds(cell: str) -> float:

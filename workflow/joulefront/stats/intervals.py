@@ -90,7 +90,8 @@ def risk_above(samples: Iterable[float], limit: float) -> Risk:
         return Risk(1.0, 1.0)
     n = len(ordered)
     above = n - bisect_right(ordered, limit)
-    high = chance_bound(above, n, MISS)
+    # Cases stop early when they happen to show no slow launch; halving the miss pays for that.
+    high = chance_bound(above, n, MISS / 2)
     if above == n:
         likely, _ = _share_beyond([-math.log(x) for x in reversed(ordered)], -math.log(limit))
         return Risk(1 - likely / (n + 1), high)
