@@ -5,6 +5,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from energy.fake_nvml import FakeGpu, FakeNvml
 from energy.fake_sysfs import LiveCounters, captured_tree, rapl_tree
 from joulefront.cli.doctor import doctor
 from joulefront.errors import BadInput
@@ -44,6 +45,7 @@ def test_a_bare_machine_gets_the_model_and_its_assumptions(ask, tmp_path):
     assert {check["state"] for check in found["sensors"] + found["knobs"]} == {"absent"}
     assert (found["energy"]["method"], found["gpu_energy"]) == ("modelled", None)
     assert "unknown TDP" in found["energy"]["assumptions"]
+    assert len(found["knobs"]) == 4
     assert "administrator" not in ask(tmp_path)
 
 
@@ -51,6 +53,17 @@ def test_live_counters_give_a_measured_boundary(ask, tmp_path):
     with LiveCounters(dict.fromkeys(rapl_tree(tmp_path).values(), 50)):
         text = ask(tmp_path)
     assert "package+dram, measured by powercap (counter)" in text
+
+
+def test_a_slow_sensor_counts_although_a_moment_is_too_short_for_it(ask, tmp_path):
+    energy = ask(captured_tree("procfs", tmp_path), "--json")["energy"]
+    assert (energy["boundary"], energy["source"]) == ("node", "battery")
+
+
+def test_a_gpu_sensor_alone_leaves_the_cpu_to_the_model(ask, tmp_path, monkeypatch):
+    FakeNvml(FakeGpu("GPU-aa11")).install(monkeypatch, tmp_path)
+    found = ask(tmp_path, "--json")
+    assert (found["energy"]["method"], found["gpu_energy"]["boundary"]) == ("modelled", "gpu")
 
 
 def test_counters_that_stand_still_promise_nothing(ask, tmp_path):

@@ -29,6 +29,8 @@ def _wrapped(text: str, start: str = "  ") -> str:
 
 def _row(check: "Check") -> str:
     reason = check.reason
+    if check.state == "absent" and check.fix:
+        reason += f" (try: {check.fix})"
     if check.high:
         reason += f"; {f'{check.low:g}' if check.low else 'up'} to {check.high:g}"
         reason += " MHz" if check.name.endswith("mhz") else " W"

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -12,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from joulefront.energy.account import Energy, account
+from joulefront.energy.channel import MODELLED
 from joulefront.energy.flags import SHORT
 from joulefront.energy.knobs.control import KNOBS, Controls, recover
 from joulefront.energy.marks import WHOLE_LAUNCH, Region
@@ -155,13 +155,14 @@ def mpi_checks() -> list[Check]:
     return [*checks, _mpi_match(launcher)] if library.state == OK else checks
 
 
-def _as_in_a_study(trace: Trace) -> list[Energy]:
-    """A moment's rows. A sensor too slow for a moment passes if it gave readings at all."""
+def _as_in_a_study(trace: Trace, readable: set[str]) -> list[Energy]:
+    """A moment's rows. A sensor too slow for a moment passes if it can be read at all."""
     moment = Region(WHOLE_LAUNCH, ((trace.start, trace.end),), None)
     rows = []
     for series, row in zip(trace.series, account(trace, [moment]), strict=True):
         slow = max(series.channel.shortest_s, 2 * series.channel.update_s) > _SAMPLE_S
-        if slow and any(value is not None for _, value in series.readings):
+        answered = any(value is not None for _, value in series.readings)
+        if slow and (answered or (row.source in readable and not series.problem)):
             row = replace(row, energy_j=row.energy_j or 1.0, flags=())
         rows.append(replace(row, flags=tuple(flag for flag in row.flags if flag != SHORT)))
     return rows
@@ -174,10 +175,9 @@ def _outlook(total: Total) -> Outlook:
 def _outlooks(rows: Sequence[Energy], host: str, sysfs: Path) -> tuple[Outlook, Outlook | None]:
     node = this_node(sysfs)
     model = model_for(node, tdp_w=known_tdp_w(sysfs), calibration=load_calibration(node.node_type))
-    modelled = model.energy(host, WHOLE_LAUNCH, _SAMPLE_S, None)
     formed = totals(rows, [host])
     on_cpu, on_gpu = best(formed, uses_gpu=False), best(formed, uses_gpu=True)
-    fallback = Outlook(modelled.method, model.boundary, modelled.source, model.assumptions)
+    fallback = Outlook(MODELLED, model.boundary, "model", model.assumptions)
     return (
         _outlook(on_cpu) if on_cpu else fallback,
         _outlook(on_gpu) if on_gpu and covers_gpu(on_gpu.boundary) else None,
@@ -199,9 +199,9 @@ def diagnose(sysfs: Path) -> Diagnosis:
         time.sleep(_SAMPLE_S if sampler.channels else 0)
         trace = sampler.end()
     sensors = [Check(one.source, one.state, one.reason, one.fix) for one in sampler.statuses]
-    rows = _as_in_a_study(trace)
-    energy, gpu_energy = _outlooks(rows, trace.host, sysfs)
     readable = {check.name for check in sensors if check.state == OK}
+    rows = _as_in_a_study(trace, readable)
+    energy, gpu_energy = _outlooks(rows, trace.host, sysfs)
     silent: dict[str, list[Energy]] = {}
     for row in rows:
         if row.energy_j is None and row.source in readable:
@@ -212,7 +212,7 @@ def diagnose(sysfs: Path) -> Diagnosis:
         for source, each in silent.items()
     ]
     return Diagnosis(
-        host=socket.gethostname(),
+        host=trace.host,
         node=this_node(sysfs),
         usable_cpus=len(usable_cpus()),
         recovered=recovered,

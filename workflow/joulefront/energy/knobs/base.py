@@ -1,5 +1,7 @@
 """What every knob is: a plan of writes, and a judgement of what they did."""
 
+import grp
+import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -42,6 +44,11 @@ class Change(NamedTuple):
 class Refused(Exception):
     """The knob cannot be turned, for the reason in the message."""
 
+    def __init__(self, reason: str, fix: str = "", state: str = ABSENT) -> None:
+        super().__init__(reason)
+        self.fix = fix
+        self.state = state
+
 
 FAULTS = (Refused, OSError, ValueError)
 
@@ -58,6 +65,15 @@ def settles(condition: Callable[[], bool], within_s: float = SETTLE_S) -> bool:
 def nearest(steps: Iterable[int], value: float) -> int:
     """Halfway between two steps, the lower."""
     return min(steps, key=lambda step: (abs(step - value), step))
+
+
+def own_group() -> str:
+    """The group to which a fix grants access; by number if its name would need quoting."""
+    try:
+        name = grp.getgrgid(os.getgid()).gr_name
+    except KeyError:
+        name = ""
+    return name if name.replace("-", "_").isidentifier() else str(os.getgid())
 
 
 class Knob(ABC):
@@ -100,6 +116,8 @@ class Knob(ABC):
     def status(self) -> KnobStatus:
         try:
             return self.probe()
+        except Refused as refusal:
+            return KnobStatus(self.name, refusal.state, str(refusal), refusal.fix)
         except FAULTS as error:
             return KnobStatus(self.name, ABSENT, describe(error))
 

@@ -10,6 +10,8 @@ from joulefront.energy.knobs import originals
 from joulefront.energy.knobs.base import FAULTS, Applied, Change, Knob, KnobStatus, Refused
 from joulefront.energy.knobs.cpu_cap_w import CpuCap
 from joulefront.energy.knobs.cpu_mhz import CpuClock
+from joulefront.energy.knobs.gpu_cap_w import GpuCap
+from joulefront.energy.knobs.gpu_mhz import GpuClock
 from joulefront.energy.knobs.signals import uninterrupted
 from joulefront.energy.sensors.base import REAL_SYSFS, describe
 from joulefront.errors import BadInput, JoulefrontError, suggestion
@@ -17,7 +19,7 @@ from joulefront.errors import BadInput, JoulefrontError, suggestion
 __all__ = ["KNOBS", "Applied", "Controls", "KnobStatus", "NotRestored", "commands", "recover"]
 
 # In the order of turning: a clock is watched before a cap can hold it down.
-KNOBS: dict[str, type[Knob]] = {kind.name: kind for kind in (CpuClock, CpuCap)}
+KNOBS: dict[str, type[Knob]] = {kind.name: kind for kind in (CpuClock, CpuCap, GpuClock, GpuCap)}
 
 
 class NotRestored(JoulefrontError):

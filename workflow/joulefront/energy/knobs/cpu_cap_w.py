@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from joulefront.energy.knobs.base import Applied, Change, KnobStatus, Refused
-from joulefront.energy.knobs.sysfs import FileKnob, own_group
+from joulefront.energy.knobs.base import Applied, Change, KnobStatus, Refused, own_group
+from joulefront.energy.knobs.sysfs import FileKnob
 from joulefront.energy.sensors.base import positive_or_none, text_or_empty
 from joulefront.energy.sensors.powercap import zones
 from joulefront.units import counted, three_digits

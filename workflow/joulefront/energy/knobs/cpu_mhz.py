@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from joulefront.energy.knobs.base import Applied, Change, KnobStatus, Refused, nearest
-from joulefront.energy.knobs.sysfs import FileKnob, own_group
-from joulefront.energy.sensors.base import describe, positive_or_none, text_or_empty
+from joulefront.energy.knobs.base import Applied, Change, KnobStatus, Refused, nearest, own_group
+from joulefront.energy.knobs.sysfs import FileKnob
+from joulefront.energy.sensors.base import positive_or_none, text_or_empty
 from joulefront.machine.topology import usable_cpus
 from joulefront.units import counted
 
@@ -153,7 +153,8 @@ class CpuClock(FileKnob):
 
     def plan(self, asked: float) -> list[Change]:
         khz = self.within(asked, *self._range)
-        changes, boosting = [], []
+        changes: list[Change] = []
+        boosting = []
         for policy in self._policies:
             step = nearest(policy.steps or [khz], khz)
             limits = [Change(file, self.read(file), step) for file in self._files(policy)]
@@ -183,7 +184,7 @@ class CpuClock(FileKnob):
             mhz = self.agreed(self.read_back(changes[len(switches) :]))
         except Refused as refusal:
             if text_or_empty(self.sysfs / "devices/system/cpu/intel_pstate/no_turbo") == "1":
-                raise Refused(f"{describe(refusal)}; turbo is off on this node") from None
+                raise Refused(f"{refusal}; turbo is off on this node") from None
             raise
         if mhz not in self._observed:
             self._observed[mhz] = self._watch(mhz)

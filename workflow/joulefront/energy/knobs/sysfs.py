@@ -1,7 +1,6 @@
 """Knobs that are files of sysfs."""
 
 import errno
-import grp
 import os
 from collections.abc import Iterable
 from pathlib import Path
@@ -21,15 +20,6 @@ def write_file(path: str, value: int) -> None:
         raise OSError(error.errno, error.strerror, path) from None
     finally:
         os.close(descriptor)
-
-
-def own_group() -> str:
-    """The group to which a fix grants access; by number if its name would need quoting."""
-    try:
-        name = grp.getgrgid(os.getgid()).gr_name
-    except KeyError:
-        name = ""
-    return name if name.replace("-", "_").isidentifier() else str(os.getgid())
 
 
 class FileKnob(Knob):

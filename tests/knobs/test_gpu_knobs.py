@@ -1,0 +1,194 @@
+"""Against a stand-in for NVML: no real card is ever set."""
+
+import inspect
+import os
+import re
+from dataclasses import dataclass
+
+import pynvml
+import pytest
+
+from energy.fake_nvml import FakeGpu, FakeNvml
+from joulefront.energy.knobs import gpu_mhz, nvidia
+from joulefront.energy.knobs.control import Controls, NotRestored, commands, recover
+from support import run
+
+BOTH = {"gpu_mhz": 1400, "gpu_cap_w": 400}
+UNTOUCHED = (None, 650_000)
+
+
+@dataclass
+class Card(FakeGpu):
+    lock_mhz: int | None = None
+    limit_mw: int = 650_000  # a site's own, not the card's default
+    board_limit_mw: int = 700_000
+    capability: int = 9
+    idle: bool = False
+    ignores: bool = False
+    refuses: bool = False
+
+    def set(self, **values):
+        if self.refuses:
+            raise pynvml.NVMLError(pynvml.NVML_ERROR_NO_PERMISSION)
+        if not self.ignores:
+            vars(self).update(values)
+
+
+class Driver(FakeNvml):
+    def settings(self):
+        return [(card.lock_mhz, card.limit_mw) for card in self.gpus]
+
+    def nvmlDeviceGetHandleByUUID(self, uuid):
+        return next(card for card in self.gpus if card.uuid == uuid)
+
+    def nvmlDeviceGetCudaComputeCapability(self, handle):
+        return handle.capability, 0
+
+    def nvmlDeviceGetSupportedMemoryClocks(self, handle):
+        return [2619, 1593]
+
+    def nvmlDeviceGetSupportedGraphicsClocks(self, handle, memoryClockMHz):
+        return list(range(1980, 344, -15))
+
+    def nvmlDeviceSetGpuLockedClocks(self, handle, minGpuClockMHz, maxGpuClockMHz):
+        assert minGpuClockMHz == maxGpuClockMHz
+        handle.set(lock_mhz=maxGpuClockMHz)
+
+    def nvmlDeviceResetGpuLockedClocks(self, handle):
+        handle.set(lock_mhz=None)
+
+    def nvmlDeviceGetClockInfo(self, handle, type):
+        return 345 if handle.idle else handle.lock_mhz or 1980
+
+    def nvmlDeviceGetCurrentClocksThrottleReasons(self, handle):
+        return pynvml.nvmlClocksThrottleReasonGpuIdle * handle.idle
+
+    def nvmlDeviceGetPowerManagementLimitConstraints(self, handle):
+        return [200_000, 700_000]
+
+    def nvmlDeviceGetPowerManagementLimit(self, handle):
+        return handle.limit_mw
+
+    def nvmlDeviceGetEnforcedPowerLimit(self, handle):
+        return min(handle.limit_mw, handle.board_limit_mw)
+
+    def nvmlDeviceSetPowerManagementLimit(self, handle, limit):
+        assert isinstance(limit, int)
+        handle.set(limit_mw=limit)
+
+
+@pytest.fixture
+def driver(sysfs, monkeypatch):
+    """Two cards, on a machine whose real root is the tree."""
+    monkeypatch.setattr(nvidia, "REAL_SYSFS", sysfs)
+    monkeypatch.setattr(gpu_mhz, "_RAMP_S", 0.01)
+    monkeypatch.delenv(nvidia.HELPER_VARIABLE, raising=False)
+    return Driver(Card("GPU-aa11"), Card("GPU-bb22")).install(monkeypatch, sysfs)
+
+
+def program(path, text):
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return str(path)
+
+
+def test_the_stand_in_has_the_real_functions():
+    for name, function in vars(Driver).items():
+        if name.startswith("nvml"):
+            ours, real = (inspect.signature(f).parameters for f in (function, vars(pynvml)[name]))
+            assert len(ours) - 1 == len(real), name
+
+
+def test_only_allocated_cards_are_set_and_then_restored(sysfs, driver, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "GPU-bb")
+    with pytest.raises(KeyboardInterrupt), Controls(sysfs).applied(BOTH) as found:
+        assert driver.settings() == [UNTOUCHED, (1395, 400_000)]
+        raise KeyboardInterrupt
+    assert [(one.effective, one.actual) for one in found.values()] == [(True, 1395), (True, 400)]
+    assert driver.settings() == [UNTOUCHED] * 2
+
+
+def test_another_root_never_opens_nvml(sysfs, driver, monkeypatch):
+    monkeypatch.setattr(nvidia, "REAL_SYSFS", sysfs / "elsewhere")
+    controls = Controls(sysfs)
+    with controls.applied(BOTH) as found:
+        assert (driver.users, driver.settings()) == (0, [UNTOUCHED] * 2)
+    assert not any(one.effective for one in found.values())
+    assert controls.status("gpu_mhz").state == "absent"
+
+
+@pytest.mark.parametrize(
+    ("knob", "fault", "words"),
+    [
+        ("gpu_mhz", {"refuses": True}, "Insufficient Permissions"),
+        ("gpu_cap_w", {"refuses": True}, "Insufficient Permissions"),
+        ("gpu_mhz", {"ignores": True}, "GPU-bb22 runs at 1980 MHz"),
+        ("gpu_cap_w", {"ignores": True}, "GPU-bb22 reads back 650 W for 400 W"),
+        ("gpu_cap_w", {"board_limit_mw": 300_000}, "enforces 300 W"),
+        ("gpu_mhz", {"capability": 6}, "older than Volta"),
+        ("gpu_cap_w", {"slices": ("MIG-cc",)}, "MIG slice"),
+    ],
+)
+def test_a_fault_of_one_card_undoes_all(sysfs, driver, knob, fault, words):
+    vars(driver.gpus[1]).update(fault)
+    with Controls(sysfs).applied({knob: BOTH[knob]}) as found:
+        assert driver.settings() == [UNTOUCHED] * 2
+    assert not found[knob].effective
+    assert words in found[knob].reason
+    assert recover() == []
+
+
+def test_an_idle_card_proves_nothing(sysfs, driver):
+    driver.gpus[0].idle = True
+    with Controls(sysfs).applied(BOTH) as found:
+        assert found["gpu_mhz"].effective
+        assert "only the request" in found["gpu_mhz"].reason
+
+
+def test_the_next_start_restores_cards_outside_its_own_allocation(sysfs, driver, monkeypatch):
+    with pytest.raises(NotRestored), Controls(sysfs).applied(BOTH):
+        driver.gpus[1].refuses = True
+    assert ["Could not restore" in sentence for sentence in recover()] == [True, True]
+    assert driver.settings() == [UNTOUCHED, (1395, 400_000)]
+    driver.gpus[1].refuses = False
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert [sentence.split()[0] for sentence in recover()] == ["Restored"] * 2
+    assert driver.settings() == [UNTOUCHED] * 2
+
+
+def test_status(sysfs, driver, monkeypatch):
+    for administrator, state in [(True, "ok"), (False, "denied")]:
+        monkeypatch.setattr(nvidia, "is_administrator", lambda answer=administrator: answer)
+        clock, cap = map(Controls(sysfs).status, BOTH)
+        assert (clock.state, clock.low, clock.high) == (state, 345, 1980)
+        assert (cap.state, cap.low, cap.high) == (state, 200, 700)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    assert Controls(sysfs).status("gpu_mhz").reason == "no GPU is allocated"
+    driver.init_error = pynvml.NVML_ERROR_NO_PERMISSION
+    assert Controls(sysfs).status("gpu_mhz").state == "denied"
+
+
+def test_the_helper_is_asked_only_what_the_fix_allows(sysfs, driver, monkeypatch, tmp_path):
+    monkeypatch.setattr(nvidia, "is_administrator", lambda: False)
+    allowed = re.search(r"\^.*\$", Controls(sysfs).status("gpu_mhz").fix)[0]
+    log = tmp_path / "log"
+    monkeypatch.setenv(nvidia.HELPER_VARIABLE, program(tmp_path / "smi", f'echo "$@" >> {log}'))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    with Controls(sysfs).applied(BOTH) as found:
+        assert not any(one.effective for one in found.values())  # this helper sets nothing
+    calls = log.read_text().splitlines()
+    settings = ["-lgc 1395", "-rgc", "-pl 400.000", "-pl 650.000"]
+    assert calls == [f"-i GPU-aa11 {setting}" for setting in settings]
+    assert all(re.match(allowed, call) for call in calls)
+    program(tmp_path / "smi", "echo a password is required >&2; exit 1")
+    with Controls(sysfs).applied(BOTH) as found:
+        assert "a password is required" in found["gpu_mhz"].reason
+
+
+def test_the_lines_to_paste_name_the_allocated_cards(tmp_path):
+    program(tmp_path / "sudo", 'echo "$@"')
+    variables = {"PATH": f"{tmp_path}:{os.defpath}", "CUDA_VISIBLE_DEVICES": "GPU-aa11,GPU-bb22"}
+    assert run("sh", "-c", "\n".join(commands(BOTH)), env=variables).stdout.splitlines() == [
+        "nvidia-smi --id=GPU-aa11,GPU-bb22 --lock-gpu-clocks=1400,1400",
+        "nvidia-smi --id=GPU-aa11,GPU-bb22 --power-limit=400",
+    ]
