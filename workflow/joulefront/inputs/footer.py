@@ -34,8 +34,9 @@ def drop_footer(grid: Grid) -> None:
                 grid.notes.append(
                     f"line {grid.lines[index]}: left out '{first}' as a total or remark"
                 )
-            for values in (*grid.columns, grid.lines):
-                del values[end:]
+            for column in grid.columns:
+                del column[end:]
+            del grid.lines[end:]
             return
 
 

@@ -114,7 +114,7 @@ def _find_header(rows: list[Row], shape: _Shape, keys: set[str]) -> int | None:
         comment, matches = is_comment(row), _matches(row, keys)
         # Many programs write their header as a comment, which is then as wide as the data.
         like_header = shape.is_header(row) and not (comment and len(row) == 1)
-        if matches or (like_header and not after_data):
+        if matches or (like_header and not (after_data and best)):
             set_apart = index + 1 < len(rows) and not any(rows[index + 1])
             prose = any(len(cell.split()) > 3 or cell.endswith(":") for cell in row)
             like_title = (comment, any(map(is_figure, row)), prose, set_apart)
