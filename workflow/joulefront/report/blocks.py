@@ -1,0 +1,55 @@
+"""What a section of the page is made of. All text is plain: the template escapes it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+from matplotlib.axes import Axes
+
+from joulefront.report import words
+from joulefront.stats.intervals import Estimate
+from joulefront.store.parquet import Row
+
+MOST_PLOTS = 6  # of one kind: each takes a few tenths of a second
+MOST_ROWS = 300
+
+Item = TypeVar("Item")
+
+
+class Cell(NamedTuple):
+    """A figure, with its interval or another remark in small print."""
+
+    text: str
+    remark: str
+
+
+@dataclass(frozen=True)
+class Table:
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str | Cell]]
+
+
+@dataclass(frozen=True)
+class Plot:
+    name: str  # of its files, once made safe and unique
+    title: str
+    caption: str
+    data: list[Row]  # its CSV file
+    draw: Callable[[Axes], None]
+
+
+Block = str | Table | Plot
+
+
+def at_most(
+    most: int, items: Sequence[Item], what: str, table: str
+) -> tuple[list[Item], list[str]]:
+    """The first items, and a paragraph on the rest if there are any."""
+    if len(items) <= most:
+        return list(items), []
+    note = f"Only {most:,} of {len(items):,} {what} are shown; tables/{table}.parquet has them all."
+    return list(items[:most]), [note]
+
+
+def cell(figure: Estimate, form: Callable[[float], str], mark: str = "") -> Cell:
+    return Cell(f"{form(figure.value)} {mark}".strip(), words.interval(figure, form))

@@ -1,0 +1,129 @@
+"""A row of the recommendations table, in plain words."""
+
+from joulefront.energy.marks import WHOLE_LAUNCH
+from joulefront.report import words
+from joulefront.report.results import figure_of
+from joulefront.store.parquet import Row
+from joulefront.units import counted, format_energy, three_digits
+
+_VERDICTS = {
+    "unconfirmed": "Picking the best of several flatters the winner: "
+    "`joulefront run confirm` checks it on fresh launches.",
+    "confirmed": "Fresh launches bear the choice out.",
+    "inconclusive": "Fresh launches cannot tell it from its baseline.",
+    "contradicted": "In fresh launches it broke a limit, or used more energy than its baseline.",
+}
+
+
+def headline(row: Row) -> str:
+    if not row["case_id"]:
+        return f"Nothing is within {row['limits']}"
+    return f"Run with {row['label']}"
+
+
+def aim(row: Row) -> str:
+    within = f" within {row['limits']}" if row["limits"] else ""
+    tied = "Tied for the" if row["ties"] else "The"
+    return f"{tied} least {words.energy_noun(row)}{within}"
+
+
+def time(row: Row) -> str:
+    return words.duration(figure_of(row, "time", "_s"))
+
+
+def energy(row: Row) -> str:
+    return words.energy(figure_of(row, "energy", "_j"), row)
+
+
+def _saving(row: Row, column: str) -> str:
+    return words.change(figure_of(row, column), words.energy_noun(row), "less", "more")
+
+
+def comparison(row: Row) -> str:
+    if not row["baseline"]:
+        return "It is the only ranked configuration, so there is nothing to compare it with."
+    slowdown = words.change(figure_of(row, "slowdown"), "time", "more", "less")
+    return (
+        f"Against the {row['baseline_role']} ({row['baseline']}): "
+        f"{_saving(row, 'saving')} and {slowdown}."
+    )
+
+
+def risk(row: Row) -> str:
+    """Empty without limits."""
+    if not row["limits"]:
+        return ""
+    if row["risk"] is None:
+        return "There are too few launches to tell the risk of missing a limit."
+    safer = f" A safer choice is {row['safer']}." if row["safer"] else ""
+    return (
+        f"The risk that a launch misses a limit is {words.percent(row['risk'])} "
+        f"(95% upper bound: {words.percent(row['risk_high'])}).{safer}"
+    )
+
+
+def confirmation(row: Row) -> str:
+    verdict = row["confirmation"]
+    text = f"{words.sentence(verdict)} {_VERDICTS[verdict]}"
+    if row["confirmed_saving"] is not None:
+        text += f" Those launches alone show {_saving(row, 'confirmed_saving')}."
+    return text
+
+
+def region(row: Row) -> str:
+    if row["region"] == WHOLE_LAUNCH:
+        return "the whole launch, with its start-up"
+    return f"the region '{row['region']}' only: start-up is excluded"
+
+
+def _idle(row: Row) -> str:
+    if not row["idle_w"]:
+        return "Unknown, since the idle power is unknown."
+    idle = words.watts(row["idle_w"])
+    if row["energy_above_idle_j"] is None:
+        return f"Too little to tell from the idle power of {words.marked(idle, row)}."
+    above = words.marked(format_energy(row["energy_above_idle_j"]), row)
+    return f"{above}. The energy above includes an idle power of {idle}."
+
+
+def _systematic(row: Row) -> str:
+    whose = "model" if words.is_modelled(row) else "sensor"
+    low, high = row["energy_systematic_low_j"], row["energy_systematic_high_j"]
+    if low is None:
+        return f"The {whose}'s own error is unknown, and is not in the 95% interval."
+    return (
+        f"{format_energy(low)} to {format_energy(high)}, from the {whose}'s own error. "
+        "It is not in the 95% interval, and more launches do not narrow it."
+    )
+
+
+def _footprint(row: Row) -> str:
+    units = {"energy_kwh": "kWh", "cost": row["currency"] or "in cost", "co2_g": "g of CO₂"}
+    parts = [
+        f"{three_digits(row[name])} {unit}" for name, unit in units.items() if row[name] is not None
+    ]
+    return words.marked(", ".join(parts), row) + "." if parts else ""
+
+
+def details(row: Row, assumptions: list[str]) -> dict[str, str]:
+    """What a reader needs to defend the choice, by heading. `assumptions` are the model's."""
+    stated = assumptions if words.is_modelled(row) else []
+    basis = {
+        "Ranked on": words.sentence(region(row)),
+        "Energy source": " ".join([words.sentence(words.energy_kind(row)), *stated]),
+    }
+    if not row["case_id"]:
+        return basis
+    power = words.marked(words.watts(row["power_w"]), row)
+    found = {
+        "Tied with": words.listed(row["ties"] or []),
+        "Limits": f"{words.sentence(row['limits'])} {risk(row)}" if row["limits"] else "None set.",
+        "Confirmation": confirmation(row),
+        **basis,
+        "Systematic range": _systematic(row),
+        "Without idle": _idle(row),
+        "Mean power": f"{power}.",
+        "Each run": _footprint(row),
+        "Evidence": f"Medians of {counted(row['n'], 'launch')}.",
+    }
+    return {heading: text for heading, text in found.items() if text}

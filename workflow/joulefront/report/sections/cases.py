@@ -1,0 +1,55 @@
+"""Every case, with its figures and its standing."""
+
+from collections.abc import Iterator
+
+from joulefront.report import words
+from joulefront.report.blocks import MOST_ROWS, Block, Cell, Table, at_most, cell
+from joulefront.report.results import Results, figure_of
+from joulefront.store.parquet import Row
+from joulefront.units import format_duration, format_energy
+
+_HONOURS = {
+    "recommended": "recommended",
+    "ties_with_recommended": "ties with the recommended",
+    "on_front": "on the front",
+    "ties_with_front": "ties with the front",
+}
+_TITLES = {"fastest": "fastest", "least_energy": "least energy", "least_edp": "least energy-delay"}
+_HEADINGS = ("Group", "Configuration", "Time", "Energy", "Launches", "Standing", "Warnings")
+
+
+def blocks(results: Results) -> Iterator[Block]:
+    if not results.cases:
+        return
+    by_interest = sorted(results.cases, key=lambda case: [not case[name] for name in _HONOURS])
+    kept, left_out = at_most(MOST_ROWS, by_interest, "cases, the best first,", "cases")
+    shown = {case["case_id"] for case in kept}
+    yield (
+        "Medians over launches, of the region that each group is ranked on. A title such as "
+        "'fastest' is shared by all the cases that tie for it."
+    )
+    yield from left_out
+    yield Table(_HEADINGS, [_row(case) for case in results.cases if case["case_id"] in shown])
+
+
+def _row(case: Row) -> list[str | Cell]:
+    if case["time_s"] is None:
+        status = "no energy figure" if case["status"] == "ok" else case["status"]
+        return [case["group"], case["label"], "", "", "", status, case["reason"] or ""]
+    kind = "modelled" if words.is_modelled(case) else f"({case['energy_boundary']})"
+    return [
+        case["group"],
+        case["label"],
+        cell(figure_of(case, "time", "_s"), format_duration),
+        cell(figure_of(case, "energy", "_j"), format_energy, kind),
+        Cell(f"{case['n']:,}", words.one_line(case["region"], 20)),
+        _standing(case),
+        "; ".join(case["warnings"] or []),
+    ]
+
+
+def _standing(case: Row) -> str:
+    if case["on_front"] is None:
+        return "not ranked"
+    held = [text for name, text in (_HONOURS | _TITLES).items() if case[name]] or ["beaten"]
+    return ", ".join(held if case["within_limits"] else [*held, "outside the limits"])

@@ -1,0 +1,39 @@
+"""The works that the study read."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from joulefront.report import words
+from joulefront.report.blocks import MOST_ROWS, Block, Table, at_most
+from joulefront.report.results import Results
+from joulefront.units import counted
+
+_COLUMNS = ["work_id", "title", "subtitle", "authors", "year", "doi", "is_retracted"]
+
+
+def blocks(results: Results) -> Iterator[Block]:
+    works = results.table("works").select(_COLUMNS).to_pylist()
+    if not works:
+        return
+    citations = results.table("citations")
+    references = Counter(citations["citing_id"].to_pylist())
+    cited = Counter(citations["cited_id"].to_pylist())
+    among = sum(cited[work["work_id"]] for work in works)
+    yield (
+        f"{counted(len(works), 'work')} with {counted(citations.num_rows, 'citation')}, "
+        f"{among:,} of them to a work in this list. knowledge.ttl holds them as a graph."
+    )
+    shown, left_out = at_most(MOST_ROWS, works, "works", "works")
+    yield from left_out
+    rows = [
+        [
+            ": ".join(filter(None, [work["title"] or work["work_id"], work["subtitle"]]))
+            + (" (retracted)" if work["is_retracted"] else ""),
+            words.listed(work["authors"] or [], 3),
+            str(work["year"] or ""),
+            work["doi"] or "",
+            f"{references[work['work_id']]:,}",
+        ]
+        for work in shown
+    ]
+    yield Table(("Title", "Authors", "Year", "DOI", "Cites"), rows)

@@ -1,0 +1,114 @@
+"""Figures as phrases, for the page and the terminal alike."""
+
+import re
+from collections.abc import Callable, Sequence
+
+from joulefront.energy.channel import COUNTER, MODELLED
+from joulefront.stats.intervals import Estimate
+from joulefront.store.parquet import Row
+from joulefront.units import counted, format_duration, format_energy, three_digits
+
+RETRY = "`joulefront run --config remeasure=failed` tries them again."
+
+# They would steer a terminal or reorder a line, and XML cannot hold some of them.
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    return _CONTROLS.sub("\N{REPLACEMENT CHARACTER}", text)
+
+
+def one_line(text: str, most: int = 200) -> str:
+    """Long text loses its middle, since names tend to differ at the end."""
+    line = printable(" ".join(text.split()))
+    if len(line) <= most:
+        return line
+    return f"{line[: most // 2]}\N{HORIZONTAL ELLIPSIS}{line[-((most - 1) // 2) :]}"
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:].removesuffix(".") + "."
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    rest = [f"and {len(names) - most:,} more"] if len(names) > most else []
+    return "; ".join([*names[:most], *rest])
+
+
+def case_name(case: Row) -> str:
+    return f"{case['group']}, {case['label']}"
+
+
+def failure(case: Row) -> str:
+    """The status of a case that has a failed launch."""
+    if case["status"] != "ok":
+        return str(case["status"])
+    return f"{counted(case['failures'], 'launch')} failed, {case['n']:,} ok"
+
+
+def percent(share: float) -> str:
+    return "under 0.1%" if 0 < share < 0.0005 else f"{share:.1%}"
+
+
+def watts(power_w: float) -> str:
+    return f"{three_digits(power_w)} W"
+
+
+def format_bytes(size: float) -> str:
+    for power, unit in ((40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")):
+        if size >= 2**power:
+            return f"{size / 2**power:.4g} {unit}"
+    return f"{size:.4g} B"
+
+
+def is_modelled(row: Row) -> bool:
+    return bool(row["energy_method"] == MODELLED)
+
+
+def energy_noun(row: Row) -> str:
+    return "modelled energy" if is_modelled(row) else "energy"
+
+
+def marked(text: str, row: Row) -> str:
+    """A figure that comes from the row's energy, marked if that is modelled."""
+    return f"{text}, modelled" if is_modelled(row) else text
+
+
+def energy_kind(row: Row) -> str:
+    boundary = f"boundary: {row['energy_boundary']}"
+    if is_modelled(row):
+        return f"modelled from CPU time, not measured ({boundary})"
+    how = "an energy counter" if row["energy_method"] == COUNTER else "integrated power"
+    return f"measured by {row['energy_source']}, from {how} ({boundary})"
+
+
+def interval(figure: Estimate, form: Callable[[float], str]) -> str:
+    if figure.low is None or figure.high is None:
+        return "no interval"
+    return f"95%: {form(figure.low)} to {form(figure.high)}"
+
+
+def with_interval(figure: Estimate, form: Callable[[float], str]) -> str:
+    return f"{form(figure.value)} ({interval(figure, form)})"
+
+
+def duration(figure: Estimate) -> str:
+    return with_interval(figure, format_duration)
+
+
+def energy(figure: Estimate, row: Row) -> str:
+    return marked(with_interval(figure, format_energy), row)
+
+
+def change(figure: Estimate, noun: str, positive: str, negative: str) -> str:
+    """`11.0% less energy (95%: 8.0% less to 14.0% less)`, or a tie if no change is within that."""
+
+    def signed(share: float) -> str:
+        return f"{abs(share):.1%} {positive if share >= 0 else negative}"
+
+    if figure.low is None or figure.high is None:
+        return f"{signed(figure.value)} {noun} (no interval, so this may be chance)"
+    if figure.low <= 0 <= figure.high:
+        return f"a tie in {noun} ({interval(figure, signed)})"
+    least, most = sorted([abs(figure.low), abs(figure.high)])
+    return f"{signed(figure.value)} {noun} (95%: {least:.1%} to {most:.1%})"
