@@ -77,6 +77,12 @@ def test_counters_that_stand_still_promise_nothing(ask, tmp_path):
     assert snapshot(sysfs) == before
 
 
+def test_a_stale_cray_counter_is_not_taken_for_a_slow_one(ask, tmp_path):
+    found = ask(captured_tree("ceems", tmp_path), "--json")
+    assert found["energy"]["method"] == "modelled"
+    assert any(doubt.startswith("cray gave no energy") for doubt in found["doubts"])
+
+
 def test_each_denial_comes_with_a_line_to_paste(ask, tmp_path):
     node(tmp_path)
     for file in snapshot(tmp_path):

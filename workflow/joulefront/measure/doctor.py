@@ -160,7 +160,7 @@ def _as_in_a_study(trace: Trace, readable: set[str]) -> list[Energy]:
     moment = Region(WHOLE_LAUNCH, ((trace.start, trace.end),), None)
     rows = []
     for series, row in zip(trace.series, account(trace, [moment]), strict=True):
-        slow = max(series.channel.shortest_s, 2 * series.channel.update_s) > _SAMPLE_S
+        slow = max(series.channel.interval_s, 3 * series.channel.update_s) > _SAMPLE_S
         answered = any(value is not None for _, value in series.readings)
         if slow and (answered or (row.source in readable and not series.problem)):
             row = replace(row, energy_j=row.energy_j or 1.0, flags=())
