@@ -22,7 +22,8 @@ class Convergence:
 
 def _ratio(top: Scalars, bottom: Scalars, wanted: np.ndarray) -> Scalars:
     """Zero where not wanted, with no division by zero there."""
-    return np.multiply(wanted, top / (bottom + ~wanted))
+    ratio: Scalars = wanted * top / (bottom + ~wanted)
+    return ratio
 
 
 class ConjugateGradient:

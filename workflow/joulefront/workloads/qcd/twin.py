@@ -16,7 +16,7 @@ def reunitarised(rows: Natural) -> Natural:
     """Gram-Schmidt on the first two rows; the third is conj(row 0 x row 1)."""
 
     def unit(row: Natural) -> Natural:
-        return np.divide(row, np.sqrt(np.vecdot(row, row).real)[..., None])
+        return np.asarray(row / np.sqrt(np.vecdot(row, row).real)[..., None])
 
     first, second = unit(rows[..., 0, :]), rows[..., 1, :]
     second = unit(second - np.vecdot(first, second)[..., None] * first)
@@ -81,7 +81,7 @@ def stout(u: Natural, rho: float) -> Natural:
     q = 0.5j * (dagger(omega) - omega)
     q -= np.linalg.trace(q)[..., None, None] * np.eye(3) / 3
     angles, vectors = np.linalg.eigh(q)
-    return np.matmul(vectors * np.exp(1j * angles)[..., None, :] @ dagger(vectors), u)
+    return np.asarray(vectors * np.exp(1j * angles)[..., None, :] @ dagger(vectors) @ u)
 
 
 class TwinBackend:

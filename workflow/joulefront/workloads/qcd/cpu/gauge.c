@@ -49,7 +49,8 @@ void noise(long count, const int64_t *sites, long draws, long stream, long seed,
                 key0 += 0x9E3779B9, key1 += 0xBB67AE85;
             }
             const int32_t words[4] = {a, b, c, d};
-            for (int w = 0; w < 4; w++) out[4 * (i * draws + draw) + w] = (words[w] + 0.5) * 0x1p-31;
+            for (int w = 0; w < 4; w++)
+                out[4 * (i * draws + draw) + w] = (words[w] + 0.5) * 0x1p-31;
         }
 }
 
@@ -84,7 +85,8 @@ void reunitarise(long count, matrix *links)
 static inline matrix times(matrix a, matrix b)
 {
     matrix p;
-    ELEMENTS(r, c) p.e[r][c] = a.e[r][0] * b.e[0][c] + a.e[r][1] * b.e[1][c] + a.e[r][2] * b.e[2][c];
+    ELEMENTS(r, c)
+        p.e[r][c] = a.e[r][0] * b.e[0][c] + a.e[r][1] * b.e[1][c] + a.e[r][2] * b.e[2][c];
     return p;
 }
 
@@ -133,7 +135,10 @@ static place locate(const box *b, long site)
     return p;
 }
 
-static long volume(const box *b) { return b->extent[0] * b->extent[1] * b->extent[2] * b->extent[3]; }
+static long volume(const box *b)
+{
+    return b->extent[0] * b->extent[1] * b->extent[2] * b->extent[3];
+}
 
 static inline matrix upper_staple(const matrix (*u)[4], const place *p, int mu, int nu)
 {
@@ -170,7 +175,8 @@ void stout(const box *b, const matrix (*u)[4], double rho, matrix (*smeared)[4])
             matrix staples = {0}, exponent;
             for (int nu = 0; nu < 4; nu++) {
                 if (nu == mu) continue;
-                const matrix upper = upper_staple(u, &p, mu, nu), lower = lower_staple(u, &p, mu, nu);
+                const matrix upper = upper_staple(u, &p, mu, nu);
+                const matrix lower = lower_staple(u, &p, mu, nu);
                 ELEMENTS(r, c) staples.e[r][c] += upper.e[r][c] + lower.e[r][c];
             }
             const matrix omega = times(staples, dagger(u[p.at][mu]));

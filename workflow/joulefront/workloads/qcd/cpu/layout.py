@@ -74,19 +74,13 @@ class Layout:
         self._parity = (self._points.sum(axis=0) + sum(block.origin)) % 2
         at_edge = (self._points == 0) | (self._points == column(self._cell) - 1)
         self._on_surface = np.asarray(at_edge[[block.is_cut(mu) for mu in range(4)]].any(axis=0))
-        order = self._visiting_order()
+        order = np.argsort(self._on_surface, kind="stable")
         members = [order[self._parity[order] == parity] for parity in (EVEN, ODD)]
         self.sites = len(members[EVEN])
         self._numbers = np.empty_like(order)
         for points in members:
             self._numbers[points] = np.arange(self.sites)
         self.halves = [self._half(parity, members[parity]) for parity in (EVEN, ODD)]
-
-    def _visiting_order(self) -> Indices:
-        import os
-
-        tile = int(os.environ.get("TILE", 1024))
-        return np.lexsort((self._points[2] // tile, self._on_surface))
 
     @staticmethod
     def _moved(points: Indices, box: Extents, direction: int) -> tuple[Indices, NDArray[np.bool]]:
@@ -114,9 +108,8 @@ class Layout:
                 edge_flags = GHOST
             if mu == TIME and block.position[mu] == (block.grid[mu] - 1 if step > 0 else 0):
                 edge_flags |= ANTIPERIODIC
-            neighbours[:, direction] = (
-                numbers << FLAG_BITS | negative * NEGATIVE | wraps * edge_flags
-            )
+            flags = negative * NEGATIVE | wraps * edge_flags
+            neighbours[:, direction] = numbers << FLAG_BITS | flags
 
         widths = self.domain.widths
         first_lane = site_index(points + column(self.domain.margins), widths)

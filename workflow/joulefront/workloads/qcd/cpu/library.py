@@ -24,12 +24,12 @@ _GAUGE = {
     "stout": "ppdp",
 }
 _QUARKS = {
-    "hop": "pppppppppll",
+    "hop": "ppppppppll",
     "dot": "lppp",
     "axpy": "lppp",
     "advance": "lpppppp",
     "assign": "lpp",
-    "pack_links": "lppppp",
+    "pack_links": "lpppp",
     "pack_face": "lplppp",
     "merge_face": "lplpppp",
 }

@@ -23,6 +23,10 @@ from joulefront.workloads.ranks import mpi
 
 # The interior is done in pieces of at least this many sites, with a call to MPI between them.
 _PIECE_SITES, _MOST_PIECES = 2048, 8
+# Streams of links that lie a power of two apart would compete for the same cache sets.
+_STREAM_PADDING = 75
+# With more links than this to a parity, a hop's output has left the cache before it is used.
+_CACHED_BYTES = 32 * 2**20
 
 
 class CpuBackend:
@@ -34,22 +38,25 @@ class CpuBackend:
         self.layout = layout = Layout(domain, most_lanes)
         self._rotations = aligned_copy(layout.rotations, f"i{self._real.itemsize}")
         self._signs = aligned_copy(layout.signs, self._real)
-        self._stencils = [  # each a `stencil` of hop.h
-            np.array([*map(address, (half.neighbours, self._rotations, self._signs))], np.uintp)
-            for half in layout.halves
-        ]
-        self._links = [self._packed(links, parity) for parity in (EVEN, ODD)]
+        stream_length = 8 * layout.sites + _STREAM_PADDING
+        self._links = aligned_empty((2, 6, stream_length, 2, layout.lanes), self._real)
+        self._stencils = [self._stencil(parity) for parity in (EVEN, ODD)]
+        self._pack(links)
         self._halos: dict[tuple[int, int], Halo] = {}
 
     def _kernels(self, rhs: int) -> Kernels:
         return quark_kernels(self._real.itemsize, self.layout.lanes, rhs)
 
-    def _packed(self, links: Natural, parity: int) -> NDArray[Any]:
-        layout, widths = self.layout, np.array(self._domain.widths)
-        packed = aligned_empty((layout.sites, 8, 2, 3, 2, layout.lanes), self._real)
-        places, stencil = layout.halves[parity].places, self._stencils[parity]
-        self._kernels(1)["pack_links"](layout.sites, stencil, links, places, widths, packed)
-        return packed
+    def _stencil(self, parity: int) -> NDArray[np.uintp]:
+        """The `stencil` of hop.h."""
+        neighbours, links = self.layout.halves[parity].neighbours, self._links[parity]
+        pointers = map(address, (neighbours, self._rotations, self._signs, links))
+        return np.array([*pointers, links.shape[1], links.nbytes > _CACHED_BYTES], np.uintp)
+
+    def _pack(self, links: Natural) -> None:
+        widths = np.array(self._domain.widths)
+        for half, stencil in zip(self.layout.halves, self._stencils, strict=True):
+            self._kernels(1)["pack_links"](self.layout.sites, stencil, links, half.places, widths)
 
     def upload(self, field: Natural, parity: int) -> Quarks:
         quarks = self.zeros(parity, rhs=field.shape[4])
@@ -84,9 +91,7 @@ class CpuBackend:
             raise ValueError("D maps one parity to the other, for the same right-hand sides")
         parity, norm, halo = out.parity, np.zeros(out.rhs), self._halo(out)
         fields = x.data, halo.ghosts if halo else None, out.data, *addition, norm
-        on_sites = partial(
-            self._kernels(out.rhs)["hop"], self._stencils[parity], self._links[parity], *fields
-        )
+        on_sites = partial(self._kernels(out.rhs)["hop"], self._stencils[parity], *fields)
         done = 0
         if halo:
             interior = self.layout.halves[parity].interior

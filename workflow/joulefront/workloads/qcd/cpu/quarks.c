@@ -21,28 +21,50 @@ INLINE void set_scaled(quark *y, real a, const quark *x)
     }
 }
 
+INLINE void store(quark *to, const quark *x, int past_cache)
+{
+    EACH(c, 3) {
+        if (past_cache) {
+            store_past_cache(&to->colour[c].re, &x->colour[c].re);
+            store_past_cache(&to->colour[c].im, &x->colour[c].im);
+        } else {
+            to->colour[c].re = x->colour[c].re;
+            to->colour[c].im = x->colour[c].im;
+        }
+    }
+}
+
 /* On sites [first, end): out = D in, or with y, out += a D in + b y. Sums |out|^2. */
-void hop(const stencil *s, const link_rows *links, const site *in, const site *ghosts, site *out,
-         const double *a, const double *b, const site *y, double *total, long first, long end)
+void hop(const stencil *tables, const site *in, const site *ghosts, site *out, const double *a,
+         const double *b, const site *y, double *total, long first, long end)
 {
 #pragma omp parallel
     {
-        const stencil tables = *s;
+        const stencil s = *tables;
         tally norm = {0};
 #pragma omp for schedule(static) nowait
         for (long i = first; i < end; i++) {
-            site sum = {0};
-            add_hops(&sum, i, &tables, links, in, ghosts);
-            for (int k = 0; k < RHS; k++) {
-                quark *result = &out[i].rhs[k];
+            if (s.beyond_cache && i + SITES_AHEAD < end) {
+                prefetch_neighbours(i + SITES_AHEAD, &s, in, ghosts);
                 if (y) {
-                    add_scaled(result, a[k] / 2, &sum.rhs[k]);
+                    prefetch(&y[i + SITES_AHEAD], sizeof(site));
+                    prefetch(&out[i + SITES_AHEAD], sizeof(site));
+                }
+            }
+            site sum = {0};
+            add_hops(&sum, i, &s, in, ghosts);
+            for (int k = 0; k < RHS; k++) {
+                quark *result = &sum.rhs[k];
+                set_scaled(result, y ? a[k] / 2 : 0.5, result);
+                if (y) {
                     add_scaled(result, b[k], &y[i].rhs[k]);
-                } else
-                    set_scaled(result, 0.5, &sum.rhs[k]);
+                    add_scaled(result, 1, &out[i].rhs[k]);
+                }
                 tally_dot(&norm, k, result, result);
+                store(&out[i].rhs[k], result, s.beyond_cache && !y);
             }
         }
+        finish_stores();
         add_tallies(total, norm);
     }
 }
@@ -95,10 +117,10 @@ void assign(long sites, const site *from, site *to)
     for (long i = 0; i < sites; i++) to[i] = from ? from[i] : (site){0};
 }
 
-/* Fills `links` from matrices in natural order, where lane l of site i is at places[i][l].
+/* Fills the links from matrices in natural order, where lane l of site i is at places[i][l].
    A backward link is the adjoint of the one that starts a site lower. */
 void pack_links(long sites, const stencil *s, const double complex (*matrices)[4][3][3],
-                const int64_t (*places)[LANES], const int64_t *widths, link_rows *links)
+                const int64_t (*places)[LANES], const int64_t *widths)
 {
 #pragma omp parallel for schedule(static)
     for (long i = 0; i < sites; i++)
@@ -106,15 +128,16 @@ void pack_links(long sites, const stencil *s, const double complex (*matrices)[4
             const long here = places[i][l];
             long stride = 1;
             for (int mu = 0; mu < 4; stride *= widths[mu++]) {
-                const long below = here + (here / stride % widths[mu] ? -1 : widths[mu] - 1) * stride;
+                const long step = here / stride % widths[mu] ? -1 : widths[mu] - 1;
+                const long below = here + step * stride;
                 EACH(backward, 2) {
                     const int d = 2 * mu + backward;
                     const double sign = s->signs[d][s->neighbours[i][d] & SIGN_BITS][l];
                     EACH(r, 2) EACH(c, 3) {
                         const double complex z =
                             backward ? conj(matrices[below][mu][c][r]) : matrices[here][mu][r][c];
-                        links[8 * i + d].row[r][c].re[l] = sign * creal(z);
-                        links[8 * i + d].row[r][c].im[l] = sign * cimag(z);
+                        element(link_at(s, i, d), r, c)->re[l] = sign * creal(z);
+                        element(link_at(s, i, d), r, c)->im[l] = sign * cimag(z);
                     }
                 }
             }

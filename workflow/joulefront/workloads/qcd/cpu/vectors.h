@@ -1,6 +1,9 @@
 /* Types whose lanes are different sites. The build sets REAL_BYTES, LANES and RHS. */
 #include <omp.h>
 #include <stdint.h>
+#ifdef __x86_64__
+#include <immintrin.h>
+#endif
 
 #if REAL_BYTES == 8
 typedef double real;
@@ -16,7 +19,6 @@ typedef lane_index vindex __attribute__((vector_size(LANES * REAL_BYTES)));
 typedef struct { vreal re, im; } vcomplex;
 typedef struct { vcomplex colour[3]; } quark;
 typedef struct { quark rhs[RHS]; } site;
-typedef struct { vcomplex row[2][3]; } link_rows;
 
 #define INLINE static inline __attribute__((always_inline))
 #define EACH(i, count) _Pragma("GCC unroll 6") for (int i = 0; i < (count); i++)
@@ -29,6 +31,33 @@ INLINE void reorder(vreal *v, const vindex *order)
     for (int l = 0; l < LANES; l++) (*v)[l] = old[(*order)[l]];
 #else
     *v = __builtin_shuffle(*v, *order);
+#endif
+}
+
+INLINE void prefetch(const void *start, unsigned bytes)
+{
+    enum { CACHE_LINE = 64 };
+#pragma GCC unroll 6
+    for (unsigned line = 0; line < bytes; line += CACHE_LINE)
+        __builtin_prefetch((const char *)start + line);
+}
+
+/* A store that does not first read its cache line, where the CPU has one. */
+INLINE void store_past_cache(vreal *to, const vreal *v)
+{
+#if defined __AVX512F__ && LANES * REAL_BYTES == 64
+    _mm512_stream_si512((__m512i *)to, (__m512i)*v);
+#elif defined __AVX__ && LANES * REAL_BYTES == 32
+    _mm256_stream_si256((__m256i *)to, (__m256i)*v);
+#else
+    *to = *v;
+#endif
+}
+
+INLINE void finish_stores(void)
+{
+#ifdef __x86_64__
+    _mm_sfence();
 #endif
 }
 
