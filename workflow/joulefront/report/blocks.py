@@ -53,3 +53,12 @@ def at_most(
 
 def cell(figure: Estimate, form: Callable[[float], str], mark: str = "") -> Cell:
     return Cell(f"{form(figure.value)} {mark}".strip(), words.interval(figure, form))
+
+
+def columns(row: Row, *names: str) -> Row:
+    return {name: row[name] for name in names}
+
+
+def estimate_columns(name: str, unit: str, figure: Estimate) -> Row:
+    ends = {"": figure.value, "_low": figure.low, "_high": figure.high}
+    return {f"{name}{end}{unit}": value for end, value in ends.items()}

@@ -132,7 +132,7 @@ def log_axis(
     ticks: Sequence[float] = (),
     form: Callable[[float], str] = "{:,g}".format,
 ) -> None:
-    """A logarithmic axis with plain numbers, at some of `ticks` if given. Call it after plotting."""
+    """A logarithmic axis with plain numbers, at some of any `ticks`. Call it after plotting."""
     (axes.set_xscale if which == "x" else axes.set_yscale)("log")
     axis = axes.xaxis if which == "x" else axes.yaxis
     low, high = axis.get_view_interval()

@@ -16,15 +16,27 @@ from joulefront.report.blocks import Block, Plot
 from joulefront.report.folder import FigureFolder
 from joulefront.report.results import Results
 from joulefront.report.sections import (
+    bags,
     cases,
+    collectives,
     failures,
+    fronts,
     literature,
     machine,
     methods,
+    power,
+    roofline,
+    scaling,
 )
 
 # In the page's order. A section that yields nothing is left out.
 SECTIONS: dict[str, Callable[[Results], Iterable[Block]]] = {
+    "Time and energy": fronts.blocks,
+    "Strong scaling": scaling.blocks,
+    "Roofline": roofline.blocks,
+    "Collectives": collectives.blocks,
+    "Bags of tasks": bags.blocks,
+    "Power over time": power.blocks,
     "All cases": cases.blocks,
     failures.TITLE: failures.blocks,
     "Literature": literature.blocks,

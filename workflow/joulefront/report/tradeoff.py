@@ -1,0 +1,125 @@
+"""Time against energy, for cases and for schedules."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from matplotlib.axes import Axes
+
+from joulefront.report import drawing, words
+from joulefront.report.results import grouped
+from joulefront.stats.intervals import Estimate
+from joulefront.units import JOULES, format_duration, format_energy
+
+RECOMMENDED = "recommended"
+TIED = "ties with the recommended"
+FRONT = "on the front"
+NEAR_FRONT = "ties with the front"
+BEATEN = "beaten"
+UNRANKED = "not ranked"
+ASSUMED = "assumes no contention"
+
+# In order of interest.
+_STYLES: dict[str, dict[str, Any]] = {
+    RECOMMENDED: {"color": drawing.RED, "marker": "*", "markersize": 14, "zorder": 8},
+    TIED: {"color": drawing.RED, "marker": "D", "markerfacecolor": "white", "zorder": 7},
+    FRONT: {"color": drawing.BLUE, "marker": "o", "zorder": 6},
+    NEAR_FRONT: {"color": drawing.BLUE, "marker": "o", "markerfacecolor": "white", "zorder": 5},
+    BEATEN: {"color": drawing.GREY, "marker": "s", "markersize": 4, "zorder": 3},
+    UNRANKED: {"color": drawing.GREY, "marker": "x", "zorder": 3},
+    ASSUMED: {"color": drawing.GREEN, "marker": "^", "markerfacecolor": "none", "zorder": 4},
+}
+_MOST_NAMED = 6
+_WIDEST_LINEAR = 12  # largest over smallest
+_FURTHEST_LIMIT = 2  # a limit further from the points than this factor would squash them
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    label: str
+    time: Estimate
+    energy: Estimate
+    role: str
+    on_front: bool
+
+
+class Limits(NamedTuple):
+    deadline_s: float | None = None
+    energy_budget_j: float | None = None
+    power_limit_w: float | None = None
+
+
+def draw(axes: Axes, points: Sequence[Point], limits: Limits, names: tuple[str, str]) -> None:
+    """`names` are those of the time axis and the energy axis."""
+    times, energies = [p.time.value for p in points], [p.energy.value for p in points]
+    time_unit, seconds = drawing.time_unit(max(times))
+    energy_unit = format_energy(max(energies)).split()[-1]
+    joules = JOULES[energy_unit]
+    axes.set(xlabel=f"{names[0]} ({time_unit})", ylabel=f"{names[1]} ({energy_unit})")
+
+    place = {p: (drawing.scaled(p.time, seconds), drawing.scaled(p.energy, joules)) for p in points}
+    roles = grouped(points, lambda point: point.role)
+    for role, alike in roles.items():
+        drawing.marks(axes, [place[point] for point in alike], **_STYLES[role])
+    front = sorted((x.value, y.value) for p, (x, y) in place.items() if p.on_front)
+    if len(front) > 1:
+        axes.step(*zip(*front, strict=True), where="post", color=drawing.BLUE, linewidth=1)
+
+    named = _named(points)
+    for number, point in enumerate(named, 1):
+        x, y = place[point]
+        drawing.tag(axes, str(number), x.value, y.value)
+        label = f"{number}: {words.one_line(point.label, 80)} ({point.role})"
+        drawing.key(axes, label, **_STYLES[point.role])
+    for role, style in _STYLES.items():
+        if others := sum(point not in named for point in roles.get(role, [])):
+            drawing.key(axes, f"{role}: {others:,} more", **style)
+
+    if deadline := limits.deadline_s:
+        label = f"deadline of {format_duration(deadline)}"
+        _limit(axes, "x", label, deadline / seconds, _is_near(deadline, times))
+    if budget := limits.energy_budget_j:
+        label = f"energy budget of {format_energy(budget)}"
+        _limit(axes, "y", label, budget / joules, _is_near(budget, energies))
+    axes.margins(0.08)
+    if max(times) > _WIDEST_LINEAR * min(times):
+        drawing.log_axis(axes, "x")
+    if max(energies) > _WIDEST_LINEAR * min(energies) > 0:
+        drawing.log_axis(axes, "y")
+    if power_w := limits.power_limit_w:
+        _power_limit(axes, f"power limit of {words.watts(power_w)}", power_w * seconds / joules)
+
+
+def _named(points: Sequence[Point]) -> list[Point]:
+    """All of a few points; of many, the recommended, the front's ends and some between."""
+    by_interest = sorted(points, key=lambda p: (list(_STYLES).index(p.role), p.time.value))
+    if len(points) <= _MOST_NAMED:
+        return by_interest
+    front = sorted((point for point in points if point.on_front), key=lambda p: p.time.value)
+    spread = [front[round(step * (len(front) - 1) / 3)] for step in range(4)] if front else []
+    best = [point for point in by_interest if point.role in (RECOMMENDED, TIED)]
+    return list(dict.fromkeys([*best[:2], *spread]))
+
+
+def _is_near(limit: float, values: list[float]) -> bool:
+    return min(values) / _FURTHEST_LIMIT <= limit <= max(values) * _FURTHEST_LIMIT
+
+
+def _limit(axes: Axes, which: Literal["x", "y"], label: str, at: float, is_near: bool) -> None:
+    if not is_near:
+        drawing.key(axes, f"{label}, off the axis")
+        return
+    line, dashes = (axes.axvline, "--") if which == "x" else (axes.axhline, "-.")
+    line(at, color=drawing.INK, linewidth=1, linestyle=dashes, label=label)
+    axes.autoscale(axis=which)
+
+
+def _power_limit(axes: Axes, label: str, slope: float) -> None:
+    (left, right), (bottom, top) = axes.get_xlim(), axes.get_ylim()
+    if slope * left > top or slope * right < bottom:
+        drawing.key(axes, f"{label}, off the axes")
+        return
+    # Many points, since the line bends where only one axis is logarithmic.
+    xs = [left + (right - left) * (step / 60) ** 3 for step in range(61)]
+    axes.plot(xs, [slope * x for x in xs], ":", color=drawing.INK, label=label)
+    axes.set(xlim=(left, right), ylim=(bottom, top))
