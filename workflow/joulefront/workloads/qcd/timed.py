@@ -40,11 +40,11 @@ class Run:
         return value, max(self.ranks.allgather(seconds))
 
     def metrics(
-        self, each: cost.Cost, iterations: int, seconds: float, quark_fields: int
+        self, each: cost.Cost, iterations: int, seconds: float
     ) -> dict[str, tuple[float, str]]:
         sites = math.prod(self.field.lattice) // 2
         flops = each.flops * self.rhs
-        held = cost.Cost(0, quark_fields, link_sets_read=2)
+        held = cost.Cost(0, quarks_moved=4, link_sets_read=2)  # by D and by CG alike
         return {
             "gflops": (flops * sites * iterations / seconds / 1e9, "Gflop/s"),
             "flop_per_byte": (flops / each.bytes(self.precision, self.rhs), "flop/B"),
@@ -62,18 +62,21 @@ def dslash(run: Run, iterations: int) -> Result:
         inputs = [backend.upload(source, parity) for parity in (EVEN, ODD)]
         outputs = [backend.zeros(parity, run.rhs) for parity in (ODD, EVEN)]
 
-        def apply(times: int) -> None:
-            for _ in range(times):
-                for out, x in zip(outputs, inputs, strict=True):
-                    backend.hop(out, x)
+        def apply() -> float:
+            start = time.perf_counter()
+            for out, x in zip(outputs, inputs, strict=True):
+                backend.hop(out, x)
+            return time.perf_counter() - start
 
-        apply(1)  # MPI connects ranks at their first message
+        apply()  # MPI connects ranks at their first message
         for out in outputs:
             backend.assign(out, None)
-    _, seconds = run.timed(lambda: apply(iterations))
+    fastest_s, seconds = run.timed(lambda: min(apply() for _ in range(iterations)))
     with region("verify"):
         verified = checks.hop_agrees(stage, source, backend.download(*outputs))
-    metrics = run.metrics(cost.HOP + cost.HOP, iterations, seconds, quark_fields=4)
+    metrics = run.metrics(cost.HOP + cost.HOP, iterations, seconds)
+    fastest = run.metrics(cost.HOP + cost.HOP, 1, max(run.ranks.allgather(fastest_s)))
+    metrics["best_gflops"] = fastest["gflops"]  # the statistic of the bandwidth ceiling
     return Result(verified, metrics, {"kernel": "dslash", **stage.details, "rhs": run.rhs})
 
 
@@ -101,7 +104,7 @@ def cg(run: Run, mass: float, iterations: int) -> Result:
     with region("verify"):
         sound = checks.cg_is_sound(stage, solver, b, iterations)
         verified = checks.operator_agrees(stage, solver.backend, solver.x) and sound
-    metrics = run.metrics(cost.CG_ITERATION, iterations, seconds, quark_fields=4)
+    metrics = run.metrics(cost.CG_ITERATION, iterations, seconds)
     details = {"kernel": "cg", **stage.details, "rhs": run.rhs, "mass": mass}
     return Result(verified, metrics, details)
 
@@ -112,6 +115,6 @@ def solve(run: Run, mass: float, tolerance: float, limit: int) -> Result:
     reached, seconds = run.timed(lambda: solver.solve(b, tolerance, limit))
     with region("verify"):
         verified = checks.operator_agrees(stage, solver.backend, solver.x)
-    metrics = run.metrics(cost.CG_ITERATION, reached.iterations, seconds, quark_fields=4)
+    metrics = run.metrics(cost.CG_ITERATION, reached.iterations, seconds)
     details = {"kernel": "solve", **stage.details, "rhs": run.rhs, "mass": mass}
     return Result(verified, metrics | {"residual": (reached.residual, "")}, details)
