@@ -15,8 +15,7 @@ LEAST_LOAD_SPAN = 0.4
 MOST_END_ERROR = 0.1  # the standard error at idle and at full load, over the full-load power
 MOST_SCATTER = 0.25
 
-# True / predicted power for a line through a server's own idle and full power: 90% of SPECpower.
-OWN_LINE_BAND = (0.79, 1.32)
+UNVALIDATED_BAND = (0.5, 2.0)  # true / predicted power
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ def fit_calibration(
     # Other programs draw other power at the same load, so a tight fit earns no tighter band.
     ratios = sorted(w / (idle_w + slope * u) for u, w in usable)
     tail = count // 20
-    band = min(ratios[tail], OWN_LINE_BAND[0]), max(ratios[-1 - tail], OWN_LINE_BAND[1])
+    band = min(ratios[tail], UNVALIDATED_BAND[0]), max(ratios[-1 - tail], UNVALIDATED_BAND[1])
     return Calibration(idle_w, full_w, boundary, source, count, band)
 
 

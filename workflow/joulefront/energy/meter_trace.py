@@ -32,6 +32,7 @@ def _columns(table: Table, names: tuple[str, ...], units: dict[str, float]) -> l
     known = {unit.lower() for unit in units}
     found = [c for c in table.columns if known & {table.unit(c).lower(), name_key(c)}]
     for name in names:
+        found = found or [column for column in table.columns if name == name_key(column)]
         found = found or [column for column in table.columns if name in name_key(column)]
     return found
 
@@ -86,7 +87,7 @@ def _values(table: Table, column: str | None) -> tuple[str, str, list[float | No
             problem = "several columns" if candidates else "no column"
             raise BadInput(
                 f"{table.source}: {problem} of watts or cumulative joules among "
-                f"{', '.join(candidates or table.columns)}; keep one, named like power_w or energy_j"
+                f"{', '.join(candidates or table.columns)}; keep one, named like power_w"
             )
         column = candidates[0]
     column = table.find(column)

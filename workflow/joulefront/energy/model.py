@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from joulefront.energy.account import Energy
 from joulefront.energy.calibration import (
-    OWN_LINE_BAND,
+    UNVALIDATED_BAND,
     Calibration,
     fit_calibration,
     load_calibration,
@@ -14,7 +14,7 @@ from joulefront.energy.calibration import (
 from joulefront.energy.channel import MODELLED
 from joulefront.energy.flags import ASSUMED_LOAD, SHORT
 from joulefront.energy.sensors.powercap import package_tdp_w as known_tdp_w
-from joulefront.energy.tdp import assumed_tdp_w, is_mobile, is_slice
+from joulefront.energy.tdp import assumed_tdp_w, is_mobile, is_slice, share_of_socket
 from joulefront.errors import BadInput
 from joulefront.machine.topology import Node
 from joulefront.units import counted, three_digits
@@ -36,7 +36,7 @@ IDLE_PER_GB = 0.169
 LOAD_PER_TDP = 0.626
 LOAD_PER_GB = 0.244
 SERVER_BAND = (0.75, 1.54)  # true / predicted, for 90% of points with the CPU model held out
-UNVALIDATED_BAND = (0.5, 2.0)
+OWN_LINE_BAND = (0.79, 1.32)  # the same for a line through a server's own idle and full power
 
 
 def cpu_load(cpu_s: float, time_s: float, cores: int) -> float:
@@ -103,9 +103,12 @@ def _from_hardware(node: Node, tdp_w: float | None) -> tuple[float, float, str]:
         total_w, assumed = assumed_tdp_w(node)
         basis = f"from {memory_gb:.0f} GB of memory and an unknown TDP: {assumed}"
     else:
-        total_w = tdp_w * node.sockets
+        share = share_of_socket(node)
+        total_w = tdp_w * node.sockets * share
         sockets = counted(node.sockets, "socket")
         basis = f"from {memory_gb:.0f} GB of memory and {sockets} with a TDP of {tdp_w:g} W"
+        if share < 1:
+            basis += f", of which this virtual slice is charged its cores' share, {share:.0%}"
     idle_w = IDLE_PER_TDP * total_w + IDLE_PER_GB * memory_gb
     return idle_w, idle_w + LOAD_PER_TDP * total_w + LOAD_PER_GB * memory_gb, basis
 

@@ -22,12 +22,20 @@ def is_mobile(node: Node) -> bool:
     return _MOBILE.search(node.cpu_model) is not None
 
 
+def share_of_socket(node: Node) -> float:
+    """Below 1 where the processor's name counts more cores than the node shows."""
+    named = _NAMED_CORES.search(node.cpu_model)
+    return min(node.cores / node.sockets / int(named[1]), 1.0) if named else 1.0
+
+
 def is_slice(node: Node) -> bool:
     """Whether the node shows fewer cores than its processor must have: a virtual machine."""
-    cores = node.cores / node.sockets
-    if named := _NAMED_CORES.search(node.cpu_model):
-        return cores < int(named[1])
-    return cores < _FEWEST_SERVER_CORES and _SERVER.search(node.cpu_model) is not None
+    if _NAMED_CORES.search(node.cpu_model):
+        return share_of_socket(node) < 1
+    return (
+        node.cores / node.sockets < _FEWEST_SERVER_CORES
+        and _SERVER.search(node.cpu_model) is not None
+    )
 
 
 def assumed_tdp_w(node: Node) -> tuple[float, str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 from joulefront.energy.account import Energy
 from joulefront.energy.channel import COUNTER, INTEGRATED, MODELLED
@@ -11,16 +12,15 @@ from joulefront.energy.flags import DISAGREES, DUPLICATE, GAP, SHORT, STUCK
 # Other boundaries (`core`, `uncore`, `psys`) overlap these and are never part of a total.
 WITH_CPU = ("node", "module", "package+dram+gpu", "package+gpu", "package+dram", "package")
 WITHOUT_CPU = ("gpu", "dram")
-_PARTS = {boundary: boundary.split("+") for boundary in (*WITH_CPU, *WITHOUT_CPU)}
+BOUNDARIES = (*WITH_CPU, *WITHOUT_CPU)
 _ORDER = [
     *((boundary, False) for boundary in WITH_CPU),
-    *((boundary, True) for boundary in _PARTS),
+    *((boundary, True) for boundary in BOUNDARIES),
     *((boundary, False) for boundary in WITHOUT_CPU),
 ]
-PART_BOUNDARIES = tuple(boundary for boundary, parts in _PARTS.items() if len(parts) == 1)
+_Part = tuple[str, bool]  # a boundary, and whether it is modelled
 
-# Sources of one boundary repeat each other, so one is chosen: the first of these that is sound,
-# else another.
+# Sources of one boundary repeat each other, so one is chosen: a sound one, and these first.
 _SOURCES = ("trace", "meter", "powercap", "perf", "amd_energy", "nvml", "amdgpu", "cray", "occ")
 _PREFERENCE = {source: rank for rank, source in enumerate(_SOURCES)}
 _DOUBTS = frozenset({GAP, STUCK, DISAGREES})
@@ -46,8 +46,8 @@ def _source_doubt(rows: Collection[Energy]) -> tuple[bool, int, str]:
     return doubted, _PREFERENCE.get(source, len(_SOURCES)), source
 
 
-def _parts(rows: Iterable[Energy]) -> dict[tuple[str, bool], dict[str, Collection[Energy]]]:
-    """By boundary and whether modelled, then by host: the rows of one source that has them all."""
+def _parts(rows: Iterable[Energy]) -> dict[_Part, dict[str, Collection[Energy]]]:
+    """By part, then by host: the rows of one source that has them all."""
     sources: dict[tuple[str, bool, str, str], dict[str, Energy]] = {}
     for row in rows:
         if DUPLICATE not in row.flags:
@@ -56,7 +56,7 @@ def _parts(rows: Iterable[Energy]) -> dict[tuple[str, bool], dict[str, Collectio
             rival = channels.get(row.channel)
             if rival is None or _doubt(row) < _doubt(rival):
                 channels[row.channel] = row
-    parts: dict[tuple[str, bool], dict[str, Collection[Energy]]] = {}
+    parts: dict[_Part, dict[str, Collection[Energy]]] = {}
     for (boundary, modelled, host, _), channels in sources.items():
         found = channels.values()
         if all(row.energy_j is not None for row in found):
@@ -88,6 +88,18 @@ def _sum(boundary: str, rows: Sequence[Energy]) -> Total:
     return Total(boundary, method, "+".join(sources), joules, tuple(sorted(flags)), systematic)
 
 
+@cache
+def _possible_sums(available: frozenset[_Part]) -> list[tuple[str, list[_Part]]]:
+    sums = []
+    for boundary, modelled in _ORDER:
+        # A calibrated model or a meter may give a whole sum as one row.
+        names = [boundary] if (boundary, modelled) in available else boundary.split("+")
+        parts = [(name, modelled) for name in names]
+        if available.issuperset(parts):
+            sums.append((boundary, parts))
+    return sums
+
+
 def totals(rows: Iterable[Energy], hosts: Collection[str]) -> list[Total]:
     """Every boundary that the rows of one region cover on all the hosts, best first."""
     hosts = dict.fromkeys(hosts)
@@ -96,17 +108,10 @@ def totals(rows: Iterable[Energy], hosts: Collection[str]) -> list[Total]:
         for part, by_host in _parts(rows).items()
         if hosts and all(host in by_host for host in hosts)
     }
-    formed = []
-    for boundary, modelled in _ORDER:
-        summed: list[Energy] = []
-        # A calibrated model or a meter may give a whole sum as one row.
-        for part in [boundary] if (boundary, modelled) in complete else _PARTS[boundary]:
-            if (part, modelled) not in complete:
-                break
-            summed += complete[part, modelled]
-        else:
-            formed.append(_sum(boundary, summed))
-    return formed
+    return [
+        _sum(boundary, [row for part in parts for row in complete[part]])
+        for boundary, parts in _possible_sums(frozenset(complete))
+    ]
 
 
 def covers_gpu(boundary: str) -> bool:

@@ -1,0 +1,54 @@
+"""Ways to get energies in tests: from made-up readings, or by sampling a tree."""
+
+import time
+
+from joulefront.energy.account import account
+from joulefront.energy.marks import WHOLE_LAUNCH, Region
+from joulefront.energy.sampler import Sampler, SensorSettings
+from joulefront.energy.sensors.kinds import discover
+from joulefront.energy.totals import totals
+from joulefront.energy.trace import Series, Trace
+
+
+def series_of(channel, readings):
+    series = Series(channel)
+    for when, value in readings:
+        series.add(when, value)
+    return series
+
+
+def between(start, end, name=WHOLE_LAUNCH, cpu_s=None):
+    return Region(name, ((start, end),), cpu_s)
+
+
+def energy_of(channel, readings, region=None):
+    start, end = readings[0][0], readings[-1][0]
+    trace = Trace("a", start, end, (series_of(channel, readings),))
+    (row,) = account(trace, [region or between(start, end)])
+    return row
+
+
+def sample(sysfs, during, **settings):
+    """The rows and statuses of a launch that calls `during`, or sleeps that many seconds."""
+    with Sampler(SensorSettings(sysfs, **settings)) as sampler:
+        sampler.begin()
+        start = time.time()
+        during() if callable(during) else time.sleep(during)
+        launch = between(start, time.time())
+        return account(sampler.end(), [launch]), {s.source: s for s in sampler.statuses}
+
+
+def watts_by_boundary(rows):
+    return {t.boundary: t.energy_j / rows[0].time_s for t in totals(rows, [rows[0].host])}
+
+
+def found(sysfs, source, **settings):
+    return next(f for f in discover(SensorSettings(sysfs, **settings)) if f.status.source == source)
+
+
+def present_values(sysfs, source):
+    """Each channel's boundary, and its reading in joules or watts."""
+    return {
+        probe.channel.name: (probe.channel.boundary, round(probe.read() * probe.channel.unit, 6))
+        for probe in found(sysfs, source).probes
+    }

@@ -1,0 +1,122 @@
+"""IPMI, a meter command and sacct. Scripts that print captured output stand in for IPMI tools."""
+
+import os
+import time
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from energy.fake_sysfs import LiveCounters, rapl_zone
+from energy.readings import found, present_values, sample, watts_by_boundary
+from joulefront.energy.sacct import step_energy
+from joulefront.energy.sensors import command
+from joulefront.energy.sensors.ipmi import dcmi_watts
+from joulefront.energy.sensors.meter import printed_watts
+from support import shared
+
+
+@pytest.mark.parametrize(
+    ("tool", "capture", "watts"),
+    [("ipmitool", "ipmitool", 2578), ("ipmi-dcmi", "freeipmi", 332), ("ipmiutil", "ipmiutil", 49)],
+)
+def test_captured_ipmi_output(tool, capture, watts, tmp_path, monkeypatch):
+    for folder in ("sys/class/ipmi/ipmi0", "dev", "bin"):
+        (tmp_path / folder).mkdir(parents=True)
+    for name in ("ipmitool", "ipmi-dcmi", "ipmiutil"):  # all three, so that no real one is run
+        body = f"cat '{shared(f'energy/ipmi/{capture}.txt')}'" if name == tool else "exit 1"
+        (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / "bin" / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    assert found(tmp_path / "sys", "ipmi").status.fix == "modprobe ipmi_devintf"
+    (tmp_path / "dev/ipmi0").touch()
+    assert present_values(tmp_path / "sys", "ipmi") == {"ipmi": ("node", watts)}
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "Instantaneous power reading: 0 Watts\nPower reading state is: deactivated",
+        "Instantaneous power reading: 90 Watts\nPower reading state is: deactivated",
+        "Current Power : 90 Watts\nPower Measurement : Not Available",
+        "Instantaneous power reading: 0 Watts\nPower reading state is: activated",
+        "",
+    ],
+)
+def test_ipmi_that_does_not_measure_is_unknown(output):
+    with pytest.raises(ValueError, match="controller"):
+        dcmi_watts(output)
+
+
+@pytest.mark.parametrize("output", ["231.5\n", "connected\n231,5 W\r\n", "0.2315 kW", "231500mW"])
+def test_watts_as_meters_print_them(output):
+    assert printed_watts(output) == approx(231.5)
+
+
+@pytest.mark.parametrize("output", ["", "0", "-5", "nan", "1,234", "230 V", "5 W 7 W", "offline"])
+def test_what_is_not_watts(output):
+    with pytest.raises(ValueError, match="not watts"):
+        printed_watts(output)
+
+
+def test_a_meter_command_measures_its_boundary(tmp_path):
+    rows, _ = sample(tmp_path, 0.5, meter_command=("echo", "80"), meter_boundary="gpu")
+    assert watts_by_boundary(rows) == approx({"gpu": 80}, rel=1e-3)
+    assert rows[0].flags == ("short",)
+
+
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [
+        (("sh", "-c", "echo no plug >&2; exit 3"), "failed with status 3: no plug"),
+        (("no-such-meter",), "no-such-meter: no such file"),
+        (("sleep", "60"), "did not answer"),
+    ],
+)
+def test_a_meter_command_that_fails(words, reason, tmp_path, monkeypatch):
+    monkeypatch.setattr(command, "TIMEOUT_S", 0.5)
+    assert reason in found(tmp_path, "meter", meter_command=words).status.reason
+
+
+def test_a_meter_that_hangs_holds_nothing_up_and_is_ended(tmp_path, monkeypatch):
+    monkeypatch.setattr(command, "TIMEOUT_S", 3600)
+    script = 'cd "$0"; [ -e tried ] && echo $$ > pid && exec sleep 3600; touch tried; echo 80'
+    with LiveCounters({rapl_zone(tmp_path, "0", "package-0"): 100}):
+        rows, _ = sample(tmp_path, 0.5, meter_command=("sh", "-c", script, str(tmp_path)))
+    assert watts_by_boundary(rows) == approx({"package": 100}, rel=0.2)
+    process = Path("/proc", (tmp_path / "pid").read_text().strip())
+    deadline = time.monotonic() + 10
+    while process.exists() and time.monotonic() < deadline:
+        time.sleep(0.01)
+    assert not process.exists()
+
+
+def as_parsable(name, energy_column):
+    """The ids and energies of a captured listing, in the fields that are asked of sacct."""
+    rows = map(str.split, shared(f"energy/sacct/{name}.txt").read_text().splitlines())
+    return "\n".join(f"{row[0]}|COMPLETED|545|2|{row[energy_column]}" for row in rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "column", "step", "joules"),
+    [
+        ("archer2", 3, "2658300.0", approx(4.57e6)),
+        ("autosubmit_zero_step", 7, "15994954.1", approx(844_900)),
+        ("autosubmit_zero_step", 7, "15994954.0", None),
+        ("autosubmit_zero_step", 7, "15994954.2", None),
+    ],
+)
+def test_sacct_gives_the_step_and_never_a_sum(name, column, step, joules):
+    assert step_energy(as_parsable(name, column), step, "ipmi", True).energy_j == joules
+
+
+@pytest.mark.parametrize("field", ["", "0", "4294967294", "18446744073709551614", "energy=794"])
+def test_sacct_values_that_mean_unknown(field):
+    row = step_energy(f"7.0|COMPLETED|400|1|{field}", "7.0", "ipmi", True)
+    assert (row.energy_j, row.flags) == (None, ("unreadable",))
+
+
+def test_sacct_on_shared_nodes_is_flagged():
+    row = step_energy("7.0|COMPLETED|128|1|101630", "7.0", "acct_gather_energy/rapl", False)
+    assert (row.energy_j, row.boundary) == (101_630, "package+dram")
+    assert row.flags == ("shared", "short")

@@ -1,0 +1,187 @@
+"""hwmon, Cray and batteries. Trees are synthetic unless they are called captured."""
+
+import json
+import threading
+
+import pytest
+from pytest import approx
+
+from energy.fake_sysfs import captured_tree, write_files
+from energy.readings import energy_of, found, present_values, sample, watts_by_boundary
+from joulefront.energy.sensors import cray, kinds, occ
+from support import shared
+
+
+@pytest.fixture(autouse=True)
+def every_gpu_is_visible(monkeypatch):
+    for maker in ("CUDA", "ROCR", "HIP"):
+        monkeypatch.delenv(f"{maker}_VISIBLE_DEVICES", raising=False)
+
+
+def chip(sysfs, number, name, **files):
+    return write_files(sysfs / f"class/hwmon/hwmon{number}", name=name, **files)
+
+
+def test_an_empty_root_has_no_sensors_whatever_this_machine_has(tmp_path):
+    rows, statuses = sample(tmp_path, 0)
+    assert rows == []
+    assert len(statuses) == len(kinds.KINDS)
+    assert all(status.state == "absent" and status.reason for status in statuses.values())
+
+
+def test_a_driver_that_raises_or_hangs_is_only_absent(tmp_path, monkeypatch):
+    release = threading.Event()
+    monkeypatch.setattr(kinds, "PATIENCE_S", 0.2)
+    monkeypatch.setattr(cray, "discover", lambda _: release.wait())
+    monkeypatch.setattr(occ, "discover", lambda _: 1 / 0)
+    _, statuses = sample(tmp_path, 0)
+    release.set()
+    assert "did not answer" in statuses["cray"].reason
+    assert statuses["occ"].reason == "division by zero"
+
+
+@pytest.mark.parametrize(
+    ("name", "sources"),
+    [("ceems", {"powercap", "cray"}), ("node_exporter", {"powercap", "battery"})],
+)
+def test_other_hwmon_chips_are_left_alone(name, sources, tmp_path):
+    _, statuses = sample(captured_tree(name, tmp_path), 0)
+    assert {source for source, status in statuses.items() if status.state == "ok"} == sources
+
+
+def test_captured_cray_node_and_its_parts(tmp_path):
+    values = present_values(captured_tree("ceems", tmp_path), "cray")
+    assert values.pop("energy") == ("node", 1360621494)
+    assert sorted(boundary for boundary, _ in values.values()) == ["dram", *["gpu"] * 4, "package"]
+    assert sum(joules for _, joules in values.values()) == 1244556727
+
+
+def test_cray_counters_cover_gpus_that_are_not_ours(tmp_path, monkeypatch):
+    monkeypatch.setenv("ROCR_VISIBLE_DEVICES", "0")
+    rows, _ = sample(captured_tree("ceems", tmp_path), 0)
+    assert {row.boundary for row in rows if "shared" in row.flags} == {"node", "gpu"}
+
+
+def test_cray_is_read_again_if_an_update_came_between(tmp_path, monkeypatch):
+    write_files(tmp_path / "cray/pm_counters", energy="598732067 J", freshness=1)
+    (probe,) = found(tmp_path, "cray").probes
+    assert probe.read() == 598732067
+    freshness, texts = iter("1222"), iter(["5 J", "598732099 J"])
+    monkeypatch.setattr(cray, "text_or_empty", lambda _: next(freshness))
+    monkeypatch.setattr(cray, "read_file", lambda _: next(texts))
+    assert probe.read() == 598732099
+
+
+def test_amd_energy_takes_sockets_and_not_cores(tmp_path):
+    labels = {"energy1_label": "Ecore000", "energy65_label": "Esocket0"}
+    chip(tmp_path, 3, "amd_energy", energy1_input=10**6, energy65_input=9 * 10**6, **labels)
+    assert present_values(tmp_path, "amd_energy") == {"Esocket0": ("package", 9)}
+
+
+def test_acpi_meter_under_device_and_a_second_that_is_not_added(tmp_path):
+    write_files(
+        tmp_path / "class/hwmon/hwmon0/device", name="power_meter", power1_average=312 * 10**6
+    )
+    chip(tmp_path, 1, "power_meter", power1_average=150 * 10**6)
+    assert watts_by_boundary(sample(tmp_path, 0.3)[0]) == approx({"node": 312}, rel=1e-3)
+
+
+def test_acpi_all_ones_is_unknown(tmp_path):
+    chip(tmp_path, 0, "power_meter", power1_average=0xFFFFFFFF * 1000)
+    assert "does not know" in found(tmp_path, "acpi").status.reason
+
+
+def test_grace_parts_are_not_added_to_their_module(tmp_path):
+    for number, (part, watts) in enumerate({"Module": 600, "Grace": 90, "CPU": 70}.items()):
+        info = f"{part} Power Socket 0"
+        chip(tmp_path, number, "power_meter", power1_average=watts * 10**6, power1_oem_info=info)
+    watts = watts_by_boundary(sample(tmp_path, 0.3)[0])
+    assert watts == approx({"module": 600, "package": 90}, rel=1e-3)
+
+
+def test_power_system_input_of_the_master_controller(tmp_path):
+    chip(tmp_path, 0, "occ", power1_label="1_proc", power1_input=90 * 10**6)
+    chip(tmp_path, 1, "occ", power4_label="0_system", power4_input=640 * 10**6)
+    assert present_values(tmp_path, "occ") == {"system": ("node", 640)}
+
+
+def amd_gpus(sysfs, watts, pci_id="0x738c", **files):
+    for index, power in enumerate(watts):
+        device = write_files(sysfs / f"devices/0000:c{index}:00.0", device=pci_id, unique_id=index)
+        (device / f"drm/renderD{128 + index}").mkdir(parents=True)
+        average = {} if power is None else {"power1_average": round(power * 1e6)}
+        (chip(sysfs, 9 - index, "amdgpu", **average, **files) / "device").symlink_to(device)
+
+
+def gpu_watts(sysfs):
+    return [watts for _, watts in present_values(sysfs, "amdgpu").values()]
+
+
+def test_only_allocated_amd_gpus_are_read(tmp_path, monkeypatch):
+    cards = json.loads(shared("energy/rocm_smi/mi100_rocm602.json").read_text()).values()
+    key = "Average Graphics Package Power (W)"
+    amd_gpus(tmp_path, [float(card[key]) for card in cards if key in card])
+    assert gpu_watts(tmp_path) == [36, 44, 43, 39]
+    monkeypatch.setenv("ROCR_VISIBLE_DEVICES", "1,GPU-3")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1,3")
+    assert gpu_watts(tmp_path) == [44, 39]
+    monkeypatch.setenv("HIP_VISIBLE_DEVICES", "1")
+    assert gpu_watts(tmp_path) == [39]
+
+
+def test_amd_indices_follow_the_compute_driver(tmp_path, monkeypatch):
+    amd_gpus(tmp_path, [10, 20, 30])
+    for node, minor in enumerate([0, 130, 128]):
+        folder = tmp_path / f"class/kfd/kfd/topology/nodes/{node}"
+        write_files(folder, properties=f"simd_count 4\ndrm_render_minor {minor}")
+    monkeypatch.setenv("ROCR_VISIBLE_DEVICES", "0")
+    assert gpu_watts(tmp_path) == [30]
+
+
+def test_one_die_of_an_mi250_reports_for_both(tmp_path, monkeypatch):
+    amd_gpus(tmp_path, [400, None, 500, 0], pci_id="0x7408")
+    assert gpu_watts(tmp_path) == [400, 500]
+    monkeypatch.setenv("ROCR_VISIBLE_DEVICES", "3")
+    rows, _ = sample(tmp_path, 0.2)
+    assert watts_by_boundary(rows) == approx({"gpu": 500}, rel=1e-3)
+    assert "shared" in rows[0].flags
+
+
+def test_an_apu_is_not_a_gpu_to_add_to_the_package(tmp_path):
+    amd_gpus(tmp_path, [12], in1_label="vddnb")
+    assert list(present_values(tmp_path, "amdgpu").values()) == [("apu", 12)]
+
+
+def battery(sysfs, name="BAT0", status="Discharging", **files):
+    return write_files(sysfs / "class/power_supply" / name, type="Battery", status=status, **files)
+
+
+@pytest.mark.parametrize(("name", "watts"), [("procfs", 4.83), ("node_exporter", 5.002)])
+def test_captured_batteries(name, watts, tmp_path):
+    assert present_values(captured_tree(name, tmp_path), "battery") == {"BAT0": ("node", watts)}
+
+
+def test_battery_by_current_and_voltage_beside_a_spare_and_a_mouse(tmp_path):
+    battery(tmp_path, current_now=-1_500_000, voltage_now=12_000_000)
+    battery(tmp_path, "BAT1", "Not charging", power_now=0)
+    battery(tmp_path, "hidpp_battery_0", scope="Device", power_now=5)
+    assert present_values(tmp_path, "battery") == {"BAT0+BAT1": ("node", 18)}
+
+
+def test_battery_with_no_current_is_read_by_its_charge(tmp_path):
+    folder = battery(tmp_path, current_now="", charge_now=4_000_000, voltage_now=12_000_000)
+    (probe,) = found(tmp_path, "battery").probes
+    before = probe.read()
+    write_files(folder, charge_now=3_750_000, voltage_now=11_000_000)
+    row = energy_of(probe.channel, [(0.0, before), (900.0, probe.read())])
+    assert row.energy_j == approx(0.25 * 12 * 3600)
+
+
+def test_battery_counts_only_while_it_discharges(tmp_path):
+    folder = battery(tmp_path, power_now=9_000_000)
+    (probe,) = found(tmp_path, "battery").probes
+    write_files(folder, status="Charging")
+    with pytest.raises(ValueError, match="unplug"):
+        probe.read()
+    rows, statuses = sample(tmp_path, 0)
+    assert (rows, statuses["battery"].state) == ([], "absent")
