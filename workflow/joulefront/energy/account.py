@@ -145,7 +145,7 @@ def _mirrors(series: Series, trace: Trace) -> bool:
     return bool(excess_j) and median(excess_j) <= 0
 
 
-def other_cpu_s(trace: Trace, own_cpu_s: float | None) -> float:
+def _other_cpu_s(trace: Trace, own_cpu_s: float | None) -> float:
     """CPU time of other work on the node; 0 if no more than daemons and rounding explain."""
     if trace.busy_cpu_s is None or own_cpu_s is None:
         return 0.0
@@ -179,7 +179,7 @@ def _cross_checked(rows: list[Energy]) -> list[Energy]:
 def account(trace: Trace, regions: Sequence[Region]) -> list[Energy]:
     """One row for each channel and region."""
     own_cpu_s = next((region.cpu_s for region in regions if region.name == WHOLE_LAUNCH), None)
-    other_s = other_cpu_s(trace, own_cpu_s)
+    other_s = _other_cpu_s(trace, own_cpu_s)
     rows = []
     for series in trace.series:
         channel, curve = series.channel, _Curve(series)
