@@ -82,8 +82,7 @@ INLINE void add_link_times(site *sum, link_rows u, const vreal *sign, const site
 /* Adds 2 D in, at site i. */
 INLINE void add_hops(site *sum, long i, const stencil *s, const site *in, const site *ghosts)
 {
-#pragma GCC unroll 1
-    for (int d = 0; d < 8; d++) {
+    ROLLED for (int d = 0; d < 8; d++) {
         const link_rows u = link_at(s, i, d);
         EACH(r, 2) EACH(c, 3) prefetch(element(u, r, c) + LINKS_AHEAD, sizeof(vcomplex));
         const uint32_t entry = s->neighbours[i][d];

@@ -124,10 +124,10 @@ void pack_links(long sites, const stencil *s, const double complex (*matrices)[4
 {
 #pragma omp parallel for schedule(static)
     for (long i = 0; i < sites; i++)
-        for (int l = 0; l < LANES; l++) {
+        ROLLED for (int l = 0; l < LANES; l++) {
             const long here = places[i][l];
             long stride = 1;
-            for (int mu = 0; mu < 4; stride *= widths[mu++]) {
+            ROLLED for (int mu = 0; mu < 4; stride *= widths[mu++]) {
                 const long step = here / stride % widths[mu] ? -1 : widths[mu] - 1;
                 const long below = here + step * stride;
                 EACH(backward, 2) {
@@ -157,7 +157,7 @@ void pack_face(long count, const int64_t *sites, long width, const int64_t *lane
         if (width == LANES)
             memcpy(to, from, sizeof(site));
         else
-            for (int v = 0; v < SITE_VECTORS; v++)
+            ROLLED for (int v = 0; v < SITE_VECTORS; v++)
                 for (long l = 0; l < width; l++) *to++ = from[v][lanes[l]];
     }
 }
@@ -169,7 +169,7 @@ void merge_face(long count, const int64_t *sites, long width, const int64_t *ori
 {
 #pragma omp parallel for schedule(static)
     for (long i = 0; i < count; i++)
-        for (int v = 0; v < SITE_VECTORS; v++) {
+        ROLLED for (int v = 0; v < SITE_VECTORS; v++) {
             const vreal *own = (const vreal *)&in[sites[i]] + v;
             const real *received = message + (i * SITE_VECTORS + v) * width;
             vreal *to = (vreal *)&ghosts[i] + v;

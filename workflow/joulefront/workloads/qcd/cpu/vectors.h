@@ -22,6 +22,7 @@ typedef struct { quark rhs[RHS]; } site;
 
 #define INLINE static inline __attribute__((always_inline))
 #define EACH(i, count) _Pragma("GCC unroll 6") for (int i = 0; i < (count); i++)
+#define ROLLED _Pragma("GCC unroll 1") /* unrolled, it would only be slow to compile or spill */
 
 /* Lane l of the result is lane order[l] of v. */
 INLINE void reorder(vreal *v, const vindex *order)
