@@ -10,7 +10,7 @@ from joulefront.report import words
 from joulefront.stats.intervals import Estimate
 from joulefront.store.parquet import Row
 
-MOST_PLOTS = 6  # of one kind: each takes a few tenths of a second
+MOST_PLOTS = 12  # of one kind: each takes a few tenths of a second
 MOST_ROWS = 300
 
 Item = TypeVar("Item")
@@ -27,6 +27,11 @@ class Cell(NamedTuple):
 class Table:
     headings: Sequence[str]
     rows: Sequence[Sequence[str | Cell]]
+
+    @property
+    def filled(self) -> list[int]:
+        """The columns that are not empty throughout."""
+        return [index for index in range(len(self.headings)) if any(r[index] for r in self.rows)]
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, NullLocator
+from matplotlib.text import Annotation
+from matplotlib.ticker import FixedLocator, FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from joulefront.report.blocks import Plot
 from joulefront.report.words import one_line
@@ -36,7 +36,11 @@ SERIES: list[dict[str, Any]] = [
     )
 ]
 
-_WIDTH_IN, _HEIGHT_IN, _LINE_IN = 5.4, 3.5, 0.19
+# In inches. Fixed margins give all figures equal axes, and cost less than a layout engine.
+_WIDTH, _AXES_HEIGHT, _LINE = 5.4, 2.9, 0.18
+_LEFT, _RIGHT, _ABOVE, _BELOW = 0.85, 0.2, 0.2, 0.55
+_TAG_OFFSETS = ((5, 5), (5, -12), (-5, 5), (-5, -12))  # in points, the usual corner first
+_TAG_ROOM = 0.16
 _LINE_LETTERS = 58
 _MOST_VECTOR_POINTS = 400  # more are drawn as a bitmap, to keep the page small
 _STYLE = {
@@ -49,7 +53,6 @@ _STYLE = {
     "axes.grid": True,
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
-    "axes.titlesize": 10.5,
     "grid.color": "#E8E8E8",
     "legend.frameon": False,
     "legend.fontsize": 9,
@@ -69,12 +72,27 @@ def drawn(plot: Plot, name: str) -> Iterator[Figure]:
         axes = figure.add_subplot()
         plot.draw(axes)
         title = textwrap.wrap(one_line(plot.title, 150), _LINE_LETTERS)
-        figure.suptitle("\n".join(title), fontsize=10.5)
-        lines = len(title) + _add_legend(figure, axes)
-        figure.set_size_inches(_WIDTH_IN, _HEIGHT_IN + lines * _LINE_IN)
-        # Laid out once here, and not again for each format.
-        ConstrainedLayoutEngine().execute(figure)
+        below = _BELOW + _LINE * _add_legend(figure, axes)
+        height = below + _AXES_HEIGHT + _ABOVE + _LINE * len(title)
+        figure.set_size_inches(_WIDTH, height)
+        figure.suptitle("\n".join(title), fontsize=10.5, y=1 - 0.06 / height)
+        top = (below + _AXES_HEIGHT) / height
+        figure.subplots_adjust(_LEFT / _WIDTH, below / height, 1 - _RIGHT / _WIDTH, top)
+        _part_tags(axes, _TAG_ROOM * figure.dpi)
         yield figure
+
+
+def _part_tags(axes: Axes, room: float) -> None:
+    """Give each tag a corner that no earlier tag of a nearby point has."""
+    axes.autoscale_view()
+    placed: list[tuple[Any, tuple[int, int]]] = []
+    for text in axes.texts:
+        if isinstance(text, Annotation):
+            point = axes.transData.transform(text.xy)
+            taken = [offset for other, offset in placed if math.dist(point, other) < room]
+            offset = min(_TAG_OFFSETS, key=taken.count)
+            text.set(position=offset, horizontalalignment="left" if offset[0] > 0 else "right")
+            placed.append((point, offset))
 
 
 def _add_legend(figure: Figure, axes: Axes) -> int:
@@ -84,7 +102,7 @@ def _add_legend(figure: Figure, axes: Axes) -> int:
         return 0
     labels = [textwrap.fill(one_line(label, 120), _LINE_LETTERS + 6) for label in labels]
     columns = min(3, max(1, _LINE_LETTERS // (max(map(len, labels)) + 4)))
-    figure.legend(handles, labels, loc="outside lower center", ncols=columns)
+    figure.legend(handles, labels, loc="lower center", ncols=columns, borderaxespad=0)
     return math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
 
 
@@ -115,9 +133,8 @@ def marks(axes: Axes, points: Sequence[tuple[Estimate, Estimate]], **style: Any)
     axes.plot(xs, ys, **{"linestyle": "none", **style, **shared})
 
 
-def tag(axes: Axes, text: str, x: float, y: float, *, below: bool = False) -> None:
-    offset = (6, -11) if below else (6, 5)
-    axes.annotate(text, (x, y), xytext=offset, textcoords="offset points", fontsize=9, zorder=9)
+def tag(axes: Axes, text: str, x: float, y: float) -> None:
+    axes.annotate(text, (x, y), xytext=(0, 0), textcoords="offset points", fontsize=9, zorder=9)
 
 
 def time_unit(seconds: float) -> tuple[str, float]:
@@ -140,11 +157,13 @@ def log_axis(
     if ticks:
         apart: list[float] = []
         for tick in sorted(ticks):
-            if not apart or math.log10(tick / apart[-1]) > decades / 8:
+            if not apart or math.log10(tick / apart[-1]) > decades / 9:
                 apart.append(tick)
         axis.set_major_locator(FixedLocator(apart))
+    elif decades < 0.5:
+        axis.set_major_locator(MaxNLocator(5))
     else:
-        steps = (1,) if decades > 3 else (1, 2, 5) if decades > 1 else (1, 1.5, 2, 3, 5, 7)
+        steps = (1,) if decades > 3 else (1, 2, 5) if decades > 1.2 else (1, 1.5, 2, 3, 5, 7)
         axis.set_major_locator(LogLocator(subs=steps, numticks=12))
     axis.set_minor_locator(NullLocator())
     axis.set_major_formatter(FuncFormatter(lambda value, _: form(value)))

@@ -48,7 +48,7 @@ def _card(row: Row, assumptions: list[str]) -> Card:
         figures=_figures(row) if fits else {},
         comparison=recommendation.comparison(row) if fits else "",
         command=row["command"] or "",
-        warnings=[words.sentence(text) for text in row["warnings"] or []],
+        warnings=row["warnings"] or [],
         details=recommendation.details(row, assumptions),
     )
 

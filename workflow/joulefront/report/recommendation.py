@@ -43,8 +43,9 @@ def comparison(row: Row) -> str:
     if not row["baseline"]:
         return "It is the only ranked configuration, so there is nothing to compare it with."
     slowdown = words.change(figure_of(row, "slowdown"), "time", "more", "less")
+    also = "It also has the least median time. " if row["baseline_role"] == "runner-up" else ""
     return (
-        f"Against the {row['baseline_role']} ({row['baseline']}): "
+        f"{also}Against the {row['baseline_role']} ({row['baseline']}): "
         f"{_saving(row, 'saving')} and {slowdown}."
     )
 
@@ -83,7 +84,7 @@ def _idle(row: Row) -> str:
     if row["energy_above_idle_j"] is None:
         return f"Too little to tell from the idle power of {words.marked(idle, row)}."
     above = words.marked(format_energy(row["energy_above_idle_j"]), row)
-    return f"{above}. The energy above includes an idle power of {idle}."
+    return f"{above}. The full figure includes an idle power of {idle}."
 
 
 def _systematic(row: Row) -> str:

@@ -12,10 +12,10 @@ from joulefront.stats.intervals import Estimate
 from joulefront.units import JOULES, format_duration, format_energy
 
 RECOMMENDED = "recommended"
-TIED = "ties with the recommended"
-FRONT = "on the front"
-NEAR_FRONT = "ties with the front"
-BEATEN = "beaten"
+TIED = "tie for recommended"
+FRONT = "front"
+NEAR_FRONT = "tie with the front"
+OFF_FRONT = "off the front"
 UNRANKED = "not ranked"
 ASSUMED = "assumes no contention"
 
@@ -25,12 +25,12 @@ _STYLES: dict[str, dict[str, Any]] = {
     TIED: {"color": drawing.RED, "marker": "D", "markerfacecolor": "white", "zorder": 7},
     FRONT: {"color": drawing.BLUE, "marker": "o", "zorder": 6},
     NEAR_FRONT: {"color": drawing.BLUE, "marker": "o", "markerfacecolor": "white", "zorder": 5},
-    BEATEN: {"color": drawing.GREY, "marker": "s", "markersize": 4, "zorder": 3},
+    OFF_FRONT: {"color": drawing.GREY, "marker": "s", "markersize": 4, "zorder": 3},
     UNRANKED: {"color": drawing.GREY, "marker": "x", "zorder": 3},
     ASSUMED: {"color": drawing.GREEN, "marker": "^", "markerfacecolor": "none", "zorder": 4},
 }
 _MOST_NAMED = 6
-_WIDEST_LINEAR = 12  # largest over smallest
+_WIDEST_LINEAR = 8  # largest over smallest
 _FURTHEST_LIMIT = 2  # a limit further from the points than this factor would squash them
 
 
@@ -73,7 +73,7 @@ def draw(axes: Axes, points: Sequence[Point], limits: Limits, names: tuple[str, 
         drawing.key(axes, label, **_STYLES[point.role])
     for role, style in _STYLES.items():
         if others := sum(point not in named for point in roles.get(role, [])):
-            drawing.key(axes, f"{role}: {others:,} more", **style)
+            drawing.key(axes, f"{role} ({others:,} not numbered)", **style)
 
     if deadline := limits.deadline_s:
         label = f"deadline of {format_duration(deadline)}"
@@ -82,9 +82,9 @@ def draw(axes: Axes, points: Sequence[Point], limits: Limits, names: tuple[str, 
         label = f"energy budget of {format_energy(budget)}"
         _limit(axes, "y", label, budget / joules, _is_near(budget, energies))
     axes.margins(0.08)
-    if max(times) > _WIDEST_LINEAR * min(times):
+    if _is_wide([point.time for point in points]):
         drawing.log_axis(axes, "x")
-    if max(energies) > _WIDEST_LINEAR * min(energies) > 0:
+    if _is_wide([point.energy for point in points]):
         drawing.log_axis(axes, "y")
     if power_w := limits.power_limit_w:
         _power_limit(axes, f"power limit of {words.watts(power_w)}", power_w * seconds / joules)
@@ -99,6 +99,11 @@ def _named(points: Sequence[Point]) -> list[Point]:
     spread = [front[round(step * (len(front) - 1) / 3)] for step in range(4)] if front else []
     best = [point for point in by_interest if point.role in (RECOMMENDED, TIED)]
     return list(dict.fromkeys([*best[:2], *spread]))
+
+
+def _is_wide(figures: list[Estimate]) -> bool:
+    least = min(figure.low or figure.value for figure in figures)
+    return max(figure.high or figure.value for figure in figures) > _WIDEST_LINEAR * least > 0
 
 
 def _is_near(limit: float, values: list[float]) -> bool:

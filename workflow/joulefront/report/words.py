@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Callable, Sequence
+from typing import Literal
 
 from joulefront.energy.channel import COUNTER, MODELLED
 from joulefront.stats.intervals import Estimate
 from joulefront.store.parquet import Row
 from joulefront.units import counted, format_duration, format_energy, three_digits
+
+Way = Literal["less", "more"]
 
 RETRY = "`joulefront run --config remeasure=failed` tries them again."
 
@@ -100,15 +103,13 @@ def energy(figure: Estimate, row: Row) -> str:
     return marked(with_interval(figure, format_energy), row)
 
 
-def change(figure: Estimate, noun: str, positive: str, negative: str) -> str:
-    """`11.0% less energy (95%: 8.0% less to 14.0% less)`, or a tie if no change is within that."""
-
-    def signed(share: float) -> str:
-        return f"{abs(share):.1%} {positive if share >= 0 else negative}"
-
+def change(figure: Estimate, noun: str, positive: Way, negative: Way) -> str:
+    """`11.0% less energy (95%: 8.0% to 14.0%)`, or a tie if the interval includes zero."""
+    found = f"{abs(figure.value):.1%} {positive if figure.value >= 0 else negative} {noun}"
     if figure.low is None or figure.high is None:
-        return f"{signed(figure.value)} {noun} (no interval, so this may be chance)"
+        return f"{found} (no interval, so this may be chance)"
     if figure.low <= 0 <= figure.high:
-        return f"a tie in {noun} ({interval(figure, signed)})"
+        ends = {negative: abs(figure.low), positive: abs(figure.high)}
+        return f"a tie in {noun} (95%: {ends['less']:.1%} less to {ends['more']:.1%} more)"
     least, most = sorted([abs(figure.low), abs(figure.high)])
-    return f"{signed(figure.value)} {noun} (95%: {least:.1%} to {most:.1%})"
+    return f"{found} (95%: {least:.1%} to {most:.1%})"

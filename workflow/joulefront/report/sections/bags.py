@@ -19,7 +19,15 @@ from joulefront.report.results import Results, figure_of, grouped
 from joulefront.store.parquet import Row
 from joulefront.units import counted, format_duration, format_energy
 
-_HEADINGS = ("Bag", "Least-energy schedule", "Makespan", "Energy", "Warnings")
+_LITTLE = 0.01
+_HEADINGS = (
+    "Bag",
+    "Least-energy schedule",
+    "Makespan",
+    "Energy",
+    f"Sooner, for under {_LITTLE:.0%} more energy",
+    "Warnings",
+)
 
 
 def blocks(results: Results) -> Iterator[Block]:
@@ -30,7 +38,8 @@ def blocks(results: Results) -> Iterator[Block]:
         yield (
             "These figures are simulated, not measured: each free slot takes the bag's next task. "
             "The makespan is the time until the last task ends, and nodes that wait for it still "
-            "draw power. Intervals are carried over from the measured task."
+            "draw power. Intervals are carried over from the measured task. A sooner schedule, "
+            "where one is named, has not been held against an energy budget or a power limit."
         )
         listed, left_out = at_most(MOST_ROWS, bags, "choices", "schedules")
         yield from left_out
@@ -51,14 +60,25 @@ def _choice(schedules: list[Row]) -> list[str | Cell]:
     name = _name(schedules[0])
     if not (best := next((row for row in schedules if row["recommended"]), None)):
         remedy = next((row["remedy"] for row in schedules if row["remedy"]), "none is ranked")
-        return [name, f"No simulated schedule fits: {remedy}.", "", "", ""]
+        return [name, f"No simulated schedule fits: {remedy}.", "", "", "", ""]
     return [
         name,
         best["label"],
         cell(figure_of(best, "makespan", "_s"), format_duration, "simulated"),
         cell(figure_of(best, "energy", "_j"), format_energy, _energy_mark(best)),
+        _sooner(best, schedules),
         "; ".join(best["warnings"] or []),
     ]
+
+
+def _sooner(best: Row, schedules: list[Row]) -> str:
+    """The fewest nodes nearly always win, but often by next to nothing."""
+    most_j = best["energy_j"] * (1 + _LITTLE)
+    close = (row for row in schedules if row["on_front"] and row["energy_j"] <= most_j)
+    soonest = min(close, key=lambda row: row["makespan_s"], default=best)
+    if soonest["makespan_s"] >= best["makespan_s"]:
+        return ""
+    return f"{soonest['label']}: {format_duration(soonest['makespan_s'])}, simulated"
 
 
 def _energy_mark(row: Row) -> str:
@@ -71,7 +91,7 @@ def _point(row: Row) -> tradeoff.Point:
     elif not row["contention_measured"]:
         role = tradeoff.ASSUMED
     else:
-        role = tradeoff.FRONT if row["on_front"] else tradeoff.BEATEN
+        role = tradeoff.FRONT if row["on_front"] else tradeoff.OFF_FRONT
     makespan, energy = figure_of(row, "makespan", "_s"), figure_of(row, "energy", "_j")
     return tradeoff.Point(row["label"], makespan, energy, role, bool(row["on_front"]))
 

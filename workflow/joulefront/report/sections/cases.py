@@ -48,8 +48,9 @@ def _row(case: Row) -> list[str | Cell]:
     ]
 
 
-def _standing(case: Row) -> str:
+def _standing(case: Row) -> str | Cell:
     if case["on_front"] is None:
         return "not ranked"
-    held = [text for name, text in (_HONOURS | _TITLES).items() if case[name]] or ["beaten"]
-    return ", ".join(held if case["within_limits"] else [*held, "outside the limits"])
+    honour = next((text for name, text in _HONOURS.items() if case[name]), "off the front")
+    titles = ", ".join(text for name, text in _TITLES.items() if case[name])
+    return Cell(honour if case["within_limits"] else f"{honour}, outside the limits", titles)

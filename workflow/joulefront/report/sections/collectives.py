@@ -1,5 +1,6 @@
 """The latency of MPI collectives, from metrics named latency.OPERATION.BYTES."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -20,6 +21,9 @@ class _Latency:
     microseconds: Estimate
 
 
+Series = dict[str, list[_Latency]]
+
+
 def blocks(results: Results) -> Iterator[Block]:
     latencies = [
         _Latency(case, name.split(".")[1], int(name.split(".")[2]), figure)
@@ -34,7 +38,12 @@ def blocks(results: Results) -> Iterator[Block]:
         "interval."
     )
     groups = grouped(latencies, lambda latency: latency.case["group"])
-    plots = [plot for group, alike in groups.items() for plot in _plots(group, alike)]
+    programs = Counter(alike[0].case["program"] for alike in groups.values())
+    plots: list[Plot] = []
+    for group, alike in groups.items():
+        program = alike[0].case["program"]
+        # A group's name lists all its operations and sizes, which the figure shows anyway.
+        plots += _plots(program if programs[program] == 1 else group, alike)
     shown, left_out = at_most(MOST_PLOTS, plots, "figures", "metrics")
     yield from left_out
     yield from shown
@@ -42,16 +51,15 @@ def blocks(results: Results) -> Iterator[Block]:
 
 def _plots(group: str, latencies: list[_Latency]) -> Iterator[Plot]:
     case = latencies[0].case
-    program = case["program"]
     if all(latency.case is case for latency in latencies):
         title = f"Latency with {case['label']}: {group}"
-        yield _by_size(f"latency {program}", title, grouped(latencies, lambda each: each.operation))
+        yield _by_size(f"latency {group}", title, grouped(latencies, lambda each: each.operation))
         return
     operations = grouped(latencies, lambda latency: latency.operation)
     smallest = {name: min(each.size_bytes for each in alike) for name, alike in operations.items()}
     shortest = [each for each in latencies if each.size_bytes == smallest[each.operation]]
     yield _plot(
-        f"latency {program} by ranks",
+        f"latency {group} by ranks",
         f"Latency by ranks: {group}",
         "Each operation at its smallest message. A tree of messages adds the same time with each "
         "doubling of the ranks; a jump shows where messages first leave a socket or a node.",
@@ -63,15 +71,12 @@ def _plots(group: str, latencies: list[_Latency]) -> Iterator[Plot]:
             # Of too many cases, those with the most ranks say the most.
             widest_first = sorted(alike, key=lambda latency: -latency.case["ranks"])
             series = grouped(widest_first, lambda latency: str(latency.case["label"]))
-            yield _by_size(f"latency {program} {name}", f"Latency of {name}: {group}", series)
+            yield _by_size(f"latency {group} {name}", f"Latency of {name}: {group}", series)
 
 
 def _operation_and_variant(latency: _Latency) -> str:
     size = words.format_bytes(latency.size_bytes) if latency.size_bytes else ""
     return ", ".join(filter(None, [latency.operation, size, latency.case["variant"]]))
-
-
-Series = dict[str, list[_Latency]]
 
 
 def _by_size(name: str, title: str, series: Series) -> Plot:

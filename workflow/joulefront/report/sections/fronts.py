@@ -34,7 +34,7 @@ def blocks(results: Results) -> Iterator[Block]:
 
 
 def _point(case: Row) -> tradeoff.Point:
-    lowest = tradeoff.UNRANKED if case["on_front"] is None else tradeoff.BEATEN
+    lowest = tradeoff.UNRANKED if case["on_front"] is None else tradeoff.OFF_FRONT
     role = next((role for column, role in _ROLES.items() if case[column]), lowest)
     time, energy = figure_of(case, "time", "_s"), figure_of(case, "energy", "_j")
     return tradeoff.Point(case["label"], time, energy, role, bool(case["on_front"]))
@@ -44,7 +44,7 @@ def _plot(group: str, cases: list[Row], limits: tradeoff.Limits) -> Plot:
     points, first = list(map(_point, cases)), cases[0]
     names = "Time", f"{words.energy_noun(first).capitalize()}, {first['energy_boundary']}"
     caption = (
-        f"{_lesson(points)} Figures are for {recommendation.region(first)}. "
+        f"{_lesson(cases)} Figures are for {recommendation.region(first)}. "
         f"Energy is {words.energy_kind(first)}."
     )
     data = [
@@ -64,11 +64,13 @@ def _plot(group: str, cases: list[Row], limits: tradeoff.Limits) -> Plot:
     )
 
 
-def _lesson(points: list[tradeoff.Point]) -> str:
-    front = sorted((point for point in points if point.on_front), key=lambda p: p.time.value)
-    if len(front) == 1:
-        return f"The front is one point: {front[0].label} has the least median time and energy."
+def _lesson(cases: list[Row]) -> str:
+    front = sorted((case for case in cases if case["on_front"]), key=lambda case: case["time_s"])
+    fastest, cheapest = front[0], front[-1]
+    if fastest is cheapest:
+        return f"The front is one point: {fastest['label']} has the least median time and energy."
+    verdict = " The two tie in energy." if fastest["least_energy"] else ""
     return (
-        f"The front has {len(front):,} points. Along it, time buys energy: from the fastest "
-        f"({front[0].label}) to the cheapest ({front[-1].label})."
+        f"The front has {len(front):,} points, from the fastest ({fastest['label']}) to the "
+        f"cheapest ({cheapest['label']}).{verdict}"
     )

@@ -32,8 +32,8 @@ def blocks(results: Results) -> Iterator[Block]:
             words.listed(work["authors"] or [], 3),
             str(work["year"] or ""),
             work["doi"] or "",
-            f"{references[work['work_id']]:,}",
+            str(references[work["work_id"]] or ""),
         ]
         for work in shown
     ]
-    yield Table(("Title", "Authors", "Year", "DOI", "Cites"), rows)
+    yield Table(("Title", "Authors", "Year", "DOI", "References"), rows)

@@ -73,7 +73,8 @@ def _draw(
     readings = [row for rows in sensors.values() for row in rows]
     unit, seconds = drawing.time_unit(max(row["time_s"] for row in readings))
     for index, (name, rows) in enumerate(sensors.items()):
-        style = drawing.SERIES[index] | {"linestyle": _DASHES[index % len(_DASHES)], "lw": 1.2}
+        style = drawing.SERIES[index].copy()
+        style.update(linestyle=_DASHES[index % len(_DASHES)], linewidth=1.2)
         style["markersize"] = 3 if len(rows) <= _MOST_DOTTED else 0
         for curve in grouped(rows, lambda row: row["host"]).values():
             axes.plot(

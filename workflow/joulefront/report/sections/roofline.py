@@ -94,19 +94,29 @@ def _share(kernel: _Kernel, roof: Roof) -> float:
     return kernel.gflops.value / (kernel.intensity.value * roof[_READ].value)
 
 
+def _span(shares: list[float]) -> str:
+    return " to ".join(dict.fromkeys(f"{share:.0%}" for share in (min(shares), max(shares))))
+
+
 def _caption(roof: Roof, kernels: list[_Kernel], cache_bytes: int | None) -> str:
     if not kernels:
         return "The ceilings alone: no case on these cores reports gflops and flop_per_byte."
-    shares = [_share(kernel, roof) for kernel in kernels]
-    span = " to ".join(dict.fromkeys(f"{share:.0%}" for share in (min(shares), max(shares))))
-    text = f"The kernels reach {span} of the memory roof."
+    peak = max(roof[name].value for name in _PEAKS if name in roof)
+    sloped = [k for k in kernels if k.intensity.value * roof[_READ].value < peak]
+    flat = [k for k in kernels if k.intensity.value * roof[_READ].value >= peak]
+    reached = {
+        "the memory roof": [_share(kernel, roof) for kernel in sloped],
+        "the highest peak": [kernel.gflops.value / peak for kernel in flat],
+    }
+    parts = [f"{_span(shares)} of {name}" for name, shares in reached.items() if shares]
+    text = f"The kernels reach {', or '.join(parts)}."
     if cache_bytes and any(kernel.near_cache for kernel in kernels):
         text += (
             f" A hollow point's working set is under {_NEAR_CACHE} times the last-level cache "
             f"({words.format_bytes(cache_bytes)}). Part of its data comes from the cache, so it "
             "may lie above the memory roof."
         )
-    if any(s > 1 and not k.near_cache for k, s in zip(kernels, shares, strict=True)):
+    if any(_share(kernel, roof) > 1 and not kernel.near_cache for kernel in kernels):
         text += (
             " A filled point above the roof moves fewer bytes from memory than its flop_per_byte "
             "counts: its data may fit a cache."

@@ -103,7 +103,7 @@ def _draw(
         if len(series) == 1 and len(cases) <= _MOST_TAGS:
             for case, (x, y) in zip(cases, places(cases), strict=True):
                 layout = f"{case['ranks']}\N{MULTIPLICATION SIGN}{case['threads']}"
-                drawing.tag(axes, layout, x.value, y.value, below=case in slower)
+                drawing.tag(axes, layout, x.value, y.value)
     if has_slower:
         label = "a slower layout of the same cores"
         drawing.key(axes, label, marker="o", color=drawing.GREY, markerfacecolor="white")

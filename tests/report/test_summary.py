@@ -1,0 +1,53 @@
+"""The lines for the terminal."""
+
+import sys
+
+from joulefront.report.summary import summarise
+from report.constructed import MODELLED
+from support import run
+
+
+def test_it_gives_the_choice_first_and_the_failures_last(study):
+    study.kind = MODELLED
+    study.recommend(study.case(10, 500), ties=["2 ranks"])
+    study.recommend(study.case(20, 700, "other"), command="#!/bin/bash\nsrun ./other")
+    study.unmeasured("crash", status="timeout", reason="no end\n\x1b[2Jin sight")
+    lines = summarise(study.write()).splitlines()
+    assert lines[0].startswith("solver: run with 1 rank")
+    assert lines[0].endswith("[unconfirmed, tied with 1 more]")
+    assert "500 J (95%: 480 J to 520 J), modelled" in lines[1]
+    assert lines[3] == "  mpiexec -n 1 ./solver"
+    assert "700 J, modelled" in lines[4]
+    assert lines[5] == "  The script to paste is in the report."
+    assert lines[6].startswith("Energy is modelled")
+    assert lines[-3] == f"Report: {study.folder / 'report.html'}"
+    assert "--config remeasure=failed" in lines[-2]
+    assert lines[-1].startswith("  crash, 1 rank")
+    assert lines[-1].endswith("timeout: no end \N{REPLACEMENT CHARACTER}[2Jin sight")
+
+
+def test_it_gives_the_remedy_when_nothing_fits(study):
+    row = {"group": "solver", "limits": "the deadline of 1 s", "region": "launch"}
+    study.add("recommendations", **row, remedy="8 ranks would fit", **study.kind)
+    first = summarise(study.write()).splitlines()[0]
+    assert first == "solver: nothing is within the deadline of 1 s; 8 ranks would fit."
+
+
+def test_it_stays_short_and_counts_the_rest(study):
+    for number in range(100):
+        study.recommend(study.case(1, 1, f"group{number}"))
+        study.unmeasured(status="failed", reason="x" * 5000)
+    text = summarise(study.write())
+    assert len(text.splitlines()) <= 21
+    assert len(text) < 3000
+    assert "96 more groups" in text
+    assert text.endswith("and 95 more that failed")
+
+
+def test_it_loads_neither_matplotlib_nor_pandas(study):
+    study.recommend(study.case(1, 1))
+    script = (
+        "import pathlib, sys; from joulefront.report.summary import summarise;"
+        "summarise(pathlib.Path(sys.argv[1])); print({'matplotlib', 'pandas'} & set(sys.modules))"
+    )
+    assert run(sys.executable, "-c", script, study.write()).stdout == "set()\n"
