@@ -39,8 +39,7 @@ SERIES: list[dict[str, Any]] = [
 # In inches. Fixed margins give all figures equal axes, and cost less than a layout engine.
 _WIDTH, _AXES_HEIGHT, _LINE = 5.4, 2.9, 0.18
 _LEFT, _RIGHT, _ABOVE, _BELOW = 0.85, 0.2, 0.2, 0.55
-_TAG_OFFSETS = ((5, 5), (5, -12), (-5, 5), (-5, -12))  # in points, the usual corner first
-_TAG_ROOM = 0.16
+_TAG_ROOM = 0.25
 _LINE_LETTERS = 58
 _MOST_VECTOR_POINTS = 400  # more are drawn as a bitmap, to keep the page small
 _STYLE = {
@@ -83,16 +82,18 @@ def drawn(plot: Plot, name: str) -> Iterator[Figure]:
 
 
 def _part_tags(axes: Axes, room: float) -> None:
-    """Give each tag a corner that no earlier tag of a nearby point has."""
+    """Put each tag above and right of its point, or else away from a point close by."""
     axes.autoscale_view()
-    placed: list[tuple[Any, tuple[int, int]]] = []
-    for text in axes.texts:
-        if isinstance(text, Annotation):
-            point = axes.transData.transform(text.xy)
-            taken = [offset for other, offset in placed if math.dist(point, other) < room]
-            offset = min(_TAG_OFFSETS, key=taken.count)
-            text.set(position=offset, horizontalalignment="left" if offset[0] > 0 else "right")
-            placed.append((point, offset))
+    tags = [text for text in axes.texts if isinstance(text, Annotation)]
+    points = [axes.transData.transform(text.xy) for text in tags]
+    for index, (text, point) in enumerate(zip(tags, points, strict=True)):
+        # Of two tags on one spot, the later goes below.
+        away = [point - other - 1e-6 for other in points[:index]]
+        away += [point - other for other in points[index + 1 :]]
+        close = [step for step in away if math.hypot(*step) < room]
+        right, up = min(close, key=lambda step: math.hypot(*step), default=(0, 0))
+        side = "left" if right >= 0 else "right"
+        text.set(position=(5 if right >= 0 else -5, 5 if up >= 0 else -12), ha=side)
 
 
 def _add_legend(figure: Figure, axes: Axes) -> int:
@@ -100,7 +101,7 @@ def _add_legend(figure: Figure, axes: Axes) -> int:
     handles, labels = axes.get_legend_handles_labels()
     if not labels:
         return 0
-    labels = [textwrap.fill(one_line(label, 120), _LINE_LETTERS + 6) for label in labels]
+    labels = [textwrap.fill(one_line(label, 120), _LINE_LETTERS + 10) for label in labels]
     columns = min(3, max(1, _LINE_LETTERS // (max(map(len, labels)) + 4)))
     figure.legend(handles, labels, loc="lower center", ncols=columns, borderaxespad=0)
     return math.ceil(sum(label.count("\n") + 1 for label in labels) / columns)
