@@ -4,7 +4,8 @@ import sys
 import pytest
 
 from joulefront.errors import JoulefrontError
-from joulefront.workloads.ceilings.memory import MIB, available_bytes, working_set_bytes
+from joulefront.machine.memory import available_bytes
+from joulefront.workloads.ceilings.memory import MIB, working_set_bytes
 from joulefront.workloads.ceilings.team import spread
 from support import run
 

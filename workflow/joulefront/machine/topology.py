@@ -92,7 +92,7 @@ def _cpu_model() -> str:
     return " ".join(name.split())
 
 
-def _last_level_cache_bytes(cpus: list[int], sysfs: Path) -> int | None:
+def last_level_cache_bytes(cpus: list[int], sysfs: Path) -> int | None:
     sizes: dict[tuple[int, str], int] = {}
     for cpu in cpus:
         for index in _cpu_folder(cpu, sysfs).glob("cache/index*"):
@@ -116,5 +116,5 @@ def this_node(sysfs: Path = Path("/sys")) -> Node:
         cores=len(group_by_core(cpus, sysfs)),
         hardware_threads=len(cpus),
         memory_bytes=os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
-        last_level_cache_bytes=_last_level_cache_bytes(cpus, sysfs),
+        last_level_cache_bytes=last_level_cache_bytes(cpus, sysfs),
     )

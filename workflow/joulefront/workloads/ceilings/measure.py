@@ -5,7 +5,8 @@ from functools import partial
 from pathlib import Path
 
 from joulefront.energy.marks import region
-from joulefront.machine.topology import _last_level_cache_bytes
+from joulefront.machine.memory import available_bytes
+from joulefront.machine.topology import last_level_cache_bytes
 from joulefront.workloads.ceilings import bandwidth, fma, memory, team
 from joulefront.workloads.result import Result
 
@@ -17,8 +18,8 @@ def ceilings(kernel: str, threads: int) -> Result:
     with team.started(threads) as crew:
         steps: list[Callable[[], Result]] = []
         if kernel != "fma":
-            cache_bytes = _last_level_cache_bytes(crew.cpus, Path("/sys"))
-            size_bytes = memory.working_set_bytes(cache_bytes, memory.available_bytes())
+            cache_bytes = last_level_cache_bytes(crew.cpus, Path("/sys"))
+            size_bytes = memory.working_set_bytes(cache_bytes, available_bytes())
             steps.append(partial(bandwidth.measure, bandwidth.Streams(crew.threads, size_bytes)))
         if kernel != "bandwidth":
             steps.append(partial(fma.measure, fma.Chains(crew.threads)))

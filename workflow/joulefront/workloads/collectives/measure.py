@@ -7,8 +7,9 @@ from statistics import median
 
 from joulefront.energy.marks import region
 from joulefront.errors import BadInput
+from joulefront.machine.memory import available_bytes
 from joulefront.machine.topology import usable_cpus
-from joulefront.workloads.ceilings.memory import MIB, available_bytes
+from joulefront.workloads.ceilings.memory import MIB
 from joulefront.workloads.collectives.cases import Case
 from joulefront.workloads.collectives.timing import Timer
 from joulefront.workloads.ranks import World, library_name, on_every_rank

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from joulefront.errors import BadInput
-from joulefront.workloads.ceilings.memory import available_bytes
+from joulefront.machine.memory import available_bytes
 from joulefront.workloads.qcd import gauge
 from joulefront.workloads.qcd.backend import Backend
 from joulefront.workloads.qcd.cost import LINK_REALS, QUARK_REALS, REAL_BYTES
