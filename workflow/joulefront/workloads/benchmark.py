@@ -41,3 +41,5 @@ class Benchmark:
     # Whether every layout does the same work, so that layouts can be ranked.
     fixed_work: bool
     uses_mpi: bool
+    # Other packages whose sources it runs, and which so belong to its fingerprint.
+    builds_on: tuple[str, ...] = ()

@@ -10,6 +10,7 @@ from types import ModuleType, TracebackType
 from typing import Protocol, TypeVar, cast
 
 from joulefront.errors import BadInput, JoulefrontError
+from joulefront.machine.memory import available_bytes
 from joulefront.machine.topology import usable_cores, usable_cpus
 from joulefront.units import counted
 from joulefront.workloads.result import Result, conclude
@@ -139,6 +140,21 @@ def on_every_rank(ranks: World, step: Callable[[], T]) -> T:
     return cast(T, value)
 
 
+def require_memory(ranks: World, own_bytes: int, what: str, remedy: str) -> None:
+    """Refuse on all ranks what some node cannot hold, before the kernel kills one of them."""
+    host = socket.gethostname()
+    needed = sum(size for other, size in ranks.allgather((host, own_bytes)) if other == host)
+
+    def check() -> None:
+        if (available := available_bytes()) is not None and needed > available:
+            raise BadInput(
+                f"{what} needs {needed / 2**20:,.0f} MiB on {host}, which has "
+                f"{available / 2**20:,.0f} MiB available; {remedy}"
+            )
+
+    on_every_rank(ranks, check)
+
+
 def conclude_on_ranks(work: Callable[[World], Result], *, as_json: bool) -> int:
     """`conclude`, with rank 0 speaking. `work` must raise its errors on all ranks alike."""
     try:
@@ -162,3 +178,8 @@ def default_threads(ranks: World) -> int:
     places = ranks.allgather((host, cpus))
     sharers = sum(other == host and bool(cpus & theirs) for other, theirs in places)
     return min(ranks.allgather(max(1, usable_cores() // sharers)))
+
+
+def quieten_blas() -> None:
+    """Call it before NumPy is imported: BLAS would start threads that spin beside ours."""
+    os.environ["OPENBLAS_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from joulefront.errors import JoulefrontError
+from joulefront.errors import BadInput, JoulefrontError
 
 
 @dataclass
@@ -37,8 +37,21 @@ def positive_int(text: str) -> int:
     return int(text)
 
 
+def parse_count(option: str, text: str) -> int:
+    try:
+        return positive_int(text)
+    except argparse.ArgumentTypeError as error:
+        raise BadInput(f"{option}: {error}") from None
+
+
 def add_json_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def add_threads_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--threads", type=positive_int, help="a rank; default: $OMP_NUM_THREADS, else its cores"
+    )
 
 
 def conclude(work: Callable[[], Result], *, as_json: bool, speaks: bool = True) -> int:

@@ -1,0 +1,1 @@
+"""Our own implementation of the five kernels of the NAS Parallel Benchmarks."""
