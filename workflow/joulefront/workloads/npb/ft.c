@@ -94,11 +94,29 @@ static inline Block *block_at(Block *field, Row row, long strip)
 /* Lane l of block i becomes lane i of block l. */
 static inline void transpose(Block *const from[LANES], Block *const to[LANES])
 {
+#if defined(__AVX512F__) && !defined(__clang__)
+    typedef double Vector __attribute__((vector_size(64), may_alias));
+    typedef long Order __attribute__((vector_size(64)));
+    const Order low = {0, 8, 1, 9, 2, 10, 3, 11}, high = low + 4;
+    for (int part = 0; part < 2; part++) { /* three perfect shuffles make a transposition */
+        Vector v[4][LANES];
+        for (int i = 0; i < LANES; i++)
+            v[0][i] = ((const Vector *)from[i])[part];
+        for (int done = 0; done < 3; done++)
+            for (int i = 0; i < LANES / 2; i++) {
+                v[done + 1][2 * i] = __builtin_shuffle(v[done][i], v[done][i + 4], low);
+                v[done + 1][2 * i + 1] = __builtin_shuffle(v[done][i], v[done][i + 4], high);
+            }
+        for (int i = 0; i < LANES; i++)
+            ((Vector *)to[i])[part] = v[3][i];
+    }
+#else
     for (int i = 0; i < LANES; i++)
         for (int l = 0; l < LANES; l++) {
             to[l]->re[i] = from[i]->re[l];
             to[l]->im[i] = from[i]->im[l];
         }
+#endif
 }
 
 static void along_y(Block *field, const Row *rows, long strip, long ny, double sign)
