@@ -1,1 +1,1 @@
-"""Compile C on the node at first use, and cache it."""
+"""Compile C and CUDA on the node at first use, and cache it."""

@@ -1,0 +1,1 @@
+from device.emulator import device  # noqa: F401 (a fixture)

@@ -1,0 +1,1 @@
+"""A thin interface to one NVIDIA GPU, over CuPy."""

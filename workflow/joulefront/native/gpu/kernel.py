@@ -1,0 +1,112 @@
+"""A compiled kernel, and its launches."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from joulefront.native.gpu.signature import Parameter
+from joulefront.units import counted
+
+Extent = int | tuple[int, ...]
+
+_LARGEST_GRID = (2**31 - 1, 65535, 65535)
+_LARGEST_BLOCK = (1024, 1024, 64)
+
+
+class Event(Protocol):
+    @property
+    def done(self) -> bool: ...
+    def synchronize(self) -> None: ...
+
+
+class Stream(Protocol):
+    """The part of a CuPy stream that is used here."""
+
+    @property
+    def ptr(self) -> int: ...
+    def record(self) -> Event: ...
+    def wait_event(self, event: Event, /) -> None: ...
+    def synchronize(self) -> None: ...
+    def __enter__(self) -> object: ...
+    def __exit__(self, *error: object) -> None: ...
+
+
+def blocks_for(items: int, per_block: int) -> int:
+    return -(-items // per_block)
+
+
+@dataclass(frozen=True)
+class Launch:
+    """Checked once, to be called many times. A call only queues the work."""
+
+    function: Any
+    grid: tuple[int, ...]
+    block: tuple[int, ...]
+    values: tuple[object, ...]
+    shared_bytes: int
+    stream: Stream
+    arguments: Sequence[object]  # keeps the arrays allocated
+
+    def __call__(self) -> None:
+        with self.stream:
+            self.function(self.grid, self.block, self.values, shared_mem=self.shared_bytes)
+
+
+class Kernel:
+    def __init__(
+        self, name: str, digest: str, function: Any, parameters: list[Parameter], stream: Stream
+    ) -> None:
+        self.name = name
+        self.digest = digest  # of its source
+        # Many registers, or __launch_bounds__, lower it below 1024.
+        self.most_threads: int = function.max_threads_per_block
+        self._function = function
+        self._parameters = parameters
+        self._stream = stream
+
+    def __call__(
+        self,
+        grid: Extent,
+        block: Extent,
+        *arguments: object,
+        shared_bytes: int = 0,
+        stream: Stream | None = None,
+    ) -> None:
+        self.bind(grid, block, *arguments, shared_bytes=shared_bytes, stream=stream)()
+
+    def bind(
+        self,
+        grid: Extent,
+        block: Extent,
+        *arguments: object,
+        shared_bytes: int = 0,
+        stream: Stream | None = None,
+    ) -> Launch:
+        grid = self._extent("grid", grid, _LARGEST_GRID)
+        block = self._extent("block", block, _LARGEST_BLOCK)
+        if math.prod(block) > self.most_threads:
+            raise ValueError(f"{self.name}: block {block} exceeds {self.most_threads} threads")
+        values = self._values(arguments)
+        stream = stream or self._stream
+        return Launch(self._function, grid, block, values, shared_bytes, stream, arguments)
+
+    def _extent(self, what: str, extent: Extent, largest: tuple[int, ...]) -> tuple[int, ...]:
+        """CuPy would launch one block for a grid of none."""
+        sizes = extent if isinstance(extent, tuple) else (extent,)
+        fitting = all(0 < size <= most for size, most in zip(sizes, largest, strict=False))
+        if not (fitting and 0 < len(sizes) <= len(largest)):
+            raise ValueError(f"{self.name}: {what} {sizes} is not between 1 and {largest}")
+        return tuple(map(int, sizes))
+
+    def _values(self, arguments: Sequence[object]) -> tuple[object, ...]:
+        if len(arguments) != len(self._parameters):
+            wanted = counted(len(self._parameters), "argument")
+            raise TypeError(f"{self.name} takes {wanted}, not {len(arguments)}")
+        values: list[object] = []
+        for parameter, argument in zip(self._parameters, arguments, strict=True):
+            try:
+                values.append(parameter.convert(argument))
+            except TypeError as error:
+                raise TypeError(f"{self.name}, argument {len(values) + 1}: {error}") from None
+        return tuple(values)
