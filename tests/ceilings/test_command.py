@@ -12,7 +12,7 @@ COMMAND = (sys.executable, "-m", BENCHMARK.module)
 
 
 def test_a_studys_launch(tmp_path):
-    arguments = BENCHMARK.arguments(Point({"kernel": "all"}, ranks=1, threads=2))
+    arguments = BENCHMARK.arguments(Point({"kernel": "all", "device": "cpu"}, ranks=1, threads=2))
     done = run(*COMMAND, *arguments, env={"JOULEFRONT_MARKS": str(tmp_path / "marks")})
     result = json.loads(done.stdout)
     assert (done.returncode, result["verified"]) == (0, True)
@@ -41,6 +41,8 @@ def test_threads_are_those_that_openmp_gave():
     [
         (["fma", "--threads", "0"], {}, "'0' is not a whole number above 0"),
         (["fma", "--threads", "99999999999"], {}, "99,999,999,999 threads are too many"),
+        (["transfer"], {}, "choose the device gpu"),
+        (["all", "--device", "gpu"], {"CUDA_VISIBLE_DEVICES": ""}, "no GPU"),
         (["bandwith"], {}, "invalid choice"),
         (["fma"], {"PMI_SIZE": "2"}, "use --threads, not ranks"),
     ],
@@ -53,4 +55,4 @@ def test_bad_input(arguments, environment, message):
 
 def test_a_study_cannot_ask_for_ranks():
     with pytest.raises(BadInput, match="one rank, not 2"):
-        BENCHMARK.arguments(Point({"kernel": "all"}, ranks=2, threads=1))
+        BENCHMARK.arguments(Point({"kernel": "all", "device": "cpu"}, ranks=2, threads=1))

@@ -2,24 +2,35 @@
 
 from joulefront.errors import BadInput
 from joulefront.workloads.benchmark import Benchmark, Option, Point
-from joulefront.workloads.ceilings.measure import KERNELS
+from joulefront.workloads.ceilings.measure import DEVICES, KERNELS, check_choice
 
 
 def _arguments(point: Point) -> list[str]:
     if point.ranks != 1:
         raise BadInput(f"the ceilings run on one rank, not {point.ranks}: vary the threads")
-    return [point.options["kernel"], "--threads", str(point.threads), "--json"]
+    kernel, device = point.options["kernel"], point.options["device"]
+    check_choice(kernel, device)
+    return [kernel, "--device", device, "--threads", str(point.threads), "--json"]
+
+
+def _guess_s(point: Point) -> float:
+    if point.options["device"] == "gpu":
+        return 4.0  # mostly CUDA's start
+    return {"bandwidth": 1.2, "fma": 0.4, "all": 1.5}[point.options["kernel"]]
 
 
 BENCHMARK = Benchmark(
     module="joulefront.workloads.ceilings",
     options={
         "kernel": Option(
-            "Streaming read and triad bandwidth, the FMA peak, or both.", ("all",), KERNELS
-        )
+            "Streaming bandwidth, the FMA peak, transfers to and from a GPU, or all of them.",
+            ("all",),
+            KERNELS,
+        ),
+        "device": Option("Whose ceilings.", ("cpu",), DEVICES),
     },
     arguments=_arguments,
-    guess_s=lambda point: {"bandwidth": 1.2, "fma": 0.4, "all": 1.5}[point.options["kernel"]],
+    guess_s=_guess_s,
     fixed_work=False,
     uses_mpi=False,
 )

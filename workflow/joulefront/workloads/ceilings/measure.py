@@ -5,16 +5,23 @@ from functools import partial
 from pathlib import Path
 
 from joulefront.energy.marks import region
+from joulefront.errors import BadInput
 from joulefront.machine.memory import available_bytes
 from joulefront.machine.topology import last_level_cache_bytes
 from joulefront.workloads.ceilings import bandwidth, fma, memory, team
 from joulefront.workloads.result import Result
 
-KERNELS = ("bandwidth", "fma", "all")
+KERNELS = ("bandwidth", "fma", "transfer", "all")
+DEVICES = ("cpu", "gpu")
+
+
+def check_choice(kernel: str, device: str) -> None:
+    if (kernel, device) == ("transfer", "cpu"):
+        raise BadInput("transfers go between the host and a GPU: choose the device gpu")
 
 
 def ceilings(kernel: str, threads: int) -> Result:
-    """`kernel` is one of KERNELS."""
+    """The CPU's."""
     with team.started(threads) as crew:
         steps: list[Callable[[], Result]] = []
         if kernel != "fma":
