@@ -4,7 +4,7 @@ from joulefront.workloads.benchmark import Benchmark, Option, Point
 from joulefront.workloads.npb.problems import CLASSES, PROBLEMS, Problem
 
 START_S = 0.5
-CORE_OPERATIONS_PER_S = {"mg": 8e9, "cg": 2e9, "ep": 6e8, "ft": 6e9, "is": 2e8}
+CORE_OPERATIONS_PER_S = {"mg": 6e9, "cg": 2e9, "ep": 3e8, "ft": 8e9, "is": 2e8}
 
 
 def _problem(point: Point) -> Problem:

@@ -1,7 +1,16 @@
 /* CG: the vectors that make the matrix, and the loops of a conjugate-gradient step. */
+#include "fetch.h"
 #include "random.h"
 
-enum { WORTH_THREADS = 8192 }; /* elements of a vector */
+enum { GROUP = 8, WINDOW = 256, AHEAD = 2048, WORTH_THREADS = 8192 };
+
+typedef struct { /* see matrix.py */
+    long first_column;
+    const long *starts;
+    const uint8_t *rows;
+    const uint16_t *columns;
+    const double *values;
+} Panel;
 
 static long place_of(int column, const int *columns, long count)
 {
@@ -34,24 +43,33 @@ void generators(long seed, long n, long nonzeros, int *columns, double *values)
     }
 }
 
-/* y = A x, or y += A x, for a panel of columns so narrow that its part of x stays in the cache. */
-void multiply(long rows, const int *starts, const uint16_t *columns, const double *values,
-              const double *x, long adds, double *y)
+static inline void add_group(const Panel *panel, long group, const double *x, double *window)
 {
-#pragma omp parallel for schedule(static)
-    for (long row = 0; row < rows; row++) {
-        double a = adds ? y[row] : 0, b = 0, c = 0, d = 0;
-        long k = starts[row];
-        for (const long end = starts[row + 1] - 3; k < end; k += 4) {
-            __builtin_prefetch(values + k + 256);
-            a += values[k] * x[columns[k]];
-            b += values[k + 1] * x[columns[k + 1]];
-            c += values[k + 2] * x[columns[k + 2]];
-            d += values[k + 3] * x[columns[k + 3]];
+    double sums[GROUP] = {0};
+    const long end = panel->starts[group + 1];
+    for (long k = panel->starts[group]; k < end; k += GROUP) {
+        FETCH(panel->values + k + AHEAD);
+        FETCH(panel->columns + k + AHEAD);
+        for (int i = 0; i < GROUP; i++)
+            sums[i] += panel->values[k + i] * x[panel->columns[k + i]];
+    }
+    for (int i = 0; i < GROUP; i++)
+        window[panel->rows[group * GROUP + i]] += sums[i];
+}
+
+/* y = A x. y has room for whole windows. */
+void multiply(const Panel *panels, long count, long windows, const double *x, double *y)
+{
+#pragma omp parallel
+    for (long p = 0; p < count; p++) {
+        const Panel panel = panels[p];
+#pragma omp for schedule(static) nowait /* a thread gets the same windows of each panel */
+        for (long w = 0; w < windows; w++) {
+            if (p == 0)
+                memset(y + w * WINDOW, 0, WINDOW * sizeof *y);
+            for (long group = w * WINDOW / GROUP; group < (w + 1) * WINDOW / GROUP; group++)
+                add_group(&panel, group, x + panel.first_column, y + w * WINDOW);
         }
-        for (; k < starts[row + 1]; k++)
-            a += values[k] * x[columns[k]];
-        y[row] = (a + b) + (c + d);
     }
 }
 

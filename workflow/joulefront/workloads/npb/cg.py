@@ -4,29 +4,20 @@ Each rank holds a band of rows, and gathers the whole vector before each product
 """
 
 import math
-from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from joulefront.workloads.npb.matrix import Matrix
 from joulefront.workloads.npb.partition import even_cuts
 from joulefront.workloads.npb.problems import CG_STEPS, SEED, Cg
 from joulefront.workloads.npb.team import Array, Kernels, Outcome, Team, agrees
 
 TOLERANCE = 1e-10
 CONDITION = 0.1
-PANEL_COLUMNS = 2**16  # so that two bytes name a column
 
 
-class _Panel(NamedTuple):
-    first_column: int
-    starts: Array
-    columns: Array
-    values: Array
-
-
-def _panels(team: Team, kernels: Kernels, problem: Cg) -> list[_Panel]:
+def _matrix(team: Team, kernels: Kernels, problem: Cg) -> Matrix:
     """This rank's rows of the sum of 0.1^(i/n) v_i v_i^T, with 0.1 - shift on the diagonal."""
     n, width, own = problem.rows, problem.nonzeros + 1, team.share(problem.rows)
     columns, values = np.zeros(n * width, np.int32), np.zeros(n * width)
@@ -36,32 +27,25 @@ def _panels(team: Team, kernels: Kernels, problem: Cg) -> list[_Panel]:
     weights = sparse.diags_array(CONDITION ** (np.arange(n) / n))
     left = (weights @ vectors[:, own.start : own.stop]).T.tocsr()
     diagonal = (CONDITION - problem.shift) * sparse.eye_array(len(own), n, k=own.start).tocsr()
-    panels = []
-    for start, stop in pairwise(even_cuts(n, math.ceil(n / PANEL_COLUMNS))):
-        block = left @ vectors[:, start:stop] + diagonal[:, start:stop]
-        starts = block.indptr.astype(np.int32)
-        panel = _Panel(start, starts, team.zeros(block.nnz, np.uint16), team.zeros(block.nnz))
-        panel.columns[:], panel.values[:] = block.indices, block.data
-        panels.append(panel)
-    return panels
+    return Matrix(team, (len(own), n), lambda part: left @ vectors[:, part] + diagonal[:, part])
 
 
 class _Solver:
     def __init__(self, team: Team, problem: Cg) -> None:
         self._team, self._kernels = team, Kernels(team.ranks, "cg.c")
-        self._panels = _panels(team, self._kernels, problem)
+        self._matrix = _matrix(team, self._kernels, problem)
         self._counts = np.diff(even_cuts(problem.rows, team.size)).tolist()
         own = team.share(problem.rows)
         self._whole_p = team.zeros(problem.rows)
         self._p = self._whole_p[own.start : own.stop]
-        self._q, self._r, self._x, self._z = (team.zeros(len(own)) for _ in range(4))
+        self._q = self._matrix.product
+        self._r, self._x, self._z = (team.zeros(len(own)) for _ in range(3))
         self._total = np.zeros(1)
 
     def _multiply(self) -> None:
         """q = A p."""
         self._team.gather(self._whole_p, self._counts)
-        for first, *panel in self._panels:
-            self._kernels("multiply", len(self._q), *panel, self._whole_p[first:], first, self._q)
+        self._matrix.multiply(self._whole_p)
 
     def _dot(self, x: Array, y: Array) -> float:
         self._kernels("dot", len(x), x, y, self._total)

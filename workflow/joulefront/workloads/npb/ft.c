@@ -1,6 +1,7 @@
 /* FT: Fourier transforms of eight lines at once, one in each lane of a vector. */
 #include <math.h>
 
+#include "fetch.h"
 #include "random.h"
 
 enum { LANES = 8, LONGEST = 512, BUNDLE = 4 };
@@ -68,17 +69,22 @@ static inline void transform_pair(Block *pair)
     }
 }
 
-/* In place, for a power of two from 8 to LONGEST. Mode k ends at `place_of_mode(k, n)`. */
-static void transform(Block *line, long n, double sign)
+/* In place, for a power of two from 8 to LONGEST. Mode k ends at `place_of_mode(k, n)`.
+   Meanwhile it fetches the n blocks of `next`, so that memory and arithmetic work at once. */
+static void transform(Block *line, long n, double sign, const Block *const *next)
 {
     quarter(line, n, sign);
+    for (int i = 0; n <= 16 && next && i < n; i++) {
+        FETCH(next[i]->re);
+        FETCH(next[i]->im);
+    }
     for (int part = 0; part < 4; part++)
         if (n == 8)
             transform_pair(line + 2 * part);
         else if (n == 16)
             quarter(line + 4 * part, 4, sign);
         else
-            transform(line + n / 4 * part, n / 4, sign);
+            transform(line + n / 4 * part, n / 4, sign, next ? next + n / 4 * part : NULL);
 }
 
 static inline long place_of_mode(long k, long n)
@@ -122,9 +128,12 @@ static inline void transpose(Block *const from[LANES], Block *const to[LANES])
 static void along_y(Block *field, const Row *rows, long strip, long ny, double sign)
 {
     Block line[LONGEST];
-    for (long y = 0; y < ny; y++)
+    const Block *next[LONGEST];
+    for (long y = 0; y < ny; y++) {
         line[y] = *block_at(field, rows[y], strip);
-    transform(line, ny, sign);
+        next[y] = block_at(field, rows[y], strip + 1);
+    }
+    transform(line, ny, sign, next);
     for (long y = 0; y < ny; y++)
         *block_at(field, rows[y], strip) = line[place_of_mode(y, ny)];
 }
@@ -133,14 +142,16 @@ static void along_y(Block *field, const Row *rows, long strip, long ny, double s
 static void along_x(Block *field, const Row *rows, long first_strip, long nx, double sign)
 {
     Block line[LONGEST], *in_field[LANES], *in_line[LANES];
+    const Block *next[LONGEST];
     for (long x = 0; x < nx; x += LANES) {
         for (int i = 0; i < LANES; i++) {
             in_field[i] = block_at(field, rows[i], first_strip + x / LANES);
             in_line[i] = line + x + i;
+            next[x + i] = in_field[i] + LANES;
         }
         transpose(in_field, in_line);
     }
-    transform(line, nx, sign);
+    transform(line, nx, sign, next);
     for (long x = 0; x < nx; x += LANES) {
         for (int i = 0; i < LANES; i++) {
             in_field[i] = block_at(field, rows[i], first_strip + x / LANES);
@@ -172,7 +183,7 @@ void forward_columns(const Block *field, Block *spectrum, long columns, long nz)
             for (int i = 0; i < BUNDLE; i++)
                 lines[i][z] = field[z * columns + first + i];
         for (int i = 0; i < BUNDLE; i++) {
-            transform(lines[i], nz, -1);
+            transform(lines[i], nz, -1, NULL);
             for (long z = 0; z < nz; z++)
                 spectrum[(first + i) * nz + z] = lines[i][place_of_mode(z, nz)];
         }
@@ -188,13 +199,16 @@ void inverse_columns(const Block *spectrum, const double *across, const double *
         Block lines[BUNDLE][LONGEST];
         for (int i = 0; i < BUNDLE; i++) {
             const Block *modes = spectrum + (first + i) * nz;
-            for (long z = 0; z < nz; z++)
+            const Block *next[LONGEST];
+            for (long z = 0; z < nz; z++) {
+                next[z] = modes + nz + z;
                 EACH_LANE {
                     const double decay = across[(first + i) * LANES + l] * along[z];
                     lines[i][z].re[l] = decay * modes[z].re[l];
                     lines[i][z].im[l] = decay * modes[z].im[l];
                 }
-            transform(lines[i], nz, 1);
+            }
+            transform(lines[i], nz, 1, next);
         }
         for (long z = 0; z < nz; z++)
             for (int i = 0; i < BUNDLE; i++)

@@ -1,5 +1,6 @@
 /* Multigrid on one rank's box of a periodic cube. Rows along x are whole and wrap around; along y
    and z, a field has one layer of ghosts, at index -1 and past the end. */
+#include "fetch.h"
 #include "random.h"
 
 enum { LONGEST = 4096, LINE = 8, TILE_ROWS = 32, WORTH_THREADS = 16384 };
@@ -32,9 +33,9 @@ static inline void collapse(const Box *box, const double *row, const double *w,
     const long n = box->side, y = box->pitch, z = y * (box->rows + 2);
     const double w0 = w[0], w1 = w[1], w2 = w[2], w3 = w[3];
     for (long x = 0; x < n; x += LINE) {
-        __builtin_prefetch(row + x + z + 2 * y);
-        __builtin_prefetch(also[0] + x);
-        __builtin_prefetch(also[1] + x);
+        FETCH(row + x + z + 2 * y);
+        FETCH(also[0] + x);
+        FETCH(also[1] + x);
         SIMD for (int i = 0; i < LINE; i++) {
             const double *at = row + x + i;
             const double faces = (at[-y] + at[y]) + (at[-z] + at[z]);

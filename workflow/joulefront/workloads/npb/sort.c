@@ -1,9 +1,10 @@
 /* IS: keys are dealt into buckets, and then counted in one bucket at a time, within the cache. */
 #include <omp.h>
 
+#include "fetch.h"
 #include "random.h"
 
-enum { BATCH = 512, MOST_BUCKETS = 1024 };
+enum { AHEAD = 1024, BATCH = 512, MOST_BUCKETS = 1024 };
 
 void generate(long seed, long first, long count, long values, int *keys)
 {
@@ -25,8 +26,10 @@ void deal(const int *keys, long count, long shift, long buckets, int *sizes, int
         const long thread = omp_get_thread_num(), threads = omp_get_num_threads();
         const long start = count * thread / threads, end = count * (thread + 1) / threads;
         int next[MOST_BUCKETS] = {0};
-        for (long i = start; i < end; i++)
+        for (long i = start; i < end; i++) {
+            FETCH(keys + i + AHEAD);
             next[keys[i] >> shift]++;
+        }
         memcpy(sizes + thread * buckets, next, buckets * sizeof *next);
 #pragma omp barrier
         for (long bucket = 0, place = 0; bucket < buckets; bucket++)
@@ -37,7 +40,8 @@ void deal(const int *keys, long count, long shift, long buckets, int *sizes, int
             }
         for (long i = start; i < end; i++) {
             const int key = keys[i], place = next[key >> shift]++;
-            __builtin_prefetch(dealt + place + 16, 1); /* the CPU cannot follow so many streams */
+            FETCH(keys + i + AHEAD);
+            FETCH(dealt + place + 16); /* the CPU cannot follow so many streams */
             dealt[place] = key;
         }
     }
@@ -53,8 +57,10 @@ void rank_values(const int *keys, long senders, long buckets, const long *starts
     for (long bucket = 0; bucket < buckets; bucket++) {
         int *counts = memset(ranks + bucket * width, 0, width * sizeof *ranks);
         for (long part = bucket; part < senders * buckets; part += buckets)
-            for (long i = starts[part]; i < starts[part + 1]; i++)
+            for (long i = starts[part]; i < starts[part + 1]; i++) {
+                FETCH(keys + i + AHEAD);
                 counts[keys[i] & (width - 1)]++;
+            }
         for (long value = 0, smaller = before[bucket]; value < width; value++) {
             const int count = counts[value];
             counts[value] = smaller;
