@@ -43,3 +43,8 @@ class Benchmark:
     uses_mpi: bool
     # Other packages whose sources it runs, and which so belong to its fingerprint.
     builds_on: tuple[str, ...] = ()
+    # Where the work is not fixed: the option that fixes it, once it is set.
+    fixed_by: str | None = None
+
+    def does_fixed_work(self, point: Point) -> bool:
+        return self.fixed_work or self.fixed_by in point.options

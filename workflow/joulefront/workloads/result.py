@@ -10,6 +10,10 @@ from typing import Any
 from joulefront.errors import BadInput, JoulefrontError
 
 
+def _figure(value: float, unit: str) -> str:
+    return str(value) if isinstance(value, bool) else f"{value:.6g} {unit}"
+
+
 @dataclass
 class Result:
     """With `--json`: one line holding the details, the metrics, their `units` and `verified`."""
@@ -25,7 +29,7 @@ class Result:
 
     def as_text(self) -> str:
         rows = {name: str(value) for name, value in self.details.items()}
-        rows |= {name: f"{value:.6g} {unit}" for name, (value, unit) in self.metrics.items()}
+        rows |= {name: _figure(value, unit) for name, (value, unit) in self.metrics.items()}
         rows["verified"] = "yes" if self.verified else "NO"
         width = max(map(len, rows))
         return "\n".join(f"{name:<{width}}  {text}".rstrip() for name, text in rows.items())

@@ -1,16 +1,31 @@
-"""The latency of MPI collectives, from metrics named latency.OPERATION.BYTES."""
+"""The latency of MPI collectives, from metrics named KIND.OPERATION.BYTES."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from matplotlib.axes import Axes
 
 from joulefront.report import drawing, words
-from joulefront.report.blocks import MOST_PLOTS, Block, Plot, at_most, columns, estimate_columns
+from joulefront.report.blocks import (
+    MOST_PLOTS,
+    MOST_ROWS,
+    Block,
+    Cell,
+    Plot,
+    Table,
+    at_most,
+    cell,
+    columns,
+    estimate_columns,
+)
 from joulefront.report.results import Results, grouped
-from joulefront.stats.intervals import Estimate
+from joulefront.stats.intervals import MIN_SAMPLES, Estimate
 from joulefront.store.parquet import Row
+from joulefront.units import counted, three_digits
+from joulefront.workloads.collectives.cases import LOSING_FACTOR, LOSING_US, OPERATIONS, loses
+
+_FEW_CALLS = 30
 
 
 @dataclass(frozen=True)
@@ -20,23 +35,119 @@ class _Latency:
     size_bytes: int
     microseconds: Estimate
 
+    @property
+    def key(self) -> tuple[str, str, int]:
+        return self.case["case_id"], self.operation, self.size_bytes
+
+    @property
+    def call(self) -> str:
+        size = f", {words.format_bytes(self.size_bytes)}" if self.size_bytes else ""
+        return self.operation + size
+
 
 Series = dict[str, list[_Latency]]
 
 
 def blocks(results: Results) -> Iterator[Block]:
-    latencies = [
+    latencies, excesses = _figures(results, "latency"), _figures(results, "excess")
+    if not (latencies or excesses):
+        return
+    crowded = {
+        case["case_id"]: words.case_name(case)
+        for case, metrics in results.metrics("oversubscribed")
+        if metrics["oversubscribed"].value
+    }
+    if crowded:
+        yield (
+            "Oversubscribed: a node had more ranks than CPUs, so these times are mostly the "
+            f"scheduler's, not MPI's: {words.listed(list(crowded.values()))}."
+        )
+    if latencies:
+        yield (
+            "The time of one call, by its slowest rank: the median over launches, with its 95% "
+            "interval."
+        )
+        yield from _few_calls(results)
+        yield from _latency_plots(latencies)
+        fair = [e for e in latencies if e.case["ranks"] > 1 and e.case["case_id"] not in crowded]
+        yield from _losers(fair, _figures(results, "emulated"))
+    if excesses:
+        yield "With one rank late: the mean time that a call takes beyond that rank's delay."
+        rows: list[list[str | Cell]] = [
+            [words.case_name(each.case), each.call, cell(each.microseconds, _microseconds)]
+            for each in excesses
+        ]
+        yield from _table(["Case", "Call", "Beyond the delay"], rows)
+
+
+def _figures(results: Results, kind: str) -> list[_Latency]:
+    return [
         _Latency(case, name.split(".")[1], int(name.split(".")[2]), figure)
-        for case, metrics in results.metrics(r"latency\.[^.]+\.[0-9]+")
+        for case, metrics in results.metrics(rf"{kind}\.[^.]+\.[0-9]+")
         for name, figure in metrics.items()
         if figure.value > 0
     ]
-    if not latencies:
-        return
-    yield (
-        "The time of one call, by its slowest rank: the median over launches, with its 95% "
-        "interval."
-    )
+
+
+def _microseconds(value: float) -> str:
+    return f"{three_digits(value)} \N{MICRO SIGN}s"
+
+
+def _table(headings: list[str], rows: Sequence[Sequence[str | Cell]]) -> Iterator[Block]:
+    shown, left_out = at_most(MOST_ROWS, rows, "rows", "metrics")
+    yield Table(headings, shown)
+    yield from left_out
+
+
+def _few_calls(results: Results) -> Iterator[str]:
+    few = [
+        f"{counted(calls, 'call')} in {words.case_name(case)}"
+        for case, metrics in results.metrics("least_calls")
+        if (calls := int(metrics["least_calls"].value)) < _FEW_CALLS
+    ]
+    if few:
+        yield (
+            "A launch makes few of its slowest calls, so their medians are less sure. The fewest, "
+            f"in a typical launch: {words.listed(few)}."
+        )
+
+
+def _losers(latencies: list[_Latency], emulated: list[_Latency]) -> Iterator[Block]:
+    emulations = {each.key: each.microseconds for each in emulated if each.operation in OPERATIONS}
+    pairs = [(each, emulations[each.key]) for each in latencies if each.key in emulations]
+    verdicts = [
+        (each, emulation, loses(each.microseconds.low, emulation.high))
+        for each, emulation in pairs
+        if each.microseconds.low is not None and emulation.high is not None
+    ]
+    rows: list[list[str | Cell]] = [
+        [
+            words.case_name(each.case),
+            each.call,
+            cell(each.microseconds, _microseconds),
+            OPERATIONS[each.operation].emulation,
+            cell(emulation, _microseconds),
+        ]
+        for each, emulation, lost in verdicts
+        if lost
+    ]
+    if verdicts:
+        yield (
+            f"Collectives that lose to their own emulation by other collectives: {len(rows):,} of "
+            f"{len(verdicts):,}. One loses if its whole interval lies at least "
+            f"{LOSING_FACTOR - 1:.0%} and {LOSING_US:g} \N{MICRO SIGN}s above the emulation's. The "
+            "MPI then picks a poor algorithm or protocol for that size."
+        )
+    if rows:
+        yield from _table(["Case", "Call", "Its time", "Emulation", "Emulation's time"], rows)
+    if unjudged := len(pairs) - len(verdicts):
+        yield (
+            f"Not compared with their emulations: {counted(unjudged, 'collective')} with fewer "
+            f"than {MIN_SAMPLES} launches."
+        )
+
+
+def _latency_plots(latencies: list[_Latency]) -> Iterator[Block]:
     groups = grouped(latencies, lambda latency: latency.case["group"])
     programs = Counter(alike[0].case["program"] for alike in groups.values())
     plots: list[Plot] = []
@@ -75,8 +186,7 @@ def _plots(group: str, latencies: list[_Latency]) -> Iterator[Plot]:
 
 
 def _operation_and_variant(latency: _Latency) -> str:
-    size = words.format_bytes(latency.size_bytes) if latency.size_bytes else ""
-    return ", ".join(filter(None, [latency.operation, size, latency.case["variant"]]))
+    return ", ".join(filter(None, [latency.call, latency.case["variant"]]))
 
 
 def _by_size(name: str, title: str, series: Series) -> Plot:

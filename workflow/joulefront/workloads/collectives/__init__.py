@@ -1,1 +1,1 @@
-"""The latency of MPI collectives, by the slowest rank."""
+"""MPI collectives: their latency, and their cost when one rank comes late."""

@@ -1,11 +1,32 @@
 """The collectives as a benchmark of a study."""
 
+from collections.abc import Mapping
+
 from joulefront.errors import BadInput
 from joulefront.workloads.benchmark import Benchmark, Option, Point
-from joulefront.workloads.collectives.cases import DEFAULT_OPERATIONS, DEFAULT_SIZES, parse_cases
-from joulefront.workloads.collectives.measure import BATCH_SECONDS, ROUNDS
+from joulefront.workloads.collectives.cases import DEFAULT_SIZES, OPERATIONS, parse_cases
+from joulefront.workloads.collectives.imbalance import DEFAULT_OPERATION, DEFAULT_SIZE, Imbalanced
+from joulefront.workloads.collectives.measure import Latencies
 
 _START_SECONDS = 0.5
+
+OPTIONS = {
+    "operations": f"The collectives of one launch, separated by commas: {', '.join(OPERATIONS)}. "
+    f"Default: all, or with an imbalance {DEFAULT_OPERATION}.",
+    "sizes": "The message sizes of one launch, separated by commas. "
+    f"Default: {DEFAULT_SIZES}, or with an imbalance {DEFAULT_SIZE}.",
+    "imbalance": "How late one rank comes to each call: 0, 100us, or at random 0..2ms. "
+    "It makes the work fixed, so that ways of waiting can be compared.",
+    "calls": "With an imbalance, the calls of each collective and size. Default: about 1 s in all.",
+}
+
+
+def chosen_work(texts: Mapping[str, str], ranks: int) -> Latencies | Imbalanced:
+    if "imbalance" in texts:
+        return Imbalanced.parse(texts, ranks)
+    if "calls" in texts:
+        raise BadInput("calls: latencies are timed for a set time; for fixed calls, set imbalance")
+    return Latencies(parse_cases(texts.get("operations"), texts.get("sizes"), ranks))
 
 
 def _arguments(point: Point) -> list[str]:
@@ -13,28 +34,16 @@ def _arguments(point: Point) -> list[str]:
         raise BadInput(
             f"the collectives use one thread a rank, not {point.threads}: vary the ranks"
         )
-    operations, sizes = point.options["operations"], point.options["sizes"]
-    parse_cases(operations, sizes)
-    return ["--operations", operations, "--sizes", sizes, "--json"]
-
-
-def _guess_s(point: Point) -> float:
-    cases = parse_cases(point.options["operations"], point.options["sizes"])
-    return _START_SECONDS + len(cases) * ROUNDS * BATCH_SECONDS
+    chosen_work(point.options, point.ranks)
+    return [*(f"--{name}={text}" for name, text in point.options.items()), "--json"]
 
 
 BENCHMARK = Benchmark(
     module="joulefront.workloads.collectives",
-    options={
-        "operations": Option(
-            "The collectives of one launch, separated by commas.", (DEFAULT_OPERATIONS,)
-        ),
-        "sizes": Option(
-            "The message sizes of one launch, separated by commas: 8, 4KiB, 1MiB.", (DEFAULT_SIZES,)
-        ),
-    },
+    options={name: Option(description) for name, description in OPTIONS.items()},
     arguments=_arguments,
-    guess_s=_guess_s,
+    guess_s=lambda point: _START_SECONDS + chosen_work(point.options, point.ranks).guess_s(),
     fixed_work=False,
+    fixed_by="imbalance",
     uses_mpi=True,
 )

@@ -1,71 +1,72 @@
-"""One launch: shuffled rounds over the cases, and the median time of each."""
+"""Latencies: shuffled rounds over the cases and their emulations, and the median time of each."""
 
 import random
-import socket
 import time
+from dataclasses import dataclass, replace
+from itertools import chain
 from statistics import median
 
 from joulefront.energy.marks import region
-from joulefront.errors import BadInput
-from joulefront.machine.memory import available_bytes
-from joulefront.machine.topology import usable_cpus
-from joulefront.workloads.ceilings.memory import MIB
-from joulefront.workloads.collectives.cases import Case
+from joulefront.workloads.collectives.cases import Case, loses
 from joulefront.workloads.collectives.timing import Timer
-from joulefront.workloads.ranks import World, library_name, on_every_rank
+from joulefront.workloads.ranks import World
 from joulefront.workloads.result import Result
 
-BATCH_SECONDS = 0.005
 ROUNDS = 5
+ROUND_SECONDS = 0.075  # shared among its batches, within these limits
+SHORTEST_BATCH_SECONDS, LONGEST_BATCH_SECONDS = 0.00075, 0.005
 PATIENCE_SECONDS = 3  # how far the rounds may overrun before the rest are dropped
 
-
-def _check_memory(size_bytes: int, ranks_here: int) -> None:
-    needed = 3 * size_bytes * ranks_here  # input, output and the library's scratch copy
-    available = available_bytes()
-    if available is not None and needed > available:
-        raise BadInput(
-            f"sizes: messages of {size_bytes:,} bytes need {needed // MIB:,} MiB on "
-            f"{socket.gethostname()}, which has {available // MIB:,} MiB available"
-        )
+Batches = dict[Case, list[list[float]]]  # the times of a case's calls in µs, by round
 
 
-def _timed_rounds(ranks: World, timer: Timer, cases: list[Case]) -> dict[Case, list[float]]:
-    times_us: dict[Case, list[float]] = {case: [] for case in cases}
+def _batch_seconds(batches: int) -> float:
+    return min(max(ROUND_SECONDS / batches, SHORTEST_BATCH_SECONDS), LONGEST_BATCH_SECONDS)
+
+
+def _timed_rounds(ranks: World, timer: Timer, cases: list[Case]) -> Batches:
+    batches: Batches = {case: [] for case in cases}
+    seconds = _batch_seconds(len(cases))
     # Ranks that share a CPU can take many time slices for one call.
-    deadline = time.monotonic() + ROUNDS * len(cases) * BATCH_SECONDS + PATIENCE_SECONDS
+    deadline = time.monotonic() + ROUNDS * len(cases) * seconds + PATIENCE_SECONDS
     for number in range(1, ROUNDS + 1):
         order, late = ranks.bcast((random.sample(cases, len(cases)), time.monotonic() > deadline))
         if late and number > 1:
             break
         for case in order:
-            times_us[case] += timer.times_us(case, BATCH_SECONDS, seed=number)
-    return times_us
+            batches[case].append(timer.times_us(case, seconds, seed=number))
+    return batches
 
 
-def latencies(ranks: World, cases: list[Case]) -> Result:
-    host = socket.gethostname()
-    neighbours = [cpus for name, cpus in ranks.allgather((host, usable_cpus())) if name == host]
-    crowded = len(neighbours) > len(set().union(*neighbours))
-    largest_bytes = max(case.size_bytes for case in cases)
-    on_every_rank(ranks, lambda: _check_memory(largest_bytes, len(neighbours)))
+def _loses(rounds: list[list[float]], emulation: list[list[float]]) -> bool:
+    return len(rounds) == ROUNDS and loses(min(map(median, rounds)), max(map(median, emulation)))
 
-    timer = Timer(ranks, largest_bytes, crowded=crowded)
-    for case in cases:  # the first calls set up connections and touch the buffers
-        timer.times_us(case, seconds=0, seed=0)
-    with region():
-        times_us = _timed_rounds(ranks, timer, cases)
 
-    wrong = set().union(*ranks.allgather(timer.wrong))
-    details = {
-        "ranks": ranks.size,
-        "threads": 1,
-        "mpi": library_name(),
-        "oversubscribed": any(ranks.allgather(crowded)),
-        "least_calls": min(map(len, times_us.values())),
-        "timer_us": round(timer.overhead_us(), 4),
-    }
-    if wrong:
-        details["wrong"] = ", ".join(str(case) for case in cases if case in wrong)
-    metrics = {f"latency.{case}": (median(times), "us") for case, times in times_us.items()}
-    return Result(not wrong, metrics, details)
+@dataclass(frozen=True)
+class Latencies:
+    cases: list[Case]
+
+    def guess_s(self) -> float:
+        batches = 2 * len(self.cases)
+        return ROUNDS * batches * _batch_seconds(batches)
+
+    def run(self, ranks: World) -> Result:
+        cases, timer = self.cases, Timer(ranks, self.cases)
+        emulations = {case: replace(case, emulated=True) for case in cases}
+        timed = [*cases, *emulations.values()]
+        for case in timed:  # the first calls set up connections and touch the buffers
+            timer.times_us(case, seconds=0, seed=0)
+        with region():
+            batches = _timed_rounds(ranks, timer, timed)
+
+        metrics = {
+            f"{name}.{case}": (median(chain(*batches[way])), "us")
+            for case in cases
+            for name, way in (("latency", case), ("emulated", emulations[case]))
+        }
+        metrics["least_calls"] = (min(sum(map(len, rounds)) for rounds in batches.values()), "")
+        details: dict[str, object] = {"timer_us": round(timer.overhead_us(), 4)}
+        losers = [str(case) for case in cases if _loses(batches[case], batches[emulations[case]])]
+        if losers and ranks.size > 1 and not timer.oversubscribed:
+            details["loses_to_emulation"] = ", ".join(losers)
+        return timer.result(metrics, details)

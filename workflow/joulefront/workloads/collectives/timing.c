@@ -1,6 +1,7 @@
 /* Time single calls of a collective, with no Python between them. */
 #include <sched.h>
 #include <stdint.h>
+#include <stdlib.h>
 #include <time.h>
 
 #include "operations.h"
@@ -49,31 +50,59 @@ static bool synchronise(const Batch *b, char flag)
     return flag;
 }
 
-/* Calls the named operation until `seconds` have passed on any rank, but `least` to `most` times.
-   Returns the number of calls, with the slowest rank's time for each in `times_us`, and whether
-   this rank's result is right. */
-int time_calls(const char *name, const Batch *b, double seconds, int least, int most,
-               double *times_us, bool *right)
+static const Operation *named(const char *name)
 {
-    const Operation *operation = OPERATIONS;
-    while (strcmp(operation->name, name))
-        if (++operation == OPERATIONS + sizeof OPERATIONS / sizeof *OPERATIONS)
-            return 0;
-    operation->prepare(b);
+    for (size_t i = 0; i < sizeof OPERATIONS / sizeof *OPERATIONS; i++)
+        if (!strcmp(OPERATIONS[i].name, name))
+            return OPERATIONS + i;
+    abort();
+}
+
+void prepare(const char *name, const Batch *b)
+{
+    named(name)->prepare(b);
+}
+
+/* Whether this rank's result is right. */
+bool check(const char *name, const Batch *b)
+{
+    return named(name)->check(b);
+}
+
+/* Calls the named operation until `seconds` have passed on any rank, but `least` to `most` times.
+   Returns the number of calls, with the slowest rank's time for each in `times_us`. */
+int time_calls(const char *name, const Batch *b, double seconds, int least, int most,
+               double *times_us)
+{
+    void (*const call)(const Batch *) = b->emulated ? named(name)->emulate : named(name)->call;
     int calls = 0;
     int64_t end = now_ns();
     const int64_t deadline = end + (int64_t)(seconds * 1e9);
     while (calls < most && !synchronise(b, calls >= least && end > deadline)) {
         const int64_t start = now_ns();
-        operation->call(b);
+        call(b);
         end = now_ns();
         times_us[calls++] = (end - start) / 1e3;
     }
-    *right = operation->check(b);
     MPI_Request slowest;
     PMPI_Iallreduce(MPI_IN_PLACE, times_us, calls, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD, &slowest);
     await(b, &slowest);
     return calls;
+}
+
+/* One call for each delay, for which the late rank is busy beforehand. The ranks meet only in MPI_*
+   calls, so that a profiling layer sees all their waiting. */
+void call_late(const char *name, const Batch *b, int calls, const double *delays_s)
+{
+    const Operation *operation = named(name);
+    const bool is_late = b->rank == (operation->late == ROOT_IS_LATE ? ROOT : b->ranks - 1);
+    for (int i = 0; i < calls; i++) {
+        if (is_late && delays_s[i] > 0)
+            for (const int64_t end = now_ns() + (int64_t)(delays_s[i] * 1e9); now_ns() < end;)
+                continue;
+        operation->call(b);
+    }
+    MPI_Barrier(MPI_COMM_WORLD); /* a rank that only sends may have run ahead */
 }
 
 /* What reading the clock adds to each time. */

@@ -2,15 +2,24 @@
 
 import ctypes
 import mmap
+import socket
 import subprocess
+import time
+from array import array
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+from joulefront.energy.marks import region
 from joulefront.errors import JoulefrontError
 from joulefront.files import digest
 from joulefront.machine.mpi import own_tool
+from joulefront.machine.topology import usable_cpus
 from joulefront.native.build import BuildError, build
 from joulefront.workloads.collectives.cases import Case
-from joulefront.workloads.ranks import World, library_name, mpi, on_every_rank
+from joulefront.workloads.ranks import World, library_name, mpi, on_every_rank, require_memory
+from joulefront.workloads.result import Result
 
 MOST_CALLS = 2000
 
@@ -19,7 +28,10 @@ class Batch(ctypes.Structure):
     _fields_ = (
         ("input", ctypes.c_void_p),
         ("output", ctypes.c_void_p),
-        *((name, ctypes.c_int) for name in ("bytes", "seed", "rank", "ranks", "crowded")),
+        *(
+            (name, ctypes.c_int)
+            for name in ("bytes", "emulated", "seed", "rank", "ranks", "crowded")
+        ),
     )
 
 
@@ -53,40 +65,66 @@ def _load(path: Path) -> ctypes.CDLL:
 
 
 class Timer:
-    """Times cases of up to `largest_bytes`. All ranks make the same calls, in the same order."""
+    """Makes the calls of these cases. All ranks make the same ones, in the same order."""
 
-    def __init__(self, ranks: World, largest_bytes: int, *, crowded: bool) -> None:
+    def __init__(self, ranks: World, cases: list[Case]) -> None:
+        host = socket.gethostname()
+        neighbours = [cpus for name, cpus in ranks.allgather((host, usable_cpus())) if name == host]
+        crowded = len(neighbours) > len(set().union(*neighbours))
+        largest = max(case.buffer_bytes(ranks.size) for case in cases)
+        # The input, the output and the library's scratch copy.
+        require_memory(ranks, 3 * largest, "the largest message", "use smaller sizes")
         # One rank builds for all that share its cache.
         built = ranks.bcast(on_every_rank(ranks, lambda: _build() if ranks.rank == 0 else Path()))
         self._library = on_every_rank(ranks, lambda: _load(built if built.exists() else _build()))
         self._library.timer_us.restype = ctypes.c_double
-        self._buffers = [
-            mmap.mmap(-1, largest_bytes or 1, flags=mmap.MAP_PRIVATE) for _ in range(2)
-        ]
+        self._library.check.restype = ctypes.c_bool
+        self._buffers = [mmap.mmap(-1, largest or 1, flags=mmap.MAP_PRIVATE) for _ in range(2)]
         addresses = (ctypes.addressof(ctypes.c_char.from_buffer(each)) for each in self._buffers)
         self._batch = Batch(*addresses, rank=ranks.rank, ranks=ranks.size, crowded=crowded)
         self._times_us = (ctypes.c_double * MOST_CALLS)()
-        self.wrong: set[Case] = set()  # on this rank
+        self._ranks = ranks
+        self._wrong: set[Case] = set()  # on this rank
+        self.oversubscribed = any(ranks.allgather(crowded))
 
     def overhead_us(self) -> float:
         return float(self._library.timer_us())
 
+    @contextmanager
+    def _checked(self, case: Case, seed: int) -> Iterator[tuple[bytes, Any]]:
+        """Fresh data for some calls, whose result is then checked. Yields the C arguments."""
+        batch = self._batch
+        batch.bytes, batch.emulated, batch.seed = case.size_bytes, case.emulated, seed
+        arguments = case.operation.encode(), ctypes.byref(batch)
+        self._library.prepare(*arguments)
+        yield arguments
+        if not self._library.check(*arguments):
+            self._wrong.add(case)
+
     def times_us(self, case: Case, seconds: float, seed: int) -> list[float]:
         """The slowest rank's time for each call of a batch, less the first calls, which warm up.
 
-        A batch of 0 seconds is warm-up only; any other gives one time at least.
+        A batch of 0 seconds is warm-up only; any other gives two times at least.
         """
-        self._batch.bytes, self._batch.seed = case.size_bytes, seed
-        right = ctypes.c_bool()
-        calls = self._library.time_calls(
-            case.operation.encode(),
-            ctypes.byref(self._batch),
-            ctypes.c_double(seconds),
-            2 if seconds else 1,
-            MOST_CALLS,
-            self._times_us,
-            ctypes.byref(right),
-        )
-        if not right:
-            self.wrong.add(case)
+        limits = ctypes.c_double(seconds), 3 if seconds else 1, MOST_CALLS
+        with self._checked(case, seed) as arguments:
+            calls = self._library.time_calls(*arguments, *limits, self._times_us)
         return list(self._times_us[1 + calls // 10 : calls])
+
+    def late_calls_s(self, case: Case, delays_s: list[float]) -> float:
+        """The time of a marked region, in which one rank is late to each call by its delay."""
+        delays = (ctypes.c_double * len(delays_s)).from_buffer(array("d", delays_s))
+        with self._checked(case, seed=1) as arguments:
+            self._ranks.Barrier()
+            with region():
+                start = time.perf_counter()
+                self._library.call_late(*arguments, len(delays), delays)
+                seconds = time.perf_counter() - start
+        return max(self._ranks.allgather(seconds))
+
+    def result(self, metrics: dict[str, tuple[float, str]], details: dict[str, Any]) -> Result:
+        wrong = sorted(set().union(*self._ranks.allgather(self._wrong)))
+        details = {"ranks": self._ranks.size, "threads": 1, "mpi": library_name(), **details}
+        if wrong:
+            details["wrong"] = ", ".join(map(str, wrong))
+        return Result(not wrong, metrics | {"oversubscribed": (self.oversubscribed, "")}, details)
