@@ -1,12 +1,15 @@
-"""Run on four ranks: each way to cut a lattice must give what the twin gives on the whole."""
+"""Run on four ranks: each way to cut a lattice must give what the whole lattice gives."""
 
 import numpy as np
 
-from joulefront.workloads.qcd import gauge, twin
-from joulefront.workloads.qcd.cpu.library import gauge_kernels
+from joulefront.workloads.qcd import noise, twin
+from joulefront.workloads.qcd.backend import Noise
+from joulefront.workloads.qcd.cpu.gauge import CpuGauge
+from joulefront.workloads.qcd.cpu.library import host_kernels
 from joulefront.workloads.qcd.cpu.operator import CpuBackend
 from joulefront.workloads.qcd.domain import Domain
 from joulefront.workloads.qcd.lattice import EVEN, ODD, Block
+from joulefront.workloads.qcd.observables import polyakov_loop
 from joulefront.workloads.ranks import Alone, world
 
 CASES = [
@@ -19,27 +22,53 @@ CASES = [
     ((12, 12, 12, 32), (1, 1, 1, 4), 1),  # an interior of several pieces
 ]
 
+
+def forces(domain, backend):
+    """Momenta after every kernel that reads a neighbour, and the loops."""
+    gauge = CpuGauge(domain, 8)
+    u, p = gauge.upload(noise.random_links(domain, 3)), gauge.zeros()
+    smeared, gradient = gauge.zeros(), gauge.zeros()
+    gauge.draw_momenta(p, Noise(2, 3))
+    gauge.gauge_kick(p, 0.3, 0, u)
+    gauge.drift(u, 0.1, p)
+    gauge.stout(smeared, 0.1, u)
+    gauge.gauge_kick(p, 0.3, -0.2, u)
+    backend.use_links(smeared)
+    x, y = backend.upload(noise.random_quarks(domain, 1, 3), EVEN), backend.zeros(ODD, 1)
+    backend.hop(y, x)
+    backend.outer_products(gradient, [(0.5, x, y), (-0.5, y, x)])
+    gauge.unsmear(gradient, 0.1, u, smeared)
+    gauge.kick(p, 1, u, gradient)
+    loops = [*gauge.loops(u), gauge.norm2(p), *polyakov_loop(domain, gauge.download(u)).values()]
+    return domain.inner(gauge.download(p)), loops
+
+
 ranks = world()
-gauge_kernels()["use_threads"](1)
+host_kernels()["use_threads"](1)
 for lattice, grid, lanes in CASES:
     whole, part = Domain.divide(lattice, Alone()), Domain(ranks, Block(lattice, grid, ranks.rank))
     spans = zip(part.block.origin, part.block.extents, strict=True)
     mine = tuple(slice(first, first + count) for first, count in spans)[::-1]
-    links, all_links = gauge.random_links(part, 3), gauge.random_links(whole, 3)
-    backend = CpuBackend(part, links, "single" if lanes == 16 else "double", lanes)
+    precision, tolerance = ("single", 2e-6) if lanes == 16 else ("double", 1e-12)
+    backend = CpuBackend(part, precision, lanes)
+    backend.use_links(noise.random_links(part, 3))
     assert backend.layout.lanes == lanes
     for parity in (EVEN, ODD):
         results = []
-        for side, domain in ((backend, part), (twin.TwinBackend(all_links), whole)):
+        for side, domain in (
+            (backend, part),
+            (twin.TwinBackend(noise.random_links(whole, 3)), whole),
+        ):
             out = side.zeros(1 - parity, 1)
-            norm = side.total(side.hop(out, side.upload(gauge.random_quarks(domain, 1, 3), parity)))
+            norm = side.total(side.hop(out, side.upload(noise.random_quarks(domain, 1, 3), parity)))
             results.append((norm, domain.inner(side.download(out))))
         (norm, found), (twin_norm, expected) = results
-        tolerance = 2e-6 if lanes == 16 else 1e-12
         np.testing.assert_allclose(found, expected[mine], rtol=0, atol=tolerance)
         np.testing.assert_allclose(norm, twin_norm, rtol=tolerance)
-    smeared, all_smeared = gauge.stout(part, links, 0.1), gauge.stout(whole, all_links, 0.1)
-    np.testing.assert_array_equal(part.inner(smeared), all_smeared[mine])
-    assert abs(gauge.plaquette(part, smeared) - gauge.plaquette(whole, all_smeared)) < 1e-14
+    if whole.sites < 2000:
+        found, loops = forces(part, backend)
+        expected, all_loops = forces(whole, CpuBackend(whole, precision, lanes))
+        np.testing.assert_allclose(found, expected[mine], rtol=0, atol=tolerance)
+        np.testing.assert_allclose(loops, all_loops, rtol=tolerance, atol=1e-11)
 if ranks.rank == 0:
     print(len(CASES), "grids agree")

@@ -1,24 +1,20 @@
 """The commands, on one rank and on several."""
 
 import json
+import platform
 import sys
 from pathlib import Path
 
 import pytest
 
 from joulefront.workloads.qcd.__main__ import main
+from joulefront.workloads.qcd.cpu.gauge import CpuGauge
 from joulefront.workloads.qcd.cpu.operator import CpuBackend
-from support import mpiexec, run, shared
+from qcd.fields import assert_loops, reference
+from support import missing, mpiexec, run, shared
 
 MODULE = [sys.executable, "-m", "joulefront.workloads.qcd"]
 SMALL = ["--lattice", "4x4x4x8", "--threads", "1", "--json"]
-
-
-@pytest.fixture(autouse=True)
-def restored_blas_threads(monkeypatch):
-    """`main` sets these, and other tests' programs should not inherit them."""
-    for name in ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
-        monkeypatch.setenv(name, "1")
 
 
 def answer(capsys, *arguments, status=0):
@@ -33,14 +29,16 @@ def on_ranks(ranks, *arguments, **options):
 
 
 def assert_reference(found, name, stout, mass):
-    expected = json.loads(shared("gauge/reference.json").read_text())[name][f"stout{stout}"]
+    expected = reference(name)[f"stout{stout}"]
     assert found["verified"]
-    assert found["plaquette"] == pytest.approx(expected["plaq"], rel=1e-12)
-    assert found["pion"] == pytest.approx(expected[f"m={mass}"]["C"], rel=1e-9)
+    assert_loops(found, expected)
+    if quarks := expected.get(f"m={mass}"):
+        assert found["pion"] == pytest.approx(quarks["C"], rel=1e-9)
+        assert abs(found["condensate"] - quarks["trMinv_over_V"]) < 4 * found["condensate_error"]
 
 
 @pytest.mark.parametrize("name", ["lat.sample.l4448", "lat.sample.l4444"])
-@pytest.mark.parametrize(("stout", "mass"), [(0, 0.1), (0, 0.01), (2, 0.1), (2, 0.01)])
+@pytest.mark.parametrize(("stout", "mass"), [(0, 0.1), (0, 0.01), (1, 0.1), (2, 0.1), (2, 0.01)])
 def test_measure_gives_the_reference_values(capsys, name, stout, mass):
     options = "--mass", mass, "--stout", stout, "--threads", 1, "--json"
     assert_reference(
@@ -48,14 +46,31 @@ def test_measure_gives_the_reference_values(capsys, name, stout, mass):
     )
 
 
-@pytest.mark.parametrize(
-    ("ranks", "name", "stout"),
-    [(2, "lat.sample.l4448", 0), (4, "derived_l4448_reunit.3x3.nersc", 2)],
-)
-def test_measure_gives_them_on_several_ranks(ranks, name, stout):
-    found = on_ranks(ranks, "measure", shared(f"gauge/{name}"), "--stout", stout, "--json")
-    assert found["ranks"] == ranks
-    assert_reference(found, "lat.sample.l4448", stout, 0.1)
+@pytest.mark.parametrize("ranks", [2, 4])
+def test_every_file_gives_them_on_several_ranks(ranks):
+    script = Path(__file__).with_name("on_every_file.py")
+    done = run(*mpiexec(ranks), sys.executable, script, shared("gauge"), timeout=200)
+    assert done.returncode == 0, done.stderr
+    results = [json.loads(line) for line in done.stdout.splitlines()]
+    assert len({found["gauge"] for found in results}) == 7
+    for found in results:
+        name = Path(found["gauge"]).name
+        assert (found["ranks"], found["verified"]) == (ranks, True)
+        if "l4448" in name or "sample.l4444" in name:
+            original = "lat.sample.l4448" if "l4448" in name else "lat.sample.l4444"
+            assert_reference(found, original, found["stout"], 0.1)
+        elif not found["stout"]:  # doubles, which reunitarising moves by their own error at most
+            known = reference(name)
+            assert_loops(found, known["as_stored"], max(1e-12, known["max_unitarity_error"]))
+
+
+def test_the_avx2_build_gives_them_too():
+    if platform.machine() != "x86_64":
+        missing("not an x86 CPU")
+    file, flags = shared("gauge/lat.sample.l4448"), {"JOULEFRONT_CFLAGS": "-march=x86-64-v3"}
+    found = json.loads(run(*MODULE, "measure", file, "--stout", 2, *SMALL, env=flags).stdout)
+    assert found["lanes"] == 4
+    assert_reference(found, "lat.sample.l4448", 2, 0.1)
 
 
 def test_every_way_to_cut_a_lattice_agrees_with_the_twin():
@@ -86,6 +101,34 @@ def test_fixed_work_counts_its_flops(capsys, kernel, flops, precision):
         assert found["best_gflops"] >= found["gflops"]
 
 
+def test_single_precisions_default_tolerance_is_within_reach_of_light_quarks(capsys):
+    found = answer(capsys, "solve", *SMALL, "--precision", "single", "--mass", 0.01)
+    assert found["verified"]
+    assert found["residual"] <= 1e-4
+
+
+def test_a_trajectory_is_the_same_work_on_two_ranks_and_its_phases_add_up(capsys):
+    arguments = "trajectory", *SMALL, "--mass", 4, "--iterations", 1
+    alone, split = answer(capsys, *arguments), on_ranks(2, *arguments)
+    assert split["dh"] == pytest.approx(alone["dh"], abs=1e-6)
+    for count in ("iterations", "halo_exchanges", "global_sums"):
+        assert split[count] == alone[count]
+    phases = {name[6:]: value for name, value in alone.items() if name.startswith("phase.")}
+    assert sum(phases.values()) == pytest.approx(alone["kernel_s"])
+    assert set(phases) == {"interior", "vectors", "forces", "smearing", "links", "python"}
+    assert all(split[f"phase.{name}"] > 0 for name in ("surface", "halo_wait", "reductions"))
+
+
+@pytest.mark.parametrize("kernel", ["gauge_kick", "unsmear"])
+def test_a_wrong_force_is_not_verified(capsys, monkeypatch, kernel):
+    right = getattr(CpuGauge, kernel)
+    monkeypatch.setattr(
+        CpuGauge, kernel, lambda self, out, a, *rest: right(self, out, 1.02 * a, *rest)
+    )
+    arguments = "trajectory", *SMALL, "--mass", 4, "--iterations", 1
+    assert not answer(capsys, *arguments, status=1)["verified"]
+
+
 def test_threads_are_those_that_openmp_gave():
     arguments = "cg", "--lattice", "4x4x4x8", "--iterations", 5, "--rhs", 3, "--json"
     done = run(*MODULE, *arguments, env={"OMP_NUM_THREADS": "5", "OMP_THREAD_LIMIT": "3"})
@@ -96,8 +139,8 @@ def test_threads_are_those_that_openmp_gave():
 @pytest.mark.parametrize("kernel", ["dslash", "cg", "solve"])
 def test_a_wrong_operator_is_not_verified(capsys, monkeypatch, kernel):
     """With all links conjugated D is still antihermitian, so CG itself notices nothing."""
-    pack = CpuBackend._pack
-    monkeypatch.setattr(CpuBackend, "_pack", lambda self, links: pack(self, links.conj()))
+    use = CpuBackend.use_links
+    monkeypatch.setattr(CpuBackend, "use_links", lambda self, links: use(self, links.conj()))
     work = ["--mass", 1] if kernel == "solve" else ["--iterations", 5]
     assert not answer(capsys, kernel, *SMALL, *work, status=1)["verified"]
 
@@ -116,9 +159,11 @@ def test_a_wrong_update_is_not_verified(capsys, monkeypatch):
     [
         ("dslash --lattice 4x4x4", "expected four extents"),
         ("dslash --lattice 4x4x4x5", "must be even"),
-        ("dslash --lattice 128x128x128x128 --rhs 16", "GiB are available"),
+        ("dslash --lattice 128x128x128x128 --rhs 16", "MiB available"),
         ("dslash --device gpu", "use --device cpu"),
         ("dslash --rhs 99", "at most 16"),
+        ("cg --precision mixed", "only a solve"),
+        ("hmc nowhere.yaml", "nowhere.yaml: no such file"),
         ("cg --mass 0", "--mass '0': expected a number"),
         ("cg --mass nan", "--mass 'nan': expected a number"),
         ("solve --precision single --tolerance 1e-12", "--tolerance '1e-12'"),

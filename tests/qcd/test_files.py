@@ -10,26 +10,22 @@ import pytest
 
 from joulefront.errors import BadInput
 from joulefront.workloads.benchmark import Point
-from joulefront.workloads.qcd import gauge
+from joulefront.workloads.qcd import noise, twin
 from joulefront.workloads.qcd.benchmark import BENCHMARK
 from joulefront.workloads.qcd.domain import Domain
 from joulefront.workloads.qcd.io.headers import read_header
-from joulefront.workloads.qcd.io.links import read_links
+from joulefront.workloads.qcd.io.writing import write_links
 from joulefront.workloads.qcd.lattice import rank_grid
+from joulefront.workloads.qcd.observables import loop_means, polyakov_loop
 from joulefront.workloads.ranks import Alone
+from qcd.fields import assert_loops, load, reference
 from support import mpiexec, run, shared
 
 MODULE = [sys.executable, "-m", BENCHMARK.module]
 
 
-def load(path):
-    header = read_header(path)
-    domain = Domain.divide(header.lattice, Alone())
-    return domain, read_links(header, domain)
-
-
 def random_links(lattice=(2, 4, 2, 6)):
-    return gauge.random_links(Domain.divide(lattice, Alone()), 5)
+    return noise.random_links(Domain.divide(lattice, Alone()), 5)
 
 
 def nersc(links, dtype=">c16", rows=3, newline="\n", **changes):
@@ -53,6 +49,15 @@ def milc(links):
     return struct.pack("<5i64xi2I", 20103, *links.shape[3::-1], 0, *sums) + payload
 
 
+def ildg():
+    return shared("gauge/weak_field.lime").read_bytes()
+
+
+def bare_ildg(links):
+    payload = links.astype(">c16").tobytes()
+    return struct.pack(">IHHQ128s", 0x456789AB, 1, 0, len(payload), b"ildg-binary-data") + payload
+
+
 def flipped(data, place):
     return data[:place] + bytes([data[place] ^ 1]) + data[place + 1 :]
 
@@ -63,10 +68,49 @@ def with_link_times(factor):
     return links
 
 
-def test_reads_a_two_row_nersc_file():
-    name = "glu_4x4x4x8.nersc"
-    expected = json.loads(shared("gauge/reference.json").read_text())[name]["as_stored"]["plaq"]
-    assert gauge.plaquette(*load(shared(f"gauge/{name}"))) == pytest.approx(expected, abs=1e-12)
+@pytest.mark.parametrize(
+    "name",
+    [
+        "lat.sample.l4448",
+        "lat.sample.l4444",
+        "lat.sample.l4444.ildg",
+        "glu_4x4x4x8.nersc",
+        "weak_field.lime",
+        "lqcdjl_l4444_b5.7_ks_m0.5.ildg",
+    ],
+)
+def test_every_file_gives_its_reference_values_as_stored(name):
+    stage, links = load(shared(f"gauge/{name}"), as_stored=True)
+    found = loop_means(stage.gauge, stage.gauge.upload(links)) | polyakov_loop(stage.domain, links)
+    assert_loops(found, reference(name)["as_stored"])
+    assert ("warning" in stage.details) == name.startswith("lqcdjl")
+
+
+def test_a_bare_ildg_file_takes_the_lattice_that_is_given(tmp_path):
+    (tmp_path / "field").write_bytes(bare_ildg(random_links()))
+    np.testing.assert_allclose(
+        load(tmp_path / "field", (2, 4, 2, 6))[1], random_links(), atol=1e-15
+    )
+
+
+@pytest.mark.parametrize(
+    ("original", "copy"),
+    [("weak_field.lime", "copy.ildg"), ("derived_l4448_reunit.3x3.nersc", "copy.nersc")],
+)
+def test_a_written_file_has_the_bytes_and_checksum_that_another_code_wrote(
+    tmp_path, original, copy
+):
+    stage, links = load(shared(f"gauge/{original}"), as_stored=True)
+    write_links(tmp_path / copy, stage.domain, links, {})
+    theirs, ours = read_header(shared(f"gauge/{original}")), read_header(tmp_path / copy)
+    assert (ours.format, ours.lattice, ours.checksum) == (
+        theirs.format,
+        (4, 4, 4, 8),
+        theirs.checksum,
+    )
+    payloads = [h.path.read_bytes()[h.offset :][: links.nbytes] for h in (ours, theirs)]
+    assert payloads[0] == payloads[1]
+    assert list(tmp_path.iterdir()) == [tmp_path / copy]
 
 
 @pytest.mark.parametrize(
@@ -83,13 +127,15 @@ def test_reads_back_each_form(tmp_path, write):
     np.testing.assert_allclose(load(tmp_path / "field")[1], random_links(), atol=1e-6)
 
 
-def test_ranks_read_blocks_cut_along_x_and_in_many_pieces(tmp_path):
+def test_ranks_read_and_write_blocks_cut_along_x_and_in_many_pieces(tmp_path):
     lattice = (48, 16, 6, 2)
     assert rank_grid(lattice, 2) == (2, 1, 1, 1)
     links = random_links(lattice)
     (tmp_path / "field").write_bytes(milc(links))
-    done = run(*mpiexec(2), *MODULE, "measure", tmp_path / "field", "--mass", 9, "--json")
-    expected = gauge.plaquette(Domain.divide(lattice, Alone()), links)
+    options = "--mass", 9, "--sources", 0, "--save", tmp_path / "copy.lime", "--json"
+    done = run(*mpiexec(2), *MODULE, "measure", tmp_path / "field", *options)
+    np.testing.assert_allclose(load(tmp_path / "copy.lime")[1], links, atol=1e-6)
+    expected = twin.plaquette(links)
     assert json.loads(done.stdout)["plaquette"] == pytest.approx(expected, abs=1e-8)
 
 
@@ -97,8 +143,17 @@ def test_ranks_read_blocks_cut_along_x_and_in_many_pieces(tmp_path):
     ("damaged", "message"),
     [
         (lambda u: b"", "empty"),
-        (lambda u: b"plaquette,0.5\n", "not a MILC or NERSC"),
-        (lambda u: shared("gauge/weak_field.lime").read_bytes(), "ILDG"),
+        (lambda u: b"plaquette,0.5\n", "not a MILC, NERSC or ILDG"),
+        (lambda u: ildg()[:100], "truncated inside the LIME header"),
+        (lambda u: ildg()[:5000], "truncated: its record 'ildg-binary-data' claims 294,912"),
+        (lambda u: ildg()[:-280], "no record scidac-checksum"),
+        (lambda u: ildg()[:296], "no record ildg-binary-data"),
+        (lambda u: flipped(ildg(), 5000), "checksum"),
+        (lambda u: flipped(ildg(), 8), "claims 72,057,594,037,928,085 bytes"),
+        (lambda u: flipped(ildg(), 296), "no LIME record starts at byte 296"),
+        (lambda u: ildg().replace(b"<lt>8<", b"<lt>6<"), "do not fit the lattice 4x4x4x6"),
+        (lambda u: ildg().replace(b"su3gauge", b"su2gauge"), "no valid <field>"),
+        (lambda u: bare_ildg(u), "give its lattice"),
         (lambda u: milc(u)[:50], "truncated inside"),
         (lambda u: milc(u)[:-4], "truncated: 27,740 bytes"),
         (lambda u: milc(u) + b"\0", "too long"),
@@ -139,10 +194,17 @@ def point(ranks=1, **options):
 @pytest.mark.parametrize("kernel", BENCHMARK.options["kernel"].choices)
 def test_a_studys_arguments_run(tmp_path, kernel):
     (tmp_path / "a field").write_bytes(milc(random_links()))
-    case = point(kernel=kernel, gauge=str(tmp_path / "a field"), mass="0.5", iterations="7")
+    case = point(kernel=kernel, gauge=str(tmp_path / "a field"), mass="0.5", iterations="3")
     found = json.loads(run(*MODULE, *BENCHMARK.arguments(case)).stdout)
     assert (found["kernel"], found["lattice"], found["verified"]) == (kernel, "2x4x2x6", True)
-    assert (found["iterations"] == 7) == (kernel != "solve")
+    assert (found.get("trajectories", found["iterations"]) == 3) == (kernel != "solve")
+
+
+def test_a_study_sets_a_solves_tolerance_and_right_hand_sides():
+    case = point(kernel="solve", lattice="4x4x4x4", precision="mixed", tolerance="1e-6", rhs="3")
+    found = json.loads(run(*MODULE, *BENCHMARK.arguments(case)).stdout)
+    assert 1e-7 < found["residual"] <= 1e-6
+    assert (found["rhs"], found["precision"], found["verified"]) == (3, "mixed", True)
 
 
 def test_default_work_does_not_depend_on_the_ranks():
@@ -160,6 +222,9 @@ def test_default_work_does_not_depend_on_the_ranks():
         (point(gauge="nowhere"), "no such file"),
         (point(mass="heavy"), "mass 'heavy'"),
         (point(iterations="0"), "iterations: '0'"),
+        (point(kernel="solve", tolerance="1e-9", precision="single"), "tolerance '1e-9'"),
+        (point(kernel="dslash", precision="mixed"), "only a solve"),
+        (point(kernel="trajectory", rhs="2"), "at most 1 "),
     ],
 )
 def test_a_study_refuses_impossible_points(case, message):

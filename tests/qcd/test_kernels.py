@@ -4,27 +4,20 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from joulefront.native.build import build
-from joulefront.workloads.qcd import cost, cpu, gauge, twin
-from joulefront.workloads.qcd.cpu.operator import CpuBackend
+from joulefront.workloads.qcd import cost, cpu, noise, twin
+from joulefront.workloads.qcd.backend import Noise
+from joulefront.workloads.qcd.cpu.gauge import CpuGauge
+from joulefront.workloads.qcd.cpu.library import ARITHMETIC, FLAGS
 from joulefront.workloads.qcd.domain import Domain, coordinates
 from joulefront.workloads.qcd.lattice import EVEN, ODD
-from joulefront.workloads.qcd.solvers import ConjugateGradient, NotConverged
+from joulefront.workloads.qcd.observables import loop_means
+from joulefront.workloads.qcd.solvers import ConjugateGradient, MixedPrecision, NotConverged
 from joulefront.workloads.ranks import Alone
-from support import tool
-
-
-def fields(lattice, rhs=1):
-    domain = Domain.divide(lattice, Alone())
-    return domain, gauge.random_links(domain, 7), gauge.random_quarks(domain, rhs, 7)
-
-
-def apply_d(backend, psi):
-    outputs = [backend.zeros(parity, psi.shape[4]) for parity in (EVEN, ODD)]
-    for out in outputs:
-        backend.hop(out, backend.upload(psi, 1 - out.parity))
-    return backend.download(*outputs)
+from qcd.fields import apply_d, fields, gauge_turned, operator
+from support import run, tool
 
 
 def every_kernel(backend, psi):
@@ -51,7 +44,7 @@ def every_kernel(backend, psi):
 )
 def test_quark_kernels_match_their_twins(lattice, precision, most_lanes, lanes, rhs):
     domain, links, psi = fields(lattice, rhs)
-    backend = CpuBackend(domain, links, precision, most_lanes)
+    backend = operator(domain, links, precision, most_lanes)
     assert backend.layout.lanes == lanes
     sums, results = every_kernel(backend, psi)
     twin_sums, twin_results = every_kernel(twin.TwinBackend(links), psi)
@@ -63,9 +56,9 @@ def test_quark_kernels_match_their_twins(lattice, precision, most_lanes, lanes, 
 @pytest.mark.parametrize(("precision", "lanes"), [("double", 4), ("single", 8)])
 def test_the_path_for_large_lattices_gives_the_same_bits(monkeypatch, precision, lanes):
     domain, links, psi = fields((4, 4, 4, 8))
-    _, cached = every_kernel(CpuBackend(domain, links, precision, lanes), psi)
+    _, cached = every_kernel(operator(domain, links, precision, lanes), psi)
     monkeypatch.setattr("joulefront.workloads.qcd.cpu.operator._CACHED_BYTES", 0)
-    _, streamed = every_kernel(CpuBackend(domain, links, precision, lanes), psi)
+    _, streamed = every_kernel(operator(domain, links, precision, lanes), psi)
     np.testing.assert_array_equal(streamed, cached)
 
 
@@ -75,29 +68,66 @@ def test_free_field_has_the_plane_wave_spectrum():
     links = domain.zeros(4, 3, 3) + np.eye(3)
     momentum = 2 * np.pi * np.array([1, 1, 3, 1.5]) / lattice  # half a unit: antiperiodic
     wave = np.exp(1j * momentum @ coordinates(lattice)).reshape(*lattice[::-1], 1, 1) * [1, 2j, 3]
-    backend = CpuBackend(domain, links, "double", 4)
+    backend = operator(domain, links, "double", 4)
     twice = apply_d(backend, apply_d(backend, wave))
     np.testing.assert_allclose(-twice, (np.sin(momentum) ** 2).sum() * wave, atol=1e-13)
 
 
 def test_operator_is_gauge_covariant():
     domain, links, psi = fields((4, 4, 6, 4))
-    g = gauge.random_links(domain, 8)[..., 0, :, :]
-    ends = np.stack([np.roll(g, -1, axis=3 - mu) for mu in range(4)], axis=4)
-    turned = g[..., None, :, :] @ links @ twin.dagger(ends)
-    before = apply_d(CpuBackend(domain, links, "double", 4), psi)
-    after = apply_d(CpuBackend(domain, turned, "double", 4), psi @ g.swapaxes(-1, -2))
+    g, turned = gauge_turned(domain, links)
+    before = apply_d(operator(domain, links), psi)
+    after = apply_d(operator(domain, turned), psi @ g.swapaxes(-1, -2))
     np.testing.assert_allclose(after, before @ g.swapaxes(-1, -2), atol=1e-13)
 
 
-@pytest.mark.parametrize("rho", [0.15, 0.5])
-def test_gauge_kernels_match_their_twins(rho):
+def test_random_links_are_in_su3():
     domain, links, _ = fields((2, 4, 6, 4))
-    rows = gauge.noise(domain, 36, 7, stream=0).reshape(links.shape)
+    rows = noise.uniform(domain, 36, 7, stream=0).reshape(links.shape)
     np.testing.assert_allclose(links, twin.reunitarised(rows), atol=1e-13)
     np.testing.assert_allclose(np.linalg.det(links), 1, atol=1e-13)
-    assert gauge.plaquette(domain, links) == pytest.approx(twin.plaquette(links), abs=1e-15)
-    np.testing.assert_allclose(gauge.stout(domain, links, rho), twin.stout(links, rho), atol=1e-13)
+
+
+@pytest.mark.parametrize(("lanes", "rho"), [(8, 0.15), (8, 0.5), (4, 0.15), (2, 0.15)])
+def test_gauge_kernels_match_their_twins(lanes, rho):
+    domain, links, _ = fields((2, 4, 6, 4))
+    gauge = CpuGauge(domain, lanes)
+    assert gauge.cells.lanes == lanes
+    u, smeared, p = gauge.upload(links), gauge.zeros(), gauge.zeros()
+    means = loop_means(gauge, u)
+    assert means["plaquette"] == pytest.approx(twin.plaquette(links), abs=1e-15)
+    assert means["rectangle"] == pytest.approx(twin.rectangle(links), abs=1e-15)
+    gauge.stout(smeared, rho, u)
+    np.testing.assert_allclose(gauge.download(smeared), twin.stout(links, rho), atol=1e-13)
+    gauge.draw_momenta(p, Noise(2, 7))
+    momenta = gauge.download(p)
+    np.testing.assert_allclose(momenta, twin.traceless_antihermitian(momenta), atol=1e-15)
+    assert gauge.norm2(p) == pytest.approx((abs(momenta) ** 2).sum(), rel=1e-13)
+    gauge.drift(u, 2 * rho, p)
+    expected = twin.exponential(2 * rho * momenta) @ links
+    np.testing.assert_allclose(gauge.download(u), expected, atol=1e-13)
+    rough = gauge.upload(links + 0.01 * momenta)
+    gauge.reunitarise(rough)
+    expected = twin.reunitarised(links + 0.01 * momenta)
+    np.testing.assert_allclose(gauge.download(rough), expected, atol=1e-14)
+
+
+def test_noise_is_gaussian_whatever_the_lanes():
+    domain, links, _ = fields((8, 8, 8, 8))
+    drawn = []
+    for lanes in (8, 2):
+        backend, gauge = operator(domain, links, "double", lanes), CpuGauge(domain, lanes)
+        eta, p = backend.zeros(EVEN, 1), gauge.zeros()
+        backend.draw(eta, Noise(5, 9))
+        gauge.draw_momenta(p, Noise(6, 9))
+        drawn.append((backend.download(eta), gauge.download(p)))
+    np.testing.assert_equal(*drawn)
+    eta, momenta = drawn[0]
+    reals = eta[eta != 0].view(np.float64)
+    assert len(reals) == 3 * 8**4
+    assert stats.kstest(reals, "norm", (0, 0.5**0.5)).pvalue > 0.01
+    # Each of a link's eight generators has half a unit of kinetic energy.
+    assert (abs(momenta) ** 2).sum() / (4 * 8**4) == pytest.approx(4, abs=4 * 2 / 128)
 
 
 def test_noise_is_philox():
@@ -106,7 +136,7 @@ def test_noise_is_philox():
     site, draw = np.indices((16, 3), np.uint64)
     words = twin.philox(np.stack([site, 0 * site, draw, 0 * site + 9]), (5, 1))
     expected = (np.moveaxis(words, 0, -1).astype(np.int32) + 0.5) / 2**31
-    found = gauge.noise(Domain.divide((2, 2, 2, 2), Alone()), 6, seed=2**32 + 5, stream=9)
+    found = noise.uniform(Domain.divide((2, 2, 2, 2), Alone()), 6, seed=2**32 + 5, stream=9)
     assert found.view(np.float64).ravel().tolist() == expected.ravel().tolist()
 
 
@@ -115,7 +145,7 @@ def test_cg_solves_each_right_hand_side(compiled):
     domain, links, psi = fields((4, 4, 2, 4), rhs=3)
     psi *= np.array([1, 1e-8, 0])[:, None]
     reference = twin.TwinBackend(links)
-    backend = CpuBackend(domain, links, "double", 4) if compiled else reference
+    backend = operator(domain, links, "double", 4) if compiled else reference
     solver, b = ConjugateGradient(backend, 0.2, 3), backend.upload(psi, EVEN)
     assert solver.solve(b, 1e-12, 1000).residual <= 1e-12
     x = backend.download(solver.x)
@@ -126,9 +156,36 @@ def test_cg_solves_each_right_hand_side(compiled):
 @pytest.mark.parametrize(("limit", "cause"), [(5, "5 iterations, the limit"), (9999, "rounding")])
 def test_cg_says_why_it_did_not_converge(limit, cause):
     domain, links, psi = fields((4, 4, 4, 4))
-    backend = CpuBackend(domain, links, "single", 8)
+    backend = operator(domain, links, "single", 8)
     with pytest.raises(NotConverged, match=cause):
         ConjugateGradient(backend, 0.1, 1).solve(backend.upload(psi, EVEN), 1e-10, limit)
+
+
+@pytest.mark.parametrize(("mass", "rhs"), [(0.1, 1), (0.003, 1), (0.1, 3)])
+def test_mixed_precision_reaches_doubles_residual_in_few_more_iterations(mass, rhs):
+    domain, links, psi = fields((4, 4, 4, 8), rhs)
+    psi *= np.array([1, 1e-3, 0])[:rhs, None]
+    double, single = operator(domain, links), operator(domain, links, "single", 16)
+    b, solver = double.upload(psi, EVEN), MixedPrecision(double, single, mass, rhs)
+    reached = solver.solve(b, 1e-10, 20_000)
+    x, source, reference = (
+        double.download(solver.outer.x),
+        double.download(b),
+        twin.TwinBackend(links),
+    )
+    error = mass**2 * x - apply_d(reference, apply_d(reference, x)) - source
+    assert np.linalg.norm(error) <= 1e-10 * np.linalg.norm(source)
+    if mass == 0.1:  # with a lighter quark, double exhausts so small a lattice's spectrum
+        plain = ConjugateGradient(double, mass, rhs).solve(b, 1e-10, 20_000)
+        assert reached.iterations <= 1.1 * plain.iterations
+
+
+@pytest.mark.parametrize(("limit", "cause"), [(5, "5 iterations, the limit"), (99999, "rounding")])
+def test_mixed_precision_says_why_it_did_not_converge(limit, cause):
+    domain, links, psi = fields((4, 4, 4, 4))
+    double, single = operator(domain, links), operator(domain, links, "single", 16)
+    with pytest.raises(NotConverged, match=cause):
+        MixedPrecision(double, single, 0.01, 1).solve(double.upload(psi, EVEN), 1e-17, limit)
 
 
 def test_costs_are_the_customary_counts():
@@ -139,12 +196,21 @@ def test_costs_are_the_customary_counts():
 @pytest.mark.parametrize(
     ("compiler", "source", "flags"),
     [
-        ("aarch64-linux-gnu-gcc", "gauge.c", "-fcx-limited-range"),
+        ("aarch64-linux-gnu-gcc", "host.c", ""),
+        ("aarch64-linux-gnu-gcc", "gauge.c", "-DLANES=2"),
+        ("aarch64-linux-gnu-gcc", "fermions.c", "-DREAL_BYTES=4 -DLANES=4"),
         ("aarch64-linux-gnu-gcc", "quarks.c", "-DREAL_BYTES=8 -DLANES=2 -DRHS=1"),
         ("x86_64-linux-gnu-gcc", "quarks.c", "-DREAL_BYTES=4 -DLANES=16 -DRHS=1 -mavx512f"),
     ],
 )
 def test_compiles_without_warnings_for_other_cpus(compiler, source, flags):
     path = Path(cpu.__file__).with_name(source)
-    options = ["-O3", "-fopenmp", "-Werror", *flags.split()]
+    options = ["-O3", "-fopenmp", "-Werror", *FLAGS, *flags.split()]
     assert build(path, options, shared=True, compiler=[tool(compiler)]).stat().st_size
+
+
+def test_the_arithmetic_is_also_scalar_cpp_with_no_includes():
+    source = Path(__file__).with_name("scalar.cpp")
+    flags = "-std=c++17", "-pedantic", "-nostdinc", "-fsyntax-only", "-Wall", "-Werror"
+    done = run(tool("g++"), *flags, f"-I{ARITHMETIC}", source)
+    assert done.returncode == 0, done.stderr

@@ -1,1 +1,1 @@
-"""Staggered lattice QCD: the Dirac operator, its solver, and observables of gauge files."""
+"""Staggered lattice QCD: the Dirac operator, its solvers, observables and the RHMC algorithm."""

@@ -1,23 +1,24 @@
-"""Staggered lattice QCD: time its kernels, or measure a gauge configuration."""
+"""Staggered lattice QCD: time its kernels, measure a gauge configuration, or make some."""
 
 import argparse
-import os
 import sys
 from functools import partial
 from pathlib import Path
 
 from joulefront.errors import BadInput
 from joulefront.workloads.qcd import settings
-from joulefront.workloads.qcd.cost import REAL_BYTES
-from joulefront.workloads.ranks import World, conclude_on_ranks, on_every_rank
-from joulefront.workloads.result import Result, add_json_flag, positive_int
+from joulefront.workloads.ranks import World, conclude_on_ranks, on_every_rank, quieten_blas
+from joulefront.workloads.result import Result, add_json_flag, add_threads_option, positive_int
 
 _SUMMARIES = {
     "dslash": "Apply the Dirac operator a fixed number of times.",
     "cg": "Do a fixed number of conjugate-gradient iterations.",
     "solve": "Solve the even-site system to a true residual.",
-    "measure": "The plaquette and pion correlator of a gauge file, reunitarised and smeared.",
+    "trajectory": "Do a fixed number of RHMC trajectories, with 2+1 stout-smeared quarks.",
+    "measure": "The observables of a gauge file, reunitarised and smeared.",
+    "hmc": "Run or resume a chain of RHMC trajectories.",
 }
+_FORMATS = "MILC, NERSC or ILDG"
 
 
 def _count(text: str) -> int:
@@ -26,24 +27,30 @@ def _count(text: str) -> int:
 
 def _add_options(command: str, parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    if command == "measure":
-        add("gauge", type=Path, metavar="FILE", help="a MILC or NERSC gauge file")
+    if command == "hmc":
+        add("parameters", type=Path, metavar="PARAMS.yaml")
+    elif command == "measure":
+        add("gauge", type=Path, metavar="FILE", help=f"a {_FORMATS} gauge file")
+        add("--lattice", help="of an ILDG file that names none")
         add("--stout", type=_count, default=0, metavar="N", help="smearing steps; default: 0")
-        add("--rho", default="0.15", help="the stout weight; default: %(default)s")
-        parser.set_defaults(lattice=None)
+        add("--rho", default=str(settings.DEFAULT_RHO), help="their weight; default: %(default)s")
+        add(
+            "--sources", type=_count, default=12, metavar="N", help="of the condensate; default: 12"
+        )
+        add("--save", type=Path, metavar="FILE", help="write the links: .ildg, .lime, else NERSC")
     else:
         add("--lattice", help=f"time last; default: the file's, or {settings.DEFAULT_LATTICE}")
-        add("--gauge", type=Path, metavar="FILE", help="MILC or NERSC; default: a random field")
-        add("--precision", type=str.lower, choices=tuple(REAL_BYTES), default="double")
+        add("--gauge", type=Path, metavar="FILE", help=f"{_FORMATS}; default: a random field")
+        add("--precision", type=str.lower, choices=settings.PRECISIONS, default="double")
         add("--rhs", type=positive_int, default=1, metavar="K", help="right-hand sides at once")
-    if command in ("dslash", "cg"):
+    if command in ("dslash", "cg", "trajectory"):
         add("--iterations", type=positive_int, help="default: by the lattice's size")
-    if command != "dslash":
+    if command not in ("dslash", "hmc"):
         add("--mass", default=str(settings.DEFAULT_MASS), help="default: %(default)s")
     if command == "solve":
-        add("--tolerance", help="relative true residual; default: 1e-10, or 1e-5 in single")
+        add("--tolerance", help="relative true residual; default: 1e-10; in single, 1e-6 / mass")
         add("--max-iterations", type=positive_int, default=settings.MOST_ITERATIONS, metavar="N")
-    add("--threads", type=positive_int, help="a rank; default: $OMP_NUM_THREADS, else its cores")
+    add_threads_option(parser)
     add("--device", type=str.lower, choices=("cpu", "gpu"), default="cpu")
     add_json_flag(parser)
 
@@ -52,37 +59,56 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog=f"python -m {__package__}", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
     for name, summary in _SUMMARIES.items():
-        prog = f"joulefront {'qcd' if name == 'measure' else 'bench'} {name}"
+        prog = f"joulefront {'bench' if name in settings.KERNELS else 'qcd'} {name}"
         _add_options(name, commands.add_parser(name, prog=prog, help=summary, description=summary))
     return parser
 
 
+def _mass(options: argparse.Namespace) -> float:
+    return settings.parse_number("--mass", options.mass, settings.MASSES)
+
+
+def _measure(options: argparse.Namespace, ranks: World, field: settings.Field) -> Result:
+    from joulefront.workloads.qcd.measure import Measurement, measure
+
+    if options.sources > settings.MOST_SOURCES:
+        raise BadInput(f"--sources {options.sources}: at most {settings.MOST_SOURCES:,}")
+    rho = settings.parse_number("--rho", options.rho, settings.RHOS)
+    what = Measurement(_mass(options), options.stout, rho, options.sources)
+    return measure(ranks, field, options.threads, what, options.save)
+
+
+def _benchmark(options: argparse.Namespace, ranks: World, field: settings.Field) -> Result:
+    from joulefront.workloads.qcd import timed
+
+    kernel, precision = options.command, options.precision
+    settings.check_kernel(kernel, precision, options.rhs)
+    run = timed.Run(ranks, field, precision, options.rhs, options.threads)
+    if kernel == "solve":
+        mass = _mass(options)
+        tolerance = settings.solve_tolerance("--tolerance", options.tolerance, precision, mass)
+        return timed.solve(run, mass, tolerance, options.max_iterations)
+    iterations = options.iterations or settings.default_iterations(kernel, field.lattice)
+    if kernel == "dslash":
+        return timed.dslash(run, iterations)
+    if kernel == "cg":
+        return timed.cg(run, _mass(options), iterations)
+    from joulefront.workloads.qcd.hmc.timed import trajectory
+
+    return trajectory(run, _mass(options), iterations)
+
+
 def _work(options: argparse.Namespace, ranks: World) -> Result:
+    """Each command imports only what it needs, and NumPy not before this."""
     if options.device != "cpu":
         raise BadInput("--device gpu: the QCD kernels run on CPUs only; use --device cpu")
+    quieten_blas()
+    if options.command == "hmc":
+        from joulefront.workloads.qcd.hmc.chain import run_chain
+
+        return run_chain(ranks, options.parameters, options.threads)
     field = on_every_rank(ranks, lambda: settings.choose_field(options.lattice, options.gauge))
-    # BLAS starts its threads when NumPy is imported, and they would spin beside ours.
-    os.environ["OPENBLAS_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"
-    from joulefront.workloads.qcd import observables, timed
-
-    def number(name: str, limits: tuple[float, float]) -> float:
-        return settings.parse_number(f"--{name}", getattr(options, name), limits)
-
-    if options.command == "measure":
-        mass, rho = number("mass", settings.MASSES), number("rho", settings.RHOS)
-        return observables.measure(ranks, field, options.threads, mass, options.stout, rho)
-    if options.rhs > settings.MOST_RHS:
-        raise BadInput(f"--rhs {options.rhs}: at most {settings.MOST_RHS} at once")
-    run = timed.Run(ranks, field, options.precision, options.rhs, options.threads)
-    if options.command == "solve":
-        tolerance = settings.DEFAULT_TOLERANCES[options.precision]
-        if options.tolerance is not None:
-            tolerance = number("tolerance", settings.TOLERANCES[options.precision])
-        return timed.solve(run, number("mass", settings.MASSES), tolerance, options.max_iterations)
-    iterations = options.iterations or settings.default_iterations(options.command, field.lattice)
-    if options.command == "cg":
-        return timed.cg(run, number("mass", settings.MASSES), iterations)
-    return timed.dslash(run, iterations)
+    return (_measure if options.command == "measure" else _benchmark)(options, ranks, field)
 
 
 def main(argv: list[str] | None = None) -> int:

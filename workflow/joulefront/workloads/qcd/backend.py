@@ -1,12 +1,13 @@
-"""All that the solvers ask of a back end: the hopping term and a few fused vector updates."""
+"""All that the algorithms ask of a back end. They never look inside its fields."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from joulefront.workloads.qcd.domain import Natural
+from joulefront.workloads.qcd.domain import Domain, Natural
 
 # One number for each right-hand side. Solvers do only array arithmetic on them, so a back end may
 # keep them on its device.
@@ -22,11 +23,32 @@ class Quarks:
     rhs: int
 
 
+@dataclass(frozen=True, eq=False)
+class Links:
+    """Four matrices a site, in double precision: a gauge field, its momenta or a gradient."""
+
+    data: Any
+
+
+class Noise(NamedTuple):
+    """Names random numbers. Draw n of a site is `philox(seed, stream, site, n)` of noise.h."""
+
+    stream: int
+    seed: int
+
+
 class Backend(Protocol):
     """The operator D on one gauge field, in one precision.
 
     Kernels return this rank's part of a sum, so that a solver can `total` several at once.
     """
+
+    domain: Domain
+
+    def use_links(self, links: Links | Natural) -> None:
+        """Take a copy of the gauge field. A natural one must have its margins filled."""
+
+    def scalars(self, values: Sequence[float]) -> Scalars: ...
 
     def upload(self, field: Natural, parity: int) -> Quarks: ...
 
@@ -37,6 +59,12 @@ class Backend(Protocol):
 
     def assign(self, y: Quarks, x: Quarks | None) -> None:
         """y = x, or zero."""
+
+    def draw(self, y: Quarks, noise: Noise) -> None:
+        """y with the density exp(-|y|^2), in double precision only."""
+
+    def convert(self, y: Quarks, other: "Backend", x: Quarks) -> None:
+        """y = x, which is a field of the same device's back end in the other precision."""
 
     def hop(self, out: Quarks, x: Quarks) -> Scalars:
         """out = D x. Sums |out|^2."""
@@ -53,5 +81,63 @@ class Backend(Protocol):
     def advance(self, x: Quarks, alpha: Scalars, p: Quarks, beta: Scalars, r: Quarks) -> Scalars:
         """x += alpha p, then p = r + beta p. Sums |p|^2."""
 
-    def total(self, part: Scalars) -> Scalars:
+    def advance_shifted(
+        self,
+        xs: Sequence[Quarks],
+        alpha: Scalars,
+        ps: Sequence[Quarks],
+        zeta: Scalars,
+        beta: Scalars,
+        r: Quarks,
+    ) -> None:
+        """x += alpha p, then p = zeta r + beta p. One right-hand side; a number for each field."""
+
+    def outer_products(self, out: Links, terms: Iterable[tuple[float, Quarks, Quarks]]) -> None:
+        """out_mu(x) = the sum of w sign_mu(x) a(x) b(x + mu)^dagger, over terms (w, a, b).
+
+        The sign is the staggered phase times that of the boundary. A term's fields have opposite
+        parities and one right-hand side, and may change once the next term is asked for.
+        """
+
+    def total(self, part: Scalars, /) -> Scalars:
         """The sum over all ranks."""
+
+
+class GaugeBackend(Protocol):
+    """Fields of links, with the conventions of arithmetic/gauge.h. Sums are over all ranks."""
+
+    domain: Domain
+
+    def upload(self, field: Natural) -> Links: ...
+
+    def download(self, links: Links) -> Natural:
+        """Zero on the margins."""
+
+    def zeros(self) -> Links: ...
+
+    def assign(self, y: Links, x: Links | None) -> None:
+        """y = x, or zero."""
+
+    def reunitarise(self, u: Links) -> None: ...
+
+    def draw_momenta(self, p: Links, noise: Noise) -> None:
+        """TA of matrices with the density exp(-|p|^2)."""
+
+    def norm2(self, p: Links) -> float: ...
+
+    def loops(self, u: Links) -> NDArray[np.float64]:
+        """The sums of Re tr over spatial plaquettes, temporal ones, rectangles, and links."""
+
+    def drift(self, u: Links, a: float, p: Links) -> None:
+        """u = exp(a p) u."""
+
+    def kick(self, p: Links, a: float, u: Links, gradient: Links) -> None:
+        """p += a TA(u gradient^dagger) / 2."""
+
+    def gauge_kick(self, p: Links, plaquettes: float, rectangles: float, u: Links) -> None:
+        """`kick` with a = 1, for S = -(plaquettes Re tr P + rectangles Re tr R) over all loops."""
+
+    def stout(self, smeared: Links, rho: float, u: Links) -> None: ...
+
+    def unsmear(self, gradient: Links, rho: float, u: Links, work: Links) -> None:
+        """Turn a gradient by the links that `stout` makes of u into one by u. Overwrites `work`."""

@@ -1,17 +1,14 @@
-"""Dslash, CG and whole solves as a benchmark of a study."""
+"""Dslash, CG, whole solves and whole trajectories as a benchmark of a study."""
 
-import argparse
 import math
 from functools import cache
 from pathlib import Path
 
-from joulefront.errors import BadInput
 from joulefront.workloads.benchmark import Benchmark, Option, Point
 from joulefront.workloads.qcd import settings
-from joulefront.workloads.qcd.cost import REAL_BYTES
 from joulefront.workloads.qcd.io.headers import Header
 from joulefront.workloads.qcd.lattice import lattice_name, rank_grid
-from joulefront.workloads.result import positive_int
+from joulefront.workloads.result import parse_count
 
 _START_S = 0.3
 _SETUP_S_PER_SITE = 2e-6
@@ -35,19 +32,20 @@ def _mass(point: Point) -> float:
     return settings.parse_number("mass", text, settings.MASSES)
 
 
+def _count(point: Point, name: str, default: int) -> int:
+    return parse_count(name, point.options.get(name, str(default)))
+
+
 def _iterations(point: Point, field: settings.Field) -> int:
-    if "iterations" not in point.options:
-        return settings.default_iterations(point.options["kernel"], field.lattice)
-    try:
-        return positive_int(point.options["iterations"])
-    except argparse.ArgumentTypeError as error:
-        raise BadInput(f"iterations: {error}") from None
+    default = settings.default_iterations(point.options["kernel"], field.lattice)
+    return _count(point, "iterations", default)
 
 
 def _arguments(point: Point) -> list[str]:
-    kernel, field = point.options["kernel"], _field(point)
+    kernel, precision, field = point.options["kernel"], point.options["precision"], _field(point)
     rank_grid(field.lattice, point.ranks)
-    mass, iterations = _mass(point), _iterations(point, field)
+    mass, iterations, rhs = _mass(point), _iterations(point, field), _count(point, "rhs", 1)
+    settings.check_kernel(kernel, precision, rhs)
     arguments = [kernel, "--lattice", lattice_name(field.lattice)]
     if field.header:
         _check_links(field.header, field.header.path.stat().st_mtime_ns)
@@ -56,6 +54,13 @@ def _arguments(point: Point) -> list[str]:
         arguments += ["--mass", str(mass)]
     if kernel != "solve":
         arguments += ["--iterations", str(iterations)]
+    elif text := point.options.get("tolerance"):
+        arguments += [
+            "--tolerance",
+            str(settings.solve_tolerance("tolerance", text, precision, mass)),
+        ]
+    if rhs > 1:
+        arguments += ["--rhs", str(rhs)]
     for name in ("precision", "device"):
         arguments += [f"--{name}", point.options[name]]
     return [*arguments, "--threads", str(point.threads), "--json"]
@@ -64,7 +69,7 @@ def _arguments(point: Point) -> list[str]:
 def _guess_s(point: Point) -> float:
     kernel, field = point.options["kernel"], _field(point)
     iterations = 25 / max(_mass(point), 0.005) if kernel == "solve" else _iterations(point, field)
-    share = REAL_BYTES[point.options["precision"]] / REAL_BYTES["double"]
+    share = (1 if point.options["precision"] == "double" else 0.5) * _count(point, "rhs", 1)
     work_s = iterations * share * settings.iteration_s(kernel, field.lattice)
     setup_s = _SETUP_S_PER_SITE * math.prod(field.lattice)
     return _START_S + (setup_s + work_s) / (point.ranks * point.threads)
@@ -74,17 +79,23 @@ BENCHMARK = Benchmark(
     module="joulefront.workloads.qcd",
     options={
         "kernel": Option(
-            "A fixed number of Dirac operators or of CG iterations, or a solve to a residual.",
+            "A fixed number of Dirac operators, CG iterations or RHMC trajectories, or a solve.",
             ("cg",),
             settings.KERNELS,
         ),
         "lattice": Option(
             f"Four even extents, time last. Default: the file's, or {settings.DEFAULT_LATTICE}."
         ),
-        "precision": Option("Of the links and the quark fields.", ("double",), tuple(REAL_BYTES)),
-        "gauge": Option("A MILC or NERSC file, in place of a random field.", is_file=True),
-        "mass": Option(f"The quark mass of cg and solve. Default: {settings.DEFAULT_MASS}."),
-        "iterations": Option("Of dslash and cg. The default depends on the lattice alone."),
+        "precision": Option(
+            "Of the fields; of a trajectory, its forces' solves. Only a solve can be mixed.",
+            ("double",),
+            settings.PRECISIONS,
+        ),
+        "gauge": Option("A MILC, NERSC or ILDG file, in place of a random field.", is_file=True),
+        "mass": Option(f"The lightest quark's mass. Default: {settings.DEFAULT_MASS}."),
+        "iterations": Option("Of all but solve. The default depends on the lattice alone."),
+        "tolerance": Option("The true residual of solve. Default: 1e-10; in single, 1e-6 / mass."),
+        "rhs": Option("Right-hand sides at once. Default: 1."),
         "device": Option("Where the kernels run.", ("cpu",), ("cpu",), role="alternative"),
     },
     arguments=_arguments,

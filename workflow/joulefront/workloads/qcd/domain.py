@@ -5,17 +5,21 @@ neighbours' sites. An index may therefore always wrap round the array's own shap
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from joulefront.workloads.qcd.lattice import Block, Extents, rank_grid
+from joulefront.workloads.qcd.phases import clocked
 from joulefront.workloads.ranks import World, mpi
 
 Natural = NDArray[np.complex128]  # links [t][z][y][x][mu][3][3], or quarks [t][z][y][x][rhs][3]
 Indices = NDArray[np.int64]
+Number = TypeVar("Number", bound=np.generic)
 
 
 def coordinates(extents: Extents) -> Indices:
@@ -63,22 +67,51 @@ class Domain:
     def zeros(self, *site_shape: int) -> Natural:
         return np.zeros((*self.widths[::-1], *site_shape), np.complex128)
 
-    def inner(self, field: Natural) -> Natural:
+    def inner(self, field: NDArray[Number]) -> NDArray[Number]:
         """A view of the block's own sites."""
         spans = zip(self.margins, self.block.extents, strict=True)
         return field[tuple(slice(m, m + n) for m, n in spans)[::-1]]
 
+    def site_numbers(self) -> Indices:
+        """[t][z][y][x]: each site's index in the whole lattice."""
+        points = coordinates(self.widths) + column(self.corner)
+        return site_index(points, self.block.lattice).reshape(self.widths[::-1])
+
     def fill_margins(self, field: Natural) -> Natural:
         """One direction after another, so that edges and corners arrive too."""
         for mu in filter(self.block.is_cut, range(4)):
-            planes = np.moveaxis(field, 3 - mu, 0)
-            arriving = np.empty_like(planes[0], order="C")
-            for step, leaving, margin in ((1, 1, -1), (-1, -2, 0)):
-                mpi().COMM_WORLD.Sendrecv(
-                    np.ascontiguousarray(planes[leaving]),
-                    dest=self.block.neighbour(mu, -step),
-                    recvbuf=arriving,
-                    source=self.block.neighbour(mu, step),
-                )
-                planes[margin] = arriving
+            fill_planes(self.block, mu, np.moveaxis(field, 3 - mu, 0)[:, None], 1, 1)
         return field
+
+    def total(self, part: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The sum over all ranks."""
+        if self.ranks.size == 1:
+            return part
+        whole = np.empty_like(part)
+        self._allreduce(part, whole)
+        return whole
+
+    @cached_property
+    def _allreduce(self) -> Callable[..., None]:
+        return clocked("reductions", mpi().COMM_WORLD.Allreduce)
+
+
+def from_neighbour(block: Block, mu: int, step: int, ours: NDArray[Number]) -> NDArray[Number]:
+    """What the rank that lies `step` along mu gives as `ours`."""
+    theirs = np.empty_like(ours, order="C")
+    mpi().COMM_WORLD.Sendrecv(
+        np.ascontiguousarray(ours),
+        dest=block.neighbour(mu, -step),
+        recvbuf=theirs,
+        source=block.neighbour(mu, step),
+    )
+    return theirs
+
+
+def fill_planes(block: Block, mu: int, planes: NDArray[Number], margin: int, depth: int) -> None:
+    """Fill `depth` planes of both margins of [x_mu][cell], whose cells lie in a row along mu."""
+    end = len(planes) - margin
+    first, last = planes[margin : margin + depth], planes[end - depth : end]
+    above, below = planes[end : end + depth], planes[margin - depth : margin]
+    above[:, :-1], above[:, -1] = first[:, 1:], from_neighbour(block, mu, 1, first[:, 0])
+    below[:, 1:], below[:, 0] = last[:, :-1], from_neighbour(block, mu, -1, last[:, -1])

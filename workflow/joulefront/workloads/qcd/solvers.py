@@ -9,9 +9,8 @@ from joulefront.units import counted
 from joulefront.workloads.qcd.backend import Backend, Quarks, Scalars
 from joulefront.workloads.qcd.lattice import EVEN, ODD
 
-
-class NotConverged(JoulefrontError):
-    pass
+# Rounding parts the recursive residual from the true one, so an iteration aims a little lower.
+_AIM = 0.9
 
 
 @dataclass(frozen=True)
@@ -20,20 +19,36 @@ class Convergence:
     residual: float  # |b - A x| / |b|, of the worst right-hand side
 
 
-def _ratio(top: Scalars, bottom: Scalars, wanted: np.ndarray) -> Scalars:
+class NotConverged(JoulefrontError):
+    @classmethod
+    def at(cls, mass: float, reached: Convergence, tolerance: float, limit: int) -> "NotConverged":
+        cause = "the limit" if reached.iterations >= limit else "and rounding allows no better"
+        return cls(
+            f"CG did not converge at mass {mass:g}: the residual is {reached.residual:.2g}, "
+            f"not {tolerance:g}, after {counted(reached.iterations, 'iteration')}, {cause}"
+        )
+
+
+def _ratio(top: Scalars, bottom: Scalars, wanted: np.ndarray | None) -> Scalars:
     """Zero where not wanted, with no division by zero there."""
-    ratio: Scalars = wanted * top / (bottom + ~wanted)
-    return ratio
+    return top / bottom if wanted is None else wanted * top / (bottom + ~wanted)
+
+
+def _worst_residual(rr: Scalars, bb: Scalars) -> float:
+    return float(float(_ratio(rr, bb, bb != 0).max()) ** 0.5)
 
 
 class ConjugateGradient:
     """Holds the work fields of `rhs` systems that are solved side by side."""
+
+    rr: Scalars  # |r|^2
 
     def __init__(self, backend: Backend, mass: float, rhs: int) -> None:
         self.backend = backend
         self.mass = mass
         self.x, self.r, self._p = (backend.zeros(EVEN, rhs) for _ in range(3))
         self._odd = backend.zeros(ODD, rhs)
+        self.ones = backend.scalars([1] * rhs)
 
     def norm2(self, field: Quarks) -> Scalars:
         return self.backend.total(self.backend.dot(field, field))
@@ -42,52 +57,107 @@ class ConjugateGradient:
         """x = 0 and r = b. Returns |b|^2."""
         self.backend.assign(self.x, None)
         self.backend.assign(self.r, b)
-        return self.norm2(b)
+        self.restart()
+        return self.rr
 
-    def iterate(self, rr: Scalars, target: Scalars, limit: int) -> int:
-        """Improve x until |r|^2, now `rr`, is down to `target`. Returns the iterations done."""
-        backend, m2 = self.backend, self.mass**2
+    def restart(self) -> None:
+        """Search along r, and forget the earlier directions."""
+        self.backend.assign(self._p, self.r)
+        self._pp = self.backend.dot(self._p, self._p)
+        self.rr = self.backend.total(self._pp)
+
+    def step(self, active: np.ndarray | None = None) -> tuple[Scalars, Scalars]:
+        """One iteration of the active systems, or of all. Returns its alpha and beta."""
+        backend, m2, rr = self.backend, self.mass**2, self.rr
         x, r, p, odd = self.x, self.r, self._p, self._odd
-        backend.assign(p, r)
-        pp = backend.dot(p, p)
+        p_a_p = backend.total(m2 * self._pp + backend.hop(odd, p))  # as D_eo = -D_oe^dagger
+        alpha = _ratio(rr, p_a_p, active)
+        self.rr = backend.total(backend.add_hop(r, alpha, odd, -m2 * alpha, p))
+        beta = _ratio(self.rr, rr, active)
+        self._pp = backend.advance(x, alpha, p, beta, r)
+        return alpha, beta
+
+    def iterate(self, target: Scalars, limit: int, pause: Scalars | None = None) -> int:
+        """Bring each |r|^2 down to `target`, or all to `pause`. Returns the iterations done."""
         for done in range(limit):
-            active = rr > target
-            if not active.any():
+            if not (self.rr > (target if pause is None else pause)).any():
                 return done
-            p_a_p = backend.total(m2 * pp + backend.hop(odd, p))  # as D_eo = -D_oe^dagger
-            alpha = _ratio(rr, p_a_p, active)
-            previous, rr = rr, backend.total(backend.add_hop(r, alpha, odd, -m2 * alpha, p))
-            pp = backend.advance(x, alpha, p, _ratio(rr, previous, active), r)
+            self.step(None if self.x.rhs == 1 else self.rr > target)
         return limit
 
     def true_residual(self, b: Quarks, out: Quarks) -> Scalars:
         """out = b - A x. Returns |out|^2."""
-        backend = self.backend
+        backend, one = self.backend, self.ones
         backend.assign(out, b)
-        one = np.ones_like(backend.hop(self._odd, self.x))
+        backend.hop(self._odd, self.x)
         return backend.total(backend.add_hop(out, one, self._odd, -(self.mass**2) * one, self.x))
+
+    def replace_residual(self, other: Backend, r: Quarks, rr: Scalars) -> None:
+        """Go on from x = 0 and a residual of the other precision, in the same direction."""
+        backend = self.backend
+        backend.axpy(-self.ones, self.r, self._p)
+        backend.convert(self.r, other, r)
+        backend.axpy(self.ones, self.r, self._p)
+        backend.assign(self.x, None)
+        self._pp, self.rr = backend.dot(self._p, self._p), rr
 
     def solve(
         self, b: Quarks, tolerance: float, limit: int, aim: float | None = None
     ) -> Convergence:
         """Solve A x = b to a true residual of `tolerance`, or raise NotConverged.
 
-        Rounding parts the recursive residual from the true one, so the iteration aims lower, and
-        starts again from the true residual for as long as that helps.
+        It starts again from the true residual for as long as that helps.
         """
-        bb = rr = self.start(b)
-        target = (aim or 0.9 * tolerance) ** 2 * bb
+        bb = self.start(b)
+        target = (aim or _AIM * tolerance) ** 2 * bb
         iterations, best = 0, np.inf
         while True:
-            iterations += self.iterate(rr, target, limit - iterations)
-            rr = self.true_residual(b, self.r)
-            residual = float(_ratio(rr, bb, bb > 0).max()) ** 0.5
-            if residual <= tolerance:
-                return Convergence(iterations, residual)
-            if iterations == limit or not residual < best / 2:
-                cause = "the limit" if iterations == limit else "and rounding allows no better"
-                raise NotConverged(
-                    f"CG did not converge at mass {self.mass:g}: the residual is {residual:.2g}, "
-                    f"not {tolerance:g}, after {counted(iterations, 'iteration')}, {cause}"
-                )
-            best = residual
+            iterations += self.iterate(target, limit - iterations)
+            reached = Convergence(iterations, _worst_residual(self.true_residual(b, self.r), bb))
+            if reached.residual <= tolerance:
+                return reached
+            if iterations == limit or not reached.residual < best / 2:
+                raise NotConverged.at(self.mass, reached, tolerance, limit)
+            best = reached.residual
+            self.restart()
+
+
+class MixedPrecision:
+    """CG in single precision, with reliable updates in double (Clark et al., arXiv:0911.3191)."""
+
+    def __init__(self, double: Backend, single: Backend, mass: float, rhs: int) -> None:
+        self.outer = ConjugateGradient(double, mass, rhs)
+        self._inner = ConjugateGradient(single, mass, rhs)
+        # The fall of the residual between updates. Single precision's own drifts by about
+        # 3e-7 / m^2 of its size at the last update; that should be a hundredth of the next.
+        self._delta = min(0.1, max(1e-3, 3e-5 / mass**2))
+        self.updates = 0
+
+    def solve(self, b: Quarks, tolerance: float, limit: int) -> Convergence:
+        """Leaves the solution in `outer.x`."""
+        outer, inner = self.outer, self._inner
+        double, single = outer.backend, inner.backend
+        double.assign(outer.x, None)
+        single.assign(inner.x, None)
+        single.convert(inner.r, double, b)
+        inner.restart()
+        bb = rr = outer.norm2(b)
+        target = (_AIM * tolerance) ** 2 * bb
+        iterations, best, stalled, self.updates = 0, np.inf, False, 0
+        while True:
+            pause = np.maximum(self._delta**2 * rr, target)
+            iterations += inner.iterate(target, limit - iterations, pause)
+            double.convert(outer.r, single, inner.x)
+            double.axpy(outer.ones, outer.r, outer.x)
+            rr = outer.true_residual(b, outer.r)
+            self.updates += 1
+            reached = Convergence(iterations, _worst_residual(rr, bb))
+            if reached.residual <= tolerance:
+                return reached
+            helped = reached.residual < best / 2
+            if iterations == limit or (stalled and not helped):
+                raise NotConverged.at(outer.mass, reached, tolerance, limit)
+            best, stalled = min(best, reached.residual), not helped
+            inner.replace_residual(double, outer.r, rr)
+            if stalled:
+                inner.restart()

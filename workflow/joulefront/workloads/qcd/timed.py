@@ -1,4 +1,4 @@
-"""The three benchmarks: Dslash, CG iterations, and a solve."""
+"""The benchmarks of the operator: Dslash, CG iterations, and a solve."""
 
 import math
 import time
@@ -7,16 +7,49 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from joulefront.energy.marks import region
-from joulefront.workloads.qcd import checks, cost, gauge
-from joulefront.workloads.qcd.backend import Quarks
+from joulefront.workloads.qcd import checks, cost, noise
+from joulefront.workloads.qcd.backend import Backend, Quarks
+from joulefront.workloads.qcd.domain import Natural
 from joulefront.workloads.qcd.lattice import EVEN, ODD
+from joulefront.workloads.qcd.phases import COMPUTING, Stopwatch
 from joulefront.workloads.qcd.settings import Field
-from joulefront.workloads.qcd.solvers import ConjugateGradient
-from joulefront.workloads.qcd.stage import SEED, Stage, prepare
+from joulefront.workloads.qcd.solvers import ConjugateGradient, MixedPrecision
+from joulefront.workloads.qcd.stage import SEED, Stage, site_bytes
 from joulefront.workloads.ranks import World
 from joulefront.workloads.result import Result
 
 T = TypeVar("T")
+Metrics = dict[str, tuple[float, str]]
+
+_QUARK_FIELDS = 11  # with those in natural order, which the checks use
+
+
+def timed(ranks: World, work: Callable[[], T]) -> tuple[T, Metrics]:
+    """`kernel_s` is that of the slowest rank, and each phase the mean over the ranks."""
+    ranks.Barrier()
+    with region():
+        stopwatch = Stopwatch()
+        value = work()
+        seconds = stopwatch.read()
+    each = ranks.allgather(seconds)
+    means = {phase: sum(rank[phase] for rank in each) / len(each) for phase in seconds}
+    metrics = {"kernel_s": (max(sum(rank.values()) for rank in each), "s")}
+    metrics["compiled_share"] = sum(means[phase] for phase in COMPUTING) / sum(means.values()), ""
+    return value, metrics | {f"phase.{phase}": (s, "s") for phase, s in means.items() if s}
+
+
+def rates(field: Field, work: cost.Work, held_bytes: int, timing: Metrics) -> Metrics:
+    """`held_bytes` are those of a site. The messages are counted even where none is sent."""
+    sites = math.prod(field.lattice)
+    return {
+        "gflops": (work.flops * sites / 2 / timing["kernel_s"][0] / 1e9, "Gflop/s"),
+        "flop_per_byte": (work.flops / work.bytes, "flop/B"),
+        "working_set_bytes": (sites * held_bytes, "B"),
+        **timing,
+        "halo_exchanges": (work.exchanges, ""),
+        "face_site_bytes": (work.face_bytes / 2, "B"),
+        "global_sums": (work.sums, ""),
+    }
 
 
 @dataclass(frozen=True)
@@ -27,38 +60,31 @@ class Run:
     rhs: int
     threads: int | None
 
-    def stage(self) -> Stage:
-        return prepare(self.ranks, self.field, self.precision, self.rhs, self.threads)
+    @property
+    def precisions(self) -> tuple[str, str]:
+        """That of the result, and that of the iterations."""
+        return ("double", "single") if self.precision == "mixed" else (self.precision,) * 2
 
-    def timed(self, work: Callable[[], T]) -> tuple[T, float]:
-        """The seconds are those of the slowest rank."""
-        self.ranks.Barrier()
-        with region():
-            start = time.perf_counter()
-            value = work()
-            seconds = time.perf_counter() - start
-        return value, max(self.ranks.allgather(seconds))
+    def prepare(self) -> tuple[Stage, Natural, Backend]:
+        needs = site_bytes(set(self.precisions), _QUARK_FIELDS * self.rhs)
+        stage = Stage(self.ranks, self.field.lattice, self.threads, needs)
+        links, backend = stage.links(self.field.header), stage.operator(self.precisions[0])
+        backend.use_links(links)
+        stage.details |= {"precision": self.precision, "rhs": self.rhs}
+        return stage, links, backend
 
-    def metrics(
-        self, each: cost.Cost, iterations: int, seconds: float
-    ) -> dict[str, tuple[float, str]]:
-        sites = math.prod(self.field.lattice) // 2
-        flops = each.flops * self.rhs
-        held = cost.Cost(0, quarks_moved=4, link_sets_read=2)  # by D and by CG alike
-        return {
-            "gflops": (flops * sites * iterations / seconds / 1e9, "Gflop/s"),
-            "flop_per_byte": (flops / each.bytes(self.precision, self.rhs), "flop/B"),
-            "working_set_bytes": (sites * held.bytes(self.precision, self.rhs), "B"),
-            "iterations": (iterations, ""),
-            "kernel_s": (seconds, "s"),
-        }
+    def metrics(self, each: cost.Cost, iterations: int, timing: Metrics) -> Metrics:
+        work = cost.Work().add(each, iterations, self.precisions[1], self.rhs)
+        held = cost.Cost(0, quarks_moved=2, link_reals_moved=cost.LINK_REALS)  # by D and CG alike
+        found = rates(self.field, work, held.bytes(self.precisions[1], self.rhs), timing)
+        return found | {"iterations": (iterations, "")}
 
 
 def dslash(run: Run, iterations: int) -> Result:
     """An iteration is D on the whole lattice: D_oe, then D_eo."""
     with region("setup"):
-        stage = run.stage()
-        backend, source = stage.backend(), gauge.random_quarks(stage.domain, run.rhs, SEED)
+        stage, links, backend = run.prepare()
+        source = noise.random_quarks(stage.domain, run.rhs, SEED)
         inputs = [backend.upload(source, parity) for parity in (EVEN, ODD)]
         outputs = [backend.zeros(parity, run.rhs) for parity in (ODD, EVEN)]
 
@@ -71,50 +97,61 @@ def dslash(run: Run, iterations: int) -> Result:
         apply()  # MPI connects ranks at their first message
         for out in outputs:
             backend.assign(out, None)
-    fastest_s, seconds = run.timed(lambda: min(apply() for _ in range(iterations)))
+    fastest_s, timing = timed(run.ranks, lambda: min(apply() for _ in range(iterations)))
     with region("verify"):
-        verified = checks.hop_agrees(stage, source, backend.download(*outputs))
-    metrics = run.metrics(cost.HOP + cost.HOP, iterations, seconds)
-    fastest = run.metrics(cost.HOP + cost.HOP, 1, max(run.ranks.allgather(fastest_s)))
-    metrics["best_gflops"] = fastest["gflops"]  # the statistic of the bandwidth ceiling
-    return Result(verified, metrics, {"kernel": "dslash", **stage.details, "rhs": run.rhs})
+        result = backend.download(*outputs)
+        verified = checks.hop_agrees(stage.domain, links, run.precision, source, result)
+    metrics = run.metrics(cost.HOP + cost.HOP, iterations, timing)
+    fastest = {"kernel_s": (max(run.ranks.allgather(fastest_s)), "s")}
+    # The statistic of the bandwidth ceiling.
+    metrics["best_gflops"] = run.metrics(cost.HOP + cost.HOP, 1, fastest)["gflops"]
+    return Result(verified, metrics, {"kernel": "dslash", **stage.details})
 
 
-def _system(run: Run, mass: float) -> tuple[Stage, ConjugateGradient, Quarks]:
-    with region("setup"):
-        stage = run.stage()
-        backend = stage.backend()
-        b = backend.upload(gauge.random_quarks(stage.domain, run.rhs, SEED), EVEN)
-        solver = ConjugateGradient(backend, mass, run.rhs)
-        solver.true_residual(b, solver.r)  # MPI connects ranks at their first message
-    return stage, solver, b
+def _source(run: Run, solver: ConjugateGradient) -> Quarks:
+    backend = solver.backend
+    b = backend.upload(noise.random_quarks(backend.domain, run.rhs, SEED), EVEN)
+    solver.true_residual(b, solver.r)  # MPI connects ranks at their first message
+    return b
 
 
 def cg(run: Run, mass: float, iterations: int) -> Result:
     """Past rounding, CG would sink into slow subnormal numbers, so there it starts again."""
-    stage, solver, b = _system(run, mass)
+    with region("setup"):
+        stage, links, backend = run.prepare()
+        b = _source(run, solver := ConjugateGradient(backend, mass, run.rhs))
 
     def iterate() -> None:
         left = iterations
         while left:
-            bb = solver.start(b)
-            left -= solver.iterate(bb, checks.epsilon(run.precision) ** 2 * bb, left)
+            left -= solver.iterate(checks.epsilon(run.precision) ** 2 * solver.start(b), left)
 
-    _, seconds = run.timed(iterate)
+    _, timing = timed(run.ranks, iterate)
     with region("verify"):
-        sound = checks.cg_is_sound(stage, solver, b, iterations)
-        verified = checks.operator_agrees(stage, solver.backend, solver.x) and sound
-    metrics = run.metrics(cost.CG_ITERATION, iterations, seconds)
-    details = {"kernel": "cg", **stage.details, "rhs": run.rhs, "mass": mass}
-    return Result(verified, metrics, details)
+        sound = checks.cg_is_sound(solver, run.precision, b, iterations)
+        verified = checks.operator_agrees(backend, links, run.precision, solver.x) and sound
+    metrics = run.metrics(cost.CG_ITERATION, iterations, timing)
+    return Result(verified, metrics, {"kernel": "cg", **stage.details, "mass": mass})
 
 
 def solve(run: Run, mass: float, tolerance: float, limit: int) -> Result:
     """The solver works out the true residual; the check is of the operator that it used."""
-    stage, solver, b = _system(run, mass)
-    reached, seconds = run.timed(lambda: solver.solve(b, tolerance, limit))
+    solver: ConjugateGradient | MixedPrecision
+    with region("setup"):
+        stage, links, backend = run.prepare()
+        if run.precision == "mixed":
+            single = stage.operator("single")
+            single.use_links(links)
+            solver = MixedPrecision(backend, single, mass, run.rhs)
+            outer = solver.outer
+        else:
+            solver = outer = ConjugateGradient(backend, mass, run.rhs)
+        b = _source(run, outer)
+    reached, timing = timed(run.ranks, lambda: solver.solve(b, tolerance, limit))
     with region("verify"):
-        verified = checks.operator_agrees(stage, solver.backend, solver.x)
-    metrics = run.metrics(cost.CG_ITERATION, reached.iterations, seconds)
-    details = {"kernel": "solve", **stage.details, "rhs": run.rhs, "mass": mass}
+        verified = checks.operator_agrees(backend, links, run.precisions[0], outer.x)
+    metrics = run.metrics(cost.CG_ITERATION, reached.iterations, timing)
+    if isinstance(solver, MixedPrecision):
+        metrics["reliable_updates"] = solver.updates, ""
+    details = {"kernel": "solve", **stage.details, "mass": mass}
     return Result(verified, metrics | {"residual": (reached.residual, "")}, details)

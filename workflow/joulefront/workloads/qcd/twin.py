@@ -1,4 +1,7 @@
-"""Every kernel again in plain NumPy, as its formula reads."""
+"""The kernels again in plain NumPy, as their formulas read. Forces are slopes of these."""
+
+from collections.abc import Sequence
+from itertools import permutations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -75,22 +78,40 @@ def plaquette(u: Natural) -> float:
     return float(np.linalg.trace(_loops(u)).real.mean() / 18)
 
 
+def rectangle(u: Natural) -> float:
+    total = 0.0
+    for mu, nu in permutations(range(4), 2):
+        long, short = u[..., mu, :, :] @ _at(u[..., mu, :, :], mu, 1), u[..., nu, :, :]
+        loops = long @ _at(short, mu, 2) @ dagger(short @ _at(long, nu, 1))
+        total += float(np.linalg.trace(loops).real.mean())
+    return total / 36
+
+
+def traceless_antihermitian(m: Natural) -> Natural:
+    part = (m - dagger(m)) / 2
+    return np.asarray(part - np.linalg.trace(part)[..., None, None] * np.eye(3) / 3)
+
+
+def exponential(antihermitian: Natural) -> Natural:
+    angles, vectors = np.linalg.eigh(-1j * antihermitian)
+    return np.asarray(vectors * np.exp(1j * angles)[..., None, :] @ dagger(vectors))
+
+
 def stout(u: Natural, rho: float) -> Natural:
     """(1) to (3) of hep-lat/0311018."""
-    omega = rho * _loops(u)
-    q = 0.5j * (dagger(omega) - omega)
-    q -= np.linalg.trace(q)[..., None, None] * np.eye(3) / 3
-    angles, vectors = np.linalg.eigh(q)
-    return np.asarray(vectors * np.exp(1j * angles)[..., None, :] @ dagger(vectors) @ u)
+    return exponential(rho * traceless_antihermitian(_loops(u))) @ u
 
 
 class TwinBackend:
-    """A back end for one rank. Its fields are natural arrays, zero on the other parity."""
+    """What CG needs of a back end, on one rank. Fields are natural, zero on the other parity."""
 
     def __init__(self, links: Natural) -> None:
         self._links = links
         self._shape = links.shape[:4]
         self._points = coordinates(self._shape[::-1])
+
+    def scalars(self, values: Sequence[float]) -> Scalars:
+        return np.array(values, np.float64)
 
     def upload(self, field: Natural, parity: int) -> Quarks:
         wanted = (self._points.sum(axis=0) % 2 == parity).reshape(*self._shape, 1, 1)

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from joulefront.workloads.qcd.cpu.layout import DIRECTIONS, Face, Layout
-from joulefront.workloads.qcd.cpu.library import Kernels, aligned_empty
+from joulefront.workloads.qcd.cpu.layout import DIRECTIONS, Layout
+from joulefront.workloads.qcd.cpu.library import Kernels, Memory, address
+from joulefront.workloads.qcd.phases import clocked
 from joulefront.workloads.ranks import mpi
 
 
@@ -15,39 +16,40 @@ class Halo:
 
     def __init__(self, layout: Layout, parity: int, field: NDArray[Any], kernels: Kernels) -> None:
         faces, block = layout.halves[parity].faces, layout.domain.block
-        self.ghosts = aligned_empty((faces[-1].ghosts.stop, *field.shape[1:]), field.dtype)
-        self._kernels = kernels
-        self._leaving: list[tuple[Face, NDArray[Any]]] = []
-        self._to_merge: list[tuple[Face, NDArray[Any]]] = []
-        self._receives, self._sends = [], []
-        world = mpi().COMM_WORLD
+        self.ghosts = Memory((faces[-1].ghosts.stop, *field.shape[1:]), field.dtype)
+        self._pack, self._merge = kernels["pack_face"], kernels["merge_face"]
+        # The kernels' arguments, before and after the field. The requests keep the messages alive.
+        self._leaving: list[tuple[tuple[int, ...], int]] = []
+        self._to_merge: list[tuple[tuple[int, ...], int, int]] = []
+        receives, sends, world = [], [], mpi().COMM_WORLD
         for face in faces:
-            arriving = self.ghosts[face.ghosts]
-            leaving = np.empty((*arriving.shape[:-1], len(face.sent_lanes)), field.dtype)
-            self._leaving.append((face, leaving))
-            if leaving.shape != arriving.shape:
+            arriving = ghosts = self.ghosts.array[face.ghosts]
+            leaving = Memory((*ghosts.shape[:-1], len(face.sent_lanes)), field.dtype).array
+            sites = len(face.sent_sites), address(face.sent_sites), len(face.sent_lanes)
+            self._leaving.append(((*sites, address(face.sent_lanes)), address(leaving)))
+            if leaving.shape != ghosts.shape:
                 arriving = np.empty_like(leaving)
-                self._to_merge.append((face, arriving))
+                origins = address(face.origins)
+                self._to_merge.append(((*sites, origins), address(arriving), address(ghosts)))
             mu, step = DIRECTIONS[face.direction]
-            tag = face.direction
-            self._receives.append(world.Recv_init(arriving, block.neighbour(mu, step), tag))
-            self._sends.append(world.Send_init(leaving, block.neighbour(mu, -step), tag))
+            receives.append(world.Recv_init(arriving, block.neighbour(mu, step), face.direction))
+            sends.append(world.Send_init(leaving, block.neighbour(mu, -step), face.direction))
+        self._requests = receives + sends
+        self._start_all, self._test_all, self._wait_all = (
+            clocked("halo_wait", getattr(mpi().Prequest, name))
+            for name in ("Startall", "Testall", "Waitall")
+        )
 
-    def start(self, field: NDArray[Any]) -> None:
-        mpi().Prequest.Startall(self._receives)
-        for (face, message), send in zip(self._leaving, self._sends, strict=True):
-            sites, lanes = face.sent_sites, face.sent_lanes
-            self._kernels["pack_face"](len(sites), sites, len(lanes), lanes, field, message)
-            send.Start()
+    def start(self, field: Memory) -> None:
+        for face, message in self._leaving:
+            self._pack(*face, field.address, message)
+        self._start_all(self._requests)
 
     def arrived(self) -> bool:
         """Most MPIs move a large message only while they are being called."""
-        return bool(mpi().Request.Testall(self._receives + self._sends))
+        return bool(self._test_all(self._requests))
 
-    def finish(self, field: NDArray[Any]) -> None:
-        mpi().Request.Waitall(self._receives + self._sends)
-        for face, message in self._to_merge:
-            sites, width, ghosts = face.sent_sites, len(face.sent_lanes), self.ghosts[face.ghosts]
-            self._kernels["merge_face"](
-                len(sites), sites, width, face.origins, field, message, ghosts
-            )
+    def finish(self, field: Memory) -> None:
+        self._wait_all(self._requests)
+        for face, message, ghosts in self._to_merge:
+            self._merge(*face, field.address, message, ghosts)

@@ -1,103 +1,79 @@
-/* The staggered hopping term, with links stored in the order of use and without third rows. */
-#include "vectors.h"
+/* The staggered hopping term. */
+#include "stencil.h"
 
-/* An entry of the neighbour table is a site's index above these flags. See layout.py. */
-enum { SIGN_BITS = 3, ROTATED = 4, GHOST = 8, FLAG_BITS = 4 };
+#ifndef LINKS_AHEAD
+#define LINKS_AHEAD 8
+#endif
+#ifndef SITES_AHEAD
+#define SITES_AHEAD 2
+#endif
+#ifndef HINT
+#define HINT 3
+#endif
+#ifndef FAR
+#define FAR 0
+#endif
 
-/* The hardware prefetcher alone leaves the memory idle during the arithmetic. Neighbours along x
-   and y were used a moment ago, so only those along z and t are fetched ahead. */
-enum { LINKS_AHEAD = 8, SITES_AHEAD = 4, FIRST_FAR_DIRECTION = 4 };
-
-/* For the sites of one parity. Direction 2 mu is forward, and 2 mu + 1 backward. */
-typedef struct {
-    const uint32_t (*neighbours)[8];
-    const vindex *rotations;
-    const vreal (*signs)[SIGN_BITS + 1];
-    /* [row][column][8 site + direction]. A core draws more from six streams than from one. */
-    vcomplex *links;
-    long stream_length;
-    long beyond_cache;
-} stencil;
-
-/* One link: its first element, and the distance to each next one. A copy would be spilled. */
-typedef struct { vcomplex *first; long stride; } link_rows;
-
-INLINE link_rows link_at(const stencil *s, long i, int d)
+INLINE void prefetch_link(const stencil *s, long i, int d)
 {
-    return (link_rows){s->links + 8 * i + d, s->stream_length};
+    EACH(r, 2) EACH(c, 3) for (unsigned b = 0; b < sizeof(vcomplex); b += 64)
+        __builtin_prefetch((char *)(element(s, i, d, r, c) + LINKS_AHEAD) + b, 0, HINT);
 }
 
-INLINE vcomplex *element(link_rows u, int row, int column)
+INLINE void fetch_rows(matrix *u, const stencil *s, long i, int d)
 {
-    return u.first + (3 * row + column % 3) * u.stride;
+    EACH(r, 2) EACH(c, 3)
+        u->e[r][c] = complex_of(element(s, i, d, r, c)->re, element(s, i, d, r, c)->im);
 }
 
-INLINE const site *neighbour(uint32_t entry, const site *in, const site *ghosts)
+/* On sites [first, end): out = D in, or with y, out += a D in + b y. Sums |out|^2. */
+INLINE void hop_on_thread(const stencil s, const site *in, const site *ghosts, site *out,
+                          const double *a, const double *b, const site *y, tally *norm, long first,
+                          long end)
 {
-    return (entry & GHOST ? ghosts : in) + (entry >> FLAG_BITS);
-}
-
-INLINE void prefetch_neighbours(long i, const stencil *s, const site *in, const site *ghosts)
-{
-    for (int d = FIRST_FAR_DIRECTION; d < 8; d++)
-        prefetch(neighbour(s->neighbours[i][d], in, ghosts), sizeof(site));
-}
-
-INLINE void add_product(vcomplex *sum, const vcomplex *a, const vcomplex *b)
-{
-    sum->re += a->re * b->re;
-    sum->im += a->re * b->im;
-    sum->re -= a->im * b->im;
-    sum->im += a->im * b->re;
-}
-
-/* Element c of conj(row 0 x row 1). */
-INLINE vcomplex third_row(link_rows u, int c)
-{
-    const vcomplex *a = element(u, 0, c + 1), *b = element(u, 1, c + 2);
-    const vcomplex *p = element(u, 0, c + 2), *q = element(u, 1, c + 1);
-    return (vcomplex){a->re * b->re - a->im * b->im - p->re * q->re + p->im * q->im,
-                      p->re * q->im + p->im * q->re - a->re * b->im - a->im * b->re};
-}
-
-/* The stored rows carry the link's sign. It cancels in their cross product, so it is put back. */
-INLINE void add_link_times(site *sum, link_rows u, const vreal *sign, const site *from)
-{
-    vcomplex third[RHS] = {0};
-    EACH(c, 3) {
-        const vcomplex last = third_row(u, c);
-        for (int k = 0; k < RHS; k++) {
-            const vcomplex *psi = &from->rhs[k].colour[c];
-            add_product(&sum->rhs[k].colour[0], element(u, 0, c), psi);
-            add_product(&sum->rhs[k].colour[1], element(u, 1, c), psi);
-            add_product(&third[k], &last, psi);
-        }
-    }
-    for (int k = 0; k < RHS; k++) {
-        sum->rhs[k].colour[2].re += *sign * third[k].re;
-        sum->rhs[k].colour[2].im += *sign * third[k].im;
-    }
-}
-
-/* Adds 2 D in, at site i. */
-INLINE void add_hops(site *sum, long i, const stencil *s, const site *in, const site *ghosts)
-{
-    ROLLED for (int d = 0; d < 8; d++) {
-        const link_rows u = link_at(s, i, d);
-        EACH(r, 2) EACH(c, 3) prefetch(element(u, r, c) + LINKS_AHEAD, sizeof(vcomplex));
-        const uint32_t entry = s->neighbours[i][d];
-        const site *from = neighbour(entry, in, ghosts);
-        site rotated;
-        if (__builtin_expect(entry & ROTATED, 0)) {
-            for (int k = 0; k < RHS; k++) EACH(c, 3) {
-                vcomplex z = from->rhs[k].colour[c];
-                reorder(&z.re, &s->rotations[d]);
-                reorder(&z.im, &s->rotations[d]);
-                rotated.rhs[k].colour[c].re = z.re;
-                rotated.rhs[k].colour[c].im = z.im;
+#pragma omp for schedule(static) nowait
+    for (long i = first; i < end; i++) {
+        const long ahead = i + SITES_AHEAD < end ? i + SITES_AHEAD : i;
+        vcomplex third_rows[8][3];
+        if (RHS > 1)
+            ROLLED for (int d = 0; d < 8; d++) {
+                matrix u;
+                fetch_rows(&u, &s, i, d);
+                EACH(c, 3) third_rows[d][c] = third_row(u.e[0], u.e[1], c);
             }
-            from = &rotated;
+        ROLLED for (int k = 0; k < RHS; k++) {
+            quark sum = no_quark();
+            if (y && s.beyond_cache) {
+                prefetch(&y[ahead].rhs[k], sizeof(quark));
+                prefetch(&out[ahead].rhs[k], sizeof(quark));
+            }
+            ROLLED for (int d = 0; d < 8; d++) {
+                if (RHS == 1 || d % RHS == k) prefetch_link(&s, i, d);
+                if (s.beyond_cache && d >= FAR)
+                    prefetch(&neighbour(s.neighbours[ahead][d], in, ghosts)->rhs[k], sizeof(quark));
+                const uint32_t entry = s.neighbours[i][d];
+                quark psi;
+                fetch_quark(&psi, &neighbour(entry, in, ghosts)->rhs[k], entry, &s.rotations[d]);
+                matrix u;
+                fetch_rows(&u, &s, i, d);
+                EACH(c, 3) u.e[2][c] = RHS > 1 ? third_rows[d][c] : third_row(u.e[0], u.e[1], c);
+                add_link_times(&sum, &u, s.signs[d][entry & SIGN_BITS], &psi);
+            }
+            quark *to = &out[i].rhs[k];
+            set_scaled(&sum, y ? a[k] / 2 : 0.5, &sum);
+            if (y) {
+                add_scaled(&sum, b[k], &y[i].rhs[k]);
+                add_scaled(&sum, 1, to);
+            }
+            add_to_tally(norm, k, real_dot(sum.colour, sum.colour));
+            if (s.beyond_cache && !y)
+                EACH(c, 3) {
+                    store_past_cache(&to->colour[c].re, sum.colour[c].re);
+                    store_past_cache(&to->colour[c].im, sum.colour[c].im);
+                }
+            else
+                set_scaled(to, 1, &sum);
         }
-        add_link_times(sum, u, &s->signs[d][entry & SIGN_BITS], from);
     }
+    finish_stores();
 }

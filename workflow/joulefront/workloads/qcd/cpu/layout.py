@@ -14,11 +14,12 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from joulefront.workloads.qcd.cpu.cells import LANE_BITS
 from joulefront.workloads.qcd.domain import Domain, Indices, column, coordinates, site_index
 from joulefront.workloads.qcd.lattice import EVEN, ODD, TIME, Block, Extents
 
 DIRECTIONS = [(mu, step) for mu in range(4) for step in (1, -1)]
-# The flags of a neighbour, as in hop.h. ANTIPERIODIC negates only the lanes at the lattice's end.
+# A neighbour's flags, as in stencil.h. ANTIPERIODIC negates only the lanes at the lattice's end.
 NEGATIVE, ANTIPERIODIC, ROTATED, GHOST, FLAG_BITS = 1, 2, 4, 8, 4
 
 
@@ -81,6 +82,15 @@ class Layout:
         for points in members:
             self._numbers[points] = np.arange(self.sites)
         self.halves = [self._half(parity, members[parity]) for parity in (EVEN, ODD)]
+
+    def places(self) -> Indices:
+        """Of each inner site of a natural array, in a field of its parity."""
+        places = np.zeros(self.domain.sites, np.int64)
+        for half in self.halves:
+            places[half.places] = np.arange(self.sites)[:, None] << LANE_BITS | np.arange(
+                self.lanes
+            )
+        return places
 
     @staticmethod
     def _moved(points: Indices, box: Extents, direction: int) -> tuple[Indices, NDArray[np.bool]]:

@@ -10,73 +10,118 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from joulefront.files import digest, file_digest
 from joulefront.native.build import load
+from joulefront.workloads.qcd.phases import clocked
 
+ARITHMETIC = Path(__file__).parents[1] / "arithmetic"
+# The kernels pass vectors by value only to functions that are inlined, so no ABI is at stake.
+FLAGS = ("-fno-math-errno", "-Wno-psabi", "-lm")
 _ALIGNMENT = 64
-_ARGUMENT_TYPES = {"p": ctypes.c_void_p, "l": ctypes.c_long, "d": ctypes.c_double}
-# Each argument is a pointer, a long or a double.
+
+
+def address(array: NDArray[Any]) -> int:
+    """Raises TypeError unless the array is contiguous. A third of the time of `ctypes.data`."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(array)) if array.size else 0  # type: ignore[arg-type]
+
+
+class _Array:
+    """An argument type of ctypes, for a NumPy array or None."""
+
+    @staticmethod
+    def from_param(array: NDArray[Any] | None) -> Any:
+        return None if array is None else ctypes.byref(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
+
+
+class Memory:
+    """An untouched array that starts a cache line. NumPy asks for huge pages if it is large."""
+
+    def __init__(self, shape: tuple[int, ...], dtype: DTypeLike) -> None:
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        raw = np.empty(size + _ALIGNMENT, np.uint8)
+        start = -address(raw) % _ALIGNMENT
+        self.array: NDArray[Any] = raw[start : start + size].view(dtype).reshape(shape)
+        self.address = address(raw) + start
+
+    @classmethod
+    def holding(cls, values: Any, dtype: DTypeLike) -> "Memory":
+        memory = cls(np.shape(values), dtype)
+        memory.array[...] = values
+        return memory
+
+
+# An argument is an array, a pointer as a number, a long or a double.
+_ARGUMENT_TYPES = {"a": _Array, "p": ctypes.c_void_p, "l": ctypes.c_long, "d": ctypes.c_double}
+# Each kernel's phase and arguments.
+_HOST = {
+    "vector_bytes": ("links", ""),
+    "use_threads": ("links", "l"),
+    "noise": ("links", "lallla"),
+    "gaussians": ("links", "llallla"),
+    "reunitarise": ("links", "la"),
+}
 _GAUGE = {
-    "vector_bytes": "",
-    "use_threads": "l",
-    "noise": "lplllp",
-    "reunitarise": "lp",
-    "plaquettes": "ppp",
-    "stout": "ppdp",
+    "assign": ("links", "ppp"),
+    "reunitarise": ("links", "pp"),
+    "project_all": ("links", "pp"),
+    "norm2": ("links", "ppa"),
+    "loops": ("links", "ppa"),
+    "drift": ("links", "ppdp"),
+    "kick": ("forces", "ppdpp"),
+    "gauge_kick": ("forces", "ppddp"),
+    "stout": ("smearing", "ppdp"),
+    "unsmear_first": ("smearing", "pppdp"),
+    "unsmear_second": ("smearing", "pppp"),
 }
 _QUARKS = {
-    "hop": "ppppppppll",
-    "dot": "lppp",
-    "axpy": "lppp",
-    "advance": "lpppppp",
-    "assign": "lpp",
-    "pack_links": "lpppp",
-    "pack_face": "lplppp",
-    "merge_face": "lplpppp",
+    "hop": ("interior", "ppppaapall"),
+    "hop.surface": ("surface", "ppppaapall"),
+    "dot": ("vectors", "lppa"),
+    "axpy": ("vectors", "lapp"),
+    "advance": ("vectors", "laapppa"),
+    "assign": ("vectors", "lpp"),
+    "convert": ("vectors", "lplap"),
+    "pack_links": ("links", "lpalaa"),
+    "pack_face": ("packing", "lplppp"),
+    "merge_face": ("packing", "lplpppp"),
+}
+_FERMIONS = {
+    "advance_shifted": ("vectors", "llaaaaap"),
+    "add_outer": ("forces", "lpdpppp"),
+    "take_outer": ("forces", "lppla"),
 }
 
 Kernels = dict[str, Callable[..., int]]
 
 
-def _checked(function: Any, signature: str) -> Callable[..., int]:
-    function.argtypes = [_ARGUMENT_TYPES[letter] for letter in signature]
-
-    def call(*arguments: Any) -> int:
-        return int(function(*[address(a) if type(a) is np.ndarray else a for a in arguments]))
-
-    return call
-
-
-def _load(source: str, signatures: dict[str, str], *flags: str) -> Kernels:
-    library = load(Path(__file__).with_name(source), flags)
-    return {name: _checked(library[name], signature) for name, signature in signatures.items()}
+def _load(source: str, table: dict[str, tuple[str, str]], **sizes: int) -> Kernels:
+    # The cache of builds sees only the headers that lie beside a source.
+    headers = digest([file_digest(path) for path in sorted(ARITHMETIC.glob("*.h"))])
+    flags = [f"-D{name}={value}" for name, value in (sizes | {"HEADERS": headers}).items()]
+    library = load(Path(__file__).with_name(source), [*flags, *FLAGS])
+    kernels = {}
+    for name, (phase, arguments) in table.items():
+        function = library[name.partition(".")[0]]
+        function.argtypes = [_ARGUMENT_TYPES[letter] for letter in arguments]
+        kernels[name] = clocked(phase, function)
+    return kernels
 
 
 @cache
-def gauge_kernels() -> Kernels:
-    # By default every complex product is checked for infinities.
-    return _load("gauge.c", _GAUGE, "-fcx-limited-range", "-fno-math-errno", "-lm")
+def host_kernels() -> Kernels:
+    return _load("host.c", _HOST)
+
+
+@cache
+def gauge_kernels(lanes: int) -> Kernels:
+    return _load("gauge.c", _GAUGE, LANES=lanes)
 
 
 @cache
 def quark_kernels(real_bytes: int, lanes: int, rhs: int) -> Kernels:
-    sizes = f"-DREAL_BYTES={real_bytes}", f"-DLANES={lanes}", f"-DRHS={rhs}"
-    return _load("quarks.c", _QUARKS, *sizes)
+    return _load("quarks.c", _QUARKS, REAL_BYTES=real_bytes, LANES=lanes, RHS=rhs)
 
 
-def address(array: NDArray[Any]) -> int:
-    """Raises TypeError unless the array is contiguous. A third of the time of `ctypes.data`."""
-    return ctypes.addressof(ctypes.c_char.from_buffer(array.data)) if array.size else 0
-
-
-def aligned_empty(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
-    """Untouched memory that starts a cache line. NumPy asks for huge pages if it is large."""
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    raw = np.empty(size + _ALIGNMENT, np.uint8)
-    start = -address(raw) % _ALIGNMENT
-    return raw[start : start + size].view(dtype).reshape(shape)
-
-
-def aligned_copy(values: NDArray[Any], dtype: DTypeLike) -> NDArray[Any]:
-    copy = aligned_empty(values.shape, dtype)
-    copy[...] = values
-    return copy
+@cache
+def fermion_kernels(real_bytes: int, lanes: int) -> Kernels:
+    return _load("fermions.c", _FERMIONS, REAL_BYTES=real_bytes, LANES=lanes)

@@ -1,25 +1,27 @@
-"""The back end of ../backend.py on this node's CPU."""
+"""The quark back end of ../backend.py on this node's CPU."""
 
-from functools import partial
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from joulefront.workloads.qcd.backend import Quarks, Scalars
+from joulefront.workloads.qcd.backend import Links, Noise, Quarks, Scalars
 from joulefront.workloads.qcd.cost import REAL_BYTES
+from joulefront.workloads.qcd.cpu.cells import LANE_BITS, SITE_REALS, Cells
 from joulefront.workloads.qcd.cpu.halo import Halo
 from joulefront.workloads.qcd.cpu.layout import Layout
 from joulefront.workloads.qcd.cpu.library import (
     Kernels,
+    Memory,
     address,
-    aligned_copy,
-    aligned_empty,
+    fermion_kernels,
+    host_kernels,
     quark_kernels,
 )
-from joulefront.workloads.qcd.domain import Domain, Natural
+from joulefront.workloads.qcd.domain import Domain, Indices, Natural
 from joulefront.workloads.qcd.lattice import EVEN, ODD
-from joulefront.workloads.ranks import mpi
+from joulefront.workloads.ranks import on_every_rank
 
 # The interior is done in pieces of at least this many sites, with a call to MPI between them.
 _PIECE_SITES, _MOST_PIECES = 2048, 8
@@ -30,102 +32,172 @@ _CACHED_BYTES = 32 * 2**20
 
 
 class CpuBackend:
-    """Quarks are [site][rhs][colour][re, im][lane]. `links` must have its margins filled."""
+    """Quarks are [site][rhs][colour][re, im][lane]."""
 
-    def __init__(self, domain: Domain, links: Natural, precision: str, most_lanes: int) -> None:
-        self._domain = domain
+    def __init__(self, domain: Domain, precision: str, most_lanes: int) -> None:
+        self.domain, self.total = domain, domain.total
         self._real = np.dtype(f"f{REAL_BYTES[precision]}")
         self.layout = layout = Layout(domain, most_lanes)
-        self._rotations = aligned_copy(layout.rotations, f"i{self._real.itemsize}")
-        self._signs = aligned_copy(layout.signs, self._real)
+        self._rotations = Memory.holding(layout.rotations, f"i{self._real.itemsize}")
+        self._signs = Memory.holding(layout.signs, self._real)
         stream_length = 8 * layout.sites + _STREAM_PADDING
-        self._links = aligned_empty((2, 6, stream_length, 2, layout.lanes), self._real)
+        self._links = Memory((2, 6, stream_length, 2, layout.lanes), self._real)
         self._stencils = [self._stencil(parity) for parity in (EVEN, ODD)]
-        self._pack(links)
+        self._loaded: dict[int, Kernels] = {}
         self._halos: dict[tuple[int, int], Halo] = {}
+        self._places: dict[Cells | Layout, list[Indices]] = {}
 
     def _kernels(self, rhs: int) -> Kernels:
-        return quark_kernels(self._real.itemsize, self.layout.lanes, rhs)
+        if rhs not in self._loaded:
+            sizes = self._real.itemsize, self.layout.lanes, rhs
+            self._loaded[rhs] = on_every_rank(self.domain.ranks, lambda: quark_kernels(*sizes))
+        return self._loaded[rhs]
 
-    def _stencil(self, parity: int) -> NDArray[np.uintp]:
-        """The `stencil` of hop.h."""
-        neighbours, links = self.layout.halves[parity].neighbours, self._links[parity]
-        pointers = map(address, (neighbours, self._rotations, self._signs, links))
-        return np.array([*pointers, links.shape[1], links.nbytes > _CACHED_BYTES], np.uintp)
+    @cached_property
+    def _fermion_kernels(self) -> Kernels:
+        sizes = self._real.itemsize, self.layout.lanes
+        return on_every_rank(self.domain.ranks, lambda: fermion_kernels(*sizes))
 
-    def _pack(self, links: Natural) -> None:
-        widths = np.array(self._domain.widths)
-        for half, stencil in zip(self.layout.halves, self._stencils, strict=True):
-            self._kernels(1)["pack_links"](self.layout.sites, stencil, links, half.places, widths)
+    def _stencil(self, parity: int) -> Memory:
+        """The `stencil` of stencil.h."""
+        neighbours, links = self.layout.halves[parity].neighbours, self._links.array[parity]
+        pointers = address(neighbours), self._rotations.address, self._signs.address, address(links)
+        return Memory.holding([*pointers, links.shape[1], links.nbytes > _CACHED_BYTES], np.uintp)
+
+    def _places_in(self, other: Cells | Layout) -> list[Indices]:
+        """[parity][site][lane]: where our sites lie in another layout."""
+        if other not in self._places:
+            places = other.places()
+            self._places[other] = [places[half.places] for half in self.layout.halves]
+        return self._places[other]
+
+    def use_links(self, links: Links | Natural) -> None:
+        if isinstance(links, Links):
+            links.data.read(1)
+            cells, matrices = links.data.cells, links.data.memory.array
+            places = self._places_in(cells)
+        else:
+            cells, matrices = Cells(self.domain, 1, margin=1), links
+            places = [half.places << LANE_BITS for half in self.layout.halves]
+        pack = self._kernels(1)["pack_links"]
+        for stencil, half in zip(self._stencils, places, strict=True):
+            pack(self.layout.sites, stencil.address, matrices, cells.lanes, half, cells.steps)
+
+    def scalars(self, values: Sequence[float]) -> Scalars:
+        return np.array(values, np.float64)
 
     def upload(self, field: Natural, parity: int) -> Quarks:
         quarks = self.zeros(parity, rhs=field.shape[4])
         reals = field.view(np.float64).reshape(-1, quarks.rhs, 3, 2)
-        quarks.data[...] = np.moveaxis(reals[self.layout.halves[parity].places], 1, -1)
+        quarks.data.array[...] = np.moveaxis(reals[self.layout.halves[parity].places], 1, -1)
         return quarks
 
     def download(self, *parts: Quarks) -> Natural:
-        field = self._domain.zeros(parts[0].rhs, 3)
+        field = self.domain.zeros(parts[0].rhs, 3)
         reals = field.view(np.float64).reshape(-1, parts[0].rhs, 3, 2)
         for part in parts:
-            reals[self.layout.halves[part.parity].places] = np.moveaxis(part.data, -1, 1)
+            reals[self.layout.halves[part.parity].places] = np.moveaxis(part.data.array, -1, 1)
         return field
 
     def zeros(self, parity: int, rhs: int) -> Quarks:
         shape = self.layout.sites, rhs, 3, 2, self.layout.lanes
-        quarks = Quarks(aligned_empty(shape, self._real), parity, rhs)
+        quarks = Quarks(Memory(shape, self._real), parity, rhs)
         self.assign(quarks, None)
         return quarks
 
+    @cached_property
+    def _site_numbers(self) -> list[Indices]:
+        return [self.domain.site_numbers().ravel()[half.places] for half in self.layout.halves]
+
+    def draw(self, y: Quarks, noise: Noise) -> None:
+        sites, field = self._site_numbers[y.parity], y.data.array
+        if field.dtype != np.float64:
+            raise ValueError("noise is drawn in double precision")
+        host_kernels()["gaussians"](*sites.shape, sites, 3 * y.rhs, *noise, field)
+
     def assign(self, y: Quarks, x: Quarks | None) -> None:
-        self._kernels(y.rhs)["assign"](self.layout.sites, x.data if x else None, y.data)
+        source = x.data.address if x else None
+        self._kernels(y.rhs)["assign"](self.layout.sites, source, y.data.address)
+
+    def convert(self, y: Quarks, other: Any, x: Quarks) -> None:
+        places, lanes = self._places_in(other.layout)[y.parity], other.layout.lanes
+        kernel = self._kernels(y.rhs)["convert"]
+        kernel(self.layout.sites, x.data.address, lanes, places, y.data.address)
 
     def hop(self, out: Quarks, x: Quarks) -> Scalars:
         return self._hop(out, x, None, None, None)
 
     def add_hop(self, out: Quarks, a: Scalars, x: Quarks, b: Scalars, y: Quarks) -> Scalars:
-        return self._hop(out, x, a, b, y.data)
+        return self._hop(out, x, a, b, y.data.address)
 
-    def _hop(self, out: Quarks, x: Quarks, *addition: NDArray[Any] | None) -> Scalars:
+    def _hop(self, out: Quarks, x: Quarks, *addition: Scalars | int | None) -> Scalars:
         if out.parity == x.parity or out.rhs != x.rhs:
             raise ValueError("D maps one parity to the other, for the same right-hand sides")
-        parity, norm, halo = out.parity, np.zeros(out.rhs), self._halo(out)
-        fields = x.data, halo.ghosts if halo else None, out.data, *addition, norm
-        on_sites = partial(self._kernels(out.rhs)["hop"], self._stencils[parity], *fields)
-        done = 0
-        if halo:
-            interior = self.layout.halves[parity].interior
-            piece = max(_PIECE_SITES, -(-interior // _MOST_PIECES))
-            halo.start(x.data)
-            while done < interior and not halo.arrived():
-                on_sites(done, done := min(done + piece, interior))
-            halo.finish(x.data)
-        on_sites(done, self.layout.sites)
+        kernels, norm, halo = self._kernels(out.rhs), np.zeros(out.rhs), self._halo(out)
+        stencil, ghosts = self._stencils[out.parity].address, halo.ghosts.address if halo else None
+        fields = stencil, x.data.address, ghosts, out.data.address, *addition, norm
+        if not halo:
+            kernels["hop"](*fields, 0, self.layout.sites)
+            return norm
+        done, interior = 0, self.layout.halves[out.parity].interior
+        piece = max(_PIECE_SITES, -(-interior // _MOST_PIECES))
+        halo.start(x.data)
+        while done < interior:
+            end = interior if halo.arrived() else min(done + piece, interior)
+            kernels["hop"](*fields, done, done := end)
+        halo.finish(x.data)
+        kernels["hop.surface"](*fields, interior, self.layout.sites)
         return norm
 
     def _halo(self, out: Quarks) -> Halo | None:
+        if self.domain.ranks.size == 1:
+            return None
         key = out.parity, out.rhs
-        if key not in self._halos and self.layout.halves[out.parity].faces:
-            self._halos[key] = Halo(self.layout, out.parity, out.data, self._kernels(out.rhs))
-        return self._halos.get(key)
+        if key not in self._halos:
+            self._halos[key] = Halo(self.layout, out.parity, out.data.array, self._kernels(out.rhs))
+        return self._halos[key]
 
     def dot(self, x: Quarks, y: Quarks) -> Scalars:
         part = np.zeros(x.rhs)
-        self._kernels(x.rhs)["dot"](self.layout.sites, x.data, y.data, part)
+        self._kernels(x.rhs)["dot"](self.layout.sites, x.data.address, y.data.address, part)
         return part
 
     def axpy(self, a: Scalars, x: Quarks, y: Quarks) -> None:
-        self._kernels(x.rhs)["axpy"](self.layout.sites, a, x.data, y.data)
+        self._kernels(x.rhs)["axpy"](self.layout.sites, a, x.data.address, y.data.address)
 
     def advance(self, x: Quarks, alpha: Scalars, p: Quarks, beta: Scalars, r: Quarks) -> Scalars:
-        norm = np.zeros(x.rhs)
-        kernel = self._kernels(x.rhs)["advance"]
-        kernel(self.layout.sites, alpha, beta, r.data, p.data, x.data, norm)
+        norm, fields = np.zeros(x.rhs), (r.data.address, p.data.address, x.data.address)
+        self._kernels(x.rhs)["advance"](self.layout.sites, alpha, beta, *fields, norm)
         return norm
 
-    def total(self, part: Scalars) -> Scalars:
-        if self._domain.ranks.size == 1:
-            return part
-        whole = np.empty_like(part)
-        mpi().COMM_WORLD.Allreduce(part, whole)
-        return whole
+    def advance_shifted(
+        self,
+        xs: Sequence[Quarks],
+        alpha: Scalars,
+        ps: Sequence[Quarks],
+        zeta: Scalars,
+        beta: Scalars,
+        r: Quarks,
+    ) -> None:
+        x, p = (np.array([field.data.address for field in fields]) for fields in (xs, ps))
+        kernel = self._fermion_kernels["advance_shifted"]
+        kernel(self.layout.sites, len(xs), x, alpha, p, zeta, beta, r.data.address)
+
+    @cached_property
+    def _outer_sums(self) -> list[Memory]:
+        """Zero between calls."""
+        zeros = np.broadcast_to(0, (self.layout.sites, SITE_REALS, self.layout.lanes))
+        return [Memory.holding(zeros, self._real) for _ in (EVEN, ODD)]
+
+    def outer_products(self, out: Links, terms: Iterable[tuple[float, Quarks, Quarks]]) -> None:
+        kernels, sites, sums = self._fermion_kernels, self.layout.sites, self._outer_sums
+        for weight, here, there in terms:
+            if halo := self._halo(here):
+                halo.start(there.data)
+                halo.finish(there.data)
+            fields = here.data.address, there.data.address, halo.ghosts.address if halo else None
+            stencil = self._stencils[here.parity].address
+            kernels["add_outer"](sites, stencil, weight, *fields, sums[here.parity].address)
+        cells = out.data.cells
+        for half, places in zip(sums, self._places_in(cells), strict=True):
+            kernels["take_outer"](sites, half.address, out.data.write(), cells.lanes, places)

@@ -1,71 +1,17 @@
 /* Kernels on quark fields of one parity. Coefficients and sums have one element for each
    right-hand side, and sums are added to `total`. Flops and bytes are in ../cost.py. */
-#include <complex.h>
 #include <string.h>
 
 #include "hop.h"
 
-INLINE void add_scaled(quark *y, real a, const quark *x)
-{
-    EACH(c, 3) {
-        y->colour[c].re += a * x->colour[c].re;
-        y->colour[c].im += a * x->colour[c].im;
-    }
-}
-
-INLINE void set_scaled(quark *y, real a, const quark *x)
-{
-    EACH(c, 3) {
-        y->colour[c].re = a * x->colour[c].re;
-        y->colour[c].im = a * x->colour[c].im;
-    }
-}
-
-INLINE void store(quark *to, const quark *x, int past_cache)
-{
-    EACH(c, 3) {
-        if (past_cache) {
-            store_past_cache(&to->colour[c].re, &x->colour[c].re);
-            store_past_cache(&to->colour[c].im, &x->colour[c].im);
-        } else {
-            to->colour[c].re = x->colour[c].re;
-            to->colour[c].im = x->colour[c].im;
-        }
-    }
-}
-
-/* On sites [first, end): out = D in, or with y, out += a D in + b y. Sums |out|^2. */
-void hop(const stencil *tables, const site *in, const site *ghosts, site *out, const double *a,
+void hop(const stencil *s, const site *in, const site *ghosts, site *out, const double *a,
          const double *b, const site *y, double *total, long first, long end)
 {
 #pragma omp parallel
     {
-        const stencil s = *tables;
         tally norm = {0};
-#pragma omp for schedule(static) nowait
-        for (long i = first; i < end; i++) {
-            if (s.beyond_cache && i + SITES_AHEAD < end) {
-                prefetch_neighbours(i + SITES_AHEAD, &s, in, ghosts);
-                if (y) {
-                    prefetch(&y[i + SITES_AHEAD], sizeof(site));
-                    prefetch(&out[i + SITES_AHEAD], sizeof(site));
-                }
-            }
-            site sum = {0};
-            add_hops(&sum, i, &s, in, ghosts);
-            for (int k = 0; k < RHS; k++) {
-                quark *result = &sum.rhs[k];
-                set_scaled(result, y ? a[k] / 2 : 0.5, result);
-                if (y) {
-                    add_scaled(result, b[k], &y[i].rhs[k]);
-                    add_scaled(result, 1, &out[i].rhs[k]);
-                }
-                tally_dot(&norm, k, result, result);
-                store(&out[i].rhs[k], result, s.beyond_cache && !y);
-            }
-        }
-        finish_stores();
-        add_tallies(total, norm);
+        hop_on_thread(*s, in, ghosts, out, a, b, y, &norm, first, end);
+        add_tallies(total, &norm);
     }
 }
 
@@ -77,8 +23,9 @@ void dot(long sites, const site *x, const site *y, double *total)
         tally sum = {0};
 #pragma omp for schedule(static) nowait
         for (long i = 0; i < sites; i++)
-            for (int k = 0; k < RHS; k++) tally_dot(&sum, k, &x[i].rhs[k], &y[i].rhs[k]);
-        add_tallies(total, sum);
+            ROLLED for (int k = 0; k < RHS; k++)
+                add_to_tally(&sum, k, real_dot(x[i].rhs[k].colour, y[i].rhs[k].colour));
+        add_tallies(total, &sum);
     }
 }
 
@@ -87,7 +34,7 @@ void axpy(long sites, const double *a, const site *x, site *y)
 {
 #pragma omp parallel for schedule(static)
     for (long i = 0; i < sites; i++)
-        for (int k = 0; k < RHS; k++) add_scaled(&y[i].rhs[k], a[k], &x[i].rhs[k]);
+        ROLLED for (int k = 0; k < RHS; k++) add_scaled(&y[i].rhs[k], a[k], &x[i].rhs[k]);
 }
 
 /* x += alpha p, then p = r + beta p. Sums |p|^2. */
@@ -99,49 +46,46 @@ void advance(long sites, const double *alpha, const double *beta, const site *r,
         tally norm = {0};
 #pragma omp for schedule(static) nowait
         for (long i = 0; i < sites; i++)
-            for (int k = 0; k < RHS; k++) {
+            ROLLED for (int k = 0; k < RHS; k++) {
                 quark *direction = &p[i].rhs[k];
-                add_scaled(&x[i].rhs[k], alpha[k], direction);
-                set_scaled(direction, beta[k], direction);
-                add_scaled(direction, 1, &r[i].rhs[k]);
-                tally_dot(&norm, k, direction, direction);
+                advance_site(&x[i].rhs[k], alpha[k], direction, beta[k], 1, &r[i].rhs[k]);
+                add_to_tally(&norm, k, real_dot(direction->colour, direction->colour));
             }
-        add_tallies(total, norm);
+        add_tallies(total, &norm);
     }
 }
 
 /* to = from, or zero without `from`. As the first touch, it puts pages near their threads. */
 void assign(long sites, const site *from, site *to)
 {
+    const quark zero = no_quark();
 #pragma omp parallel for schedule(static)
-    for (long i = 0; i < sites; i++) to[i] = from ? from[i] : (site){0};
+    for (long i = 0; i < sites; i++)
+        ROLLED for (int k = 0; k < RHS; k++)
+            set_scaled(&to[i].rhs[k], 1, from ? &from[i].rhs[k] : &zero);
 }
 
-/* Fills the links from matrices in natural order, where lane l of site i is at places[i][l].
+/* Fills the stencil's links from a field of matrices, where lane l of site i is at places[i][l].
    A backward link is the adjoint of the one that starts a site lower. */
-void pack_links(long sites, const stencil *s, const double complex (*matrices)[4][3][3],
-                const int64_t (*places)[LANES], const int64_t *widths)
+void pack_links(long sites, const stencil *s, const double *matrices, long lanes,
+                const int64_t (*places)[LANES], const int64_t (*steps)[8])
 {
 #pragma omp parallel for schedule(static)
     for (long i = 0; i < sites; i++)
-        ROLLED for (int l = 0; l < LANES; l++) {
-            const long here = places[i][l];
-            long stride = 1;
-            ROLLED for (int mu = 0; mu < 4; stride *= widths[mu++]) {
-                const long step = here / stride % widths[mu] ? -1 : widths[mu] - 1;
-                const long below = here + step * stride;
-                EACH(backward, 2) {
-                    const int d = 2 * mu + backward;
-                    const double sign = s->signs[d][s->neighbours[i][d] & SIGN_BITS][l];
-                    EACH(r, 2) EACH(c, 3) {
-                        const double complex z =
-                            backward ? conj(matrices[below][mu][c][r]) : matrices[here][mu][r][c];
-                        element(link_at(s, i, d), r, c)->re[l] = sign * creal(z);
-                        element(link_at(s, i, d), r, c)->im[l] = sign * cimag(z);
-                    }
+        ROLLED for (int l = 0; l < LANES; l++)
+            ROLLED for (int d = 0; d < 8; d++) {
+                const int backward = d % 2;
+                int64_t place = places[i][l];
+                if (backward) place = steps[place >> LANE_BITS][d] ^ (place & LANE_MASK);
+                const double *link = matrices + link_offset(place, d / 2, lanes);
+                const long down = (backward ? 2 : 6) * lanes, across = (backward ? 6 : 2) * lanes;
+                const double sign = s->signs[d][s->neighbours[i][d] & SIGN_BITS][l];
+                EACH(r, 2) EACH(c, 3) {
+                    const double *z = link + r * down + c * across;
+                    element(s, i, d, r, c)->re[l] = sign * z[0];
+                    element(s, i, d, r, c)->im[l] = (backward ? -sign : sign) * z[lanes];
                 }
             }
-        }
 }
 
 enum { SITE_VECTORS = 6 * RHS };
@@ -175,5 +119,19 @@ void merge_face(long count, const int64_t *sites, long width, const int64_t *ori
             vreal *to = (vreal *)&ghosts[i] + v;
             for (int l = 0; l < LANES; l++)
                 (*to)[l] = origins[l] < 0 ? received[~origins[l]] : (*own)[origins[l]];
+        }
+}
+
+/* From a field of the other precision, with `lanes` lanes, that has our sites at `places`. */
+void convert(long sites, const void *from, long lanes, const int64_t (*places)[LANES], site *to)
+{
+#pragma omp parallel for schedule(static)
+    for (long i = 0; i < sites; i++)
+        ROLLED for (int l = 0; l < LANES; l++) {
+            const int64_t place = places[i][l];
+            long at = (place >> LANE_BITS) * SITE_VECTORS * lanes + (place & LANE_MASK);
+            ROLLED for (int v = 0; v < SITE_VECTORS; v++, at += lanes)
+                ((vreal *)&to[i])[v][l] =
+                    REAL_BYTES == 8 ? ((const float *)from)[at] : ((const double *)from)[at];
         }
 }

@@ -1,9 +1,8 @@
-/* Types whose lanes are different sites. The build sets REAL_BYTES, LANES and RHS. */
+/* Types whose lanes are different sites. The build sets REAL_BYTES and LANES, and SUMS if a kernel
+   adds up that many numbers at once. */
+#include <math.h>
 #include <omp.h>
 #include <stdint.h>
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
 
 #if REAL_BYTES == 8
 typedef double real;
@@ -16,22 +15,31 @@ typedef int32_t lane_index;
 typedef real vreal __attribute__((vector_size(LANES * REAL_BYTES)));
 typedef lane_index vindex __attribute__((vector_size(LANES * REAL_BYTES)));
 
-typedef struct { vreal re, im; } vcomplex;
-typedef struct { vcomplex colour[3]; } quark;
-typedef struct { quark rhs[RHS]; } site;
-
 #define INLINE static inline __attribute__((always_inline))
-#define EACH(i, count) _Pragma("GCC unroll 6") for (int i = 0; i < (count); i++)
+#define OUTLINE static __attribute__((noinline, unused))
+#define EACH(i, count) _Pragma("GCC unroll 10") for (int i = 0; i < (count); i++)
 #define ROLLED _Pragma("GCC unroll 1") /* unrolled, it would only be slow to compile or spill */
 
-/* Lane l of the result is lane order[l] of v. */
-INLINE void reorder(vreal *v, const vindex *order)
+INLINE vreal root(vreal v)
+{
+    for (int l = 0; l < LANES; l++) v[l] = sqrt(v[l]);
+    return v;
+}
+
+#include "../arithmetic/algebra.h"
+
+/* A place in a field of links is a site's index above a lane. See cells.py. */
+enum { LANE_BITS = 4, LANE_MASK = (1 << LANE_BITS) - 1 };
+
+/* Lane l of the result is lane order[l] of z. */
+INLINE vcomplex reordered(vcomplex z, vindex order)
 {
 #ifdef __clang__
-    const vreal old = *v;
-    for (int l = 0; l < LANES; l++) (*v)[l] = old[(*order)[l]];
+    vcomplex moved;
+    for (int l = 0; l < LANES; l++) moved.re[l] = z.re[order[l]], moved.im[l] = z.im[order[l]];
+    return moved;
 #else
-    *v = __builtin_shuffle(*v, *order);
+    return complex_of(__builtin_shuffle(z.re, order), __builtin_shuffle(z.im, order));
 #endif
 }
 
@@ -43,47 +51,43 @@ INLINE void prefetch(const void *start, unsigned bytes)
         __builtin_prefetch((const char *)start + line);
 }
 
-/* A store that does not first read its cache line, where the CPU has one. */
-INLINE void store_past_cache(vreal *to, const vreal *v)
+/* A store that does not first read its cache line, where the CPU has one. The header of the
+   intrinsics would take longer to compile than the kernels. */
+INLINE void store_past_cache(vreal *to, vreal v)
 {
-#if defined __AVX512F__ && LANES * REAL_BYTES == 64
-    _mm512_stream_si512((__m512i *)to, (__m512i)*v);
-#elif defined __AVX__ && LANES * REAL_BYTES == 32
-    _mm256_stream_si256((__m256i *)to, (__m256i)*v);
+#if defined __AVX512F__ && LANES * REAL_BYTES == 64 || defined __AVX__ && LANES * REAL_BYTES == 32
+    __asm__("vmovntps %1, %0" : "=m"(*to) : "v"(v));
 #else
-    *to = *v;
+    *to = v;
 #endif
 }
 
 INLINE void finish_stores(void)
 {
 #ifdef __x86_64__
-    _mm_sfence();
+    __asm__ volatile("sfence" ::: "memory");
 #endif
 }
 
-/* A sum for each right-hand side and lane, in double whatever the fields' precision. */
-typedef struct { double lane[RHS][LANES]; } tally;
+#ifdef SUMS
+/* Sums for each lane, in double whatever the fields' precision. */
+typedef struct { double lane[SUMS][LANES]; } tally;
 
-/* Adds Re(a^dagger b). */
-INLINE void tally_dot(tally *sum, int k, const quark *a, const quark *b)
+INLINE void add_to_tally(tally *sum, int k, vreal v)
 {
-    vreal re = {0}, im = {0};
-    EACH(c, 3) {
-        re += a->colour[c].re * b->colour[c].re;
-        im += a->colour[c].im * b->colour[c].im;
-    }
-    re += im;
-    for (int l = 0; l < LANES; l++) sum->lane[k][l] += re[l];
+    for (int l = 0; l < LANES; l++) sum->lane[k][l] += v[l];
 }
 
 /* Every thread of a team calls this. They add in turn, so that a run can be repeated to the bit. */
-static void add_tallies(double *total, const tally mine)
+OUTLINE void add_tallies(double *total, const tally *mine)
 {
+    double sums[SUMS] = {0};
+    ROLLED for (int k = 0; k < SUMS; k++) ROLLED for (int l = 0; l < LANES; l++)
+        sums[k] += mine->lane[k][l];
 #pragma omp for ordered schedule(static, 1) nowait
     for (int thread = 0; thread < omp_get_num_threads(); thread++) {
 #pragma omp ordered
-        for (int k = 0; k < RHS; k++)
-            for (int l = 0; l < LANES; l++) total[k] += mine.lane[k][l];
+        for (int k = 0; k < SUMS; k++) total[k] += sums[k];
     }
 }
+#endif

@@ -1,0 +1,58 @@
+"""Fields, back ends and reference values for the tests, on one rank."""
+
+import json
+
+import numpy as np
+import pytest
+
+from joulefront.workloads.qcd import noise, twin
+from joulefront.workloads.qcd.cpu.operator import CpuBackend
+from joulefront.workloads.qcd.domain import Domain
+from joulefront.workloads.qcd.io.headers import read_header
+from joulefront.workloads.qcd.lattice import EVEN, ODD
+from joulefront.workloads.qcd.stage import Stage
+from joulefront.workloads.ranks import Alone
+from support import shared
+
+
+def fields(lattice, rhs=1):
+    domain = Domain.divide(lattice, Alone())
+    return domain, noise.random_links(domain, 7), noise.random_quarks(domain, rhs, 7)
+
+
+def operator(domain, links, precision="double", most_lanes=8):
+    backend = CpuBackend(domain, precision, most_lanes)
+    backend.use_links(links)
+    return backend
+
+
+def apply_d(backend, psi):
+    outputs = [backend.zeros(parity, psi.shape[4]) for parity in (EVEN, ODD)]
+    for out in outputs:
+        backend.hop(out, backend.upload(psi, 1 - out.parity))
+    return backend.download(*outputs)
+
+
+def gauge_turned(domain, links):
+    """A random gauge transformation, and the links after it."""
+    g = noise.random_links(domain, 8)[..., 0, :, :]
+    ends = np.stack([np.roll(g, -1, axis=3 - mu) for mu in range(4)], axis=4)
+    return g, g[..., None, :, :] @ links @ twin.dagger(ends)
+
+
+def load(path, lattice=None, as_stored=False):
+    header = read_header(path, lattice)
+    stage = Stage(Alone(), header.lattice, threads=1, needs=0)
+    return stage, stage.links(header, as_stored=as_stored)
+
+
+def reference(name):
+    return json.loads(shared("gauge/reference.json").read_text())[name]
+
+
+def assert_loops(found, expected, tolerance=1e-12):
+    names = {"plaquette": "plaq", "plaquette_spatial": "plaq_s", "plaquette_temporal": "plaq_t"}
+    names |= {"rectangle": "rect", "link_trace": "linktr"}
+    wanted = {ours: expected[theirs] for ours, theirs in names.items()}
+    wanted["polyakov_re"], wanted["polyakov_im"] = expected["polyakov"]
+    assert {name: found[name] for name in wanted} == pytest.approx(wanted, abs=tolerance)

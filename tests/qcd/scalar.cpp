@@ -1,0 +1,23 @@
+// The least that a back end with one site to a thread gives the arithmetic, as in CUDA.
+extern "C" double log(double), sqrt(double), sin(double), cos(double);
+
+typedef double real;
+typedef real vreal;
+#define INLINE static inline
+#define OUTLINE static inline
+#define EACH(i, count) for (int i = 0; i < (count); i++)
+#define ROLLED
+INLINE vreal root(vreal v) { return sqrt(v); }
+
+#include "algebra.h"
+#include "matrices.h"
+#include "noise.h"
+#include "quarks.h"
+
+struct field;
+typedef long place;
+struct field { const real *data; };
+place step(field u, place p, int direction);
+void fetch(matrix *out, field u, place p, int mu, int adjoint);
+
+#include "gauge.h"

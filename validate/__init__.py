@@ -1,0 +1,1 @@
+"""Long Markov chains against other codes' results. Run `make validate`."""

@@ -1,0 +1,1 @@
+"""The rational hybrid Monte Carlo algorithm, over any back end."""

@@ -1,0 +1,86 @@
+"""A chain's table of measurements, a row for each trajectory, and the means of its columns."""
+
+import csv
+import fcntl
+import math
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from joulefront.errors import BadInput, JoulefrontError
+
+_WINDOW = 6  # autocorrelation times that are summed over, as Madras and Sokal advise
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise JoulefrontError(f"{path}: {(error.strerror or str(error)).lower()}") from None
+
+
+class History:
+    """While it is open, no other chain can start in its folder."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with _explained(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = path.open("a+b")
+        with suppress(OSError):  # some parallel file systems have no locks
+            try:
+                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                self.close()
+                raise BadInput(f"{path.parent}: another chain is running in it") from None
+
+    def close(self) -> None:
+        self._file.close()
+
+    def keep(self, rows: int) -> None:
+        """Drop the rows after those of the checkpoint: they will be made again."""
+        self._file.seek(0)
+        lines = list(islice(self._file, rows + 1 if rows else 0))
+        if rows and not (len(lines) > rows and lines[-1].startswith(b"%d," % rows)):
+            raise BadInput(f"{self.path}: lacks rows of the checkpoint's {rows:,} trajectories")
+        self._file.truncate(sum(map(len, lines)))
+
+    def append(self, row: Mapping[str, float]) -> None:
+        names = "" if self._file.seek(0, os.SEEK_END) else f"{','.join(row)}\n"
+        with _explained(self.path):
+            self._file.write(f"{names}{','.join(map(str, row.values()))}\n".encode())
+            self._file.flush()
+
+    def sync(self) -> None:
+        with _explained(self.path):
+            os.fsync(self._file.fileno())
+
+
+def read_columns(path: Path) -> dict[str, NDArray[np.float64]]:
+    try:
+        names, *rows = csv.reader(path.read_text().splitlines())
+        return dict(zip(names, np.array(rows, np.float64).T, strict=True))
+    except ValueError:
+        raise BadInput(f"{path}: not the table of numbers that the chain wrote") from None
+
+
+def standard_error(series: NDArray[np.float64]) -> float | None:
+    """Of the mean, with autocorrelation. None where the series is too short to tell."""
+    count, deviations = len(series), series - series.mean()
+    if not deviations.any():
+        return None
+    spectrum = abs(np.fft.rfft(deviations, 2 * count)) ** 2
+    covariance = np.fft.irfft(spectrum)[: count // 4] / count
+    times = np.maximum(0.5, np.cumsum(covariance) / deviations.var() - 0.5)
+    enough = np.flatnonzero(np.arange(len(times)) >= _WINDOW * times)
+    if not len(enough):
+        return None
+    # Subtracting the series' own mean has lowered each covariance (Wolff, hep-lat/0306017).
+    unbiased = times[enough[0]] * (1 + (2 * enough[0] + 1) / count)
+    return math.sqrt(2 * unbiased * deviations.var() / count)
