@@ -162,8 +162,6 @@ class runtime:
         """A tiny GPU, so that work which is sized by the device is quick."""
         return {
             "name": b"the emulator",
-            "major": 0,
-            "minor": 0,
             "multiProcessorCount": 2,
             "maxThreadsPerMultiProcessor": 256,
             "l2CacheSize": 4096,
@@ -236,6 +234,7 @@ class RawModule:
 cuda = SimpleNamespace(
     runtime=runtime,
     compiler=SimpleNamespace(CompileException=CompileException),
+    nvrtc=SimpleNamespace(getVersion=lambda: (13, 0)),
     Memory=Memory,
     PinnedMemory=PinnedMemory,
     Stream=Stream,

@@ -46,13 +46,15 @@ class Device:
             raise discovery.NoGpu(cause) from None
         properties = self._runtime.getDeviceProperties(index)
         self.name: str = properties["name"].decode()
-        self.architecture = f"sm_{properties['major']}{properties['minor']}"
         self.multiprocessors: int = properties["multiProcessorCount"]
         self.resident_threads: int = (
             self.multiprocessors * properties["maxThreadsPerMultiProcessor"]
         )
         self.cache_bytes: int = properties["l2CacheSize"]
-        self.cuda_version = discovery.cuda_version(self._runtime.runtimeGetVersion())
+
+    @property
+    def compiler(self) -> str:
+        return "g++" if self.emulated else "nvrtc {}.{}".format(*self._cuda.nvrtc.getVersion())
 
     def free_bytes(self) -> int:
         return int(self._runtime.memGetInfo()[0])

@@ -34,7 +34,7 @@ def tuned(
     """
     if device.emulated:
         return shapes[0]
-    gpu = [device.name, device.multiprocessors, device.cuda_version]
+    gpu = [device.name, device.multiprocessors, device.compiler]
     path = cache_folder("tuning") / digest([gpu, kernel.digest, kernel.name, problem, shapes])
     with suppress(OSError, ValueError, IndexError):
         return shapes[int(path.read_text())]

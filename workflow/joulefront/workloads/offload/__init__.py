@@ -1,0 +1,1 @@
+"""The same benchmarks in CUDA and in OpenACC, timed alike."""

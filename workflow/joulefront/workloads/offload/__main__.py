@@ -1,0 +1,60 @@
+"""Compare CUDA with OpenACC on eleven benchmarks. With no GPU, verify OpenACC on the host."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from joulefront.errors import BadInput
+from joulefront.workloads.offload import suite
+from joulefront.workloads.ranks import launched_ranks
+from joulefront.workloads.result import Result, add_json_flag, conclude, positive_int
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="joulefront bench offload", description=__doc__)
+    add = parser.add_argument
+    add("names", nargs="*", type=suite.benchmark_name, metavar="NAME", help=", ".join(suite.NAMES))
+    add("--model", type=str.lower, choices=suite.MODELS, help="default: both")
+    add("--version", type=str.lower, choices=suite.VERSIONS, help="default: both")
+    add("--size", type=str.lower, choices=suite.SIZES, help="default: medium; with no GPU, tiny")
+    add("--device", type=str.lower, choices=suite.DEVICES, default="auto")
+    add("--duration", default="0.2s", help="how long each version repeats (default: %(default)s)")
+    add("--seed", type=positive_int, default=1, help="of the inputs")
+    add("--pack", type=Path, metavar="FOLDER", help="only build the OpenACC program, to take along")
+    add("--program", type=Path, metavar="FILE", help="run a packed OpenACC program")
+    add_json_flag(parser)
+    return parser
+
+
+def _work(options: argparse.Namespace) -> Result:
+    from joulefront.workloads.offload import compilers, measure, summary  # they import NumPy
+
+    if launched_ranks() > 1:
+        raise BadInput("the offload benchmarks run in one process, on one GPU")
+    if options.pack:
+        program = compilers.pack(options.pack)
+        checked = measure.Suite("cpu", 0, program.absolute())
+        variants = [suite.Variant(name, suite.OPENACC, suite.OPTIMISED) for name in suite.NAMES]
+        outcomes = checked.outcomes(variants, checked.default_size, options.seed)
+        verified = all(outcome.status == measure.VERIFIED for outcome in outcomes)
+        return Result(verified, {}, {"program": str(program), "device": "host"})
+    variants = [
+        suite.Variant(name, model, version)
+        for name in dict.fromkeys(options.names or suite.NAMES)
+        for version in suite.VERSIONS
+        for model in suite.MODELS
+        if options.model in (model, None) and options.version in (version, None)
+    ]
+    program = options.program and options.program.absolute()
+    runner = measure.Suite(options.device, suite.duration_s(options.duration), program)
+    size = options.size or runner.default_size
+    return summary.result(list(runner.outcomes(variants, size, options.seed)), size)
+
+
+def main(argv: list[str] | None = None) -> int:
+    options = _parser().parse_args(argv)
+    return conclude(lambda: _work(options), as_json=options.json)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

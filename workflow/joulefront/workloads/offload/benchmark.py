@@ -1,0 +1,39 @@
+"""CUDA against OpenACC as a benchmark of a study: each version is a case."""
+
+from joulefront.errors import BadInput
+from joulefront.workloads.benchmark import Benchmark, Option, Point
+from joulefront.workloads.offload import suite
+
+_START_S = {"tiny": 1.5, "small": 1.5, "medium": 3.0, "large": 12.0}  # with inputs and oracle
+
+
+def _arguments(point: Point) -> list[str]:
+    if (point.ranks, point.threads) != (1, 1):
+        raise BadInput("the offload benchmarks run on one rank with one thread")
+    options = dict(point.options)
+    suite.duration_s(options["duration"])
+    return [options.pop("name"), *(f"--{key}={value}" for key, value in options.items()), "--json"]
+
+
+def _guess_s(point: Point) -> float:
+    size = point.options.get("size", suite.DEFAULT_SIZE)
+    return _START_S[size] + suite.duration_s(point.options["duration"])
+
+
+BENCHMARK = Benchmark(
+    module="joulefront.workloads.offload",
+    options={
+        "name": Option("The benchmarks.", suite.NAMES, suite.NAMES),
+        "size": Option("Of the data. Default: medium; with no GPU, tiny.", (), suite.SIZES),
+        "model": Option("The ports.", suite.MODELS, suite.MODELS, role="alternative"),
+        "version": Option("Of each port.", suite.VERSIONS, suite.VERSIONS, role="alternative"),
+        "device": Option(
+            "With `cpu`, or `auto` and no GPU, OpenACC is only verified.", ("auto",), suite.DEVICES
+        ),
+        "duration": Option("How long a launch repeats its work. A GPU's sensor needs 5s.", ("5s",)),
+    },
+    arguments=_arguments,
+    guess_s=_guess_s,
+    fixed_work=False,  # every version runs equally long; the report compares them by the pass
+    uses_mpi=False,
+)

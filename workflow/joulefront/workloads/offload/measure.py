@@ -1,0 +1,105 @@
+"""Run versions where they can run, check their answers, and keep only a GPU's times."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from joulefront.errors import JoulefrontError
+from joulefront.native.gpu import discovery, nvrtc
+from joulefront.native.gpu.device import Device
+from joulefront.workloads.offload import compilers, cuda, openacc
+from joulefront.workloads.offload.algorithm import Problem
+from joulefront.workloads.offload.code_lines import code_lines
+from joulefront.workloads.offload.suite import CUDA, DEFAULT_SIZE, SIZES, Variant
+from joulefront.workloads.offload.tally import Run
+
+VERIFIED, SKIPPED, FAILED = "verified", "skipped", "failed"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    variant: Variant
+    status: str
+    reason: str = ""
+    details: dict[str, Any] = field(default_factory=dict)  # with null for each withheld time
+    metrics: dict[str, tuple[float, str]] = field(default_factory=dict)
+
+
+class Suite:
+    """With the device `gpu`, a version that cannot run there fails. Otherwise it is skipped."""
+
+    def __init__(self, device: str, duration_s: float, program: Path | None) -> None:
+        self._demanded, self._duration_s, self._packed = device == "gpu", duration_s, program
+        self._no_gpu = "the device cpu was chosen" if device == "cpu" else ""
+        if device == "auto":
+            try:
+                discovery.visible_uuids()
+            except discovery.NoGpu as error:
+                self._no_gpu = str(error)
+        self.on_gpu = self._demanded or not (
+            self._no_gpu or discovery.is_emulator(discovery.cupy_module())
+        )
+        self.default_size = DEFAULT_SIZE if self.on_gpu else SIZES[0]
+
+    @cached_property
+    def _device(self) -> Device:
+        return Device()
+
+    @cached_property
+    def _program(self) -> Path:
+        return self._packed or compilers.program(compilers.find(for_gpu=self.on_gpu))
+
+    def outcomes(self, variants: Sequence[Variant], size: str, seed: int) -> Iterator[Outcome]:
+        problem = None
+        for variant in variants:
+            try:
+                if variant.model == CUDA and self._no_gpu:
+                    yield Outcome(variant, SKIPPED, f"{_compiles(variant.name)}: {self._no_gpu}")
+                    continue
+                runner = self._device if variant.model == CUDA else self._program
+                if not problem or problem.name != variant.name:
+                    problem = Problem(variant.name, size, seed)
+                yield self._judged(variant, problem, self._run(runner, problem, variant.version))
+            except discovery.NoGpu:
+                raise
+            except JoulefrontError as error:
+                lacking = isinstance(error, compilers.NoCompiler) and not self._demanded
+                yield Outcome(variant, SKIPPED if lacking else FAILED, str(error))
+
+    def _run(self, runner: Device | Path, problem: Problem, version: str) -> Run:
+        if isinstance(runner, Device):
+            return cuda.run(runner, problem, version, self._duration_s)
+        run = openacc.run(runner, problem, version, self._duration_s, on_gpu=self.on_gpu)
+        if self.on_gpu and run.device != "gpu":
+            raise JoulefrontError("OpenACC fell back to the host, where a GPU was asked for")
+        return run
+
+    def _judged(self, variant: Variant, problem: Problem, run: Run) -> Outcome:
+        details: dict[str, Any] = {"device": run.device, "compiler": run.compiler}
+        if fault := problem.fault(run.outputs, variant.version):
+            return Outcome(variant, FAILED, fault, details)
+        metrics = run.tally.counts() | {
+            "data_bytes": (problem.size_bytes, "B"),
+            "code_lines": (code_lines(variant), ""),
+            f"compiler.{run.compiler.replace(' ', '.')}": (1, ""),  # the tables hold no text
+        }
+        times = run.tally.times_s()
+        if run.device != "gpu":
+            return Outcome(variant, VERIFIED, "", details | dict.fromkeys(times), metrics)
+        metrics |= {name: (time_s, "s") for name, time_s in times.items()}
+        if streamed := problem.algorithm.streamed_bytes:
+            metrics["kernel_gbs"] = (streamed(problem.numbers) / times["kernel_s"] / 1e9, "GB/s")
+        return Outcome(variant, VERIFIED, "", details | {"gpu_name": run.device_name}, metrics)
+
+
+@cache
+def _compiles(name: str) -> str:
+    """All that can be known of a CUDA version without a GPU."""
+    try:
+        for architecture in nvrtc.ARCHITECTURES:
+            nvrtc.usage(cuda.source(name), architecture)
+    except nvrtc.NoNvrtc:
+        return "not run"
+    return f"compiles for {' and '.join(nvrtc.ARCHITECTURES)}, but was not run"

@@ -1,0 +1,96 @@
+"""What the command prints for one version, and for several."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from statistics import geometric_mean
+from typing import Any
+
+from joulefront.errors import BadInput, JoulefrontError
+from joulefront.units import format_duration
+from joulefront.workloads.offload.measure import FAILED, SKIPPED, VERIFIED, Outcome
+from joulefront.workloads.offload.suite import CUDA, OPENACC, TEN, VERSIONS
+from joulefront.workloads.result import Result
+
+_TIMES = ("kernel_s", "transfer_s", "total_s")
+
+
+@dataclass
+class _Table(Result):
+    lines: Sequence[str] = ()
+
+    def as_text(self) -> str:
+        return "\n".join(self.lines)
+
+
+def result(outcomes: Sequence[Outcome], size: str) -> Result:
+    if all(outcome.status == SKIPPED for outcome in outcomes):
+        raise BadInput(f"{outcomes[0].variant}: {outcomes[0].reason}")
+    if len(outcomes) == 1:
+        (only,) = outcomes
+        if only.status == FAILED:
+            raise JoulefrontError(f"{only.variant}: {only.reason}")
+        return Result(True, only.metrics, {**asdict(only.variant), "size": size, **only.details})
+    devices = {outcome.details["device"] for outcome in outcomes if outcome.details}
+    ratios = _ratios(outcomes)
+    details = {
+        "device": " and ".join(sorted(devices)) or None,
+        "size": size,
+        "ratios": ratios or None,
+        "versions": [_entry(outcome) for outcome in outcomes],
+    }
+    verified = not any(outcome.status == FAILED for outcome in outcomes)
+    return _Table(verified, {}, details, [*_lines(outcomes, size), *_ratio_lines(ratios)])
+
+
+def _entry(outcome: Outcome) -> dict[str, Any]:
+    entry = asdict(outcome.variant) | {"status": outcome.status, "reason": outcome.reason or None}
+    values = {name: value for name, (value, _) in outcome.metrics.items()}
+    return entry | dict.fromkeys(_TIMES) | outcome.details | values
+
+
+def _ratios(outcomes: Sequence[Outcome]) -> dict[str, dict[str, dict[str, float]]]:
+    """CUDA's time over OpenACC's, by version, benchmark and kind of time."""
+    timed = {
+        tuple(asdict(o.variant).values()): o.metrics for o in outcomes if "total_s" in o.metrics
+    }
+    ratios: dict[str, dict[str, dict[str, float]]] = {}
+    for (name, model, version), ours in timed.items():
+        if model == CUDA and (theirs := timed.get((name, OPENACC, version))):
+            row = {time: ours[time][0] / theirs[time][0] for time in _TIMES}
+            ratios.setdefault(version, {})[name] = row
+    for rows in ratios.values():
+        if rows.keys() >= set(TEN):
+            means = {time: geometric_mean(rows[name][time] for name in TEN) for time in _TIMES}
+            rows["geometric mean of the ten"] = means
+    return ratios
+
+
+def _lines(outcomes: Sequence[Outcome], size: str) -> list[str]:
+    lines = [f"{'one pass, size ' + size:<31}{'kernels':>10}{'transfers':>11}{'total':>10}  copies"]
+    reasons: dict[str, int] = {}
+    for outcome in outcomes:
+        figures = {name: value for name, (value, _) in outcome.metrics.items()}
+        kernel, transfer, total = (
+            format_duration(figures[time]) if time in figures else "-" for time in _TIMES
+        )
+        copies = figures.get("uploads", math.nan) + figures.get("downloads", math.nan)
+        if outcome.status == VERIFIED:
+            where = outcome.details.get("gpu_name") or f"the {outcome.details['device']}"
+            end = f"{copies:>6.0f}  verified on {where} ({outcome.details['compiler']})"
+        else:
+            end = f"{'-':>6}  {outcome.status} [{reasons.setdefault(outcome.reason, len(reasons) + 1)}]"
+        lines.append(f"{outcome.variant!s:<31}{kernel:>10}{transfer:>11}{total:>10}  {end}")
+    return [*lines, *(f"[{number}] {reason}" for reason, number in reasons.items())]
+
+
+def _ratio_lines(ratios: dict[str, dict[str, dict[str, float]]]) -> list[str]:
+    if not ratios:
+        return ["No ratio: that takes both models on a GPU."]
+    lines = ["", "CUDA's time / OpenACC's, from one launch each; a study gives intervals"]
+    for version in VERSIONS:
+        for name, row in ratios.get(version, {}).items():
+            kernel, transfer, total = row.values()
+            label = f"{name}, {version}"
+            lines.append(f"{label:<37}{kernel:>#4.2g}{transfer:>#11.2g}{total:>#10.2g}")
+    return lines
