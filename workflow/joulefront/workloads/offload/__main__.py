@@ -19,6 +19,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--size", type=str.lower, choices=suite.SIZES, help="default: medium; with no GPU, tiny")
     add("--device", type=str.lower, choices=suite.DEVICES, default="auto")
     add("--duration", default="0.2s", help="how long each version repeats (default: %(default)s)")
+    add("--passes", type=positive_int, help="repeat so many times, in place of a duration")
     add("--seed", type=positive_int, default=1, help="of the inputs")
     add("--pack", type=Path, metavar="FOLDER", help="only build the OpenACC program, to take along")
     add("--program", type=Path, metavar="FILE", help="run a packed OpenACC program")
@@ -28,12 +29,13 @@ def _parser() -> argparse.ArgumentParser:
 
 def _work(options: argparse.Namespace) -> Result:
     from joulefront.workloads.offload import compilers, measure, summary  # they import NumPy
+    from joulefront.workloads.offload.tally import Length
 
     if launched_ranks() > 1:
         raise BadInput("the offload benchmarks run in one process, on one GPU")
     if options.pack:
         program = compilers.pack(options.pack)
-        checked = measure.Suite("cpu", 0, program.absolute())
+        checked = measure.Suite("cpu", Length(), program.absolute())
         variants = [suite.Variant(name, suite.OPENACC, suite.OPTIMISED) for name in suite.NAMES]
         outcomes = checked.outcomes(variants, checked.default_size, options.seed)
         verified = all(outcome.status == measure.VERIFIED for outcome in outcomes)
@@ -46,7 +48,10 @@ def _work(options: argparse.Namespace) -> Result:
         if options.model in (model, None) and options.version in (version, None)
     ]
     program = options.program and options.program.absolute()
-    runner = measure.Suite(options.device, suite.duration_s(options.duration), program)
+    length = (
+        Length(options.passes) if options.passes else Length(1, suite.duration_s(options.duration))
+    )
+    runner = measure.Suite(options.device, length, program)
     size = options.size or runner.default_size
     return summary.result(list(runner.outcomes(variants, size, options.seed)), size)
 

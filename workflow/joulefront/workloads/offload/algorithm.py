@@ -20,15 +20,12 @@ FOLDER = Path(__file__).with_name("algorithms")
 Numbers = Mapping[str, int]
 Arrays = dict[str, NDArray[Any]]
 
-# What an optimised version does to its kernels,
+# What an optimised version does to its kernels.
 TILING = "shared-memory tiling"
 REGISTERS = "register tiling"
 COALESCING = "coalescing"
 WIDE = "wide loads"
 SHAPE = "gang and vector shape"
-# and to its transfers.
-PINNED = "pinned memory"
-DATA_REGION = "data region"
 
 # Of an element's size plus the mean size, by the bytes of a real number. Integers are exact.
 TOLERANCE = {4: 1e-5, 8: 1e-11}

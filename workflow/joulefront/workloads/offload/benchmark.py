@@ -1,8 +1,11 @@
 """CUDA against OpenACC as a benchmark of a study: each version is a case."""
 
+import argparse
+
 from joulefront.errors import BadInput
 from joulefront.workloads.benchmark import Benchmark, Option, Point
 from joulefront.workloads.offload import suite
+from joulefront.workloads.result import positive_int
 
 _START_S = {"tiny": 1.5, "small": 1.5, "medium": 3.0, "large": 12.0}  # with inputs and oracle
 
@@ -12,6 +15,15 @@ def _arguments(point: Point) -> list[str]:
         raise BadInput("the offload benchmarks run on one rank with one thread")
     options = dict(point.options)
     suite.duration_s(options["duration"])
+    if "passes" in options:
+        if options["device"] != "gpu":
+            raise BadInput(
+                "`passes` ranks the versions, which only a GPU can do: set `device: gpu`"
+            )
+        try:
+            positive_int(options["passes"])
+        except argparse.ArgumentTypeError as error:
+            raise BadInput(f"passes: {error}") from None
     return [options.pop("name"), *(f"--{key}={value}" for key, value in options.items()), "--json"]
 
 
@@ -31,9 +43,12 @@ BENCHMARK = Benchmark(
             "With `cpu`, or `auto` and no GPU, OpenACC is only verified.", ("auto",), suite.DEVICES
         ),
         "duration": Option("How long a launch repeats its work. A GPU's sensor needs 5s.", ("5s",)),
+        "passes": Option("Fixed work in place of a duration, so that the versions are ranked too."),
     },
     arguments=_arguments,
     guess_s=_guess_s,
     fixed_work=False,  # every version runs equally long; the report compares them by the pass
     uses_mpi=False,
+    builds_on=("joulefront.native.gpu", "joulefront.workloads.qcd"),
+    fixed_by="passes",
 )

@@ -14,7 +14,7 @@ from joulefront.native.gpu.kernel import Extent, Launch, blocks_for
 from joulefront.native.gpu.source import Source
 from joulefront.workloads.offload.algorithm import FOLDER, Arrays, Problem, algorithm
 from joulefront.workloads.offload.suite import OPTIMISED, VERSIONS
-from joulefront.workloads.offload.tally import EMPTY_LAUNCHES, Count, Run, Tally
+from joulefront.workloads.offload.tally import EMPTY_LAUNCHES, Count, Length, Run, Tally
 
 _EMPTY = Source(Path(__file__).with_name("empty.cu"), ("empty",))
 
@@ -77,13 +77,13 @@ class Port:
         self.timed(self.tally.kernels.setdefault(kernel, Count()), launch)
 
 
-def run(device: Device, problem: Problem, version: str, duration_s: float) -> Run:
-    """A pass to warm up, then passes until the time is up."""
+def run(device: Device, problem: Problem, version: str, length: Length) -> Run:
+    """One more pass comes first, to warm up."""
     port = Port(device, problem, version)
     problem.algorithm.cuda(port)
     tally = port.tally = Tally()
     with region():
-        while not tally.passes.calls or tally.passes.time_s < duration_s:
+        while tally.passes.calls < length.passes or tally.passes.time_s < length.time_s:
             port.timed(tally.passes, lambda: problem.algorithm.cuda(port))
     empty = device.load(_EMPTY)["empty"].bind(1, 32, None)
     empty()

@@ -1,6 +1,6 @@
 /* Runs an OpenACC version as cuda.py runs a CUDA one, and prints its tally as JSON.
 
-   Usage: PROGRAM NAME plain|optimised SECONDS FOLDER [NUMBER=VALUE ...]
+   Usage: PROGRAM NAME plain|optimised PASSES SECONDS FOLDER [NUMBER=VALUE ...]
    It reads an array from FOLDER/ARRAY.in, and leaves what was copied back in FOLDER/ARRAY.out.
    It is a program of its own because OpenACC ends the process when it finds no GPU. */
 #include "harness.h"
@@ -240,11 +240,11 @@ static void save_outputs(void)
 int main(int argc, char **argv)
 {
     void (*benchmark)(void) = NULL;
-#define CHOOSE(name) benchmark = argc > 4 && !strcmp(argv[1], #name) ? name : benchmark;
+#define CHOOSE(name) benchmark = argc > 5 && !strcmp(argv[1], #name) ? name : benchmark;
     BENCHMARKS(CHOOSE)
     if (!benchmark)
-        fail("usage:", "NAME plain|optimised SECONDS FOLDER [NUMBER=VALUE ...]");
-    optimised = !strcmp(argv[2], "optimised"), folder = argv[4], numbers = argv + 5;
+        fail("usage:", "NAME plain|optimised PASSES SECONDS FOLDER [NUMBER=VALUE ...]");
+    optimised = !strcmp(argv[2], "optimised"), folder = argv[5], numbers = argv + 6;
 
     const int on_gpu = runs_on_gpu();
     if (on_gpu)
@@ -255,7 +255,7 @@ int main(int argc, char **argv)
         mark("begin");
     do
         pass(benchmark);
-    while (on_gpu && tally.passes.seconds < atof(argv[3]));
+    while (on_gpu && (tally.passes.calls < atol(argv[3]) || tally.passes.seconds < atof(argv[4])));
     if (on_gpu)
         mark("end");
     empty_launch(arrays->device);

@@ -13,7 +13,7 @@ from joulefront.workloads.offload import compilers, cuda, openacc
 from joulefront.workloads.offload.algorithm import Problem
 from joulefront.workloads.offload.code_lines import code_lines
 from joulefront.workloads.offload.suite import CUDA, DEFAULT_SIZE, SIZES, Variant
-from joulefront.workloads.offload.tally import Run
+from joulefront.workloads.offload.tally import Length, Run
 
 VERIFIED, SKIPPED, FAILED = "verified", "skipped", "failed"
 
@@ -30,8 +30,8 @@ class Outcome:
 class Suite:
     """With the device `gpu`, a version that cannot run there fails. Otherwise it is skipped."""
 
-    def __init__(self, device: str, duration_s: float, program: Path | None) -> None:
-        self._demanded, self._duration_s, self._packed = device == "gpu", duration_s, program
+    def __init__(self, device: str, length: Length, program: Path | None) -> None:
+        self._demanded, self._length, self._packed = device == "gpu", length, program
         self._no_gpu = "the device cpu was chosen" if device == "cpu" else ""
         if device == "auto":
             try:
@@ -70,8 +70,8 @@ class Suite:
 
     def _run(self, runner: Device | Path, problem: Problem, version: str) -> Run:
         if isinstance(runner, Device):
-            return cuda.run(runner, problem, version, self._duration_s)
-        run = openacc.run(runner, problem, version, self._duration_s, on_gpu=self.on_gpu)
+            return cuda.run(runner, problem, version, self._length)
+        run = openacc.run(runner, problem, version, self._length, on_gpu=self.on_gpu)
         if self.on_gpu and run.device != "gpu":
             raise JoulefrontError("OpenACC fell back to the host, where a GPU was asked for")
         return run

@@ -11,10 +11,10 @@ import numpy as np
 from joulefront.errors import BadInput, JoulefrontError
 from joulefront.workloads.offload.algorithm import Problem
 from joulefront.workloads.offload.compilers import sources_digest
-from joulefront.workloads.offload.tally import Count, Run, Tally
+from joulefront.workloads.offload.tally import Count, Length, Run, Tally
 
 
-def run(program: Path, problem: Problem, version: str, duration_s: float, *, on_gpu: bool) -> Run:
+def run(program: Path, problem: Problem, version: str, length: Length, *, on_gpu: bool) -> Run:
     """The result says where the kernels did run, which need not be where they were asked to."""
     inputs = problem.inputs(version)
     with tempfile.TemporaryDirectory(prefix="joulefront-offload-") as folder:
@@ -25,10 +25,9 @@ def run(program: Path, problem: Problem, version: str, duration_s: float, *, on_
             raise JoulefrontError(
                 f"{folder} cannot hold the inputs ({error}): set TMPDIR"
             ) from None
-        numbers = [f"{name}={value}" for name, value in problem.numbers.items()]
-        output = _output(
-            [str(program), problem.name, version, str(duration_s), folder, *numbers], on_gpu
-        )
+        words = [program, problem.name, version, length.passes, length.time_s, folder]
+        words += [f"{name}={value}" for name, value in problem.numbers.items()]
+        output = _output(list(map(str, words)), on_gpu)
         outputs = {
             path.stem: np.fromfile(path, inputs[path.stem].dtype)
             for path in Path(folder).glob("*.out")
@@ -41,8 +40,11 @@ def run(program: Path, problem: Problem, version: str, duration_s: float, *, on_
     if not is_current:
         raise BadInput(f"{program} was not built from these sources: pack it again")
     tally = Tally(
-        *(Count(*told[name]) for name in ("passes", "uploads", "downloads", "empty")),
         kernels={name: Count(*count) for name, count in told["kernels"].items()},
+        passes=Count(*told["passes"]),
+        uploads=Count(*told["uploads"]),
+        downloads=Count(*told["downloads"]),
+        empty=Count(*told["empty"]),
     )
     where = "gpu" if told["on_gpu"] else "host"
     return Run(tally, outputs, where, told["device_name"], told["compiler"])

@@ -14,6 +14,7 @@ CUDA, OPENACC = MODELS = ("cuda", "openacc")
 PLAIN, OPTIMISED = VERSIONS = ("plain", "optimised")
 DEVICES = ("auto", "gpu", "cpu")
 MODEL_NAMES = {CUDA: "CUDA", OPENACC: "OpenACC"}
+TRANSFER_OPTIMISATIONS = {CUDA: ("pinned memory",), OPENACC: ("data region",)}
 
 DEFAULT_SIZE = "medium"
 _LONGEST_S = 3600

@@ -7,7 +7,7 @@ from statistics import geometric_mean
 from typing import Any
 
 from joulefront.errors import BadInput, JoulefrontError
-from joulefront.units import format_duration
+from joulefront.units import format_duration, three_digits
 from joulefront.workloads.offload.measure import FAILED, SKIPPED, VERIFIED, Outcome
 from joulefront.workloads.offload.suite import CUDA, OPENACC, TEN, VERSIONS
 from joulefront.workloads.result import Result
@@ -62,7 +62,7 @@ def _ratios(outcomes: Sequence[Outcome]) -> dict[str, dict[str, dict[str, float]
     for rows in ratios.values():
         if rows.keys() >= set(TEN):
             means = {time: geometric_mean(rows[name][time] for name in TEN) for time in _TIMES}
-            rows["geometric mean of the ten"] = means
+            rows["mean of the ten"] = means
     return ratios
 
 
@@ -79,7 +79,8 @@ def _lines(outcomes: Sequence[Outcome], size: str) -> list[str]:
             where = outcome.details.get("gpu_name") or f"the {outcome.details['device']}"
             end = f"{copies:>6.0f}  verified on {where} ({outcome.details['compiler']})"
         else:
-            end = f"{'-':>6}  {outcome.status} [{reasons.setdefault(outcome.reason, len(reasons) + 1)}]"
+            note = reasons.setdefault(outcome.reason, len(reasons) + 1)
+            end = f"{'-':>6}  {outcome.status} [{note}]"
         lines.append(f"{outcome.variant!s:<31}{kernel:>10}{transfer:>11}{total:>10}  {end}")
     return [*lines, *(f"[{number}] {reason}" for reason, number in reasons.items())]
 
@@ -87,10 +88,10 @@ def _lines(outcomes: Sequence[Outcome], size: str) -> list[str]:
 def _ratio_lines(ratios: dict[str, dict[str, dict[str, float]]]) -> list[str]:
     if not ratios:
         return ["No ratio: that takes both models on a GPU."]
-    lines = ["", "CUDA's time / OpenACC's, from one launch each; a study gives intervals"]
+    lines = ["", "CUDA's time / OpenACC's, from one launch each. The mean is geometric"]
     for version in VERSIONS:
         for name, row in ratios.get(version, {}).items():
-            kernel, transfer, total = row.values()
+            kernel, transfer, total = map(three_digits, row.values())
             label = f"{name}, {version}"
-            lines.append(f"{label:<37}{kernel:>#4.2g}{transfer:>#11.2g}{total:>#10.2g}")
+            lines.append(f"{label:<31}{kernel:>10}{transfer:>11}{total:>10}")
     return lines

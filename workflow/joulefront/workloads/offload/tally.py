@@ -7,6 +7,14 @@ from joulefront.workloads.offload.algorithm import Arrays
 EMPTY_LAUNCHES = 200  # as in harness.c
 
 
+@dataclass(frozen=True)
+class Length:
+    """Passes go on until both are reached."""
+
+    passes: int = 1
+    time_s: float = 0.0
+
+
 @dataclass
 class Count:
     calls: int = 0

@@ -1,0 +1,35 @@
+"""CUDA against OpenACC, and whether the CUDA side is a strong baseline."""
+
+from functools import partial
+
+from bench import Figure
+
+from gpu_checks import Results, sanitized, workload
+from gpu_checks.running import ROOT
+from joulefront.workloads.offload.compilers import PROGRAM
+
+STREAMING = ("hotspot", "srad", "nn")
+
+# Where it has been brought along; otherwise this machine's OpenACC compiler builds it.
+_PACKED = f"build/openacc/{PROGRAM}"
+_PROGRAM = f"--program {_PACKED}" if (ROOT / _PACKED).exists() else ""
+_CUDA = "--device gpu --model cuda"
+
+
+def share_of_copy(name: str, results: Results) -> Figure:
+    versions = {version["name"]: version for version in results["offload, large"]["versions"]}
+    share = versions[name]["kernel_gbs"] / results["ceilings"]["gpu_copy_gbs"]
+    return Figure(f"optimised CUDA {name} / copy bandwidth", share, at_least=0.7)
+
+
+STEPS = [
+    workload("offload, CUDA", f"offload {_CUDA} --size tiny --duration 0", 30),
+    workload("offload, medium", f"offload --device gpu {_PROGRAM}", 90),
+    workload(
+        "offload, large",
+        f"offload {' '.join(STREAMING)} {_CUDA} --version optimised --size large",
+        45,
+    ),
+]
+STEPS += sanitized(STEPS[0], "memcheck", "racecheck")
+TARGETS = [partial(share_of_copy, name) for name in STREAMING]

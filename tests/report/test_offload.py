@@ -1,0 +1,155 @@
+"""The section on CUDA against OpenACC, from tables with made-up times."""
+
+import itertools
+import json
+
+import pytest
+
+from joulefront.report import page
+from joulefront.report.sections import offload
+from joulefront.report.sections.offload_samples import mean_of
+from joulefront.stats.intervals import Estimate
+from joulefront.workloads.offload.algorithm import algorithm
+from joulefront.workloads.offload.suite import MODELS, NAMES, VERSIONS
+from report.constructed import SPREAD, text_of
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+DRIFT = (1, 3, 1, 2, 1, 4, 1)  # of the whole machine, round by round
+ON_GPU = {"boundary": "gpu", "method": "counter", "source": "nvml"}
+
+
+@pytest.fixture(autouse=True)
+def only_this_section(monkeypatch):
+    monkeypatch.setattr(page, "SECTIONS", {"CUDA against OpenACC": offload.blocks})
+
+
+def launched(study, program, factors, counts, times, noise, sensor=ON_GPU, **columns):
+    """A case whose region takes 5 s at 100 W."""
+    case = study.case(5, 500, program, factors=json.dumps(factors), on_front=None, **columns)
+    for number, (drift, share) in enumerate(zip(DRIFT, noise, strict=True)):
+        launch_id = f"{case['case_id']}.{number}"
+        sound = {"current": True, "status": "ok", "phase": "measure", "session_id": "job"}
+        study.add("launches", launch_id=launch_id, case_id=case["case_id"], round=number, **sound)
+        scaled = {name: time_s * drift * share for name, time_s in times.items()}
+        for name, value in (counts | scaled).items():
+            study.add("metrics", launch_id=launch_id, name=name, value=value)
+        place = {"launch_id": launch_id, "host": "node", "channel": "0", "region": "timed"}
+        study.add("energy", **place, **sensor, time_s=5, energy_j=500, flags="", reason="")
+    return case
+
+
+def version(study, name, model, kind, kernel_s, size="large", extra=None, **options):
+    """Only OpenACC is noisy. `kernel_s` is None where it ran on the host."""
+    factors = {"name": name, "size": size, "model": model, "version": kind} | (extra or {})
+    counts = {"uploads": 2, "downloads": 1, "upload_bytes": 2**21, "download_bytes": 2**20}
+    counts |= {"data_bytes": 2**22 if size == "large" else 2**12, "compiler.gcc.12.2": 1}
+    times = {}
+    if kernel_s:
+        kernels = {f"kernel_s.{kernel}": kernel_s for kernel in algorithm(name).kernels}
+        transfer_s = 0.01 if kind == "optimised" else {"cuda": 0.02, "openacc": 0.1}[model]
+        times = {"kernel_s": sum(kernels.values()), "transfer_s": transfer_s, **kernels}
+        times |= {"total_s": times["kernel_s"] + transfer_s, "empty_launch_s": 1e-5}
+        counts["passes"] = 5 / times["total_s"]
+    noise = SPREAD if model == "openacc" else [1] * 7
+    return launched(study, "offload", factors, counts, times, noise, **options)
+
+
+def whole_suite(study):
+    """At the large size, optimised OpenACC kernels take 2 and 8 times as long by turns."""
+    for (index, name), model, kind in itertools.product(enumerate(NAMES), MODELS, VERSIONS):
+        slower = (2, 8)[index % 2] if model == "openacc" else 1
+        gain = 1 if kind == "optimised" else {"cuda": 3, "openacc": 1.5}[model]
+        version(study, name, model, kind, 1e-3 * slower * gain)
+        version(study, name, model, kind, 1e-5 * slower**0.5 * gain, size="small")
+
+
+def figures(study, name):
+    rows = study.data(f"offload-{name}")
+    return {(row["series"], row["benchmark"], row["kernel"]): row for row in rows}
+
+
+def test_the_whole_suite(study):
+    whole_suite(study)
+    text = text_of(study.page())
+
+    kernels = figures(study, "kernels")
+    assert len(kernels) == 2 * (19 + 1 + 1)
+    row = kernels["optimised", "bfs", "expand"]
+    ends = [float(row[name]) for name in ("ratio_low", "ratio", "ratio_high")]
+    assert ends == pytest.approx([1 / 8 / 1.04, 1 / 8, 1 / 8 / 0.96])  # the drift has cancelled
+
+    benchmarks = figures(study, "benchmarks-optimised")
+    assert float(benchmarks["kernels", "geo. mean", ""]["ratio"]) == pytest.approx(1 / 4)
+    assert float(benchmarks["energy", "nn", ""]["ratio"]) == pytest.approx(0.011 / 0.012)
+    assert "geometric mean of 10, without dslash 0.250" in text
+    assert "copies: 2 up, 2 MiB; 1 down, 1 MiB" in text
+    assert "Energies are measured (counter, boundary: gpu)" in text
+
+    assert float(
+        figures(study, "gains-of-kernels")["CUDA", "lud", "internal"]["ratio"]
+    ) == pytest.approx(3)
+    assert float(
+        figures(study, "gains-of-transfers")["OpenACC: data region", "nw", ""]["ratio"]
+    ) == pytest.approx(10)
+    assert "lud, internal shared-memory tiling, register tiling 3.00" in text
+
+    by_size = figures(study, "kernel-time-by-size")
+    means = [
+        float(by_size[size, "geo. mean", ""]["ratio"]) for size in ("small: 4 KiB", "large: 4 MiB")
+    ]
+    assert means == pytest.approx([1 / 2, 1 / 4])
+    assert text.count("verified on the GPU") == 44
+
+
+def test_with_no_gpu_it_tells_what_was_verified_and_shows_no_ratio(study):
+    version(study, "nn", "openacc", "plain", None)
+    factors = {"name": "nn", "model": "cuda", "version": "plain"}
+    study.unmeasured("offload", status="failed", factors=json.dumps(factors))
+    text = text_of(study.page())
+    assert "Nothing was timed on a GPU, so there is no ratio" in text
+    assert (
+        "nn not verified 12 lines of code not run 15 lines of code verified without a GPU" in text
+    )
+    assert "Compilers: gcc 12.2 for OpenACC" in text
+    assert {path.stem for path in (study.folder / "figures").iterdir()} == {"offload-lines-of-code"}
+
+
+def test_a_version_that_failed_once_and_a_modelled_energy_are_in_no_ratio(study):
+    model = {"boundary": "node", "method": "modelled", "source": "model"}
+    for name, failures in (("nn", 0), ("srad", 1)):
+        version(study, name, "cuda", "plain", 1e-3, sensor=model)
+        version(study, name, "openacc", "plain", 2e-3, sensor=model, failures=failures)
+    text = text_of(study.page())
+    shown = {key[:2] for key in figures(study, "benchmarks-plain")}
+    assert shown == {("kernels", "nn"), ("transfers", "nn"), ("total", "nn")}
+    assert "No sensor measured the GPU" in text and "is in no ratio" in text
+
+
+def test_cases_at_different_clocks_are_compared_apart(study):
+    for mhz, slower in ((900, 2), (1400, 4)):
+        version(study, "nn", "cuda", "plain", 1e-3, extra={"gpu_mhz": mhz})
+        version(study, "nn", "openacc", "plain", 1e-3 * slower, extra={"gpu_mhz": mhz})
+    study.page()
+    found = [
+        figures(study, f"kernels-gpu-mhz-{mhz}")["plain", "nn", "distances"] for mhz in (900, 1400)
+    ]
+    assert [float(row["ratio"]) for row in found] == pytest.approx([1 / 2, 1 / 4])
+
+
+def test_a_users_own_ports(study):
+    for port, ranks, solve_s in (("cuda", 1, 1), ("ACC", 1, 4), ("acc", 2, 100)):
+        factors = {"port": port, "ranks": ranks}
+        launched(
+            study, "solver", factors, {}, {"solve_s": solve_s}, [1] * 7, variant=f"port={port}"
+        )
+    text = text_of(study.page())
+    assert "port=cuda solve_s 1.00 4.00 0.250 95%: 0.250 to 0.250" in text
+    assert "energy of the region (J) 500 500 1.00" in text
+    assert text.count("solve_s") == 1
+
+
+def test_the_means_interval_narrows_as_independent_errors_do():
+    mean = mean_of([Estimate(2, 2 / 1.21, 2 * 1.21, 6)] * 4)
+    assert (mean.low, mean.value, mean.high) == pytest.approx((2 / 1.1, 2, 2.2))
+    assert mean_of([Estimate(2, 1, 3, 6), Estimate(8, None, None, 2)]).low is None
