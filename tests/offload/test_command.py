@@ -2,17 +2,16 @@ import importlib
 import json
 import shutil
 import sys
-from dataclasses import replace
 
 import pytest
 
 from device.emulator import emulated, usage
 from joulefront.errors import BadInput
 from joulefront.workloads.benchmark import Point
-from joulefront.workloads.offload import cuda, measure, openacc
+from joulefront.workloads.offload import cuda
 from joulefront.workloads.offload.__main__ import main
 from joulefront.workloads.offload.benchmark import BENCHMARK
-from joulefront.workloads.offload.tally import Count, Tally
+from offload.pretended import pretend
 from support import ROOT, run
 
 COMMAND = (sys.executable, "-m", BENCHMARK.module)
@@ -117,20 +116,7 @@ def test_a_packed_program_runs_with_its_own_runtime(
 
 
 def test_ratios_and_targets_follow_from_a_gpus_times(program, monkeypatch, printed, capsys):
-    """Real answers with made-up times: in 2 passes, each CUDA kernel takes 2 ms and OpenACC's 8."""
-
-    def on_gpu(real, kernel_s):
-        def pretended(*arguments, **options):
-            done = real(*arguments, **dict.fromkeys(options, False))
-            kernels = {name: Count(2, 0, kernel_s) for name in done.tally.kernels}
-            copies = Count(2, 8, 0.01)
-            tally = Tally(Count(2, 0, 20 * kernel_s), copies, copies, Count(1, 0, 1e-6), kernels)
-            return replace(done, tally=tally, device="gpu")
-
-        return pretended
-
-    monkeypatch.setattr(measure.cuda, "run", on_gpu(cuda.run, 0.002))
-    monkeypatch.setattr(measure.openacc, "run", on_gpu(openacc.run, 0.008))
+    pretend(monkeypatch.setattr)
     arguments = "--device", "gpu", "--size", "tiny", "--version", "optimised"
     with emulated():
         _, result = printed(*arguments)

@@ -94,7 +94,9 @@ def driver_calls(log):
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("name", NAMES)
 def test_the_copies_counted_are_the_copies_made(program, driver_log, name, version):
-    tally = openacc.run(program, Problem(name, "tiny", seed=2), version, Length(), on_gpu=True).tally
+    tally = openacc.run(
+        program, Problem(name, "tiny", seed=2), version, Length(), on_gpu=True
+    ).tally
     copies, own, launches = driver_calls(driver_log)
     passes = 2  # the driver sees the warm-up too
     for way, count in (("upload", tally.uploads), ("download", tally.downloads)):
@@ -118,7 +120,9 @@ def test_the_shape_that_is_asked_for_is_launched(program, driver_log, name, kern
 def test_on_a_gpu_the_passes_fill_the_time_and_are_marked(program, driver_log, monkeypatch):
     monkeypatch.setenv("DRIVER_PRETENDS", "1")
     monkeypatch.setenv("JOULEFRONT_MARKS", str(marks := driver_log.with_name("marks")))
-    done = openacc.run(program, Problem("nn", "tiny", seed=2), "optimised", Length(1, 0.02), on_gpu=True)
+    done = openacc.run(
+        program, Problem("nn", "tiny", seed=2), "optimised", Length(1, 0.02), on_gpu=True
+    )
     begin, end = (line.split() for line in marks.read_text().splitlines())
     assert (done.device, done.device_name) == ("gpu", "stand-in")
     assert (begin[:2], end[:2]) == (["begin", "timed"], ["end", "timed"])
@@ -137,6 +141,5 @@ def test_both_models_make_the_passes_that_are_asked_for(program, driver_log, mon
 
 
 def test_a_uuid_with_a_zero_byte_is_read_whole(driver_log):
-    code = "from device.emulator import emulated
-from joulefront.native.gpu.discovery import driver_uuid; print(driver_uuid(0))"
+    code = "from joulefront.native.gpu.discovery import driver_uuid; print(driver_uuid(0))"
     assert run(sys.executable, "-c", code).stdout == "b'zero\\x00byte inside'\n"
