@@ -1,0 +1,191 @@
+"""Low-power waiting beside stock MPI and the MPIs' own wait settings, on two ranks."""
+
+import re
+import resource
+import shutil
+import subprocess
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from bench import Figure
+from bench.lowpower.mpis import EACH_ITS_OWN_NODE, Installed, installed
+from joulefront.machine.topology import usable_cores
+
+HERE = Path(__file__).parent
+ROUNDS = 3
+OWN_SETTINGS = {
+    "openmpi": {"OMPI_MCA_mpi_yield_when_idle": "1"},
+    "mpich": {"MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"},
+    "intel": {"I_MPI_THREAD_YIELD": "3", "I_MPI_THREAD_SLEEP": "100"},
+}
+
+
+class Case(NamedTuple):
+    pattern: str
+    work_us: int
+    late_us: int
+    rounds: int
+    order: str = "repeating"
+
+
+class Timing(NamedTuple):
+    """See waits.c."""
+
+    median_us: float
+    mean_us: float
+    core_share: float
+    wake_us: float
+    cpu_s: float
+
+
+Timings = dict[Case, Timing]
+
+BARE = [
+    Case(pattern, 0, 0, 10_000)
+    for pattern in ("barrier", "allreduce", "bcast", "reduce", "recv", "sendrecv", "waitall")
+]
+BALANCED = [Case(pattern, 100, 0, 600) for pattern in ("allreduce", "waitall")]
+WAITS_10_MS = [
+    Case(pattern, 0, 10_000, 14)
+    for pattern in ("allreduce", "recv", "waitall", "large_send", "large_bcast")
+]
+WAITS_100_MS = [Case(pattern, 0, 100_000, 2) for pattern in ("allreduce", "recv")]
+# A program works too: without that, 10 us of imbalance would be a loop of bare calls.
+SHORT_WAITS = [
+    Case(pattern, 50, late, 60_000 // (late + 50))
+    for pattern in ("allreduce", "sendrecv")
+    for late in (10, 30, 100, 300, 1000, 3000)
+]
+RANDOM = [
+    Case("allreduce", 50, late, rounds, "random") for late, rounds in ((300, 200), (3000, 50))
+]
+REPEATING = SHORT_WAITS + WAITS_10_MS + WAITS_100_MS
+
+
+def _launch(
+    mpi: Installed,
+    policy: str,
+    cases: Sequence[Case],
+    variables: dict[str, str] | None = None,
+    ranks: int = 2,
+) -> Timings:
+    program = mpi.compile(HERE / "waits.c", "-O2")
+    rank = mpi.under(policy, [program, *(":".join(map(str, case)) for case in cases)])
+    launcher = mpi.mpiexec(ranks, bound=ranks <= usable_cores())
+    lines = subprocess.check_output([*mpi.env(variables), *launcher, *rank], text=True).splitlines()
+    return {
+        case: Timing(*map(float, line.split())) for case, line in zip(cases, lines, strict=True)
+    }
+
+
+def _in_turn(policies: Sequence[str], launch: Callable[[str], Timings]) -> list[Timings]:
+    """For each policy and case, the fastest of its launches: disturbances only add time."""
+    rounds = [[launch(policy) for policy in policies] for _ in range(ROUNDS)]
+    return [
+        {
+            case: min((each[case] for each in launches), key=lambda t: t.mean_us)
+            for case in launches[0]
+        }
+        for launches in zip(*rounds, strict=True)
+    ]
+
+
+def _worst(
+    name: str, cases: Iterable[Case], value: Callable[[Case], float], at_most: float | None
+) -> Figure:
+    case = max(cases, key=value)
+    return Figure(
+        name, value(case), at_most=at_most, note=f"{case.pattern}, {case.late_us} us late"
+    )
+
+
+def _one_node(mpi: Installed) -> Iterator[Figure]:
+    cases = BARE + BALANCED + REPEATING + RANDOM
+    stock, ours, counting = _in_turn(
+        ("stock", "lowpower", "spin"),
+        lambda policy: _launch(mpi, policy, BALANCED if policy == "spin" else cases),
+    )
+    setting = OWN_SETTINGS[mpi.family]
+    own = _launch(mpi, "stock", WAITS_10_MS[:2], setting)
+
+    def share(timings: Timings) -> Callable[[Case], float]:
+        return lambda case: 100 * timings[case].core_share
+
+    def slowdown(timings: Timings) -> Callable[[Case], float]:
+        return lambda case: 100 * (timings[case].mean_us / stock[case].mean_us - 1)
+
+    small = [case for case in REPEATING + RANDOM if not case.pattern.startswith("large")]
+    yield _worst("% of a core in 10 ms waits, stock", WAITS_10_MS, share(stock), None)
+    best_own = min(map(share(own), own))
+    yield Figure("% of a core in 10 ms waits, own setting", best_own, note=" ".join(setting))
+    yield _worst("% of a core in 10 ms waits", WAITS_10_MS, share(ours), 5)
+    yield _worst("% of a core in 100 ms waits", WAITS_100_MS, share(ours), 2)
+    yield _worst("median wake-up, us", small, lambda case: ours[case].wake_us, 100)
+    yield _worst(
+        "us added to a balanced call", BARE, lambda c: ours[c].median_us - stock[c].median_us, 1
+    )
+    yield _worst("% slower, balanced", BALANCED, slowdown(ours), 1)
+    yield _worst("% slower, balanced, only counting", BALANCED, slowdown(counting), 1)
+    yield _worst("% slower, repeating imbalance", REPEATING, slowdown(ours), 3)
+    yield _worst("% slower, random imbalance", RANDOM, slowdown(ours), None)
+    for name, some, least in (("10 ms", WAITS_10_MS, 40), ("random 0-6 ms", RANDOM[1:], None)):
+        saved = min(100 * (1 - ours[case].cpu_s / stock[case].cpu_s) for case in some)
+        yield Figure(f"% fewer CPU-seconds, {name} waits", saved, at_least=least)
+
+
+def _over_tcp(mpi: Installed) -> Iterator[Figure]:
+    bare, waits = Case("allreduce", 0, 0, 3000), WAITS_10_MS[:2]
+    cases = [bare, *waits, *SHORT_WAITS[3:5], RANDOM[1]]
+    stock, ours = _in_turn(
+        ("stock", "lowpower"), lambda policy: _launch(mpi, policy, cases, EACH_ITS_OWN_NODE)
+    )
+    yield _worst("TCP, % of a core in 10 ms waits", waits, lambda c: 100 * ours[c].core_share, None)
+    for name, some in (("bare", [bare]), ("repeating", cases[1:-1]), ("random", cases[-1:])):
+        yield _worst(
+            f"TCP, % slower, {name}",
+            some,
+            lambda c: 100 * (ours[c].mean_us / stock[c].mean_us - 1),
+            None,
+        )
+
+
+def _crowded(mpi: Installed) -> Iterator[Figure]:
+    case, ranks = Case("allreduce", 50, 1000, 30), 2 * usable_cores()
+    stock, ours = (
+        _launch(mpi, policy, [case], ranks=ranks)[case] for policy in ("stock", "lowpower")
+    )
+    note = f"{ours.mean_us:.0f} us over {stock.mean_us:.0f} us"
+    yield Figure("time over stock, two ranks a core", ours.mean_us / stock.mean_us, note=note)
+
+
+def _melt(mpi: Installed, policy: str, filled: str) -> tuple[float, float]:
+    """The time of LAMMPS's own loop, and the CPU-seconds of the whole launch."""
+    variables = ["-v", "side", 8, "-v", "filled", filled, "-v", "steps", 700]
+    rank = mpi.under(policy, ["lmp", "-in", HERE / "melt.lammps", "-log", "none", *variables])
+    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    text = subprocess.check_output([*mpi.mpiexec(2, bound=True), *rank], text=True)
+    cpu_s = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    return float(re.findall(r"Loop time of (\S+)", text)[0]), cpu_s
+
+
+def _lammps(mpi: Installed) -> Iterator[Figure]:
+    for name, filled in (("balanced", "box"), ("uneven", "half")):
+        rounds = [
+            [_melt(mpi, policy, filled) for policy in ("stock", "lowpower")] for _ in range(ROUNDS)
+        ]
+        stock, ours = map(min, zip(*rounds, strict=True))
+        times = [each[0][0] for each in rounds]
+        note = f"stock's own launches differ by {100 * (max(times) / min(times) - 1):.1f}%"
+        yield Figure(f"LAMMPS {name}, % slower", 100 * (ours[0] / stock[0] - 1), note=note)
+        yield Figure(f"LAMMPS {name}, % fewer CPU-seconds", 100 * (1 - ours[1] / stock[1]))
+
+
+def figures() -> Iterator[Figure]:
+    for family, mpi in installed().items():
+        parts = [_one_node, _crowded]
+        parts += [_over_tcp] if family == "mpich" else []
+        parts += [_lammps] if family == "openmpi" and shutil.which("lmp") else []
+        for figure in (figure for part in parts for figure in part(mpi)):
+            yield replace(figure, name=f"{family}: {figure.name}")

@@ -1,0 +1,48 @@
+"""Build and start the test programs on each MPI."""
+
+import sys
+from pathlib import Path
+
+from bench.lowpower.mpis import installed
+
+import support
+
+HERE = Path(__file__).parent
+FAMILIES = ("openmpi", "mpich", "intel")
+LOWPOWER = (sys.executable, "-m", "joulefront.lowpower")
+# Left to themselves, these MPIs spin through whole time slices where ranks share CPUs.
+YIELDING = {
+    "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1",
+    "I_MPI_THREAD_YIELD": "3",
+    "I_MPI_THREAD_SLEEP": "20",
+}
+
+
+def mpi_of(family):
+    return installed().get(family) or support.missing(f"JOULEFRONT_TEST_MPIS names no {family}")
+
+
+def mix(mpi, large=None):
+    """With large-count calls on Intel MPI, and without on the others, unless told otherwise."""
+    large = mpi.family == "intel" if large is None else large
+    return mpi.compile(HERE / "mix.c", "-pthread", *(["-DLARGE"] if large else []))
+
+
+def launch(*command, **options):
+    """`timeout` ends a hang through the launcher, so that no rank is left spinning."""
+    return support.run("timeout", "-k", 5, 90, *command, **options)
+
+
+def output(*command, **options):
+    done = launch(*command, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "joulefront:" not in done.stderr
+    return done.stdout
+
+
+def verdicts(text):
+    """The operations of `mix each`, by what the early rank did in them."""
+    found = {}
+    for name, verdict in (line.split(maxsplit=1) for line in text.splitlines()):
+        found.setdefault(verdict, []).append(name)
+    return found

@@ -1,0 +1,139 @@
+"""Bad input gets a message: never a hang, and never a run that silently saves nothing."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import support
+from joulefront.errors import BadInput
+from joulefront.lowpower import environment, library_for, read_profile
+from lowpower.launching import FAMILIES, LOWPOWER, launch, mix, mpi_of, output
+
+
+def compiled(folder, source, *flags, compiler=("cc",)):
+    program = folder / "program"
+    subprocess.run(
+        [*compiler, "-xc", "-", "-o", program, *flags], input=source, text=True, check=True
+    )
+    return program
+
+
+def script(folder, text):
+    path = folder / "run.sh"
+    path.write_text(f"#!/bin/sh\n{text}\n")
+    path.chmod(0o755)
+    return path
+
+
+@pytest.mark.parametrize("families", [FAMILIES[:2], FAMILIES[1::-1]])
+def test_a_library_for_another_mpi(families):
+    used, other = map(mpi_of, families)
+    variables = environment(library_for([str(mix(other))]), "lowpower")
+    done = launch(*used.mpiexec(2), *used.env(variables), mix(used), "errors")
+    assert done.returncode == 2
+    assert "built for another MPI" in done.stderr
+
+
+def test_the_program_decides_the_mpi_and_a_script_leaves_it_to_the_launcher(
+    open_mpi, mpich, tmp_path
+):
+    for_mpich, for_open_mpi = (library_for([str(mix(mpi))]) for mpi in (mpich, open_mpi))
+    assert for_mpich != for_open_mpi
+    assert library_for(["nice", "-n", "1", str(mix(mpich))], str(open_mpi.launcher)) == for_mpich
+    wrapper = [str(script(tmp_path, "true"))]
+    assert library_for(wrapper, str(mpich.launcher)) == for_mpich
+    assert library_for(wrapper, str(open_mpi.launcher)) == for_open_mpi
+
+
+def test_an_mpi_without_its_header(mpich, tmp_path, monkeypatch):
+    (tmp_path / "mpi/lib").mkdir(parents=True)
+    source = "int PMPI_Init(void) { return 0; }"
+    compiled(tmp_path, source, "-shared").rename(tmp_path / "mpi/lib/libmpi.so.12")
+    flags = [f"-L{tmp_path}/mpi/lib", "-l:libmpi.so.12"]
+    program = compiled(tmp_path, "int PMPI_Init(); int main() { return PMPI_Init(); }", *flags)
+    with pytest.raises(BadInput, match=r"needs libmpi\.so\.12, which is not found"):
+        library_for([str(program)], variables={})
+    monkeypatch.setattr("joulefront.lowpower.library._usual_places", list)
+    with pytest.raises(BadInput, match=r"cannot find the mpi\.h of .*libmpi\.so\.12"):
+        library_for([str(program)], variables={"LD_LIBRARY_PATH": f"{tmp_path}/mpi/lib"})
+
+
+def test_differing_policies(mpi):
+    program = mix(mpi)
+    first, second = (mpi.under(policy, [program, "errors"]) for policy in ("spin", "lowpower"))
+    done = launch(*mpi.mpiexec(1), *first, ":", "-n", 1, *second)
+    assert done.returncode == 2
+    assert done.stderr.count("differing policies (1 spin, 1 lowpower, 0 dvfs)") == 1
+
+
+def test_a_rank_without_the_library(mpi):
+    command = [mix(mpi), "each", 1]
+    ranks = [*mpi.mpiexec(1), *mpi.under("lowpower", command), ":", "-n", 1, *command]
+    done = launch(*ranks, env={"JOULEFRONT_WAIT_PATIENCE_S": "1"})
+    assert done.returncode not in (0, 124)
+    assert "Every rank must run under" in done.stderr
+
+
+@pytest.mark.parametrize("flags", [["-static"], []])
+def test_a_statically_linked_mpi(flags, tmp_path):
+    """None of the MPIs here comes as an archive, so a few functions stand in for one."""
+    source = "int PMPI_Init() {} int MPI_Comm_create_keyval() {} int main() { return 0; }"
+    done = support.run(*LOWPOWER, compiled(tmp_path, source, *flags))
+    assert done.returncode == 2
+    assert "statically linked" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--policy", "low-power", "true"], "did you mean 'lowpower'?"),
+        (["./nothing"], "no such executable"),
+        (["mpiexec", "-n", "2", "true"], "put the launcher first"),
+        (["--profile", "/dev/null/folder", "true"], "cannot make the folder"),
+    ],
+)
+def test_bad_arguments(arguments, message):
+    done = support.run(*LOWPOWER, *arguments)
+    assert done.returncode == 2
+    assert message in done.stderr and "Traceback" not in done.stderr
+
+
+@pytest.mark.parametrize("command", [["ls", "/"], ["sh", "-c", "ls /; exit 3"]])
+def test_a_program_without_mpi_runs_and_is_told_so(command, tmp_path):
+    plain, done = support.run(*command), support.run(*LOWPOWER, "--profile", tmp_path, *command)
+    assert (done.returncode, done.stdout) == (plain.returncode, plain.stdout)
+    assert done.stderr.count("nothing was intercepted") == 1
+    profile = read_profile(tmp_path)
+    assert not profile.intercepted and not profile.complete
+
+
+def test_a_program_that_only_starts_mpi_is_told_so(mpich):
+    done = launch(*mpich.mpiexec(2), *LOWPOWER, mix(mpich), "nothing")
+    assert done.returncode == 0
+    assert done.stderr.count("nothing was intercepted") == 1
+
+
+def test_a_script_is_not_blamed_and_a_space_in_the_cache_does_no_harm(mpich, tmp_path):
+    wrapper = script(tmp_path, f"ls; {mix(mpich)} errors; ls")
+    library = library_for([str(mix(mpich))])
+    (tmp_path / "my cache/native").mkdir(parents=True)
+    shutil.copy(library, tmp_path / "my cache/native")
+    rank = [*LOWPOWER, "--profile", tmp_path, wrapper]
+    output(*mpich.mpiexec(2), *rank, env={"JOULEFRONT_CACHE": str(tmp_path / "my cache")})
+    assert read_profile(tmp_path).complete
+
+
+def test_the_command_passes_its_options_on_and_keeps_default_signals():
+    command = "import typer; from joulefront.cli.lowpower import lowpower; app = typer.Typer();"
+    command += "app.command(context_settings={'allow_interspersed_args': False})(lowpower); app()"
+    arguments = ["--policy", "spin", "grep", "--no-filename", "SigIgn", "/proc/self/status"]
+    ignored = int(support.run(sys.executable, "-c", command, *arguments).stdout.split()[1], 16)
+    assert not ignored >> 13 - 1 & 1  # SIGPIPE, which Python ignores
+
+
+def test_a_damaged_profile(tmp_path):
+    (tmp_path / "node.1.0.waits").write_text('{"rank": 0')
+    with pytest.raises(BadInput, match=r"node\.1\.0\.waits"):
+        read_profile(tmp_path)

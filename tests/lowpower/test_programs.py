@@ -1,0 +1,127 @@
+"""Unmodified programs: they are intercepted, and their results keep every bit."""
+
+import json
+import re
+import socket
+import sys
+from pathlib import Path
+
+import pytest
+
+import support
+from joulefront.lowpower import read_profile
+from joulefront.measure.process import supervisor, world_probe
+from lowpower.launching import HERE, LOWPOWER, YIELDING, mix, mpi_of, output, verdicts
+
+
+def stock_and_ours(mpi, ranks, command, profile, **options):
+    return [
+        output(*mpi.mpiexec(ranks), *mpi.under(policy, command, profile), **options)
+        for policy in ("stock", "lowpower")
+    ]
+
+
+def test_the_profile_of_an_mpi4py_program(mpi, tmp_path):
+    library = mpi.prefix / "lib/libmpi.so.12"
+    chosen = {"MPI4PY_LIBMPI": str(library)} if library.exists() else {}
+    rank = [*LOWPOWER, "--profile", tmp_path / "new", sys.executable, HERE / "known.py"]
+    assert output(*mpi.mpiexec(2), *rank, env=chosen) == "late 8.0\n"
+
+    profile = read_profile(tmp_path / "new")
+    assert profile.intercepted and profile.complete
+    late, early = profile.ranks
+    assert (early.rank, early.host, early.policy) == (1, socket.gethostname(), "lowpower")
+    assert {name: (call.count, call.bytes) for name, call in early.calls.items()} == {
+        "Allreduce": (3, 2400),
+        "Alltoall": (1, 800),
+        "Isend": (1, 80),
+        "Wait": (1, 0),
+        "Mprobe": (1, 0),
+        "Mrecv": (1, 0),
+    }
+    assert late.calls["Send"].count == late.calls["Recv"].count == 1
+    assert 0.1 < early.asleep_s < early.waiting_s < early.mpi_s < early.wall_s
+    assert early.cpu_s < early.wall_s - early.asleep_s / 2
+    assert late.mpi_s < late.wall_s - 0.3
+
+
+@pytest.mark.parametrize(
+    ("family", "binding"),
+    [("openmpi", "HEADER"), ("openmpi", "MODULE"), ("openmpi", "F08"), ("intel", "HEADER")],
+)
+def test_fortran(family, binding, tmp_path):
+    mpi = mpi_of(family)
+    support.tool("gfortran")
+    wrapper = mpi.launcher.with_name("mpif90")
+    compiler = wrapper if wrapper.exists() else support.tool("mpif90.openmpi")
+    program = tmp_path / "sums"
+    flags = [f"-D{binding}", "-fallow-argument-mismatch"]
+    output(*mpi.env(), compiler, *flags, HERE / "sums.F90", "-o", program)
+    stock, ours = stock_and_ours(mpi, 3, [program], tmp_path, env=YIELDING)
+    assert len(set(stock.split())) == 50
+    assert ours == stock
+    early = read_profile(tmp_path).ranks[1]
+    assert {name: call.count for name, call in early.calls.items()} == {
+        "Allreduce": 16,
+        "Sendrecv_replace": 8,
+    }
+    assert early.asleep_s > 0
+
+
+def test_lammps(open_mpi, tmp_path):
+    script = support.ROOT / "bench/lowpower/melt.lammps"
+    variables = ["-v", "side", 5, "-v", "filled", "half", "-v", "steps", 100]
+    command = [support.tool("lmp"), "-in", script, "-log", "none", *variables]
+    stock, ours = (
+        re.search(r"^ *Step.*?\n(.*?)^Loop time", text, re.M | re.S)[1].splitlines()
+        for text in stock_and_ours(open_mpi, 3, command, tmp_path)
+    )
+    assert len(stock) == 11
+    assert ours == stock
+    assert {"Send", "Wait", "Allreduce"} <= read_profile(tmp_path).ranks[2].calls.keys()
+
+
+def test_hpcc(open_mpi, tmp_path):
+    program = support.tool("hpcc")
+    lines = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt").read_text().splitlines()
+    lines[5], lines[10] = "200 Ns", "1 Ps"
+    (tmp_path / "hpccinf.txt").write_text("\n".join(lines) + "\n")
+    stock_and_ours(open_mpi, 2, [program], tmp_path, cwd=tmp_path)
+    report = (tmp_path / "hpccoutf.txt").read_text()  # each run adds to it
+    checks = re.findall(r"^(?:Success|HPL_[RABX]norm\w|\w+_Errors|MPIFFT_maxErr)=.*", report, re.M)
+    stock, ours = checks[: len(checks) // 2], checks[len(checks) // 2 :]
+    assert "Success=1" in stock and len(stock) > 6
+    assert ours == stock
+    assert {"Alltoall", "Testany", "Sendrecv"} <= read_profile(tmp_path).ranks[0].calls.keys()
+
+
+def test_our_kernels(open_mpi, tmp_path):
+    kernels = """if True:
+        from joulefront.workloads.multigrid.__main__ import main as multigrid
+        from joulefront.workloads.npb.__main__ import main as npb
+        for kernel in "mg", "cg", "ep", "ft", "is":
+            npb([kernel, "--json", "--threads=1"])
+        multigrid(["--side=32", "--cycles=4", "--json", "--threads=1"])
+    """
+    stock, ours = (
+        [
+            {name: value for name, value in result.items() if name not in result["units"]}
+            for result in map(json.loads, text.splitlines())
+        ]
+        for text in stock_and_ours(open_mpi, 2, [sys.executable, "-c", kernels], tmp_path)
+    )
+    assert [result["verified"] for result in stock] == [True] * 6
+    assert ours == stock
+    assert read_profile(tmp_path).intercepted
+
+
+def test_beside_the_runners_probe_and_another_tool(mpich, tmp_path):
+    tool = mpich.compile(HERE / "tool.c", shared=True)
+    *variables, program = mpich.under("lowpower", [mix(mpich)], tmp_path)
+    variables = [f"{word}:{tool}" if word.startswith("LD_PRELOAD=") else word for word in variables]
+    rank = [*variables, supervisor(), "rank", tmp_path, world_probe(), program, "each", 9000]
+    seen = verdicts(output(*mpich.mpiexec(2), *rank))
+
+    barriers = read_profile(tmp_path).ranks[0].calls["Barrier"].count
+    assert seen.keys() == {"rested", f"1 {barriers}"}
+    assert [file.read_text() for file in tmp_path.glob("*.world")] == ["2\n", "2\n"]

@@ -1,0 +1,104 @@
+"""Get the library into a rank."""
+
+import fcntl
+import os
+import signal
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from joulefront.errors import BadInput, suggestion
+from joulefront.lowpower.library import library_for
+
+POLICIES = ("spin", "lowpower", "dvfs")
+REAL_SYSFS = Path("/sys")
+_LAUNCHERS = ("hydra_pmi_proxy", "orted", "orterun", "prted", "prterun", "mpiexec", "mpirun")
+
+
+def _check(policy: str) -> None:
+    if policy not in POLICIES:
+        raise BadInput(f"there is no wait policy '{policy}'; {suggestion(policy, POLICIES)}")
+
+
+def _preload(library: Path, inherited: Mapping[str, str]) -> dict[str, str]:
+    def appended(name: str, item: object) -> dict[str, str]:
+        return {name: ":".join(filter(None, [inherited.get(name), str(item)]))}
+
+    if set(":;") & set(str(library)):
+        raise BadInput(f"Linux cannot preload {library}: set JOULEFRONT_CACHE to a plainer path")
+    if " " in str(library):  # which LD_PRELOAD takes for a separator
+        return appended("LD_PRELOAD", library.name) | appended("LD_LIBRARY_PATH", library.parent)
+    return appended("LD_PRELOAD", library)
+
+
+def _clock_record(sysfs: Path) -> dict[str, str]:
+    """The library keeps the cpu_mhz knob's record, named for its own node's boot."""
+    from joulefront.energy.knobs.cpu_mhz import CpuClock
+    from joulefront.energy.knobs.originals import path_for
+
+    sysfs = sysfs.resolve()
+    if set('"\\') & set(str(sysfs)) or not str(sysfs).isprintable():
+        raise BadInput(f"dvfs cannot use a sysfs root with quotes or backslashes: {sysfs}")
+    record = path_for(CpuClock(sysfs))
+    return {
+        "JOULEFRONT_WAIT_SYSFS": str(sysfs),
+        "JOULEFRONT_WAIT_RECORDS": str(record.parent),
+        "JOULEFRONT_WAIT_RECORD_ENDING": record.name[record.name.index(CpuClock.name) :],
+    }
+
+
+def environment(
+    library: Path,
+    policy: str,
+    profile: Path | None = None,
+    *,
+    sysfs: Path = REAL_SYSFS,
+    inherited: Mapping[str, str] | None = None,
+) -> dict[str, str]:
+    """The variables to add to `inherited` in each rank. `profile` is a folder that exists."""
+    _check(policy)
+    return {
+        **_preload(library, os.environ if inherited is None else inherited),
+        "JOULEFRONT_WAIT": policy,
+        **({"JOULEFRONT_WAIT_PROFILE": str(profile.absolute())} if profile else {}),
+        **(_clock_record(sysfs) if policy == "dvfs" else {}),
+    }
+
+
+def _own_launcher() -> str | None:
+    """The nearest ancestor that is a launcher, or its daemon on this node."""
+    pid = os.getppid()
+    try:
+        while pid > 1:
+            program = Path(f"/proc/{pid}/exe").readlink()
+            if program.name.startswith(_LAUNCHERS):
+                return str(program)
+            pid = int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].split()[1])
+    except OSError:
+        pass
+    return None
+
+
+def become(
+    command: Sequence[str], policy: str, profile: Path | None = None, sysfs: Path = REAL_SYSFS
+) -> NoReturn:
+    """Replace this process with one rank's command."""
+    _check(policy)
+    if Path(command[0]).name.startswith(("mpiexec", "mpirun", "srun")):
+        raise BadInput(f"put the launcher first: {command[0]} ... joulefront lowpower PROGRAM")
+    library = library_for(command, _own_launcher())
+    if profile:
+        try:
+            profile.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise BadInput(f"cannot make the folder {profile}: {error.strerror}") from None
+    variables = environment(library, policy, profile, sysfs=sysfs)
+    # See profile.h. The number is high, since scripts redirect the low ones.
+    witness = fcntl.fcntl(os.memfd_create("joulefront"), fcntl.F_DUPFD, 100)
+    variables["JOULEFRONT_WAIT_WITNESS"] = f"{os.getpid()} {witness}"
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    try:
+        os.execvpe(command[0], list(command), os.environ | variables)
+    except OSError as error:
+        raise BadInput(f"cannot start {command[0]}: {error.strerror}") from None
