@@ -13,10 +13,9 @@ from statistics import median
 from bench import Figure
 from joulefront.machine.topology import usable_cores
 from joulefront.native.build import build, tuned_flags
+from joulefront.stats.intervals import ratio
 
-ROUNDS = 6
-# A good plain loop fills the FMA pipes too, so there the best is a tie, and the clock wanders.
-TIE = 0.98
+ROUNDS = 12
 BUILDS = {"-O3": [], "-ffast-math": ["-ffast-math", "-funroll-loops"]}
 
 
@@ -28,19 +27,30 @@ def _output(*command: object, **environment: str) -> str:
 def figures() -> Iterator[Figure]:
     source = Path(__file__).with_name("ceilings_plain.c")
     programs = {name: build(source, [*tuned_flags(), *flags]) for name, flags in BUILDS.items()}
-    launches = []
-    plain: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for _, name in product(range(ROUNDS), programs):
+    ceilings = []
+    plain: dict[str, dict[str, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
+    for turn in range(ROUNDS):
         ours = _output(sys.executable, "-m", "joulefront.workloads.ceilings", "all", "--json")
-        launches.append(json.loads(ours))
-        size = round(launches[-1]["arrays_mib"])
-        for pages in ("huge", "small"):
+        ceilings.append(json.loads(ours))
+        size = round(ceilings[-1]["arrays_mib"])
+        for name, pages in product(programs, ("huge", "small")):
             lines = _output(programs[name], size, pages, OMP_PLACES="cores", OMP_PROC_BIND="spread")
             for metric, loop, rate in map(str.split, lines.splitlines()):
-                plain[metric][f"{loop}, {name}, {pages} pages"].append(float(rate))
+                plain[metric][f"{loop}, {name}, {pages} pages"][turn] = float(rate)
     for metric, loops in plain.items():
-        ceiling = median(launch[metric] for launch in launches)
-        best, loop = max((median(rates), loop) for loop, rates in loops.items())
-        note = f"{ceiling:.1f} over {best:.1f} ({loop})"
-        least = TIE if metric.startswith("peak") else 1
-        yield Figure(f"{metric} / best plain loop", ceiling / best, at_least=least, note=note)
+        yield _figure(metric, {turn: ours[metric] for turn, ours in enumerate(ceilings)}, loops)
+
+
+def _figure(metric: str, ceiling: dict[int, float], loops: dict[str, dict[int, float]]) -> Figure:
+    best, loop = max((median(rates.values()), loop) for loop, rates in loops.items())
+    paired = ratio(ceiling, loops[loop])
+    assert paired.high
+    note = (
+        f"{paired.value:.3f} (95%: {paired.low:.3f} to {paired.high:.3f}), "
+        f"{median(ceiling.values()):.1f} over {best:.1f} ({loop})"
+    )
+    name = f"{metric} / best plain loop"
+    if metric.startswith("peak"):
+        # A good plain loop fills the FMA pipes too, and of two equals each wins half the time.
+        return Figure(f"{name}, upper limit", paired.high, at_least=1, note=note)
+    return Figure(name, paired.value, at_least=1, note=note)

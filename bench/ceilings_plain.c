@@ -67,9 +67,11 @@ static double triad(double *restrict a, const double *b, const double *c, long n
 DEFINE_FMA(double, 32)
 DEFINE_FMA(double, 48)
 DEFINE_FMA(double, 96)
+DEFINE_FMA(double, 192)
 DEFINE_FMA(float, 64)
 DEFINE_FMA(float, 96)
 DEFINE_FMA(float, 192)
+DEFINE_FMA(float, 384)
 
 #define REPORT(metric, loop, amount, ...)                                                          \
     do {                                                                                           \
@@ -108,8 +110,10 @@ int main(int argc, char **argv)
     REPORT("peak_double_gflops", fma_double_32, 32 * flops, );
     REPORT("peak_double_gflops", fma_double_48, 48 * flops, );
     REPORT("peak_double_gflops", fma_double_96, 96 * flops, );
+    REPORT("peak_double_gflops", fma_double_192, 192 * flops, );
     REPORT("peak_single_gflops", fma_float_64, 64 * flops, );
     REPORT("peak_single_gflops", fma_float_96, 96 * flops, );
     REPORT("peak_single_gflops", fma_float_192, 192 * flops, );
+    REPORT("peak_single_gflops", fma_float_384, 384 * flops, );
     return 0;
 }
