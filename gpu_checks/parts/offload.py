@@ -28,7 +28,7 @@ STEPS = [
     workload(
         "offload, large",
         f"offload {' '.join(STREAMING)} {_CUDA} --version optimised --size large",
-        45,
+        60,
     ),
 ]
 STEPS += sanitized(STEPS[0], "memcheck", "racecheck")

@@ -31,7 +31,9 @@ def emulated(order="forward"):
 def device(request):
     """Import it into a conftest.py. A test that takes it runs in both thread orders."""
     if ON_GPU:
-        yield Device()
+        gpu = Device()
+        assert not gpu.emulated
+        yield gpu
     else:
         with emulated(request.param) as emulator:
             yield emulator

@@ -64,8 +64,8 @@ sum(int bug, int n, const double *x, double *parts, unsigned *arrived, double *t
     if (t == 0) {
         parts[blockIdx.x] = warps[0] + warps[1] + warps[2];
         __threadfence();
-        const unsigned place = bug == BLOCKS_IN_ORDER ? blockIdx.x : atomicInc(arrived, gridDim.x - 1);
-        is_last = place == gridDim.x - 1;
+        const unsigned last = gridDim.x - 1;
+        is_last = (bug == BLOCKS_IN_ORDER ? blockIdx.x : atomicInc(arrived, last)) == last;
     }
     __syncthreads();
     if (is_last && t < (int)gridDim.x)

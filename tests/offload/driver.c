@@ -43,9 +43,9 @@ int cuInit(void)
 
 int cuGetErrorString(int code, const char **text) { return *text = code ? "error" : "none", 0; }
 int cuModuleGetGlobal_v2(void) { return 500; /* not found */ }
-int cuModuleGetFunction(char **function, void *, const char *name) { return !(*function = strdup(name)); }
+int cuModuleGetFunction(char **out, void *, const char *name) { return !(*out = strdup(name)); }
 int cuFuncGetAttribute(int *value, int which) { return *value = which == 0 ? 1024 : 32, 0; }
-int cuOccupancyMaxPotentialBlockSize(int *grid, int *block) { return *grid = 216, *block = 1024, 0; }
+int cuOccupancyMaxPotentialBlockSize(int *grid, int *size) { return *grid = 216, *size = 1024, 0; }
 int cuDeviceGetName(char *name) { return !strcpy(name, "stand-in"); }
 int cuDeviceGetUuid_v2(char *uuid) { return !memcpy(uuid, "zero\0byte inside", 16); }
 

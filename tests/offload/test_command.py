@@ -39,8 +39,8 @@ def test_with_no_gpu_openacc_is_verified_and_the_times_are_null(program):
 
 
 def test_a_studys_launch(program, tmp_path):
-    options = {"name": "bfs", "model": "openacc", "version": "plain", "device": "auto"}
-    arguments = BENCHMARK.arguments(Point(options | {"duration": "5s"}, 1, 1))
+    options = {"name": "bfs", "model": "openacc", "version": "plain"}
+    arguments = BENCHMARK.arguments(Point(options, 1, 1))
     done = run(*COMMAND, *arguments, env=NO_GPU | {"JOULEFRONT_MARKS": str(tmp_path / "marks")})
     result = json.loads(done.stdout)
     assert (result["verified"], result["device"], result["kernel_s.expand"]) == (True, "host", None)
@@ -54,7 +54,7 @@ def test_a_study_refuses_what_cannot_run():
     with pytest.raises(BadInput, match="is not a duration"):
         BENCHMARK.arguments(Point({"duration": "long"}, 1, 1))
     with pytest.raises(BadInput, match="only a GPU can do"):
-        BENCHMARK.arguments(Point({"duration": "5s", "passes": "9", "device": "auto"}, 1, 1))
+        BENCHMARK.arguments(Point({"passes": "9"}, 1, 1))
 
 
 @pytest.mark.parametrize(

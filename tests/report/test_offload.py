@@ -10,7 +10,7 @@ from joulefront.report.sections import offload
 from joulefront.report.sections.offload_samples import mean_of
 from joulefront.stats.intervals import Estimate
 from joulefront.workloads.offload.algorithm import algorithm
-from joulefront.workloads.offload.suite import MODELS, NAMES, VERSIONS
+from joulefront.workloads.offload.suite import MODELS, NAMES, ONLY_COMPILED, VERSIONS
 from report.constructed import SPREAD, text_of
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -104,13 +104,13 @@ def test_the_whole_suite(study):
 
 def test_with_no_gpu_it_tells_what_was_verified_and_shows_no_ratio(study):
     version(study, "nn", "openacc", "plain", None)
-    factors = {"name": "nn", "model": "cuda", "version": "plain"}
-    study.unmeasured("offload", status="failed", factors=json.dumps(factors))
+    factors = {"name": "nn", "model": "cuda"}
+    for kind, reason in (("plain", "no GPU"), ("optimised", f"{ONLY_COMPILED}: no GPU")):
+        described = json.dumps(factors | {"version": kind})
+        study.unmeasured("offload", status="failed", factors=described, reason=reason)
     text = text_of(study.page())
     assert "Nothing was timed on a GPU, so there is no ratio" in text
-    assert (
-        "nn not verified 12 lines of code not run 15 lines of code verified without a GPU" in text
-    )
+    assert "nn not verified 12 lines of code compiled, not run 15 lines of code verified" in text
     assert "Compilers: gcc 12.2 for OpenACC" in text
     assert {path.stem for path in (study.folder / "figures").iterdir()} == {"offload-lines-of-code"}
 

@@ -6,7 +6,8 @@
 #define __constant__
 #define __forceinline__ inline
 #define __align__(bytes) __attribute__((aligned(bytes)))
-#define __syncthreads() (emulator::current->barrier = __COUNTER__, emulator::pause(emulator::AT_BLOCK))
+#define __syncthreads()                                                                            \
+    (emulator::current->barrier = __COUNTER__, emulator::pause(emulator::AT_BLOCK))
 #define __threadfence()
 #define __expf expf
 
@@ -42,7 +43,7 @@ template <class T, class U> T atomicExch(T *to, U value)
     return old;
 }
 template <class T, class U> T atomicAdd(T *to, U value) { return atomicExch(to, *to + T(value)); }
-template <class T, class U> T atomicMax(T *to, U value) { return atomicExch(to, max<T>(*to, value)); }
+template <class T, class U> T atomicMax(T *to, U x) { return atomicExch(to, max<T>(*to, x)); }
 static inline unsigned atomicInc(unsigned *to, unsigned limit)
 {
     return atomicExch(to, *to >= limit ? 0 : *to + 1);

@@ -17,6 +17,7 @@ from joulefront.workloads.offload.suite import (
     MODEL_NAMES,
     MODELS,
     NAMES,
+    ONLY_COMPILED,
     VERSIONS,
     Variant,
 )
@@ -104,6 +105,8 @@ def _standing(cases: Sequence[Sampled]) -> str:
     measured = [one for one in cases if one.case["status"] != "pending"]
     if not measured:
         return "not run"
+    if all(ONLY_COMPILED in (one.case["reason"] or "") for one in measured):
+        return "compiled, not run"
     if not all(one.is_sound for one in measured):
         return "not verified"
     if all("total_s" in one.samples for one in measured):

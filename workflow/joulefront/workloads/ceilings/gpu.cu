@@ -2,7 +2,8 @@
 enum { CHAINS = 8 };
 
 #define FOR_EACH(i, n)                                                                             \
-    for (long i = blockIdx.x * (long)blockDim.x + threadIdx.x; i < n; i += gridDim.x * (long)blockDim.x)
+    for (long i = blockIdx.x * (long)blockDim.x + threadIdx.x; i < n;                              \
+         i += gridDim.x * (long)blockDim.x)
 
 /* The words first, first + 1, ... */
 __global__ void fill(long n, unsigned first, unsigned *x)

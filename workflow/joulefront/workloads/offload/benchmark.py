@@ -7,16 +7,17 @@ from joulefront.workloads.benchmark import Benchmark, Option, Point
 from joulefront.workloads.offload import suite
 from joulefront.workloads.result import positive_int
 
+_DURATION = "5s"  # what a GPU's energy sensor needs
 _START_S = {"tiny": 1.5, "small": 1.5, "medium": 3.0, "large": 12.0}  # with inputs and oracle
 
 
 def _arguments(point: Point) -> list[str]:
     if (point.ranks, point.threads) != (1, 1):
         raise BadInput("the offload benchmarks run on one rank with one thread")
-    options = dict(point.options)
+    options = {"duration": _DURATION, **point.options}
     suite.duration_s(options["duration"])
     if "passes" in options:
-        if options["device"] != "gpu":
+        if options.get("device") != "gpu":
             raise BadInput(
                 "`passes` ranks the versions, which only a GPU can do: set `device: gpu`"
             )
@@ -29,7 +30,7 @@ def _arguments(point: Point) -> list[str]:
 
 def _guess_s(point: Point) -> float:
     size = point.options.get("size", suite.DEFAULT_SIZE)
-    return _START_S[size] + suite.duration_s(point.options["duration"])
+    return _START_S[size] + suite.duration_s(point.options.get("duration", _DURATION))
 
 
 BENCHMARK = Benchmark(
@@ -40,9 +41,9 @@ BENCHMARK = Benchmark(
         "model": Option("The ports.", suite.MODELS, suite.MODELS, role="alternative"),
         "version": Option("Of each port.", suite.VERSIONS, suite.VERSIONS, role="alternative"),
         "device": Option(
-            "With `cpu`, or `auto` and no GPU, OpenACC is only verified.", ("auto",), suite.DEVICES
+            "Default: auto, which with no GPU only verifies OpenACC.", (), suite.DEVICES
         ),
-        "duration": Option("How long a launch repeats its work. A GPU's sensor needs 5s.", ("5s",)),
+        "duration": Option(f"How long a launch repeats its work. Default: {_DURATION}."),
         "passes": Option("Fixed work in place of a duration, so that the versions are ranked too."),
     },
     arguments=_arguments,

@@ -16,7 +16,8 @@
 enum { MOST_ARRAYS = 16, MOST_KERNELS = 8, EMPTY_LAUNCHES = 200 };
 
 #define BENCHMARKS(X)                                                                              \
-    X(backprop) X(bfs) X(cfd) X(hotspot) X(lavamd) X(lud) X(nn) X(nw) X(pathfinder) X(srad) X(dslash)
+    X(backprop) X(bfs) X(cfd) X(hotspot) X(lavamd) X(lud) X(nn) X(nw) X(pathfinder) X(srad)       \
+    X(dslash)
 #define DECLARE(name) void name(void);
 BENCHMARKS(DECLARE)
 

@@ -12,7 +12,7 @@ from joulefront.native.gpu.device import Device
 from joulefront.workloads.offload import compilers, cuda, openacc
 from joulefront.workloads.offload.algorithm import Problem
 from joulefront.workloads.offload.code_lines import code_lines
-from joulefront.workloads.offload.suite import CUDA, DEFAULT_SIZE, SIZES, Variant
+from joulefront.workloads.offload.suite import CUDA, DEFAULT_SIZE, ONLY_COMPILED, SIZES, Variant
 from joulefront.workloads.offload.tally import Length, Run
 
 VERIFIED, SKIPPED, FAILED = "verified", "skipped", "failed"
@@ -102,4 +102,4 @@ def _compiles(name: str) -> str:
             nvrtc.usage(cuda.source(name), architecture)
     except nvrtc.NoNvrtc:
         return "not run"
-    return f"compiles for {' and '.join(nvrtc.ARCHITECTURES)}, but was not run"
+    return ONLY_COMPILED

@@ -15,6 +15,7 @@ PLAIN, OPTIMISED = VERSIONS = ("plain", "optimised")
 DEVICES = ("auto", "gpu", "cpu")
 MODEL_NAMES = {CUDA: "CUDA", OPENACC: "OpenACC"}
 TRANSFER_OPTIMISATIONS = {CUDA: ("pinned memory",), OPENACC: ("data region",)}
+ONLY_COMPILED = "compiles for sm_80 and sm_90, but was not run"
 
 DEFAULT_SIZE = "medium"
 _LONGEST_S = 3600

@@ -75,7 +75,8 @@ DEVICE void flux(Layout layout, int n, int cell, const int *restrict neighbours,
         const Gas other = neighbour == FAR_FIELD ? far_field() : gas_in(layout, n, neighbour, u);
         subtract_flux(sum, 0.5f, &own, normal);
         subtract_flux(sum, 0.5f, &other, normal);
-        const float wave = own.fastest_wave > other.fastest_wave ? own.fastest_wave : other.fastest_wave;
+        const float wave =
+            own.fastest_wave > other.fastest_wave ? own.fastest_wave : other.fastest_wave;
         for (int v = 0; v < VARIABLES; v++)
             sum[v] += 0.5f * wave * sqrtf(area_squared) * (other.u[v] - own.u[v]);
     }

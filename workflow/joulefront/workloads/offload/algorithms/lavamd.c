@@ -24,6 +24,7 @@ void lavamd(void)
     const int nx = number("nx"), ny = number("ny"), nz = number("nz");
     Array *particles = array("particles"), *fields = array("fields");
     to_device(ARRAYS(particles));
-    KERNEL(forces, ARRAYS(particles), ARRAYS(fields), nx, ny, nz, particles->device, fields->device);
+    KERNEL(forces, ARRAYS(particles), ARRAYS(fields), nx, ny, nz, particles->device,
+           fields->device);
     to_host(ARRAYS(fields));
 }

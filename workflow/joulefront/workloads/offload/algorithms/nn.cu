@@ -7,7 +7,8 @@ __global__ void distances_plain(int n, const float *points, float *distances)
         distances[i] = to_query(points[2 * i], points[2 * i + 1]);
 }
 
-__global__ void distances_optimised(int n, const float4 *restrict points, float4 *restrict distances)
+__global__ void distances_optimised(int n, const float4 *restrict points,
+                                    float4 *restrict distances)
 {
     const int i = THREAD_X;
     if (i >= n / 4)

@@ -49,12 +49,14 @@ DEVICE void tile_optimised(int n, const int *restrict letters, const int *restri
         corner[i * (n + 1) + t + 1] = tile[i * STRIDE + t + 1];
 }
 
-__global__ void upper_optimised(int n, int wave, const int *letters, const int *matches, int *scores)
+__global__ void upper_optimised(int n, int wave, const int *letters, const int *matches,
+                                int *scores)
 {
     tile_optimised(n, letters, matches, scores, blockIdx.x, wave - blockIdx.x);
 }
 
-__global__ void lower_optimised(int n, int wave, const int *letters, const int *matches, int *scores)
+__global__ void lower_optimised(int n, int wave, const int *letters, const int *matches,
+                                int *scores)
 {
     const int row = n / TILE - 1 - blockIdx.x;
     tile_optimised(n, letters, matches, scores, row, wave - row);

@@ -11,5 +11,6 @@ DEVICE void score(int *cell, int stride, int match)
 /* For letter i of the first sequence and letter j of the second, which follows it in `letters`. */
 DEVICE void score_pair(int n, const int *letters, const int *matches, int *scores, int i, int j)
 {
-    score(scores + (i + 1) * (n + 1) + j + 1, n + 1, matches[letters[i] * LETTERS + letters[n + j]]);
+    const int match = matches[letters[i] * LETTERS + letters[n + j]];
+    score(scores + (i + 1) * (n + 1) + j + 1, n + 1, match);
 }

@@ -18,7 +18,8 @@ static void update_plain(int rows, int columns, const float *image, const float 
                 diffused(cross_at(image, rows, columns, y, x), cross_at(c, rows, columns, y, x));
 }
 
-static void coefficient_optimised(int rows, int columns, float speckle, const float *image, float *c)
+static void coefficient_optimised(int rows, int columns, float speckle, const float *image,
+                                  float *c)
 {
 #pragma acc parallel loop gang num_gangs(rows) vector_length(256) deviceptr(image, c)
     for (int y = 0; y < rows; y++)

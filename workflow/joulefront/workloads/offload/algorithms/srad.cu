@@ -1,7 +1,8 @@
 #include "patch_optimised.h"
 #include "srad.h"
 
-__global__ void coefficient_plain(int rows, int columns, float speckle, const float *image, float *c)
+__global__ void coefficient_plain(int rows, int columns, float speckle, const float *image,
+                                  float *c)
 {
     const int y = THREAD_Y, x = THREAD_X;
     if (y < rows && x < columns)
