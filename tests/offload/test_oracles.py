@@ -86,4 +86,4 @@ def test_the_factors_multiply_to_the_matrix_without_pivoting():
 def test_lines_of_code():
     """Of nn: its arithmetic, its kernel and its host code."""
     counts = [code_lines(Variant("nn", m, v)) for m in MODELS for v in ("plain", "optimised")]
-    assert counts == [2 + 4 + 6, 2 + 7 + 6, 2 + 4 + 6, 2 + 4 + 6]
+    assert counts == [2 + 4 + 6, 2 + 6 + 6, 2 + 4 + 6, 2 + 4 + 6]

@@ -110,7 +110,7 @@ def test_with_no_gpu_it_tells_what_was_verified_and_shows_no_ratio(study):
         study.unmeasured("offload", status="failed", factors=described, reason=reason)
     text = text_of(study.page())
     assert "Nothing was timed on a GPU, so there is no ratio" in text
-    assert "nn not verified 12 lines of code compiled, not run 15 lines of code verified" in text
+    assert "nn not verified 12 lines of code compiled, not run 14 lines of code verified" in text
     assert "Compilers: gcc 12.2 for OpenACC" in text
     assert {path.stem for path in (study.folder / "figures").iterdir()} == {"offload-lines-of-code"}
 

@@ -90,7 +90,7 @@ def _versions(cases: list[Sampled]) -> Iterator[Block]:
         "offload lines of code",
         "Lines of code",
         "Kernels, host code and the arithmetic that both ports share, without comments and lone "
-        "braces. CUDA's host code is Python.",
+        "braces. A wrapped line counts once. CUDA's host code is Python.",
         "Lines",
         {
             label: {(variant.name, ""): drawing.exact(lines[variant]) for variant in variants}

@@ -2,6 +2,7 @@
 
 import inspect
 import re
+from collections.abc import Iterator
 from pathlib import Path
 
 from joulefront.workloads.offload.algorithm import FOLDER, algorithm
@@ -22,6 +23,16 @@ def _text(path: Path, other_version: str) -> dict[str, str]:
     return found
 
 
+def _unwrapped(text: str) -> Iterator[str]:
+    """The first line of each that is wrapped within brackets or by a backslash."""
+    depth, continued = 0, False
+    for line in text.splitlines():
+        if not (depth or continued):
+            yield line
+        depth += sum(map(line.count, "([")) - sum(map(line.count, ")]"))
+        continued = line.endswith("\\")
+
+
 def code_lines(variant: Variant) -> int:
     """Lines that hold more than a comment, a brace or an include."""
     (other,) = set(VERSIONS) - {variant.version}
@@ -33,5 +44,5 @@ def code_lines(variant: Variant) -> int:
         bool(line.strip("{}; ")) and not line.startswith(("#include", "#pragma once"))
         for name, text in texts.items()
         if not name.endswith(f"_{other}.h")
-        for line in text.splitlines()
+        for line in _unwrapped(text)
     )
