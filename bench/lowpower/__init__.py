@@ -6,7 +6,9 @@ import shutil
 import subprocess
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
+from statistics import median
 from typing import NamedTuple
 
 from bench import Figure
@@ -14,7 +16,8 @@ from bench.lowpower.mpis import EACH_ITS_OWN_NODE, Installed, installed
 from joulefront.machine.topology import usable_cores
 
 HERE = Path(__file__).parent
-ROUNDS = 3
+ROUNDS = 3  # of launches
+BATCHES = 3  # of each short case in a launch
 OWN_SETTINGS = {
     "openmpi": {"OMPI_MCA_mpi_yield_when_idle": "1"},
     "mpich": {"MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"},
@@ -46,7 +49,7 @@ BARE = [
     Case(pattern, 0, 0, 10_000)
     for pattern in ("barrier", "allreduce", "bcast", "reduce", "recv", "sendrecv", "waitall")
 ]
-BALANCED = [Case(pattern, 100, 0, 600) for pattern in ("allreduce", "waitall")]
+BALANCED = [Case(pattern, 100, 0, 200) for pattern in ("allreduce", "waitall")]
 WAITS_10_MS = [
     Case(pattern, 0, 10_000, 14)
     for pattern in ("allreduce", "recv", "waitall", "large_send", "large_bcast")
@@ -54,7 +57,7 @@ WAITS_10_MS = [
 WAITS_100_MS = [Case(pattern, 0, 100_000, 2) for pattern in ("allreduce", "recv")]
 # A program works too: without that, 10 us of imbalance would be a loop of bare calls.
 SHORT_WAITS = [
-    Case(pattern, 50, late, 60_000 // (late + 50))
+    Case(pattern, 50, late, max(20_000 // (late + 50), 12))
     for pattern in ("allreduce", "sendrecv")
     for late in (10, 30, 100, 300, 1000, 3000)
 ]
@@ -70,26 +73,31 @@ def _launch(
     cases: Sequence[Case],
     variables: dict[str, str] | None = None,
     ranks: int = 2,
-) -> Timings:
-    program = mpi.compile(HERE / "waits.c", "-O2")
+) -> list[tuple[Case, Timing]]:
+    program = mpi.compile(HERE / "waits.c", "-O1")
     rank = mpi.under(policy, [program, *(":".join(map(str, case)) for case in cases)])
     launcher = mpi.mpiexec(ranks, bound=ranks <= usable_cores())
     lines = subprocess.check_output([*mpi.env(variables), *launcher, *rank], text=True).splitlines()
-    return {
-        case: Timing(*map(float, line.split())) for case, line in zip(cases, lines, strict=True)
-    }
+    return list(zip(cases, (Timing(*map(float, line.split())) for line in lines), strict=True))
 
 
-def _in_turn(policies: Sequence[str], launch: Callable[[str], Timings]) -> list[Timings]:
-    """For each policy and case, the fastest of its launches: disturbances only add time."""
-    rounds = [[launch(policy) for policy in policies] for _ in range(ROUNDS)]
-    return [
-        {
-            case: min((each[case] for each in launches), key=lambda t: t.mean_us)
-            for case in launches[0]
-        }
-        for launches in zip(*rounds, strict=True)
-    ]
+def _summary(batches: Sequence[tuple[Case, Timing]]) -> Timings:
+    """Medians over a case's batches, but the fastest mean: disturbances only add time."""
+    summary = {}
+    for case in dict(batches):
+        timings = [timing for each, timing in batches if each == case]
+        medians = Timing(*map(median, zip(*timings, strict=True)))
+        summary[case] = medians._replace(mean_us=min(timing.mean_us for timing in timings))
+    return summary
+
+
+def _in_turn(
+    policies: Sequence[str], launch: Callable[[str], list[tuple[Case, Timing]]]
+) -> list[Timings]:
+    batches: dict[str, list[tuple[Case, Timing]]] = {policy: [] for policy in policies}
+    for _, policy in product(range(ROUNDS), policies):
+        batches[policy] += launch(policy)
+    return list(map(_summary, batches.values()))
 
 
 def _worst(
@@ -102,13 +110,13 @@ def _worst(
 
 
 def _one_node(mpi: Installed) -> Iterator[Figure]:
-    cases = BARE + BALANCED + REPEATING + RANDOM
+    cases = BARE + BATCHES * (BALANCED + SHORT_WAITS) + WAITS_10_MS + WAITS_100_MS + RANDOM
     stock, ours, counting = _in_turn(
         ("stock", "lowpower", "spin"),
-        lambda policy: _launch(mpi, policy, BALANCED if policy == "spin" else cases),
+        lambda policy: _launch(mpi, policy, BATCHES * BALANCED if policy == "spin" else cases),
     )
     setting = OWN_SETTINGS[mpi.family]
-    own = _launch(mpi, "stock", WAITS_10_MS[:2], setting)
+    own = _summary(_launch(mpi, "stock", WAITS_10_MS[:2], setting))
 
     def share(timings: Timings) -> Callable[[Case], float]:
         return lambda case: 100 * timings[case].core_share
@@ -137,12 +145,13 @@ def _one_node(mpi: Installed) -> Iterator[Figure]:
 
 def _over_tcp(mpi: Installed) -> Iterator[Figure]:
     bare, waits = Case("allreduce", 0, 0, 3000), WAITS_10_MS[:2]
-    cases = [bare, *waits, *SHORT_WAITS[3:5], RANDOM[1]]
+    repeating = [*waits, *BATCHES * SHORT_WAITS[3:5]]
+    cases = [*repeating, RANDOM[1], *BATCHES * [bare]]
     stock, ours = _in_turn(
         ("stock", "lowpower"), lambda policy: _launch(mpi, policy, cases, EACH_ITS_OWN_NODE)
     )
     yield _worst("TCP, % of a core in 10 ms waits", waits, lambda c: 100 * ours[c].core_share, None)
-    for name, some in (("bare", [bare]), ("repeating", cases[1:-1]), ("random", cases[-1:])):
+    for name, some in (("bare", [bare]), ("repeating", repeating), ("random", RANDOM[1:])):
         yield _worst(
             f"TCP, % slower, {name}",
             some,
@@ -154,7 +163,8 @@ def _over_tcp(mpi: Installed) -> Iterator[Figure]:
 def _crowded(mpi: Installed) -> Iterator[Figure]:
     case, ranks = Case("allreduce", 50, 1000, 30), 2 * usable_cores()
     stock, ours = (
-        _launch(mpi, policy, [case], ranks=ranks)[case] for policy in ("stock", "lowpower")
+        _summary(_launch(mpi, policy, BATCHES * [case], ranks=ranks))[case]
+        for policy in ("stock", "lowpower")
     )
     note = f"{ours.mean_us:.0f} us over {stock.mean_us:.0f} us"
     yield Figure("time over stock, two ranks a core", ours.mean_us / stock.mean_us, note=note)

@@ -1,6 +1,5 @@
 """Bad input gets a message: never a hang, and never a run that silently saves nothing."""
 
-import shutil
 import subprocess
 import sys
 
@@ -115,14 +114,14 @@ def test_a_program_that_only_starts_mpi_is_told_so(mpich):
     assert done.stderr.count("nothing was intercepted") == 1
 
 
-def test_a_script_is_not_blamed_and_a_space_in_the_cache_does_no_harm(mpich, tmp_path):
-    wrapper = script(tmp_path, f"ls; {mix(mpich)} errors; ls")
-    library = library_for([str(mix(mpich))])
-    (tmp_path / "my cache/native").mkdir(parents=True)
-    shutil.copy(library, tmp_path / "my cache/native")
-    rank = [*LOWPOWER, "--profile", tmp_path, wrapper]
-    output(*mpich.mpiexec(2), *rank, env={"JOULEFRONT_CACHE": str(tmp_path / "my cache")})
+def test_ranks_in_a_script_build_once_in_a_cache_with_a_space(mpich, tmp_path):
+    builds = tmp_path / "builds"
+    counting = script(tmp_path, f'[ "$1" = --version ] || echo >> {builds}; exec cc "$@" -O0')
+    variables = {"JOULEFRONT_CACHE": str(tmp_path / "my cache"), "CC": str(counting)}
+    rank = [*LOWPOWER, "--profile", tmp_path, "sh", "-c", f"ls; {mix(mpich)} errors; ls"]
+    output(*mpich.mpiexec(2), *rank, env=variables)  # which allows no "nothing was intercepted"
     assert read_profile(tmp_path).complete
+    assert builds.read_text() == "\n"
 
 
 def test_the_command_passes_its_options_on_and_keeps_default_signals():

@@ -61,7 +61,7 @@ def _linked_by(program: Path, variables: Mapping[str, str], *, is_first: bool) -
                 f"{program} is statically linked, so its MPI calls cannot be intercepted."
                 " Link it against a shared MPI library"
             )
-    # MPI's own error messages name this call. A program that merely loads MPI has no need to.
+    # An MPI holds both names; a program that loads one later has no use for the second.
     elif holds(program, b"MPI_Comm_create_keyval") and holds(program, b"PMPI_Init\0"):
         raise BadInput(
             f"MPI is statically linked into {program}, so its calls cannot be intercepted."

@@ -92,8 +92,6 @@ static void start_guardian(void) {
 }
 
 static void stop_guardian(void) {
-    if (!clocks.guardian) return;
-    restore_all_clocks();
     kill(clocks.guardian, SIGKILL);
     waitpid(clocks.guardian, NULL, __WALL);
     clocks.guardian = 0;

@@ -12,18 +12,18 @@ enum needs {
 
 enum {
     LONG_CALL = 300 * US,
+    WORTH_A_GATE = MS, /* where a gate costs messages, or a turn on a shared CPU */
     QUICK_LOOKS = 1000,
     MOST_DISTRUST = 4096,
-    VOTE_WHEN_GATING = 16,
-    VOTE_WHEN_NOT = 64,
-    RENDEZVOUS_BYTES = 64 << 10,
+    CALLS_PER_VOTE = 32,
+    UNBUFFERED_BYTES = 128 << 10, /* from here on, MPI holds a sender up until it is received */
 };
 
 struct gate {
     struct thread *self;
     struct team *team;
     struct site *site;
-    bool large, waited_for_all;
+    bool skipped, waited_for_all;
     nanoseconds passed;
 };
 
@@ -63,7 +63,6 @@ static void await_team(struct thread *self, struct team *team, MPI_Request *requ
 static void choose_gate(struct thread *self, struct team *team, MPI_Comm comm) {
     team->gate = BY_MESSAGES;
     team->gating = true;
-    team->next_vote = VOTE_WHEN_GATING;
     team->last_vote = now();
     if (!team->on_this_node) return;
     for (int counter = 0; counter < COUNTERS && team->own.counter < 0; counter++)
@@ -96,6 +95,12 @@ static void await_counters(struct gate *gate, int rank, int end, nanoseconds lon
     if (wait.rings && all_here(team)) wake_team(team); /* many hands wake a large node faster */
 }
 
+static bool waits_were_short(const struct site *site) {
+    for (int i = 0; i < HISTORY; i++)
+        if (site->waits[i] > WORTH_A_GATE) return false;
+    return site->seen;
+}
+
 /* Every rank counts its arrival, so whom to wait for is each rank's own choice. */
 static void pass_counters(struct gate *gate, enum needs needs, int root) {
     const struct team *team = gate->team;
@@ -106,6 +111,8 @@ static void pass_counters(struct gate *gate, enum needs needs, int root) {
     if (anyone_asleep() && (frees_some || all_here(team))) wake_team(team);
 
     struct site *site = gate->site = this_site(gate->self, NOBODY);
+    /* Where ranks share CPUs, a gate costs each a further turn, which only a long wait repays. */
+    if ((gate->skipped = node.crowded && waits_were_short(site))) return;
     int first = 0, end = 0;
     if (needs == EVERYONE || (needs == ROOT_ALL && is_root)) end = team->size;
     if (needs == THE_ROOT && !is_root && root >= 0 && root < team->size) end = (first = root) + 1;
@@ -121,24 +128,25 @@ static void pass_counters(struct gate *gate, enum needs needs, int root) {
     if (end) await_counters(gate, first, end, NEVER);
 }
 
-/* MPI may hold a rank up for those that it does not need: for a large message, or when its buffers
- * are full. Where it did, wait for everyone at the next gates, and for longer each time. */
+/* MPI may hold a rank up for those that it does not need, as when its buffers are full.
+ * Where it did, wait for everyone at the next gates, and for longer each time. */
 static void learn_from_call(const struct gate *gate) {
     struct site *site = gate->site;
     const nanoseconds time = now();
     if (time - gate->passed > LONG_CALL && all_here(gate->team)) {
         site->blocked = time - gate->self->entered;
-        site->distrust = gate->large ? MOST_DISTRUST : MIN(8 * site->distrust + 8, MOST_DISTRUST);
-        site->gates_left = site->distrust;
+        site->gates_left = site->distrust = MIN(8 * site->distrust + 8, MOST_DISTRUST);
     } else if (site->distrust) {
         site->distrust--;
     }
 }
 
 /* A gate of messages costs a small collective, and all must pass it or none. So now and then the
- * ranks vote: they keep it while any of them loses a twentieth of its time in long calls. */
+ * ranks vote: they keep it while collectives are rare, or any rank loses 5% of its time in long
+ * ones. */
 static void vote(struct thread *self, struct team *team, MPI_Comm comm) {
-    int wanted = 20 * team->long_calls > now() - team->last_vote, outcome;
+    const nanoseconds period = now() - team->last_vote;
+    int wanted = period > CALLS_PER_VOTE * 5 * MS || 20 * team->long_calls > period, outcome;
     for (int round = 0; round <= team->inter; round++) { /* a group hears only the other */
         MPI_Request request;
         REAL(Iallreduce)(&wanted, &outcome, 1, MPI_INT, MPI_MAX, comm, &request);
@@ -146,7 +154,6 @@ static void vote(struct thread *self, struct team *team, MPI_Comm comm) {
         wanted |= outcome;
     }
     team->gating = wanted;
-    team->next_vote = team->collectives + (wanted ? VOTE_WHEN_GATING : VOTE_WHEN_NOT);
     team->last_vote = now();
     team->long_calls = 0;
 }
@@ -154,9 +161,8 @@ static void vote(struct thread *self, struct team *team, MPI_Comm comm) {
 static void pass_messages(const struct gate *gate, MPI_Comm comm, enum needs needs, int root) {
     struct thread *self = gate->self;
     struct team *team = gate->team;
-    if (team->collectives == team->next_vote) return vote(self, team, comm);
+    if (team->collectives % CALLS_PER_VOTE == 0) return vote(self, team, comm);
     if (!team->gating || needs == NEIGHBOURS) return;
-    if (gate->large && !team->inter) needs = EVERYONE;
     unsigned char token = 0, sum;
     MPI_Request request;
     const int error =
@@ -174,7 +180,8 @@ static struct gate pass_gate(struct thread *self, MPI_Comm comm, enum needs need
     if (!team || team->foreign || (team->size == 1 && !team->inter)) return (struct gate){0};
     if (team->gate == UNDECIDED) choose_gate(self, team, comm);
     team->collectives++;
-    struct gate gate = {.self = self, .team = team, .large = same_bytes >= RENDEZVOUS_BYTES};
+    if (same_bytes >= UNBUFFERED_BYTES && !team->inter) needs = EVERYONE;
+    struct gate gate = {.self = self, .team = team};
     if (team->gate == BY_MESSAGES) {
         pass_messages(&gate, comm, needs, root);
     } else {
@@ -185,10 +192,12 @@ static struct gate pass_gate(struct thread *self, MPI_Comm comm, enum needs need
 }
 
 static void after_gate(const struct gate *gate) {
-    if (gate->passed) {
+    if (gate->skipped) {
+        remember(gate->site, now() - gate->self->entered);
+    } else if (gate->passed) {
         learn_from_call(gate);
     } else if (gate->team && gate->team->gate == BY_MESSAGES) {
         const nanoseconds time = now() - gate->self->entered;
-        if (time > LONG_CALL) gate->team->long_calls += time;
+        if (time > WORTH_A_GATE) gate->team->long_calls += time;
     }
 }

@@ -175,5 +175,5 @@ __attribute__((destructor)) static void at_exit(void) {
     say_if_unseen();
     if (began.pid != getpid()) return;
     if (running) write_profile(false);
-    stop_guardian();
+    if (clocks.guardian) restore_all_clocks(); /* a launcher may kill the guardian next */
 }

@@ -14,7 +14,6 @@ struct team {
     uint64_t collectives;
     struct member own, *members;
     bool gating;
-    uint64_t next_vote;
     nanoseconds last_vote, long_calls;
 };
 

@@ -1,6 +1,6 @@
 /* Each thread's tallies and memory of its waits. Threads share none of it, so they take no lock. */
 
-enum { MOST_CALLS = 160, SITE_BITS = 9, HISTORY = 4 };
+enum { MOST_CALLS = 160, SITE_BITS = 9, HISTORY = 4, USUAL_OVERSLEEP = 100 * US };
 
 enum kind {
     BLOCKS,
@@ -65,7 +65,7 @@ static struct thread *adopt_thread(void) {
     if (!self) {
         self = zeroed(1, sizeof *self);
         self->in_use = true;
-        self->oversleep = 100 * US;
+        self->oversleep = USUAL_OVERSLEEP;
         self->last_post = zeroed(node.size - ANYONE, sizeof *self->last_post);
         self->next = threads;
         while (!atomic_compare_exchange_weak(&threads, &self->next, self)) continue;

@@ -9,7 +9,7 @@ enum {
     DEAR_WAIT = 3 * MS,      /* in a shorter wait, a wake-up would cost over 2% */
     LEAST_SLEEP = 50 * US,
     LEAST_SLOWING = 300 * US,
-    LONGEST_NAP = 4 * MS,
+    LONGEST_NAP = 8 * MS,
     LINGER = 50 * US,        /* after a ring */
     POLLS_BEFORE_SLEEP = 10, /* MPIs serve some of their queues only at every eighth poll */
     MOST_RINGS = 8,
@@ -20,7 +20,7 @@ struct wait {
     struct thread *self;
     struct site *site;
     uint32_t reasons;
-    bool will_be_rung;
+    bool will_be_rung, slept;
     int hops; /* how many sleeping ranks the news may have to pass in turn */
 
     nanoseconds start, elapsed, awake_until;
@@ -58,18 +58,27 @@ static nanoseconds time_to_rest(const struct wait *wait) {
         if (waits[i] >= DEAR_WAIT) first_long = MIN(first_long, waits[i]);
     for (int i = 0; i < HISTORY; i++) {
         if (waits[i] > first_long) continue;
-        const nanoseconds jitter = waits[i] < DEAR_WAIT ? waits[i] / 16 : 0;
+        const nanoseconds jitter = waits[i] / (waits[i] < DEAR_WAIT ? 16 : 512);
         if (wait->elapsed > MAX(waits[i] + 2 * jitter + 100 * US, SHORT_WAIT)) continue;
         rest = MIN(rest, MAX(waits[i] - jitter - margin - wait->elapsed, 0));
     }
     return rest;
 }
 
-/* Without a ring, the nap is what a wait can be overslept by; with one, only a safeguard. */
+/* Without a ring, a wait is overslept by up to one nap: they start short once the end is overdue. */
+static nanoseconds unrung_nap(const struct wait *wait, nanoseconds expected) {
+    if (expected) return expected / 6;
+    nanoseconds length = wait->elapsed / 16;
+    for (int i = 0; i < HISTORY; i++)
+        length = MIN(length, llabs(wait->elapsed - wait->site->waits[i]) / 2);
+    return length;
+}
+
+/* Where a ring will come, naps only keep MPI serving the other ranks. */
 static nanoseconds nap(const struct wait *wait, nanoseconds rest) {
     const nanoseconds expected = rest == NEVER ? 0 : wait->elapsed + rest;
-    nanoseconds length = MAX(wait->elapsed, expected);
-    if (!wait->will_be_rung) length = (expected ? expected / 6 : wait->elapsed / 16) / wait->hops;
+    const nanoseconds length = wait->will_be_rung ? MAX(wait->elapsed, expected)
+                                                  : unrung_nap(wait, expected) / wait->hops;
     return MIN(MIN(MAX(length, LEAST_SLEEP), LONGEST_NAP), rest);
 }
 
@@ -100,6 +109,7 @@ static void fall_asleep(struct wait *wait, nanoseconds length) {
     const nanoseconds after = now(), late = after - before - length;
     end_rest(wait);
     self->asleep += after - before;
+    wait->slept = true;
     wait->polls_awake = 0;
     wait->unseen = rung ? 0 : after - before;
     if (rung) {
@@ -110,7 +120,7 @@ static void fall_asleep(struct wait *wait, nanoseconds length) {
             wait->will_be_rung &= !!(wait->reasons & AT_GATE);
         }
     } else if (late >= 0) {
-        self->oversleep = MIN(self->oversleep + (late > self->oversleep ? 9 * US : -US), 500 * US);
+        self->oversleep = MIN(self->oversleep + (late > self->oversleep ? 9 * US : -US), 300 * US);
     }
 }
 
@@ -119,13 +129,13 @@ static nanoseconds poll_clock(nanoseconds time) {
     return node.crowded ? read_clock(CLOCK_THREAD_CPUTIME_ID) : time;
 }
 
-/* A slow poll has moved data, and more will follow. The first after a sleep is slow anyway. */
+/* A slow poll has moved data, and more will follow. The first after a sleep are slow anyway. */
 static void notice_work(struct wait *wait, nanoseconds time) {
-    const bool cold = !wait->polls_awake++;
+    const bool cold = wait->polls_awake++ <= POLLS_BEFORE_SLEEP && wait->slept;
     if (!wait->poll_start) return;
     const nanoseconds poll = poll_clock(time) - wait->poll_start;
     wait->fastest_poll = MIN(wait->fastest_poll, poll);
-    if (poll < 4 * wait->fastest_poll + (cold ? 30 * US : 2 * US)) return;
+    if (poll < 4 * wait->fastest_poll + (cold ? 40 * US : 2 * US)) return;
     const nanoseconds earned = MAX(wait->awake_until, time) + 4 * poll;
     wait->awake_until = MAX(wait->awake_until, MIN(earned, time + 2 * LINGER));
     if (earned > time + 2 * LINGER) wake_partners(wait->self);
@@ -151,7 +161,11 @@ static void idle(struct wait *wait) {
 static void end_wait(struct wait *wait) {
     end_rest(wait);
     const bool was_long = wait->elapsed >= FIRST_SPIN;
-    remember(wait->site, was_long ? now() - wait->start - wait->unseen / 2 : 0);
+    /* A thread that a busy spell has made too wary to sleep would never learn that it is over. */
+    if (was_long && !wait->slept && wait->self->oversleep > USUAL_OVERSLEEP)
+        wait->self->oversleep -= US;
+    const nanoseconds overslept = MIN(wait->unseen / 2, 100 * US);
+    remember(wait->site, was_long ? now() - wait->start - overslept : 0);
 }
 
 /* Poll by `test`, which sets `done`, until it succeeds or fails; the value is MPI's error code. */
