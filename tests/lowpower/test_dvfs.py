@@ -84,10 +84,21 @@ def test_the_clock_is_back_when_a_waiting_rank_dies(node, how):
     assert settles(lambda: kernel.snapshot(node.sysfs) == before, within_s=20)
 
 
+def stopped_at_a_low_clock(rank, file):
+    """A rank that loses its CPU in a poll takes that for work, and raises the clock a while."""
+    os.kill(rank, signal.SIGSTOP)
+    assert settles(lambda: ") T " in Path(f"/proc/{rank}/stat").read_text(), within_s=20)
+    if file.read_text() == "800000\n":
+        return True
+    os.kill(rank, signal.SIGCONT)
+    return False
+
+
 def kill_rank_and_guardian(node, file):
     with subprocess.Popen(node.command("die", 0, file), stdout=subprocess.PIPE) as job:
         try:
             rank = int(job.stdout.readline().split()[1])
+            assert settles(lambda: stopped_at_a_low_clock(rank, file), within_s=20)
             for guardian in Path(f"/proc/{rank}/task/{rank}/children").read_text().split():
                 os.kill(int(guardian), signal.SIGKILL)
             os.kill(rank, signal.SIGKILL)
