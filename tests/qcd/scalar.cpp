@@ -8,13 +8,14 @@ typedef real vreal;
 #define EACH(i, count) for (int i = 0; i < (count); i++)
 #define ROLLED
 INLINE vreal root(vreal v) { return sqrt(v); }
+INLINE vreal sign_of(vreal v) { return v < 0 ? -1 : 1; }
 
 #include "algebra.h"
 #include "matrices.h"
 #include "noise.h"
 #include "quarks.h"
+#include "rotations.h"
 
-struct field;
 typedef long place;
 struct field { const real *data; };
 place step(field u, place p, int direction);

@@ -97,8 +97,7 @@ def test_fixed_work_counts_its_flops(capsys, kernel, flops, precision):
     assert found["verified"]
     assert (found["ranks"], found["threads"], found["precision"]) == (1, 1, precision)
     assert found["gflops"] * 1e9 * found["kernel_s"] == pytest.approx(600 * 512 * flops)
-    if kernel == "dslash":
-        assert found["best_gflops"] >= found["gflops"]
+    assert found["best_gflops"] >= found["gflops"]
 
 
 def test_single_precisions_default_tolerance_is_within_reach_of_light_quarks(capsys):

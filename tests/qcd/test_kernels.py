@@ -1,5 +1,6 @@
 """The C kernels against their twins, and both against exact results."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ import pytest
 from scipy import stats
 
 from joulefront.native.build import build
-from joulefront.workloads.qcd import cost, cpu, noise, twin
+from joulefront.workloads.qcd import checks, cost, cpu, noise, twin
 from joulefront.workloads.qcd.backend import Noise
 from joulefront.workloads.qcd.cpu.gauge import CpuGauge
 from joulefront.workloads.qcd.cpu.library import ARITHMETIC, FLAGS
@@ -60,6 +61,28 @@ def test_the_path_for_large_lattices_gives_the_same_bits(monkeypatch, precision,
     monkeypatch.setattr("joulefront.workloads.qcd.cpu.operator._CACHED_BYTES", 0)
     _, streamed = every_kernel(operator(domain, links, precision, lanes), psi)
     np.testing.assert_array_equal(streamed, cached)
+
+
+@pytest.mark.parametrize(
+    ("precision", "lanes", "rhs"), [("double", 8, 1), ("single", 16, 1), ("double", 8, 3)]
+)
+@pytest.mark.parametrize("distance", [0, 1e-30, 1e-16, 1e-9, 1e-4])
+def test_eight_reals_hold_links_at_and_near_their_singular_points(precision, lanes, rhs, distance):
+    """Signed permutations put each factor at its pole, or leave it undetermined."""
+    domain, random, psi = fields((4, 4, 4, 4), rhs)
+    corners = [
+        np.eye(3)[list(order)] * phases
+        for order in itertools.permutations(range(3))
+        for phases in itertools.product([1, -1, 1j, -1j], repeat=3)
+    ]
+    corners = np.array([u for u in corners if abs(np.linalg.det(u) - 1) < 0.1])
+    turns = (
+        twin.exponential(distance * twin.traceless_antihermitian(random)) if distance else np.eye(3)
+    )
+    links = turns @ np.resize(corners, random.shape)
+    found = apply_d(operator(domain, links, precision, lanes), psi)
+    expected = apply_d(twin.TwinBackend(links), psi)
+    np.testing.assert_allclose(found, expected, rtol=0, atol=32 * checks.epsilon(precision))
 
 
 def test_free_field_has_the_plane_wave_spectrum():
@@ -190,7 +213,7 @@ def test_mixed_precision_says_why_it_did_not_converge(limit, cause):
 
 def test_costs_are_the_customary_counts():
     assert (cost.HOP.flops, cost.CG_ITERATION.flops) == (570, 2 * 606)
-    assert (cost.HOP.bytes("double", 1), cost.HOP.bytes("single", 1)) == (864, 432)
+    assert (cost.HOP.bytes("double", 1, 12), cost.HOP.bytes("single", 1, 8)) == (864, 304)
 
 
 @pytest.mark.parametrize(

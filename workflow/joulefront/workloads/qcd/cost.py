@@ -4,7 +4,6 @@ from dataclasses import astuple, dataclass
 
 REAL_BYTES = {"double": 8, "single": 4}
 QUARK_REALS = 6  # three complex colours
-LINK_REALS = 8 * 12  # two rows of the eight links that end at a site
 FIELD_REALS = 4 * 18  # of a site, in a field of whole links
 
 
@@ -14,7 +13,8 @@ class Cost:
 
     flops: int
     quarks_moved: int = 0
-    link_reals_moved: int = 0
+    operator_links_read: int = 0  # in as many reals as the back end stores
+    field_reals_moved: int = 0
     exchanges: int = 0  # of halos
     face_reals: int = 0  # what they send for such a site on a face
     sums: int = 0  # over all ranks
@@ -22,24 +22,28 @@ class Cost:
     def __add__(self, other: "Cost") -> "Cost":
         return Cost(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
-    def bytes(self, precision: str, rhs: int) -> int:
-        reals = self.quarks_moved * QUARK_REALS * rhs + self.link_reals_moved
-        return reals * REAL_BYTES[precision]
+    def bytes(self, precision: str, rhs: int, link_reals: int) -> int:
+        reals = self.quarks_moved * QUARK_REALS * rhs + self.operator_links_read * link_reals
+        return (reals + self.field_reals_moved) * REAL_BYTES[precision]
 
 
 @dataclass
 class Work:
     """What a run has done, in the units of `Cost`."""
 
+    link_reals: int
     flops: int = 0
     bytes: int = 0
     exchanges: int = 0
     face_bytes: int = 0
     sums: int = 0
 
+    def clear(self) -> None:
+        self.flops = self.bytes = self.exchanges = self.face_bytes = self.sums = 0
+
     def add(self, each: Cost, times: int = 1, precision: str = "double", rhs: int = 1) -> "Work":
         self.flops += times * each.flops * rhs
-        self.bytes += times * each.bytes(precision, rhs)
+        self.bytes += times * each.bytes(precision, rhs, self.link_reals)
         self.exchanges += times * each.exchanges
         self.face_bytes += times * each.face_reals * rhs * REAL_BYTES[precision]
         self.sums += times * each.sums
@@ -47,8 +51,8 @@ class Work:
 
 
 _HALO = Cost(0, exchanges=1, face_reals=QUARK_REALS)
-# Eight products of a matrix and a vector, and seven sums. Rebuilding third rows is not counted.
-HOP = Cost(flops=8 * 66 + 7 * 6, quarks_moved=2, link_reals_moved=LINK_REALS) + _HALO
+# Eight products of a matrix and a vector, and seven sums. Unpacking links is not counted.
+HOP = Cost(flops=8 * 66 + 7 * 6, quarks_moved=2, operator_links_read=8) + _HALO
 DOT = Cost(flops=12, quarks_moved=2)
 AXPY = Cost(flops=12, quarks_moved=3)
 
@@ -56,7 +60,7 @@ AXPY = Cost(flops=12, quarks_moved=3)
 # they move p and r in the second hop, then x, p and r in `advance`.
 CG_ITERATION = HOP + HOP + Cost(4 * AXPY.flops + 2 * DOT.flops, quarks_moved=2 + 5, sums=2)
 SHIFT_UPDATE = Cost(flops=12 + 18, quarks_moved=4)
-_OUTER = Cost(flops=4 * (6 + 9 * 8), quarks_moved=2, link_reals_moved=2 * FIELD_REALS) + _HALO
+_OUTER = Cost(flops=4 * (6 + 9 * 8), quarks_moved=2, field_reals_moved=2 * FIELD_REALS) + _HALO
 POLE_FORCE = HOP + _OUTER + _OUTER
 
 
@@ -64,7 +68,7 @@ def _on_links(products: int, fields_moved: int, halo_depth: int = 0) -> Cost:
     """A kernel on the eight links of two sites. Only products of matrices count as flops."""
     site_reals = 2 * FIELD_REALS
     moved, sent = fields_moved * site_reals, halo_depth * site_reals
-    return Cost(8 * 198 * products, 0, moved, exchanges=min(halo_depth, 1), face_reals=sent)
+    return Cost(8 * 198 * products, 0, 0, moved, exchanges=min(halo_depth, 1), face_reals=sent)
 
 
 DRIFT = _on_links(products=2, fields_moved=3)

@@ -5,7 +5,7 @@ from typing import Any
 
 from joulefront.workloads.qcd import noise
 from joulefront.workloads.qcd.backend import Backend, GaugeBackend
-from joulefront.workloads.qcd.cost import FIELD_REALS, LINK_REALS, QUARK_REALS, REAL_BYTES
+from joulefront.workloads.qcd.cost import FIELD_REALS, QUARK_REALS, REAL_BYTES
 from joulefront.workloads.qcd.cpu.gauge import CpuGauge
 from joulefront.workloads.qcd.cpu.library import host_kernels
 from joulefront.workloads.qcd.cpu.operator import CpuBackend
@@ -22,12 +22,16 @@ _TABLE_BYTES = 200
 
 def site_bytes(precisions: set[str], quarks: int, link_fields: int = 0) -> int:
     """The memory of a site, with so many quark fields of one parity in each precision."""
-    packed = (LINK_REALS + QUARK_REALS // 2 * quarks) * sum(map(REAL_BYTES.__getitem__, precisions))
+    packed = (8 * Stage.link_reals + QUARK_REALS // 2 * quarks) * sum(
+        map(REAL_BYTES.__getitem__, precisions)
+    )
     return packed + (1 + link_fields) * FIELD_REALS * REAL_BYTES["double"] + _TABLE_BYTES
 
 
 class Stage:
     """The only place that knows which back ends there are. Every rank must make the same calls."""
+
+    link_reals = CpuBackend.link_reals
 
     def __init__(self, ranks: World, lattice: Extents, threads: int | None, needs: int) -> None:
         """`needs` is from `site_bytes`."""

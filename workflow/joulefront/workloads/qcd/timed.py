@@ -73,10 +73,17 @@ class Run:
         stage.details |= {"precision": self.precision, "rhs": self.rhs}
         return stage, links, backend
 
-    def metrics(self, each: cost.Cost, iterations: int, timing: Metrics) -> Metrics:
-        work = cost.Work().add(each, iterations, self.precisions[1], self.rhs)
-        held = cost.Cost(0, quarks_moved=2, link_reals_moved=cost.LINK_REALS)  # by D and CG alike
-        found = rates(self.field, work, held.bytes(self.precisions[1], self.rhs), timing)
+    def metrics(
+        self, stage: Stage, each: cost.Cost, iterations: int, timing: Metrics, best_s: float = 0
+    ) -> Metrics:
+        """`best_s`, this rank's fastest iteration, gives the statistic of the bandwidth ceiling."""
+        form = self.precisions[1], self.rhs
+        work = cost.Work(stage.link_reals).add(each, iterations, *form)
+        # A site holds as much as a hop moves, in D and in CG alike.
+        found = rates(self.field, work, cost.HOP.bytes(*form, stage.link_reals), timing)
+        if best_s:
+            speed_up = timing["kernel_s"][0] / iterations / max(self.ranks.allgather(best_s))
+            found["best_gflops"] = found["gflops"][0] * speed_up, "Gflop/s"
         return found | {"iterations": (iterations, "")}
 
 
@@ -101,10 +108,7 @@ def dslash(run: Run, iterations: int) -> Result:
     with region("verify"):
         result = backend.download(*outputs)
         verified = checks.hop_agrees(stage.domain, links, run.precision, source, result)
-    metrics = run.metrics(cost.HOP + cost.HOP, iterations, timing)
-    fastest = {"kernel_s": (max(run.ranks.allgather(fastest_s)), "s")}
-    # The statistic of the bandwidth ceiling.
-    metrics["best_gflops"] = run.metrics(cost.HOP + cost.HOP, 1, fastest)["gflops"]
+    metrics = run.metrics(stage, cost.HOP + cost.HOP, iterations, timing, fastest_s)
     return Result(verified, metrics, {"kernel": "dslash", **stage.details})
 
 
@@ -120,17 +124,20 @@ def cg(run: Run, mass: float, iterations: int) -> Result:
     with region("setup"):
         stage, links, backend = run.prepare()
         b = _source(run, solver := ConjugateGradient(backend, mass, run.rhs))
+        rounding = checks.epsilon(run.precision) ** 2 * solver.start(b)
 
-    def iterate() -> None:
-        left = iterations
-        while left:
-            left -= solver.iterate(checks.epsilon(run.precision) ** 2 * solver.start(b), left)
+    def iterate() -> float:
+        start = time.perf_counter()
+        if not solver.iterate(rounding, 1):
+            solver.start(b)
+            solver.step()
+        return time.perf_counter() - start
 
-    _, timing = timed(run.ranks, iterate)
+    fastest_s, timing = timed(run.ranks, lambda: min(iterate() for _ in range(iterations)))
     with region("verify"):
         sound = checks.cg_is_sound(solver, run.precision, b, iterations)
         verified = checks.operator_agrees(backend, links, run.precision, solver.x) and sound
-    metrics = run.metrics(cost.CG_ITERATION, iterations, timing)
+    metrics = run.metrics(stage, cost.CG_ITERATION, iterations, timing, fastest_s)
     return Result(verified, metrics, {"kernel": "cg", **stage.details, "mass": mass})
 
 
@@ -150,7 +157,7 @@ def solve(run: Run, mass: float, tolerance: float, limit: int) -> Result:
     reached, timing = timed(run.ranks, lambda: solver.solve(b, tolerance, limit))
     with region("verify"):
         verified = checks.operator_agrees(backend, links, run.precisions[0], outer.x)
-    metrics = run.metrics(cost.CG_ITERATION, reached.iterations, timing)
+    metrics = run.metrics(stage, cost.CG_ITERATION, reached.iterations, timing)
     if isinstance(solver, MixedPrecision):
         metrics["reliable_updates"] = solver.updates, ""
     details = {"kernel": "solve", **stage.details, "mass": mass}

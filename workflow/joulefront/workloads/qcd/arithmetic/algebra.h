@@ -2,13 +2,14 @@
 
    The headers of this folder hold all the arithmetic of a site. They include nothing, and are both
    C and C++. A back end defines these first, then includes this header before the others:
-     real            float or double
-     vreal           a real of one site, or a vector of them across sites
-     root(vreal)     the square root
-     INLINE          qualifies a small function
-     OUTLINE         qualifies a large one, which need not be inlined
-     EACH(i, count)  an unrolled loop
-     ROLLED          comes before a loop that must not be unrolled */
+     real                  float or double
+     vreal                 a real of one site, or a vector of them across sites
+     root(vreal)           the square root
+     sign_of(vreal)        1 or -1, never 0
+     INLINE                qualifies a small function
+     OUTLINE               qualifies a large one, which need not be inlined
+     EACH(i, count)        an unrolled loop
+     ROLLED                comes before a loop that must not be unrolled */
 
 typedef struct { vreal re, im; } vcomplex;
 typedef struct { vcomplex colour[3]; } quark;

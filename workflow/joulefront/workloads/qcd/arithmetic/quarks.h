@@ -29,14 +29,10 @@ INLINE void advance_site(quark *x, real alpha, quark *p, real beta, real zeta, c
     }
 }
 
-/* sum += u psi. The first two rows of u carry the link's sign. It cancels in their cross product,
-   the third row, so there it is put back. */
-INLINE void add_link_times(quark *sum, const matrix *u, vreal sign, const quark *psi)
+/* sum += u psi */
+INLINE void add_link_times(quark *sum, const matrix *u, const quark *psi)
 {
-    vcomplex last = product(u->e[2][0], psi->colour[0]);
-    EACH(c, 2) last = plus_product(last, u->e[2][c + 1], psi->colour[c + 1]);
-    EACH(c, 3) EACH(r, 2) sum->colour[r] = plus_product(sum->colour[r], u->e[r][c], psi->colour[c]);
-    sum->colour[2] = plus(sum->colour[2], complex_of(sign * last.re, sign * last.im));
+    EACH(c, 3) EACH(r, 3) sum->colour[r] = plus_product(sum->colour[r], u->e[r][c], psi->colour[c]);
 }
 
 /* sum += weight x y^dagger */

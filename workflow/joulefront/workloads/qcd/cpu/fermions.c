@@ -32,7 +32,7 @@ void add_outer(long sites, const stencil *s, double weight, const quark *here, c
             const uint32_t entry = s->neighbours[i][d];
             const vreal signed_weight = (real)weight * s->signs[d][entry & SIGN_BITS];
             quark psi;
-            fetch_quark(&psi, neighbour(entry, there, ghosts)->rhs, entry, &s->rotations[d]);
+            fetch_quark(&psi, neighbour(entry, there, ghosts)->rhs, entry, &s->lane_orders[d]);
             add_outer_product(&sums[i][d / 2], signed_weight, &here[i], &psi);
         }
 }

@@ -1,78 +1,72 @@
 /* The staggered hopping term. */
 #include "stencil.h"
 
-#ifndef LINKS_AHEAD
-#define LINKS_AHEAD 8
-#endif
-#ifndef SITES_AHEAD
-#define SITES_AHEAD 2
-#endif
-#ifndef HINT
-#define HINT 3
-#endif
-#ifndef FAR
-#define FAR 0
-#endif
+/* The hardware prefetcher alone leaves the memory idle during the arithmetic, so links and
+   neighbours are fetched this many directions ahead. With one right-hand side, the neighbours along
+   x and y are still in cache from a moment ago. */
+enum {
+    LINKS_AHEAD = 8,
+    NEIGHBOURS_AHEAD = RHS == 1 ? 16 : 2,
+    FIRST_FAR_DIRECTION = 4,
+    SITES_AHEAD = (NEIGHBOURS_AHEAD + 7) / 8,
+};
 
-INLINE void prefetch_link(const stencil *s, long i, int d)
+/* sum = 2 D in, at site i. If `is_last`, the sites ahead may not exist. */
+INLINE void sum_hops(site *sum, const stencil *s, long i, int is_last, const site *in,
+                     const site *ghosts)
 {
-    EACH(r, 2) EACH(c, 3) for (unsigned b = 0; b < sizeof(vcomplex); b += 64)
-        __builtin_prefetch((char *)(element(s, i, d, r, c) + LINKS_AHEAD) + b, 0, HINT);
+    const uint32_t *entries = (const uint32_t *)s->neighbours + 8 * i;
+    const uint32_t *ahead = is_last ? entries : entries + NEIGHBOURS_AHEAD;
+    ROLLED for (int k = 0; k < RHS; k++) EACH(c, 3) sum->rhs[k].colour[c] = constant(0);
+    ROLLED for (int d = 0; d < 8; d++) {
+        const site *from = neighbour(entries[d], in, ghosts);
+        const vreal sign = s->signs[d][entries[d] & SIGN_BITS];
+        rotations link;
+        matrix u;
+        EACH(n, LINK_REALS) {
+            __builtin_prefetch(link_real(s, i, d + LINKS_AHEAD, n));
+            link.u[n] = *link_real(s, i, d, n);
+        }
+        if (RHS > 1) multiply_out(&u, &link, sign);
+        ROLLED for (int k = 0; k < RHS; k++) {
+            if (RHS > 1 || (s->beyond_cache && d >= FIRST_FAR_DIRECTION))
+                prefetch(&neighbour(ahead[d], in, ghosts)->rhs[k], sizeof(quark));
+            quark psi;
+            fetch_quark(&psi, &from->rhs[k], entries[d], &s->lane_orders[d]);
+            if (RHS > 1)
+                add_link_times(&sum->rhs[k], &u, &psi);
+            else
+                add_rotated(&sum->rhs[k], &link, sign, &psi);
+        }
+    }
 }
 
-INLINE void fetch_rows(matrix *u, const stencil *s, long i, int d)
-{
-    EACH(r, 2) EACH(c, 3)
-        u->e[r][c] = complex_of(element(s, i, d, r, c)->re, element(s, i, d, r, c)->im);
-}
-
-/* On sites [first, end): out = D in, or with y, out += a D in + b y. Sums |out|^2. */
+/* This thread's part of `hop`. */
 INLINE void hop_on_thread(const stencil s, const site *in, const site *ghosts, site *out,
                           const double *a, const double *b, const site *y, tally *norm, long first,
                           long end)
 {
 #pragma omp for schedule(static) nowait
     for (long i = first; i < end; i++) {
-        const long ahead = i + SITES_AHEAD < end ? i + SITES_AHEAD : i;
-        vcomplex third_rows[8][3];
-        if (RHS > 1)
-            ROLLED for (int d = 0; d < 8; d++) {
-                matrix u;
-                fetch_rows(&u, &s, i, d);
-                EACH(c, 3) third_rows[d][c] = third_row(u.e[0], u.e[1], c);
-            }
+        site sum;
+        sum_hops(&sum, &s, i, i + SITES_AHEAD >= end, in, ghosts);
         ROLLED for (int k = 0; k < RHS; k++) {
-            quark sum = no_quark();
-            if (y && s.beyond_cache) {
-                prefetch(&y[ahead].rhs[k], sizeof(quark));
-                prefetch(&out[ahead].rhs[k], sizeof(quark));
-            }
-            ROLLED for (int d = 0; d < 8; d++) {
-                if (RHS == 1 || d % RHS == k) prefetch_link(&s, i, d);
-                if (s.beyond_cache && d >= FAR)
-                    prefetch(&neighbour(s.neighbours[ahead][d], in, ghosts)->rhs[k], sizeof(quark));
-                const uint32_t entry = s.neighbours[i][d];
-                quark psi;
-                fetch_quark(&psi, &neighbour(entry, in, ghosts)->rhs[k], entry, &s.rotations[d]);
-                matrix u;
-                fetch_rows(&u, &s, i, d);
-                EACH(c, 3) u.e[2][c] = RHS > 1 ? third_rows[d][c] : third_row(u.e[0], u.e[1], c);
-                add_link_times(&sum, &u, s.signs[d][entry & SIGN_BITS], &psi);
-            }
-            quark *to = &out[i].rhs[k];
-            set_scaled(&sum, y ? a[k] / 2 : 0.5, &sum);
+            quark result, *to = &out[i].rhs[k];
+            set_scaled(&result, y ? a[k] / 2 : 0.5, &sum.rhs[k]);
             if (y) {
-                add_scaled(&sum, b[k], &y[i].rhs[k]);
-                add_scaled(&sum, 1, to);
+                prefetch(&y[i + SITES_AHEAD].rhs[k], sizeof(quark));
+                prefetch(&out[i + SITES_AHEAD].rhs[k], sizeof(quark));
+                add_scaled(&result, b[k], &y[i].rhs[k]);
+                add_scaled(&result, 1, to);
             }
-            add_to_tally(norm, k, real_dot(sum.colour, sum.colour));
+            add_to_tally(norm, k, real_dot(result.colour, result.colour));
             if (s.beyond_cache && !y)
                 EACH(c, 3) {
-                    store_past_cache(&to->colour[c].re, sum.colour[c].re);
-                    store_past_cache(&to->colour[c].im, sum.colour[c].im);
+                    store_past_cache(&to->colour[c].re, result.colour[c].re);
+                    store_past_cache(&to->colour[c].im, result.colour[c].im);
                 }
             else
-                set_scaled(to, 1, &sum);
+                set_scaled(to, 1, &result);
         }
     }
     finish_stores();

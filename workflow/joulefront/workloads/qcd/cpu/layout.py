@@ -21,6 +21,8 @@ from joulefront.workloads.qcd.lattice import EVEN, ODD, TIME, Block, Extents
 DIRECTIONS = [(mu, step) for mu in range(4) for step in (1, -1)]
 # A neighbour's flags, as in stencil.h. ANTIPERIODIC negates only the lanes at the lattice's end.
 NEGATIVE, ANTIPERIODIC, ROTATED, GHOST, FLAG_BITS = 1, 2, 4, 8, 4
+# Sites along y and z. Time runs inside a tile, whose slices the cache can hold until their reuse.
+_TILE = (8, 4)
 
 
 def lane_grid(block: Block, most_lanes: int) -> Extents:
@@ -75,7 +77,8 @@ class Layout:
         self._parity = (self._points.sum(axis=0) + sum(block.origin)) % 2
         at_edge = (self._points == 0) | (self._points == column(self._cell) - 1)
         self._on_surface = np.asarray(at_edge[[block.is_cut(mu) for mu in range(4)]].any(axis=0))
-        order = np.argsort(self._on_surface, kind="stable")
+        tiles = self._points[1:TIME] // column(_TILE)
+        order = np.lexsort([*tiles, self._on_surface])
         members = [order[self._parity[order] == parity] for parity in (EVEN, ODD)]
         self.sites = len(members[EVEN])
         self._numbers = np.empty_like(order)

@@ -28,11 +28,13 @@ _PIECE_SITES, _MOST_PIECES = 2048, 8
 # Streams of links that lie a power of two apart would compete for the same cache sets.
 _STREAM_PADDING = 75
 # With more links than this to a parity, a hop's output has left the cache before it is used.
-_CACHED_BYTES = 32 * 2**20
+_CACHED_BYTES = 24 * 2**20
 
 
 class CpuBackend:
     """Quarks are [site][rhs][colour][re, im][lane]."""
+
+    link_reals = 8  # see arithmetic/rotations.h
 
     def __init__(self, domain: Domain, precision: str, most_lanes: int) -> None:
         self.domain, self.total = domain, domain.total
@@ -41,7 +43,7 @@ class CpuBackend:
         self._rotations = Memory.holding(layout.rotations, f"i{self._real.itemsize}")
         self._signs = Memory.holding(layout.signs, self._real)
         stream_length = 8 * layout.sites + _STREAM_PADDING
-        self._links = Memory((2, 6, stream_length, 2, layout.lanes), self._real)
+        self._links = Memory((2, self.link_reals, stream_length, layout.lanes), self._real)
         self._stencils = [self._stencil(parity) for parity in (EVEN, ODD)]
         self._loaded: dict[int, Kernels] = {}
         self._halos: dict[tuple[int, int], Halo] = {}

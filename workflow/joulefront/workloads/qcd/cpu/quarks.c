@@ -4,6 +4,7 @@
 
 #include "hop.h"
 
+/* On sites [first, end): out = D in, or with y, out += a D in + b y. Sums |out|^2. */
 void hop(const stencil *s, const site *in, const site *ghosts, site *out, const double *a,
          const double *b, const site *y, double *total, long first, long end)
 {
@@ -72,20 +73,22 @@ void pack_links(long sites, const stencil *s, const double *matrices, long lanes
 {
 #pragma omp parallel for schedule(static)
     for (long i = 0; i < sites; i++)
-        ROLLED for (int l = 0; l < LANES; l++)
-            ROLLED for (int d = 0; d < 8; d++) {
-                const int backward = d % 2;
+        ROLLED for (int d = 0; d < 8; d++) {
+            matrix m;
+            ROLLED for (int l = 0; l < LANES; l++) {
                 int64_t place = places[i][l];
-                if (backward) place = steps[place >> LANE_BITS][d] ^ (place & LANE_MASK);
-                const double *link = matrices + link_offset(place, d / 2, lanes);
-                const long down = (backward ? 2 : 6) * lanes, across = (backward ? 6 : 2) * lanes;
-                const double sign = s->signs[d][s->neighbours[i][d] & SIGN_BITS][l];
-                EACH(r, 2) EACH(c, 3) {
-                    const double *z = link + r * down + c * across;
-                    element(s, i, d, r, c)->re[l] = sign * z[0];
-                    element(s, i, d, r, c)->im[l] = (backward ? -sign : sign) * z[lanes];
+                if (d % 2) place = steps[place >> LANE_BITS][d] ^ (place & LANE_MASK);
+                const double *from = matrices + link_offset(place, d / 2, lanes);
+                ELEMENTS(r, c) {
+                    m.e[r][c].re[l] = from[(6 * r + 2 * c) * lanes];
+                    m.e[r][c].im[l] = from[(6 * r + 2 * c + 1) * lanes];
                 }
             }
+            rotations link;
+            factorise(&link, &m);
+            if (d % 2) invert(&link);
+            EACH(n, LINK_REALS) *link_real(s, i, d, n) = link.u[n];
+        }
 }
 
 enum { SITE_VECTORS = 6 * RHS };

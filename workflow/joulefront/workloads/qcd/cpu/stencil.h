@@ -3,6 +3,7 @@
 #include "vectors.h"
 
 #include "../arithmetic/quarks.h"
+#include "../arithmetic/rotations.h"
 
 typedef struct { quark rhs[RHS]; } site;
 
@@ -12,18 +13,17 @@ enum { SIGN_BITS = 3, ROTATED = 4, GHOST = 8, FLAG_BITS = 4 };
 /* Direction 2 mu is forward, and 2 mu + 1 backward. */
 typedef struct {
     const uint32_t (*neighbours)[8];
-    const vindex *rotations;
+    const vindex *lane_orders;
     const vreal (*signs)[SIGN_BITS + 1];
-    /* [row][column][8 site + direction], without third rows. A core draws more from six streams
-       than from one. */
-    vcomplex *links;
+    /* [real of a link][8 site + direction]. A core draws more from many streams than from one. */
+    vreal *links;
     long stream_length;
     long beyond_cache;
 } stencil;
 
-INLINE vcomplex *element(const stencil *s, long i, int d, int row, int column)
+INLINE vreal *link_real(const stencil *s, long i, int d, int n)
 {
-    return s->links + (3 * row + column) * s->stream_length + 8 * i + d;
+    return s->links + n * s->stream_length + 8 * i + d;
 }
 
 INLINE const site *neighbour(uint32_t entry, const site *in, const site *ghosts)
@@ -32,11 +32,11 @@ INLINE const site *neighbour(uint32_t entry, const site *in, const site *ghosts)
 }
 
 /* One right-hand side of a neighbour, with its lanes in our order. */
-INLINE void fetch_quark(quark *out, const quark *from, uint32_t entry, const vindex *rotation)
+INLINE void fetch_quark(quark *out, const quark *from, uint32_t entry, const vindex *order)
 {
     EACH(c, 3) out->colour[c] = complex_of(from->colour[c].re, from->colour[c].im);
     if (__builtin_expect(entry & ROTATED, 0))
-        EACH(c, 3) out->colour[c] = reordered(out->colour[c], *rotation);
+        EACH(c, 3) out->colour[c] = reordered(out->colour[c], *order);
 }
 
 /* The first real of a matrix in a field of links with `lanes` lanes, as laid out by cells.py. */

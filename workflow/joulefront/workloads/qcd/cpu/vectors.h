@@ -26,6 +26,8 @@ INLINE vreal root(vreal v)
     return v;
 }
 
+INLINE vreal sign_of(vreal v) { return __builtin_convertvector((v < 0) | 1, vreal); }
+
 #include "../arithmetic/algebra.h"
 
 /* A place in a field of links is a site's index above a lane. See cells.py. */

@@ -53,7 +53,7 @@ class Dynamics:
 
     def __init__(self, stage: Stage, theory: Theory, how: Algorithm, u: Links) -> None:
         self.gauge = gauge = stage.gauge
-        self.how, self.work = how, cost.Work()
+        self.how, self.work = how, cost.Work(stage.link_reals)
         self.u, self.p, self._before = u, gauge.zeros(), gauge.zeros()
         self.gauge_action = GaugeAction(gauge, theory, self.work)
         self.quarks = QuarkAction(stage, theory, how, self.work) if theory.quarks else None

@@ -1,9 +1,7 @@
 """The benchmark of whole trajectories: 2+1 stout quarks and Symanzik's action, as in OpenStaPLE."""
 
-from dataclasses import replace
-
 from joulefront.energy.marks import region
-from joulefront.workloads.qcd import checks, cost
+from joulefront.workloads.qcd import checks
 from joulefront.workloads.qcd.hmc.dynamics import Dynamics, memory_needs, trajectory_seed
 from joulefront.workloads.qcd.hmc.theory import Algorithm, Quark, Theory
 from joulefront.workloads.qcd.stage import SEED, Stage
@@ -23,11 +21,10 @@ def trajectory(run: Run, mass: float, trajectories: int) -> Result:
         dynamics = Dynamics(stage, theory, how, stage.gauge.upload(stage.links(run.field.header)))
     with region("verify"):  # first, so that every kernel is loaded before the clock starts
         verified = _is_sound(dynamics)
-    before = replace(dynamics.work)
+    dynamics.work.clear()
     seeds = [trajectory_seed(SEED, number) for number in range(1, trajectories + 1)]
     outcomes, timing = timed(run.ranks, lambda: [dynamics.trajectory(s, False) for s in seeds])
-    work = cost.Work(**{name: n - vars(before)[name] for name, n in vars(dynamics.work).items()})
-    metrics = rates(run.field, work, needs, timing) | {
+    metrics = rates(run.field, dynamics.work, needs, timing) | {
         "trajectories": (trajectories, ""),
         "iterations": (sum(outcome.iterations for outcome in outcomes), ""),
         "dh": (outcomes[-1].dh, ""),

@@ -1,0 +1,109 @@
+/* A link in eight reals, which multiplies a vector with no more work than two rows would.
+
+   U = A B C, where A and C are in SU(2) on colours 0 and 1, and B on colours 1 and 2. Each factor
+   is a unit quaternion q = [[q0 + i q1, q2 + i q3], [-q2 + i q3, q0 - i q1]], and B has q3 = 0.
+   Stored is its stereographic image u = (q1, q2, q3) / (1 + q0), so q = 2 (1, u) / (1 + u^2) - 1.
+   That loses no digits anywhere: near the pole u only grows large. */
+
+enum { LINK_REALS = 8, FIRST_FACTOR = 0, MIDDLE_FACTOR = 3, LAST_FACTOR = 5 };
+typedef struct { vreal u[LINK_REALS]; } rotations;
+
+/* By far less than rounding, but so that its square is far above underflow. */
+INLINE vreal off_zero(vreal v) { return v + sign_of(v) * (real)(sizeof(real) == 8 ? 1e-30 : 1e-9); }
+
+INLINE vreal magnitude2(vcomplex z) { return z.re * z.re + z.im * z.im; }
+
+/* Of the quaternion with the first row (a, b), of any length. `count` is 2 where b is real. */
+INLINE void project_quaternion(vreal *u, int count, vcomplex a, vcomplex b)
+{
+    const vreal v[3] = {off_zero(a.im), b.re, b.im}, vv = v[0] * v[0] + magnitude2(b);
+    const vreal size = sign_of(a.re) * a.re, length = root(a.re * a.re + vv);
+    const vreal scale = 1 / (vv / (length + size) + (size + a.re)); /* 1 / (length + a.re) */
+    EACH(n, count) u[n] = scale * v[n];
+}
+
+INLINE vreal quaternion_scale(const vreal *u, int count)
+{
+    vreal sum = 1 + u[0] * u[0] + u[1] * u[1];
+    if (count == 3) sum += u[2] * u[2];
+    return 2 / sum;
+}
+
+INLINE void first_row(vcomplex *a, vcomplex *b, const vreal *u, int count)
+{
+    const vreal s = quaternion_scale(u, count);
+    *a = complex_of(s - 1, s * u[0]);
+    *b = complex_of(s * u[1], count == 3 ? s * u[2] : constant(0).re);
+}
+
+/* Of a matrix in SU(3). Its last column fixes A and B, and then C = B^dagger A^dagger U. */
+INLINE void factorise(rotations *out, const matrix *m)
+{
+    const vcomplex lower = complex_of(off_zero(m->e[1][2].re), -m->e[1][2].im);
+    const vreal b = root(magnitude2(m->e[0][2]) + magnitude2(lower)), inverse = 1 / b;
+    const vcomplex alpha = complex_of(inverse * lower.re, inverse * lower.im);
+    const vcomplex beta = complex_of(inverse * m->e[0][2].re, inverse * m->e[0][2].im);
+    vcomplex row[2];
+    EACH(c, 2) row[c] = minus(product(conjugate(alpha), m->e[0][c]), product(beta, m->e[1][c]));
+    project_quaternion(out->u + FIRST_FACTOR, 3, alpha, beta);
+    project_quaternion(out->u + MIDDLE_FACTOR, 2, conjugate(m->e[2][2]),
+                       complex_of(b, constant(0).re));
+    project_quaternion(out->u + LAST_FACTOR, 3, row[0], row[1]);
+}
+
+/* Exactly, so that D stays antihermitian. */
+INLINE void invert(rotations *link)
+{
+    EACH(n, 3) {
+        const vreal first = link->u[FIRST_FACTOR + n];
+        link->u[FIRST_FACTOR + n] = -link->u[LAST_FACTOR + n];
+        link->u[LAST_FACTOR + n] = -first;
+    }
+    EACH(n, 2) link->u[MIDDLE_FACTOR + n] = -link->u[MIDDLE_FACTOR + n];
+}
+
+/* (x, y) = q (x, y) */
+INLINE void rotate(vcomplex *x, vcomplex *y, const vreal *u, int count)
+{
+    const vreal s = quaternion_scale(u, count);
+    vcomplex a = {x->re - u[0] * x->im + u[1] * y->re, x->im + u[0] * x->re + u[1] * y->im};
+    vcomplex b = {y->re + u[0] * y->im - u[1] * x->re, y->im - u[0] * y->re - u[1] * x->im};
+    if (count == 3) {
+        a = complex_of(a.re - u[2] * y->im, a.im + u[2] * y->re);
+        b = complex_of(b.re - u[2] * x->im, b.im + u[2] * x->re);
+    }
+    *x = complex_of(s * a.re - x->re, s * a.im - x->im);
+    *y = complex_of(s * b.re - y->re, s * b.im - y->im);
+}
+
+/* sum += sign U psi. Overwrites psi. */
+INLINE void add_rotated(quark *sum, const rotations *link, vreal sign, quark *psi)
+{
+    vcomplex *z = psi->colour;
+    rotate(&z[0], &z[1], link->u + LAST_FACTOR, 3);
+    rotate(&z[1], &z[2], link->u + MIDDLE_FACTOR, 2);
+    rotate(&z[0], &z[1], link->u + FIRST_FACTOR, 3);
+    EACH(c, 3) sum->colour[c] = plus(sum->colour[c], complex_of(sign * z[c].re, sign * z[c].im));
+}
+
+/* m = sign U. As a matrix it is less work for each of several right-hand sides. */
+INLINE void multiply_out(matrix *m, const rotations *link, vreal sign)
+{
+    vcomplex alpha, beta, a, b, gamma, delta;
+    first_row(&alpha, &beta, link->u + FIRST_FACTOR, 3);
+    first_row(&a, &b, link->u + MIDDLE_FACTOR, 2);
+    first_row(&gamma, &delta, link->u + LAST_FACTOR, 3);
+    gamma = complex_of(sign * gamma.re, sign * gamma.im);
+    delta = complex_of(sign * delta.re, sign * delta.im);
+    const vreal signed_b = sign * b.re;
+    const vcomplex rows[2][2] = {{alpha, beta}, {complex_of(-beta.re, beta.im), conjugate(alpha)}};
+    EACH(r, 2) {
+        const vcomplex left = rows[r][0], middle = product(rows[r][1], a);
+        m->e[r][0] = plus_product(product(left, gamma), middle, complex_of(-delta.re, delta.im));
+        m->e[r][1] = plus_product(product(left, delta), middle, conjugate(gamma));
+        m->e[r][2] = complex_of(signed_b * rows[r][1].re, signed_b * rows[r][1].im);
+    }
+    m->e[2][0] = complex_of(b.re * delta.re, -b.re * delta.im);
+    m->e[2][1] = complex_of(-b.re * gamma.re, b.re * gamma.im);
+    m->e[2][2] = complex_of(sign * a.re, -sign * a.im);
+}
