@@ -4,6 +4,7 @@ from dataclasses import astuple, dataclass
 
 REAL_BYTES = {"double": 8, "single": 4}
 QUARK_REALS = 6  # three complex colours
+TWO_ROWS = 12  # the reals of a link, as most codes store it
 FIELD_REALS = 4 * 18  # of a site, in a field of whole links
 
 
@@ -22,7 +23,7 @@ class Cost:
     def __add__(self, other: "Cost") -> "Cost":
         return Cost(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
-    def bytes(self, precision: str, rhs: int, link_reals: int) -> int:
+    def bytes(self, precision: str, rhs: int, link_reals: int = TWO_ROWS) -> int:
         reals = self.quarks_moved * QUARK_REALS * rhs + self.operator_links_read * link_reals
         return (reals + self.field_reals_moved) * REAL_BYTES[precision]
 
