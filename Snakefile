@@ -20,7 +20,7 @@ rule all:
     default_target: True
     input:
         # Named here too, or Snakemake would not notice that one is gone.
-        MEASURED,
+        RUN.stamps[MEASURE],
         FILES.tabulated,
         rules.report.output,
 
@@ -28,5 +28,11 @@ rule all:
 rule confirm:
     """Also launch each recommendation afresh, to see whether it holds."""
     input:
-        CONFIRMED,
+        RUN.stamps[CONFIRM],
+        rules.all.input,
+
+
+rule so_far:
+    """Measure nothing, and report what the journal holds."""
+    input:
         rules.all.input,

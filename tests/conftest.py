@@ -14,3 +14,12 @@ def private_machine_state():
         patch.setenv("OMPI_ALLOW_RUN_AS_ROOT", "1")
         patch.setenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")
         yield
+
+
+@pytest.fixture
+def study(tmp_path):
+    from studies import StudyFolder
+
+    folder = tmp_path / "a study"
+    folder.mkdir()
+    return StudyFolder(folder)

@@ -107,16 +107,16 @@ def as_parsable(name, energy_column):
     ],
 )
 def test_sacct_gives_the_step_and_never_a_sum(name, column, step, joules):
-    assert step_energy(as_parsable(name, column), step, "ipmi", True).energy_j == joules
+    assert step_energy(as_parsable(name, column), step, "ipmi", True, "n1").energy_j == joules
 
 
 @pytest.mark.parametrize("field", ["", "0", "4294967294", "18446744073709551614", "energy=794"])
 def test_sacct_values_that_mean_unknown(field):
-    row = step_energy(f"7.0|COMPLETED|400|1|{field}", "7.0", "ipmi", True)
+    row = step_energy(f"7.0|COMPLETED|400|1|{field}", "7.0", "ipmi", True, "n1")
     assert (row.energy_j, row.flags) == (None, ("unreadable",))
 
 
 def test_sacct_on_shared_nodes_is_flagged():
-    row = step_energy("7.0|COMPLETED|128|1|101630", "7.0", "acct_gather_energy/rapl", False)
+    row = step_energy("7.0|COMPLETED|128|1|101630", "7.0", "acct_gather_energy/rapl", False, "n1")
     assert (row.energy_j, row.boundary) == (101_630, "package+dram")
     assert row.flags == ("shared", "short")

@@ -55,6 +55,7 @@ class Study:
             **self.kind,
             "power_w": energy / time,
             "times_s": [time * share for share in SPREAD],
+            "rounds": [f"{len(self.tables['cases'])}/{index}" for index in range(len(SPREAD))],
             "on_front": False,
             "within_limits": True,
         }

@@ -101,6 +101,11 @@ def format_energy(joules: float) -> str:
     return f"{three_digits(joules * 1e3)} mJ" if joules else "0 J"
 
 
+def doublings(most: int, start: int = 1) -> list[int]:
+    """`start`, twice that, and so on; and `most` itself."""
+    return sorted({*(start * 2**power for power in range((most // start).bit_length())), most})
+
+
 def counted(number: int, noun: str) -> str:
     """`1 rank`, `2 ranks`, `3 launches`."""
     ending = "" if number == 1 else "es" if noun.endswith(("ch", "s")) else "s"

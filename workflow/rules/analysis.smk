@@ -1,9 +1,9 @@
 rule tables:
     """Aggregate the journal into Parquet tables, and rank the cases."""
     input:
-        MEASURED,
-        CONFIRMED,
-        [path for path in [PLAN.study.energy.meter_trace] if path and path.exists()],
+        RUN.stamps[MEASURE],
+        RUN.stamps[CONFIRM],
+        RUN.meter_logs,
         spec=FILES.spec,
     output:
         FILES.table("launches", "energy", "metrics", "cases", "recommendations"),
@@ -24,7 +24,7 @@ rule schedules:
     """Simulate each bag of tasks on each measured configuration."""
     input:
         FILES.table("cases"),
-        [bag.runtimes for bag in PLAN.study.bags.values() if bag.runtimes],
+        RUN.runtimes,
         spec=FILES.spec,
     output:
         FILES.table("schedules"),

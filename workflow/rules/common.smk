@@ -1,72 +1,69 @@
-"""Resolve the study, and say what it will cost and what it found."""
+"""Resolve the study from what Snakemake was asked."""
 
-import atexit
 import os
 import sys
 from pathlib import Path
 
 from snakemake.cli import get_profile_dir
 
-from joulefront import pipeline
+from joulefront.config.reading import Document
 from joulefront.errors import JoulefrontError
 from joulefront.inputs.arguments import flag_values
-from joulefront.measure.cost import cost
+from joulefront.pipeline.run import COMMAND, CONFIRM, MEASURE, WHOLE_MACHINE, Call, JobsView, Run
+
+PASSIVE_FLAGS = ("--dag", "--rulegraph", "--filegraph", "--d3dag", "--lint", "--report", "--list")
+PASSIVE_FLAGS += ("--summary", "--detailed-summary", "--unlock", "--delete", "--conda-create")
 
 
-def site_file():
-    """The site.yaml beside the chosen profile, or beside this folder's default one."""
-    names = flag_values(["--profile"], sys.argv) or [os.environ.get("SNAKEMAKE_PROFILE")]
-    found = names[0] and get_profile_dir(names[0])
-    path = (found[0] if found else Path("profiles/default")) / "site.yaml"
-    return path if path.exists() else None
+def read_existing(*paths):
+    return Document.read([path for path in paths if path.exists()])
 
 
-def resolve():
+def study_document():
     if not workflow.modifier.is_main_snakefile():
-        return pipeline.resolve([], config, site_file())
+        return Document.read([], config)
     given = [Path(os.path.relpath(path)) for path in workflow.config_settings.configfiles]
-    files = given or [path for path in [pipeline.DEFAULT_CONFIG] if path.exists()]
-    return pipeline.resolve(files, workflow.config_settings.config, site_file())
+    files = given or [path for path in [Path("config/config.yaml")] if path.exists()]
+    return Document.read(files, workflow.config_settings.config)
 
 
-def will_run_jobs():
-    passive = ("--dag", "--rulegraph", "--filegraph", "--d3dag", "--lint", "--report", "--list")
-    passive += ("--summary", "--detailed-summary", "--unlock", "--delete", "--conda-create")
-    is_passive = any(word.startswith(passive) for word in sys.argv)
-    return not (workflow.output_settings.dryrun or is_passive)
+def this_call():
+    """Snakemake settles on its executor only after reading this file, so the profile is read here."""
+    names = flag_values(["--profile"], sys.argv) or [os.environ.get("SNAKEMAKE_PROFILE")]
+    default = Path("profiles/default")
+    folder, settings = (names[0] and get_profile_dir(names[0])) or (default, default / "config.yaml")
+    executors = flag_values(["--executor", "-e"], sys.argv)
+    executor = executors[0] if executors else read_existing(settings).data.get("executor")
+    plans = not any(word.startswith(PASSIVE_FLAGS) for word in sys.argv)
+    return Call(
+        config=study_document(),
+        site=read_existing(folder / "site.yaml"),
+        targets=workflow.dag_settings.targets if workflow.dag_settings else (),
+        submits=executor == "slurm",
+        plans=plans,
+        executes=plans and not workflow.output_settings.dryrun,
+    )
 
 
-def say_what_was_found():
-    """At exit, so that these are the run's last lines even when nothing had to be done."""
-    if pipeline.is_finished(PLAN, FILES):
-        from joulefront.report.summary import summarise
-
-        print(f"\n{summarise(FILES.results)}", flush=True)
+def await_job(stage, allocation, part):
+    getattr(checkpoints, f"{stage}_job").get(allocation=allocation, part=part)
 
 
 try:
-    PLAN = resolve()
-    FILES = pipeline.Files(PLAN.study.results)
-    if will_run_jobs():
-        RESULTS_LOCK = pipeline.claim(FILES)
-        atexit.register(say_what_was_found)
+    RUN = Run(this_call()) if workflow.is_main_process else JobsView(study_document())
 except JoulefrontError as error:
     print(f"error: {error}", file=sys.stderr, flush=True)
     os._exit(error.exit_status)  # Snakemake would add a traceback and another status
 
-CONFIRMING = "confirm" in (workflow.dag_settings.targets if workflow.dag_settings else ())
-MEASURED = [FILES.stamp("measure", name) for name in PLAN.allocations()]
-CONFIRMED = pipeline.confirmation_stamps(PLAN, FILES) if CONFIRMING else []
-JOULEFRONT = pipeline.COMMAND
+FILES = RUN.files
+JOULEFRONT = COMMAND
 ENVIRONMENT = "../../envs/joulefront.yaml"
 
-pipeline.expire_stamps(PLAN, FILES)
-print(*PLAN.skipped, cost(PLAN), sep="\n", file=sys.stderr)
-
-# A measuring job takes all of this resource and every other job a little, so none runs beside it.
-WHOLE_MACHINE = 100
-workflow.register_resource("machine", WHOLE_MACHINE)
+if not RUN.submits:
+    workflow.register_resource("machine", WHOLE_MACHINE)
 
 
 wildcard_constraints:
     allocation=r"[cg]pu-\d+",
+    part=r"\d+",
+    stage=f"{MEASURE}|{CONFIRM}",

@@ -1,7 +1,7 @@
 rule literature:
     """Read bibliographic records into tables and a graph."""
     input:
-        pipeline.literature_files(PLAN.study),
+        RUN.literature,
     output:
         FILES.table("works", "citations"),
         graph=FILES.results / "knowledge.ttl",

@@ -10,40 +10,39 @@ rule study:
     resources:
         machine=1,
     params:
-        spec=lambda wildcards: PLAN.spec.dumps(),
+        spec=lambda wildcards: RUN.spec_text(),
     shell:
         "printf '%s\\n' {params.spec:q} > {output:q} 2> {log:q}"
 
 
-rule measure:
-    """One allocation's launches. They go to the journal, which is no rule's output."""
-    input:
-        # Whether to measure is for the journal to say: a new deadline must cost nothing.
-        spec=ancient(FILES.spec),
-    output:
-        touch(FILES.stamp("measure")),
-    log:
-        FILES.log("measure-{allocation}"),
-    conda:
-        ENVIRONMENT
-    resources:
-        machine=WHOLE_MACHINE,
-    shell:
-        "exec {JOULEFRONT} study measure {wildcards.allocation} {input.spec:q} --log {log:q}"
+for stage in (MEASURE, CONFIRM):
+
+    checkpoint:
+        """One job's launches. They go to the journal, which is no rule's output."""
+        name:
+            f"{stage}_job"
+        input:
+            # Whether to measure is for the journal to say: a new deadline must cost nothing.
+            spec=ancient(FILES.spec),
+        output:
+            FILES.outcome(stage),
+        log:
+            FILES.log(stage + "-{allocation}-{part}"),
+        conda:
+            ENVIRONMENT
+        resources:
+            **RUN.resources(stage),
+        params:
+            stage=stage,
+        shell:
+            "exec {JOULEFRONT} study {params.stage} {wildcards.allocation} {input.spec:q}"
+            " --log {log:q} --outcome {output:q}"
 
 
-rule measure_again:
-    """Fresh launches of the finalists in one allocation."""
+rule jobs:
+    """As many jobs in a row as an allocation needs: one that runs out of time hands on."""
     input:
-        MEASURED,
-        spec=ancient(FILES.spec),
+        lambda wildcards: RUN.jobs(wildcards.stage, wildcards.allocation, await_job),
     output:
-        touch(FILES.stamp("confirm")),
-    log:
-        FILES.log("confirm-{allocation}"),
-    conda:
-        ENVIRONMENT
-    resources:
-        machine=WHOLE_MACHINE,
-    shell:
-        "exec {JOULEFRONT} study confirm {wildcards.allocation} {input.spec:q} --log {log:q}"
+        touch(FILES.stamp("{stage}")),
+    localrule: True

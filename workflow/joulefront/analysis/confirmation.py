@@ -45,7 +45,12 @@ def verdict(contest: Contest) -> str:
     return "confirmed" if is_worse(ratio(baseline.energies, choice.energies)) else "inconclusive"
 
 
-def all_owed(plan: Plan) -> list[Case]:
-    """Both finalists are launched again if either must be, so that they share their rounds."""
-    found = contests(plan, gather(Judge(plan).launches()))
-    return [case for contest in found if not fresh_options(contest) for case in finalists(contest)]
+def all_owed(plan: Plan) -> dict[str, int]:
+    """Fresh launches by case id. Both finalists owe alike, so that they share their rounds."""
+    owed: dict[str, int] = {}
+    for contest in contests(plan, gather(Judge(plan).launches())):
+        if (cases := finalists(contest)) and not fresh_options(contest):
+            done = min(len(contest.evidence[case.case_id].confirming) for case in cases)
+            wanted = max(plan.repeats(cases[0]).min, MIN_SAMPLES)
+            owed |= {case.case_id: max(wanted - done, 1) for case in cases}
+    return owed

@@ -107,6 +107,11 @@ def _contests(
         return
     if "gpu" in devices and not sees_gpu:
         notes.append("The energy leaves out the GPUs, which no sensor measured.")
+    if len({evidence[case.case_id].job.session.node["cpu_model"] for case in cases}) > 1:
+        notes.append("The cases ran on different types of node; a `constraint` would pick one.")
+    whole = best(_shared_kinds(WHOLE_LAUNCH, all_samples), uses_gpu="gpu" in devices)
+    if kind.method == MODELLED and whole and whole.method != MODELLED:
+        notes.append(f"{whole.source} measured whole launches; `region: launch` ranks on those.")
     basis = Basis(region, kind.boundary, kind.method == MODELLED)
     contest = Contest(name, cases, evidence, limits, basis, kind, notes)
     if 0 < len(contest.rivals) < len(cases):

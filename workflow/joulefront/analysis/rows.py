@@ -12,7 +12,7 @@ from joulefront.analysis.ranking import Contest
 from joulefront.measure.case import Case
 from joulefront.measure.evidence import Evidence
 from joulefront.measure.plan import Plan
-from joulefront.stats.intervals import MIN_SAMPLES
+from joulefront.stats.intervals import MIN_SAMPLES, Estimate
 from joulefront.store.parquet import Row
 from joulefront.units import counted
 
@@ -49,6 +49,10 @@ def _figures(contest: Contest, case: Case) -> Row:
     }
 
 
+def _half_width(figure: Estimate) -> float:
+    return (figure.high - figure.low) / 2 / figure.value if figure.high and figure.low else 0.0
+
+
 def _warnings(plan: Plan, contest: Contest, case: Case) -> list[str]:
     evidence, option = contest.evidence[case.case_id], contest.options[case.case_id]
     launches = len(evidence.measured)
@@ -66,6 +70,8 @@ def _warnings(plan: Plan, contest: Contest, case: Case) -> list[str]:
         found.append(f"{launches - option.energy.n} of {launches} launches have no energy")
     if plan.is_open(case):
         found.append("its measurement is not finished")
+    elif (wanted := plan.repeats(case).precision) < (reached := _half_width(option.time)):
+        found.append(f"its time is known to {reached:.1%}, short of the precision of {wanted:.1%}")
     if option.energy.n < MIN_SAMPLES:
         found.append(
             f"fewer than {MIN_SAMPLES} launches give no interval, so the order may be chance"
@@ -102,6 +108,7 @@ def _identity(plan: Plan, case: Case, evidence: Evidence) -> Row:
         "group": case.group,
         "label": case.label,
         "variant": case.variant,
+        "weak_series": case.weak_series,
         **vars(case.layout),
         "factors": json.dumps(case.factors),
         "command": plan.target.to_paste(case),
@@ -123,6 +130,7 @@ def case_rows(plan: Plan, evidence: dict[str, Evidence], contests: list[Contest]
                 "group": contest.name,
                 **_figures(contest, case),
                 "times_s": list(option.times.values()),
+                "rounds": list(map(str, option.times)),
                 "energy_mean_j": fmean(option.energies.values()),
                 "cores_per_node": evidence[case.case_id].job.session.node["cores"],
                 **standings.get(case.case_id, {}),

@@ -28,7 +28,7 @@ def build_tables(plan: Plan) -> None:
     used_jobs: set[str] = set()
     evidence = gather(_written(judge.launches(), folder, used_jobs))
     found = contests(plan, evidence)
-    notes = [{"kind": "skipped", "text": text} for text in plan.skipped]
+    notes = [{"kind": "skipped", "text": text} for text in plan.skipped + judge.notes]
     notes += [{"kind": "journal", "text": text} for text in plan.journal.damage]
     _write_cases(folder / "cases.parquet", plan, case_rows(plan, evidence, found))
     for name, rows in (
@@ -121,17 +121,19 @@ def _power_rows(plan: Plan, found: list[Contest]) -> Iterator[Row]:
         if not (raw := plan.journal.raw(judged.job.session.session_id, launch)):
             continue
         shared = {"launch_id": launch.launch_id, "case_id": launch.case_id}
+        # Each host has its own clock, and its first region is the whole launch.
+        zero = {host: regions[0]["intervals"][0][0] for host, regions in raw["regions"].items()}
         for trace in map(Trace.from_json, raw["traces"]):
             for name, curve in power_series(trace).items():
                 sensor = shared | {"host": trace.host, "kind": "sensor", "name": name}
                 for time, watts in zip(*curve, strict=True):
                     known = None if math.isnan(watts) else watts
-                    yield sensor | {"time_s": time - launch.started, "power_w": known}
+                    yield sensor | {"time_s": time - zero[trace.host], "power_w": known}
         for host, regions in raw["regions"].items():
             for region in regions:
                 phase = shared | {"host": host, "kind": "region", "name": region["name"]}
                 for start, end in region["intervals"]:
-                    yield phase | {"time_s": start - launch.started, "end_s": end - launch.started}
+                    yield phase | {"time_s": start - zero[host], "end_s": end - zero[host]}
 
 
 def _provenance_rows(jobs: Iterable[Job], used: set[str]) -> Iterator[Row]:

@@ -16,7 +16,7 @@ from joulefront.energy.model import known_tdp_w, load_calibration, model_for
 from joulefront.machine.topology import this_node
 from joulefront.store.parquet import Row, read_table, write_table
 from joulefront.store.schemas import SCHEDULES
-from joulefront.units import counted
+from joulefront.units import counted, doublings
 
 _CONTENTION = "tasks that share a node are assumed not to slow each other, which was not measured"
 
@@ -32,10 +32,6 @@ class Worker:
     nodes: int
     most_at_once: int
     case: Row  # its row of the cases table, or as much of one as is known
-
-
-def _doublings(most: int) -> list[int]:
-    return sorted({*(2**power for power in range(most.bit_length())), most})
 
 
 def _measured_workers(bag: Bag, recorded: list[float] | None, cases: list[Row]) -> Iterator[Worker]:
@@ -157,7 +153,7 @@ def schedule_rows(study: Study, cases: list[Row]) -> list[Row]:
 
 def _schedules(bag: Bag, team: list[Worker]) -> Iterator[Row]:
     for worker in team:
-        for nodes in bag.nodes or _doublings(bag.max_nodes):
+        for nodes in bag.nodes or doublings(bag.max_nodes):
             if nodes % worker.nodes == 0:
                 for at_once in sorted({1, worker.most_at_once}):
                     yield _schedule(worker, nodes, at_once)

@@ -21,6 +21,9 @@ def measure(
     interval: Annotated[str | None, option("TIME", "The time between sensor readings.")] = None,
     meter_command: Annotated[str | None, option("CMD", "Prints an external meter's watts.")] = None,
     meter_trace: Annotated[Path | None, option("CSV", "An external meter's log.")] = None,
+    meter_column: Annotated[str | None, option("COL", "The log's watts or joules.")] = None,
+    meter_time_zone: Annotated[str | None, option("ZONE", "Of the log's times.")] = None,
+    meter_boundary: Annotated[str | None, option("NAME", "What the meter measures.")] = None,
     tdp_w: Annotated[str | None, option("W", "For the model: one socket's TDP.")] = None,
     idle_w: Annotated[str | None, option("W", "For the model: the node's idle power.")] = None,
     full_w: Annotated[str | None, option("W", "For the model: its power at full load.")] = None,
@@ -31,6 +34,8 @@ def measure(
     from joulefront.measure.single import measure_once
 
     meter = {"meter_command": meter_command, "meter_trace": meter_trace}
+    meter |= {"meter_column": meter_column, "meter_time_zone": meter_time_zone}
+    meter |= {"meter_boundary": meter_boundary}
     model = {"tdp_w": tdp_w, "idle_w": idle_w, "full_w": full_w}
     settings = parsed(EnergySettings, sysfs=sysfs, interval=interval, **meter, **model)
     prepare_to_launch()

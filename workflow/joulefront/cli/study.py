@@ -1,7 +1,9 @@
 """joulefront study: the stages that the workflow's rules call."""
 
+import os
+from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -9,58 +11,57 @@ from joulefront.cli.common import option, prepare_to_launch
 from joulefront.cli.literature import ingest
 from joulefront.errors import BadInput, suggestion
 
-if TYPE_CHECKING:
-    from joulefront.measure.case import Allocation
-    from joulefront.measure.plan import Plan
-
 app = typer.Typer(help="The stages of a study, as the workflow calls them.", no_args_is_help=True)
 
 SpecFile = Annotated[Path, typer.Argument(help="The study as `joulefront run` resolved it.")]
 AllocationName = Annotated[str, typer.Argument(help="Device and node count, such as cpu-1.")]
 LogFile = Annotated[Path | None, option("FILE", "Write a line for each launch here.")]
+OutcomeFile = Annotated[Path | None, option("FILE", "Written at the end; empty if no job follows.")]
 _USUAL = Path("results/state/study.json")
 
 
-def _plan(spec: Path) -> "Plan":
+def _launch(name: str, spec: Path, log: Path | None, outcome: Path | None, confirm: bool) -> None:
+    from joulefront.analysis.confirmation import all_owed
+    from joulefront.files import write_text
+    from joulefront.machine.locks import machine
+    from joulefront.measure import runner
     from joulefront.measure.plan import Plan
     from joulefront.measure.spec import Spec
 
-    return Plan(Spec.read(spec))
-
-
-def _allocation(plan: "Plan", name: str) -> "Allocation":
-    known = plan.allocations()
-    if name not in known:
-        raise BadInput(f"the study has no allocation '{name}'; {suggestion(name, known)}")
-    return known[name]
+    resolved = Spec.read(spec)
+    cluster = resolved.cluster
+    if cluster and cluster.slurm_conf:  # Snakemake's plugin has deleted it
+        os.environ.setdefault("SLURM_CONF", cluster.slurm_conf)
+    with nullcontext() if cluster and cluster.submits else machine(alone=True):
+        prepare_to_launch()
+        plan = Plan(resolved)
+        if name not in (known := plan.allocations()):
+            raise BadInput(f"the study has no allocation '{name}'; {suggestion(name, known)}")
+        goes_on = runner.run(plan, known[name], log, all_owed(plan) if confirm else None)
+    if outcome:
+        write_text(outcome, "another job must go on\n" if goes_on else "")
 
 
 @app.command()
-def measure(allocation: AllocationName, spec: SpecFile = _USUAL, log: LogFile = None) -> None:
+def measure(
+    allocation: AllocationName,
+    spec: SpecFile = _USUAL,
+    log: LogFile = None,
+    outcome: OutcomeFile = None,
+) -> None:
     """Launch the cases of one allocation that still need it."""
-    from joulefront.machine.locks import machine
-    from joulefront.measure import runner
-
-    with machine(alone=True):
-        prepare_to_launch()
-        plan = _plan(spec)
-        runner.measure(plan, _allocation(plan, allocation), log)
+    _launch(allocation, spec, log, outcome, confirm=False)
 
 
 @app.command()
-def confirm(allocation: AllocationName, spec: SpecFile = _USUAL, log: LogFile = None) -> None:
+def confirm(
+    allocation: AllocationName,
+    spec: SpecFile = _USUAL,
+    log: LogFile = None,
+    outcome: OutcomeFile = None,
+) -> None:
     """Launch each recommended case, and the one that it is set against, afresh."""
-    from joulefront.analysis.confirmation import all_owed
-    from joulefront.machine.locks import machine
-    from joulefront.measure import runner
-
-    with machine(alone=True):
-        prepare_to_launch()
-        plan = _plan(spec)
-        here = _allocation(plan, allocation)
-        runner.confirm(
-            plan, here, [case for case in all_owed(plan) if case.allocation == here], log
-        )
+    _launch(allocation, spec, log, outcome, confirm=True)
 
 
 @app.command()
@@ -81,8 +82,10 @@ def tables(spec: SpecFile = _USUAL) -> None:
 
     with machine(alone=False):
         from joulefront.analysis.tables import build_tables
+        from joulefront.measure.plan import Plan
+        from joulefront.measure.spec import Spec
 
-        build_tables(_plan(spec))
+        build_tables(Plan(Spec.read(spec)))
 
 
 @app.command()

@@ -27,7 +27,7 @@ def default_study(cores: int, site: Site) -> tuple[dict[str, Any], list[str]]:
     benchmarks: dict[str, Any] = {"qcd": qcd, "ceilings": {"threads": sorted({1, cores})}}
     skipped = []
     try:
-        site.launcher(DEFAULT_MPI)
+        site.launcher_of(DEFAULT_MPI)
         if cores == 1:
             raise BadInput("only one core is usable")
     except BadInput as reason:

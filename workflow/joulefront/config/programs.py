@@ -1,6 +1,6 @@
 """What a study measures: a user's programs, and the built-in benchmarks."""
 
-from typing import TYPE_CHECKING, Annotated, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, create_model, model_validator
 
@@ -71,6 +71,34 @@ class Knobs(Model):
     """Power caps for each GPU."""
 
 
+class Scaling(Model):
+    """A scaling study, in place of lists of `nodes` and `ranks`. Counts double up to the most."""
+
+    kind: Literal["strong", "weak"] = "strong"
+    """`strong` keeps the work as it is; `weak` grows it with the layout."""
+    max_nodes: Count | None = None
+    """Scale over whole nodes, up to this many."""
+    max_ranks: Count | None = None
+    """Or scale over ranks, each count on as few nodes as hold it."""
+    start: Count = 1
+    """The smallest count of nodes or ranks."""
+    ranks_per_node: Count | None = None
+    """The ranks on a full node. Default: as many as its cores, or its GPUs, allow."""
+    grow: Many[Identifier] = Field(default=[])
+    """For `weak`: the factors that give the size, each like `1000` or `16x16x16x32`."""
+
+    @model_validator(mode="after")
+    def _is_one_ladder(self) -> Self:
+        if (self.max_nodes is None) == (self.max_ranks is None):
+            raise ValueError("give one of `max_nodes` and `max_ranks`")
+        most = self.max_nodes or self.max_ranks or 0
+        if most < self.start or (self.kind == "weak" and most % self.start):
+            raise ValueError(f"{most} is no multiple of `start` ({self.start})")
+        if bool(self.grow) != (self.kind == "weak"):
+            raise ValueError("`grow` names the factors that grow, and goes with `kind: weak`")
+        return self
+
+
 class Experiment(Limits):
     """The keys that programs and benchmarks share. Every list is swept."""
 
@@ -78,6 +106,8 @@ class Experiment(Limits):
     """Node counts. Without `ranks`, one rank runs on each node."""
     ranks: Levels[Count] | None = None
     """MPI ranks in all. Without `ranks` or `nodes`, no MPI launcher is used."""
+    scaling: Scaling | None = None
+    """Strong or weak scaling, in place of `nodes` and `ranks`."""
     threads: Levels[Count] = Field(default=[1])
     """Threads for each rank, passed as `OMP_NUM_THREADS`."""
     gpus: Levels[Annotated[int, Field(ge=0, le=64)]] = Field(default=[0])
@@ -104,6 +134,16 @@ class Experiment(Limits):
     """The rough time of one launch, for the dry run, until one has been measured."""
     repeats: Repeats = Repeats()
     """Overrides of the study's `repeats`."""
+
+    @model_validator(mode="after")
+    def _layouts_are_given_once(self) -> Self:
+        if self.scaling and (self.nodes or self.ranks):
+            raise ValueError("`scaling` sets the nodes and ranks; leave out their lists")
+        return self
+
+    @property
+    def has_launcher(self) -> bool:
+        return bool(self.nodes or self.ranks or self.scaling)
 
 
 class Program(Experiment):

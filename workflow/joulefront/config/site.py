@@ -2,26 +2,84 @@
 
 import shlex
 import shutil
+from typing import Annotated, Any, Self
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field, model_validator
 
-from joulefront.config.fields import Model, Name, Text
+from joulefront.config.fields import Count, Duration, Many, Model, Name, Text
 from joulefront.errors import BadInput, suggestion
 from joulefront.machine.mpi import own_tool, system_launcher
 
 DEFAULT_MPI = "default"
 
 
+class Partition(Model):
+    """Where the jobs of one kind of device go. A bare name will do."""
+
+    name: Name | None = None
+    """Default: the cluster's default partition; for GPUs, the first that has any."""
+    account: Name | None = None
+    """The account for these jobs, in place of the site's."""
+    qos: Name | None = None
+    """Their quality of service."""
+    constraint: Name | None = None
+    """The features that their nodes must have. Use it where a partition mixes node types."""
+    gpu_type: Name | None = None
+    """The type in `--gres=gpu:TYPE:N`."""
+    memory_mb: Count | None = None
+    """The memory to ask for on each node. Default: what the site gives an exclusive job."""
+
+
+def _named(value: Any) -> Any:
+    return {"name": value} if isinstance(value, str) else value
+
+
+_Partition = Annotated[Partition, BeforeValidator(_named, json_schema_input_type=str | Partition)]
+
+
+class Partitions(Model):
+    """A partition for each kind of device."""
+
+    cpu: _Partition = Partition()
+    """For cases without GPUs."""
+    gpu: _Partition = Partition()
+    """For cases with GPUs."""
+
+
 class Site(Model):
     """The machine that a profile runs studies on."""
 
+    account: Name | None = None
+    """The Slurm account. Default: yours."""
+    partitions: Partitions = Partitions()
+    """The Slurm partitions."""
+    modules: Many[Name] = Field(default=[])
+    """Environment modules, loaded before the study is checked. Jobs inherit them."""
+    launcher: Text | None = None
+    """What starts the `default` MPI, such as `srun --mpi=pmix`. Default: one that suits it."""
     mpis: dict[Name, Text] = Field(default={})
-    """Launchers by name, each with any arguments of its own, for a program's `mpi` key."""
+    """Further launchers by name, each with any arguments of its own, for a program's `mpi` key."""
+    max_walltime: Annotated[Duration, Field(ge=60)] | None = None
+    """The longest job to ask for. Default: the partition's limit."""
+    sbatch_arguments: Text = ""
+    """More arguments of sbatch, such as `--reservation=bench`."""
 
-    def launcher(self, name: str) -> list[str]:
+    @model_validator(mode="after")
+    def _commands_can_be_split(self) -> Self:
+        for command in (self.launcher or "", *self.mpis.values(), self.sbatch_arguments):
+            shlex.split(command)
+        if DEFAULT_MPI in self.mpis:
+            raise ValueError(f"the MPI '{DEFAULT_MPI}' is set by the key `launcher`")
+        return self
+
+    def partition(self, device: str) -> Partition:
+        return self.partitions.gpu if device == "gpu" else self.partitions.cpu
+
+    def launcher_of(self, name: str) -> list[str]:
         """The named launcher's absolute path, and its arguments."""
-        if name in self.mpis:
-            program, *arguments = shlex.split(self.mpis[name]) or [""]
+        command = self.launcher if name == DEFAULT_MPI else self.mpis.get(name)
+        if command is not None:
+            program, *arguments = shlex.split(command) or [""]
             if found := shutil.which(program):
                 return [found, *arguments]
             raise BadInput(f"the launcher of MPI '{name}' is not found: '{program}'")

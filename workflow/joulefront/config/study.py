@@ -4,12 +4,19 @@ import shlex
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from joulefront.config.fields import Duration, Levels, Many, Model, Name, Text, Watts
+from joulefront.config.fields import Duration, Levels, Many, Model, Name, Positive, Text, Watts
 from joulefront.config.programs import Benchmarks, Experiment, Limits, Program, Repeats
 from joulefront.energy.sampler import SensorSettings
+from joulefront.energy.totals import BOUNDARIES
 from joulefront.errors import suggestion
+
+
+def _known_boundary(name: str) -> str:
+    if name.lower() not in BOUNDARIES:
+        raise ValueError(f"'{name}' is no boundary; {suggestion(name, BOUNDARIES)}")
+    return name.lower()
 
 
 class EnergySettings(Model):
@@ -23,8 +30,12 @@ class EnergySettings(Model):
     """A command that prints the present watts of an external meter."""
     meter_trace: Path | None = None
     """A CSV log of an external meter, applied when the tables are built."""
-    meter_boundary: Name = "node"
-    """What the external meter measures."""
+    meter_column: Name | None = None
+    """The log's column of watts or cumulative joules, where it has several."""
+    meter_time_zone: Name | None = None
+    """The zone of the log's times, where they name none: `Europe/Berlin` or `+01:00`."""
+    meter_boundary: Annotated[str, AfterValidator(_known_boundary)] = "node"
+    """What the external meter measures: `node`, `package`, `gpu` and so on."""
     tdp_w: Watts | None = None
     """The TDP of one socket, for the model."""
     idle_w: Watts | None = None
@@ -80,6 +91,8 @@ class Study(Limits):
     """How often each case is launched."""
     timeout: Duration | None = None
     """When a launch counts as hung. Default: 1 h, or 3 times `estimate` or `deadline` if more."""
+    budget: Positive | None = None
+    """The node-hours that this results folder may use in all, over every run."""
     energy: EnergySettings = EnergySettings()
     """Sensors, the fallback model, cost and CO2."""
     remeasure: bool | Many[Name] = False

@@ -31,8 +31,8 @@ def _joules(field: str) -> float | None:
     return None if joules in (0, _NO_VALUE_32) or joules >= 2**62 else joules
 
 
-def step_energy(output: str, step: str, gather_type: str, exclusive: bool) -> Energy:
-    """One numbered step such as `2658300.0`, over all its nodes; its id stands as the host.
+def step_energy(output: str, step: str, gather_type: str, exclusive: bool, hosts: str) -> Energy:
+    """One numbered step such as `2658300.0`, over all its `hosts`, joined by commas.
 
     The rows of a job overlap, so none is ever added to another. `gather_type` is the cluster's
     AcctGatherEnergyType.
@@ -52,5 +52,5 @@ def step_energy(output: str, step: str, gather_type: str, exclusive: bool) -> En
         doubts[SHARED] = "Slurm charges a step with its whole nodes, and they were not exclusive"
     flags, reason = tuple(sorted(doubts)), "; ".join(doubts.values())
     return Energy(
-        step, "sacct", plugin, boundary, method, WHOLE_LAUNCH, time_s, joules, flags, reason
+        hosts, "sacct", plugin, boundary, method, WHOLE_LAUNCH, time_s, joules, flags, reason
     )

@@ -103,11 +103,12 @@ def _possible_sums(available: frozenset[_Part]) -> list[tuple[str, list[_Part]]]
 def totals(rows: Iterable[Energy], hosts: Collection[str]) -> list[Total]:
     """Every boundary that the rows of one region cover on all the hosts, best first."""
     hosts = dict.fromkeys(hosts)
-    complete = {
-        part: [row for host in hosts for row in by_host[host]]
-        for part, by_host in _parts(rows).items()
-        if hosts and all(host in by_host for host in hosts)
-    }
+    complete = {}
+    for part, by_host in _parts(rows).items() if hosts else ():
+        if all(host in by_host for host in hosts):
+            complete[part] = [row for host in hosts for row in by_host[host]]
+        elif joint := by_host.get(",".join(hosts)):  # Slurm gives one figure for them all
+            complete[part] = list(joint)
     return [
         _sum(boundary, [row for part in parts for row in complete[part]])
         for boundary, parts in _possible_sums(frozenset(complete))

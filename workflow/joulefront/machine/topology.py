@@ -30,6 +30,17 @@ class Node:
         return digest([self.cpu_model, self.architecture, self.sockets, self.hardware_threads])
 
 
+def node_type_of(node: Node, gpus: list[str]) -> str:
+    """The type of a node whose GPUs take part."""
+    return digest([node.node_type, sorted(set(gpus))]) if gpus else node.node_type
+
+
+def gpu_models() -> list[str]:
+    """Of the NVIDIA cards, as their driver names them."""
+    cards = sorted(Path("/proc/driver/nvidia/gpus").glob("*/information"))
+    return [_read(card).partition("\n")[0].partition(":")[2].strip() for card in cards]
+
+
 def parse_cpu_list(text: str) -> list[int]:
     """`0-2,8` is [0, 1, 2, 8]."""
     cpus: list[int] = []

@@ -30,6 +30,10 @@ class Layout:
     gpus: int = 0
 
     @property
+    def device(self) -> str:
+        return "gpu" if self.gpus else "cpu"
+
+    @property
     def ranks_per_node(self) -> int:
         return self.ranks // self.nodes
 
@@ -63,6 +67,7 @@ class Case:
     builtin: bool = False
     ranked: bool = True
     guess_s: float | None = None
+    weak_series: str | None = None  # the group of the smallest work, where the work grows
 
     @cached_property
     def factors(self) -> dict[str, object]:
@@ -75,14 +80,16 @@ class Case:
 
     @property
     def allocation(self) -> Allocation:
-        return Allocation("gpu" if self.layout.gpus else "cpu", self.layout.nodes)
+        return Allocation(self.layout.device, self.layout.nodes)
 
     @property
     def variant(self) -> str:
         """What sets this case apart from its rivals, other than the layout."""
         mpi = {"mpi": self.mpi} if "mpi" in self.factors else {}
         knobs = {name: f"{value:g}" for name, value in self.knobs.items()}
-        return spelled({**self.alternatives, **mpi, **knobs})
+        chosen = self.settings.model_fields_set  # a benchmark's own defaults go without saying
+        ways = {k: v for k, v in self.alternatives.items() if k in chosen or not self.builtin}
+        return spelled({**ways, **mpi, **knobs})
 
     @property
     def label(self) -> str:

@@ -1,6 +1,7 @@
 """What the open cases of a plan will cost."""
 
 import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from statistics import median
 
@@ -37,20 +38,24 @@ def _span(low: str, high: str) -> str:
     return low if low == high else f"{low} to {high}"
 
 
-def launch_times(plan: Plan) -> dict[str, float | None]:
+def job_start_s(plan: Plan) -> float:
+    """What a job costs before its first launch: two Snakemakes, the samplers and idle power."""
+    return 20.0 if plan.spec.cluster and plan.spec.cluster.submits else 0.0
+
+
+def launch_times(plan: Plan, cases: Iterable[Case]) -> dict[str, float | None]:
     """The expected time of one launch of each case."""
     known = plan.history.launch_s
     of_program: dict[str, list[float]] = {}
-    for case_id, case in plan.cases.items():
-        if case_id in known:
-            of_program.setdefault(case.program, []).append(known[case_id])
+    for case_id in known.keys() & plan.cases.keys():
+        of_program.setdefault(plan.cases[case_id].program, []).append(known[case_id])
     typical = {program: median(times) for program, times in of_program.items()}
     return {
-        case_id: known.get(case_id)
+        case.case_id: known.get(case.case_id)
         or case.settings.estimate
         or case.guess_s
         or typical.get(case.program)
-        for case_id, case in plan.cases.items()
+        for case in cases
     }
 
 
@@ -62,12 +67,21 @@ def launches_left(plan: Plan, case: Case, launch_s: float | None) -> tuple[int, 
     return max(repeats.min - done, 0) + repeats.warmup, max(most - done, 0) + repeats.warmup
 
 
-def cost(plan: Plan, allocation: Allocation | None = None) -> Cost:
-    total = Cost()
-    times = launch_times(plan)
-    for case in plan.open_cases(allocation):
+def cost(
+    plan: Plan, allocation: Allocation | None = None, owed: Mapping[str, int] | None = None
+) -> Cost:
+    """Of the open cases, or else of the confirming launches that are `owed`, by case id."""
+    cases = plan.open_cases(allocation)
+    if owed is not None:
+        cases = [case for case in plan.cases_of(allocation) if case.case_id in owed]
+    start_s = sum(each.nodes for each in {c.allocation for c in cases}) * job_start_s(plan)
+    total = Cost(node_hours=(start_s / 3600, start_s / 3600))
+    times = launch_times(plan, cases)
+    for case in cases:
         launch_s = times[case.case_id]
         few, many = launches_left(plan, case, launch_s)
+        if owed is not None:
+            few = many = owed[case.case_id] + plan.repeats(case).warmup
         seconds = launch_s or 0.0
         hours = seconds * case.layout.nodes / 3600
         total.cases += 1

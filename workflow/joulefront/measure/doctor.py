@@ -129,7 +129,7 @@ def compiler_checks() -> list[Check]:
 
 def _mpi_match(launcher: str) -> Check:
     """Only a launch can tell: a foreign launcher starts separate one-rank jobs, and exits 0."""
-    arguments = ARGUMENTS[identify(launcher).family](Request(Layout(ranks=2), False, ()))
+    arguments = ARGUMENTS[identify(launcher).family](Request(Layout(ranks=2), bind=False))
     try:
         output = _output(launcher, *arguments, sys.executable, "-c", _PRINT_WORLD)
     except (JoulefrontError, OSError) as error:

@@ -1,6 +1,7 @@
 """All that the launches of one case, under its present fingerprint, have shown."""
 
 import math
+import sys
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable
@@ -12,7 +13,7 @@ from joulefront.energy.marks import TIMED, WHOLE_LAUNCH
 from joulefront.energy.totals import Total
 from joulefront.measure.judge import Job, Judged
 
-Round = tuple[str, int]  # the session, and the round within it
+Round = str  # the session, and the round within it
 
 
 class Basis(NamedTuple):
@@ -36,7 +37,7 @@ class Samples:
         return len(self.rounds)
 
     def add(self, judged: Judged, regions: Iterable[str]) -> None:
-        self.rounds.append((judged.job.session.session_id, judged.launch.round))
+        self.rounds.append(sys.intern(f"{judged.job.session.session_id}/{judged.launch.round}"))
         for region in regions:
             if time_s := judged.time_s(region):
                 self._put(region, time_s)

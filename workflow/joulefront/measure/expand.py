@@ -18,10 +18,11 @@ from joulefront.config.programs import LAYOUT_FACTORS, Experiment, Program
 from joulefront.config.reading import Keys, Mistake
 from joulefront.config.site import DEFAULT_MPI
 from joulefront.config.study import Study
-from joulefront.errors import BadInput
+from joulefront.errors import BadInput, suggestion
 from joulefront.measure import template
 from joulefront.measure.case import Case
 from joulefront.measure.layouts import layouts
+from joulefront.measure.scaling import grown, scale_of
 from joulefront.measure.target import Target
 from joulefront.workloads.benchmark import Point
 from joulefront.workloads.catalogue import BENCHMARKS
@@ -51,14 +52,36 @@ def expand(study: Study, target: Target) -> tuple[list[Case], list[str]]:
         lists += [getattr(settings, factor) or [1] for factor in LAYOUT_FACTORS]
         if (total := len(cases) + math.prod(map(len, lists))) > MAX_CASES:
             raise Mistake(keys, f"{total:,} cases are more than the limit of {MAX_CASES:,}")
-        fitting, obstacles = layouts(settings, target, keys)
-        skipped += [f"{name}: left out, as {obstacle}" for obstacle in obstacles]
+        fitting = {}
+        for device, on_device in _by_device(settings, {**work, **alternatives}).items():
+            fitting[device], obstacles = layouts(on_device, target, keys)
+            skipped += [f"{name}: left out, as {obstacle}" for obstacle in obstacles]
         complete = _program_case if isinstance(settings, Program) else _benchmark_case
-        for job, way, layout, mpi, knob in product(
-            _crossed(work), _crossed(alternatives), fitting, mpis, _crossed(knobs)
-        ):
-            cases.append(complete(Case(name, settings, layout, (), job, way, knob, mpi), keys))
+        for job, way in product(_crossed(work), _crossed(alternatives)):
+            suited = fitting.get(None) or fitting[{**job, **way}["device"]]
+            for layout, mpi, knob in product(suited, mpis, _crossed(knobs)):
+                case = Case(name, settings, layout, (), job, way, knob, mpi)
+                cases.append(complete(_grown(case, keys), keys))
     return cases, skipped
+
+
+def _by_device(settings: Experiment, levels: dict[str, list[str]]) -> dict[str | None, Experiment]:
+    """A benchmark's `device` decides whether its ranks get GPUs."""
+    if isinstance(settings, Program) or "device" not in levels:
+        return {None: settings}
+    gpus = {"cpu": [0], "gpu": [count for count in settings.gpus if count] or [1]}
+    return {each: settings.model_copy(update={"gpus": gpus[each]}) for each in levels["device"]}
+
+
+def _grown(case: Case, keys: Keys) -> Case:
+    scaling = case.settings.scaling
+    if not (scaling and scaling.grow):
+        return case
+    with _at(*keys, "scaling", "grow"):
+        for name in set(scaling.grow) - case.work.keys():
+            raise BadInput(f"'{name}' has no value to start from; {suggestion(name, case.work)}")
+        work = grown(case.work, scaling.grow, scale_of(scaling, case.layout))
+    return replace(case, work=work, weak_series=case.group, ranked=False)
 
 
 def _crossed(levels: Mapping[str, Sequence[T]]) -> list[dict[str, T]]:
@@ -92,7 +115,7 @@ def _factor_levels(
 
 
 def _mpis(name: str, settings: Experiment, target: Target, keys: Keys) -> Sequence[str | None]:
-    if not (settings.ranks or settings.nodes):
+    if not settings.has_launcher:
         if settings.mpi:
             raise Mistake((*keys, "mpi"), "a launcher is used only with `ranks` or `nodes`")
         return [None]
@@ -101,7 +124,7 @@ def _mpis(name: str, settings: Experiment, target: Target, keys: Keys) -> Sequen
         return [None]
     with _at(*keys, "mpi" if settings.mpi else "ranks"):
         for each in names:
-            target.site.launcher(each)
+            target.launcher_of(each)
     return names
 
 
@@ -188,7 +211,6 @@ def _benchmark_case(case: Case, keys: Keys) -> Case:
         argv = [sys.executable, "-m", benchmark.module, *benchmark.arguments(point)]
     sources = Path(joulefront.__file__).parent.joinpath(*benchmark.module.split(".")[1:])
     files = [Path(value) for key, value in options.items() if benchmark.options[key].is_file]
-    case = replace(
-        case, builtin=True, ranked=benchmark.fixed_work, guess_s=benchmark.guess_s(point)
-    )
+    ranked = case.ranked and benchmark.fixed_work
+    case = replace(case, builtin=True, ranked=ranked, guess_s=benchmark.guess_s(point))
     return _with_surroundings(case, keys, argv, [sources, *files])

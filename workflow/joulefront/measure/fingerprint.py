@@ -1,17 +1,19 @@
 """A digest of everything but its factors that a case's result depends on."""
 
 import os
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
-from joulefront.config.site import Site
+from joulefront.config.site import DEFAULT_MPI, Site
 from joulefront.errors import BadInput
 from joulefront.files import cache_folder, digest, file_digest, write_text
-from joulefront.machine.mpi import identify
+from joulefront.machine.mpi import identify, own_tool
 from joulefront.measure.case import Case
 from joulefront.native.build import c_compiler, compiler_version, tuned_flags
 
 _REMEMBER_ABOVE_BYTES = 32 * 2**20
+_SYSTEM_FOLDERS = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/libexec/")
 
 
 def signature(path: Path) -> tuple[int, ...]:
@@ -38,29 +40,81 @@ def _content(path: Path) -> str:
     return memo.read_text()
 
 
-class Fingerprints:
-    """Fingerprints at one moment: each file and each MPI is examined once."""
+def _contents(path: Path) -> str:
+    try:
+        return digest([(str(f.relative_to(path)), _content(f)) for f in files_of(path)])
+    except OSError as error:
+        raise BadInput(f"{error.filename}: {error.strerror}") from None
 
-    def __init__(self, site: Site) -> None:
-        self._site = site
+
+def _signatures(path: Path) -> list[tuple[int, ...]]:
+    return [signature(file) for file in files_of(path)]
+
+
+def _toolchain() -> list[object]:
+    return [compiler_version(c_compiler()), tuned_flags()]
+
+
+class Fingerprints:
+    """Fingerprints at one moment: each file is examined once.
+
+    A compute node's compiler and system files can differ from the login node's, and yet both must
+    arrive at one fingerprint. So `system` remembers them as they were where the study was resolved.
+    """
+
+    def __init__(self, site: Site, system: dict[str, str]) -> None:
+        self._site, self._system = site, system
         self._input = cache(self._input_digest)
-        self._mpi = cache(self._mpi_identity)
-        self._toolchain = cache(lambda: [compiler_version(c_compiler()), tuned_flags()])
+
+    def _remembered(self, key: str, find: Callable[[], object]) -> str:
+        if key not in self._system:
+            self._system[key] = digest(find())
+        return self._system[key]
 
     def of(self, case: Case, node_type: str, generation: int) -> str:
         """`generation` counts how often the case was to be measured again."""
         # A benchmark is the same wherever its Python is installed.
-        command = [case.argv[1:], self._toolchain()] if case.builtin else [case.argv]
+        command = [case.argv[1:], self._remembered("cc", _toolchain)] if case.builtin else case.argv
         inputs = [self._input(path) for path in case.inputs]
-        mpi = self._mpi(case.mpi) if case.mpi else None
-        return digest([case.case_id, command, case.env, inputs, mpi, node_type, generation])
+        mpi = (name := case.mpi) and self._remembered(f"mpi {name}", lambda: self._mpi(name))
+        software = [mpi, self._site.modules]
+        return digest([case.case_id, command, case.env, inputs, software, node_type, generation])
 
     def _input_digest(self, path: Path) -> str:
-        try:
-            return digest([(str(f.relative_to(path)), _content(f)) for f in files_of(path)])
-        except OSError as error:
-            raise BadInput(f"{error.filename}: {error.strerror}") from None
+        if str(path).startswith(_SYSTEM_FOLDERS):
+            return self._remembered(str(path), lambda: _contents(path))
+        return _contents(path)
 
-    def _mpi_identity(self, name: str) -> list[str]:
-        program, *arguments = self._site.launcher(name)
-        return [str(identify(program)), *arguments]
+    def _mpi(self, name: str) -> list[str]:
+        program, *arguments = self._site.launcher_of(name)
+        if (launcher := identify(program)).family != "srun":
+            return [str(launcher), *arguments]
+        # A new Slurm is no reason to measure again; a new library behind it is.
+        own = own_tool("mpiexec") if name == DEFAULT_MPI else None
+        library = identify(own) if own else launcher
+        return ["srun", *arguments, *([] if library.family == "srun" else [str(library)])]
+
+
+class InputWatch:
+    """Tells whether a case's files are still those that it began with."""
+
+    def __init__(self) -> None:
+        self._seen: dict[Path, tuple[list[tuple[int, ...]], str]] = {}
+
+    def note(self, case: Case) -> None:
+        for path in set(case.inputs) - self._seen.keys():
+            self._seen[path] = _signatures(path), _contents(path)
+
+    def have_changed(self, case: Case) -> bool:
+        try:
+            return any(map(self._has_changed, case.inputs))
+        except (OSError, BadInput):
+            return True
+
+    def _has_changed(self, path: Path) -> bool:
+        signatures, contents = self._seen[path]
+        if (now := _signatures(path)) != signatures:
+            if _contents(path) != contents:
+                return True
+            self._seen[path] = now, contents
+        return False

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from joulefront.store.journal import Journal
-from joulefront.store.records import CaseEntry, Closed, DeadKnob, Launch, Session
+from joulefront.store.records import CaseEntry, Closed, DeadKnob, Ended, Launch, Session
 
 
 @dataclass
@@ -14,26 +14,41 @@ class History:
     counted: Counter[tuple[str, str]] = field(default_factory=Counter)  # by fingerprint and phase
     closed: dict[str, list[Closed]] = field(default_factory=lambda: defaultdict(list))
     failed: set[str] = field(default_factory=set)  # fingerprints with a failed launch
-    node_type: dict[str, str] = field(default_factory=dict)  # the latest, by allocation
+    node_type: dict[tuple[str, str], str] = field(default_factory=dict)  # by place and allocation
     dead_knobs: list[DeadKnob] = field(default_factory=list)
+    node_seconds: dict[str, float] = field(default_factory=dict)  # by allocation
 
     @classmethod
     def read(cls, journal: Journal) -> "History":
         history = cls()
-        for _, record in journal.records():
+        sessions: dict[str, Session] = {}
+        last_seen: dict[str, float] = {}
+        for name, record in journal.records():
             match record:
-                case Launch() if record.verdict()[0] == "ok":
-                    history.launch_s[record.case_id] = record.time_s
-                    history.counted[record.fingerprint, record.phase] += 1
                 case Launch():
-                    history.failed.add(record.fingerprint)
+                    last_seen[name] = record.started + record.time_s
+                    if record.verdict()[0] == "ok":
+                        history.launch_s[record.case_id] = record.time_s
+                        history.counted[record.fingerprint, record.phase] += 1
+                    else:
+                        history.failed.add(record.fingerprint)
                 case CaseEntry():
                     latest = history.generation[record.case_id]
                     history.generation[record.case_id] = max(latest, record.generation)
                 case Closed():
                     history.closed[record.fingerprint].append(record)
                 case Session():
-                    history.node_type[record.allocation] = record.node_type
+                    sessions[name] = record
+                    history.node_type[record.place, record.allocation] = record.node_type
                 case DeadKnob():
                     history.dead_knobs.append(record)
+                case Ended():
+                    last_seen[name] = record.time
+                    for case_id, seconds in record.cut.items():  # it takes longer than that
+                        known = history.launch_s.get(case_id, 0)
+                        history.launch_s[case_id] = known if known > seconds else 2 * seconds
+        for name, session in sessions.items():
+            held_s = max(last_seen.get(name, 0) - session.started, 0)
+            before = history.node_seconds.get(session.allocation, 0)
+            history.node_seconds[session.allocation] = before + session.nodes * held_s
         return history

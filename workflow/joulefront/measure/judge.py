@@ -3,19 +3,24 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from statistics import fmean
 
 from joulefront.config.study import EnergySettings
 from joulefront.energy.account import Energy, account, flagged
+from joulefront.energy.channel import MODELLED
 from joulefront.energy.flags import ASSUMED_LOAD
 from joulefront.energy.marks import WHOLE_LAUNCH, Region
-from joulefront.energy.meter_trace import read_meter_trace
+from joulefront.energy.meter_trace import excerpt, read_meter_trace
 from joulefront.energy.model import Calibration, PowerModel, model_for
 from joulefront.energy.totals import Total, totals
+from joulefront.energy.trace import Trace
+from joulefront.errors import BadInput
 from joulefront.machine.topology import Node
+from joulefront.measure.accounting import cross_checked
 from joulefront.measure.case import Case
 from joulefront.measure.plan import Plan
 from joulefront.measure.reading import patterns_digest, read_output
-from joulefront.store.records import CaseEntry, Idle, Launch, Reading, RegionRow, Session
+from joulefront.store.records import Accounted, CaseEntry, Idle, Launch, Reading, RegionRow, Session
 
 
 def model_of(session: Session, settings: EnergySettings) -> PowerModel:
@@ -45,13 +50,20 @@ def modelled(model: PowerModel, regions: list[RegionRow]) -> list[Energy]:
     return rows
 
 
-_meter_trace = cache(read_meter_trace)
+@cache
+def meter_log(settings: EnergySettings) -> Trace:
+    assert settings.meter_trace
+    column, zone = settings.meter_column, settings.meter_time_zone
+    return read_meter_trace(
+        settings.meter_trace, "", settings.meter_boundary, column=column, time_zone=zone
+    )
 
 
 def metered(settings: EnergySettings, host: str, regions: list[Region]) -> list[Energy]:
-    if not settings.meter_trace:
+    """`regions` begins with the whole launch."""
+    if not (settings.meter_trace and regions):
         return []
-    return account(_meter_trace(settings.meter_trace, host, settings.meter_boundary), regions)
+    return account(excerpt(meter_log(settings), host, *regions[0].intervals[0]), regions)
 
 
 @dataclass
@@ -65,7 +77,7 @@ class Job:
     def note_idle(self, idle: Idle) -> None:
         for total in totals(idle.energy, idle.hosts):
             if not total.flags:
-                watts = total.energy_j / idle.energy[0].time_s
+                watts = total.energy_j / fmean(row.time_s for row in idle.energy)
                 self.idle_w[total.boundary] = watts / len(idle.hosts)
 
 
@@ -85,6 +97,12 @@ class Judged:
     @cached_property
     def whole_totals(self) -> list[Total]:
         return self._totals(WHOLE_LAUNCH)
+
+    def with_accounted(self, row: Energy) -> "Judged":
+        own = [total for total in self.whole_totals if total.method != MODELLED]
+        row, warnings = cross_checked(row, own, self.launch.time_s)
+        launch = replace(self.launch, warnings=self.launch.warnings + warnings)
+        return replace(self, launch=launch, energy=[*self.energy, row])
 
     def totals(self, region: str) -> list[Total]:
         return self.whole_totals if region == WHOLE_LAUNCH else self._totals(region)
@@ -107,6 +125,17 @@ class Judge:
         self._plan = plan
         self._patterns = cache(lambda case_id: patterns_digest(plan.cases[case_id]))
         self.jobs: dict[str, Job] = {}
+        self.notes: list[str] = []
+
+    @cached_property
+    def _meter_is_ready(self) -> bool:
+        """The log may not exist yet, and must never cost a timing."""
+        try:
+            meter_log(self._plan.study.energy)
+        except BadInput as error:
+            self.notes.append(f"The meter's log is not used: {error}")
+            return False
+        return True
 
     def job(self, session: Session) -> Job:
         job = Job(session, model_of(session, self._plan.study.energy))
@@ -116,18 +145,32 @@ class Judge:
         """Every launch of the journal, oldest first."""
         entries: dict[str, CaseEntry] = {}
         journal = self._plan.journal
+        held: dict[str, Judged] = {}  # until Slurm's figure for them, or the next file
         for name, record in journal.records():
             match record:
                 case Launch() if name in self.jobs and record.fingerprint in entries:
-                    yield self.judged(self.jobs[name], entries[record.fingerprint], record)
+                    judged = self.judged(self.jobs[name], entries[record.fingerprint], record)
+                    if held or record.step:
+                        held[record.launch_id] = judged
+                    else:
+                        yield judged
+                case Accounted():
+                    for launch_id, row in zip(record.launch_ids, record.energy, strict=True):
+                        if launch_id in held:
+                            held[launch_id] = held[launch_id].with_accounted(row)
+                    yield from held.values()
+                    held = {}
                 case Launch():
                     journal.damage.append(f"launch {record.launch_id} has lost its description")
                 case CaseEntry():
                     entries[record.fingerprint] = record
                 case Session():
+                    yield from held.values()
+                    held = {}
                     self.job(record)
                 case Idle() if name in self.jobs:
                     self.jobs[name].note_idle(record)
+        yield from held.values()
 
     def judged(self, job: Job, entry: CaseEntry, launch: Launch) -> Judged:
         is_current = self._plan.fingerprint.get(launch.case_id) == launch.fingerprint
@@ -144,7 +187,8 @@ class Judge:
 
     def _metered(self, job: Job, launch: Launch) -> list[Energy]:
         """An external meter's log covers one node."""
-        if not self._plan.study.energy.meter_trace or len(launch.hosts) != 1:
+        path = self._plan.study.energy.meter_trace
+        if not (path and len(launch.hosts) == 1 and self._meter_is_ready):
             return []
         raw = self._plan.journal.raw(job.session.session_id, launch) or {"regions": {}}
         (host,) = launch.hosts

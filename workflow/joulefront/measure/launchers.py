@@ -2,13 +2,10 @@
 
 import os
 import shlex
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from joulefront.config.site import Site
-from joulefront.machine.mpi import identify
-from joulefront.machine.topology import this_node, usable_cores, usable_cpus
-from joulefront.measure.case import Case, Layout
+from joulefront.measure.case import Layout
 
 # Snakemake sets these to a rule's thread count. Unset, the libraries follow OMP_NUM_THREADS.
 _SET_BY_SNAKEMAKE = (
@@ -18,39 +15,64 @@ _SET_BY_SNAKEMAKE = (
     "NUMEXPR_NUM_THREADS",
     "VECLIB_MAXIMUM_THREADS",
 )
+# The knobs that srun turns for a step: its option, and how many of its unit make a MHz.
+SRUN_CLOCKS = {"cpu_mhz": ("--cpu-freq", 1000), "gpu_mhz": ("--gpu-freq", 1)}
 
 
 @dataclass(frozen=True)
 class Request:
     layout: Layout
     bind: bool  # give each rank its own cores
-    variables: Sequence[str]  # those that must reach the ranks
+    crowded: bool = False  # more threads than CPUs
+    variables: Sequence[str] = ()  # those that must reach the ranks
+    clocks: Mapping[str, float] = field(default_factory=dict)
+
+
+def _hydra_counts(layout: Layout) -> list[str]:
+    return ["-n", str(layout.ranks), "-ppn", str(layout.ranks_per_node)]
 
 
 def _mpich(request: Request) -> list[str]:
     binding = f"core:{request.layout.threads}" if request.bind else "none"
-    return ["-n", str(request.layout.ranks), "-bind-to", binding]
+    return [*_hydra_counts(request.layout), "-bind-to", binding]
+
+
+def _intel(request: Request) -> list[str]:
+    domain = f"{request.layout.threads}:compact"
+    pinning = {"I_MPI_PIN_DOMAIN": domain, "I_MPI_PIN_UNIT": "core"}
+    settings = pinning if request.bind else {"I_MPI_PIN": "0"}
+    settings["I_MPI_JOB_RESPECT_PROCESS_PLACEMENT"] = "0"  # else Slurm's tasks overrule -ppn
+    named = [word for name, value in settings.items() for word in ("-genv", name, value)]
+    return [*named, *_hydra_counts(request.layout)]
 
 
 def _openmpi(request: Request) -> list[str]:
     layout = request.layout
+    mapping = f"ppr:{layout.ranks_per_node}:node"
     arguments = ["-n", str(layout.ranks)]
     if request.bind:
-        arguments += ["--map-by", f"slot:PE={layout.threads}", "--bind-to", "core"]
+        arguments += ["--map-by", f"{mapping}:PE={layout.threads}", "--bind-to", "core"]
     else:
-        arguments += ["--oversubscribe", "--bind-to", "none"]
+        arguments += ["--map-by", f"{mapping}:OVERSUBSCRIBE", "--bind-to", "none"]
+    if layout.nodes > 1:
+        arguments += [word for name in request.variables for word in ("-x", name)]
     return arguments + (["--allow-run-as-root"] if os.geteuid() == 0 else [])
-
-
-def _intel(request: Request) -> list[str]:
-    pinning = ["I_MPI_PIN_DOMAIN", "auto"] if request.bind else ["I_MPI_PIN", "0"]
-    return ["-genv", *pinning, "-n", str(request.layout.ranks)]
 
 
 def _srun(request: Request) -> list[str]:
     layout = request.layout
-    binding = "--cpu-bind=cores" if request.bind else "--cpu-bind=none"
-    return [f"--ntasks={layout.ranks}", f"--cpus-per-task={layout.threads}", binding]
+    arguments = [
+        f"--nodes={layout.nodes}",
+        f"--ntasks={layout.ranks}",
+        f"--ntasks-per-node={layout.ranks_per_node}",
+        "--overcommit" if request.crowded else f"--cpus-per-task={layout.threads}",
+        *(["--threads-per-core=1", "--cpu-bind=cores"] if request.bind else ["--cpu-bind=none"]),
+        "--kill-on-bad-exit=1",
+    ]
+    for name, mhz in request.clocks.items():
+        option, per_mhz = SRUN_CLOCKS[name]
+        arguments.append(f"{option}={round(mhz * per_mhz)}")
+    return arguments
 
 
 def _standard(request: Request) -> list[str]:
@@ -72,9 +94,13 @@ class Command:
 
     argv: Sequence[str]
     variables: dict[str, str]
+    layout: Layout | None = None  # what the launch must prove
     launcher: Sequence[str] = ()
-    layout: Layout | None = None  # what a launcher must prove
+    is_step: bool = False  # the launcher is srun
+    is_mpi: bool = False
     bind: bool = False
+    knobs: Mapping[str, float] = field(default_factory=dict)  # turned on each node by us
+    clocks: Mapping[str, float] = field(default_factory=dict)  # turned by the launcher
 
     def environment(self) -> dict[str, str]:
         inherited = dict(os.environ)
@@ -85,19 +111,3 @@ class Command:
     def __str__(self) -> str:
         assignments = [f"{name}={shlex.quote(value)}" for name, value in self.variables.items()]
         return " ".join([*assignments, shlex.join([*self.launcher, *self.argv])])
-
-
-def _can_bind(layout: Layout) -> bool:
-    # Launchers bind by the machine's numbering, which would leave the CPUs that we were given.
-    whole_node = len(usable_cpus()) == this_node().hardware_threads
-    return whole_node and layout.cpus_per_node <= usable_cores()
-
-
-def command_for(case: Case, site: Site) -> Command:
-    variables = {"OMP_NUM_THREADS": str(case.layout.threads), **case.env}
-    if not case.mpi:
-        return Command(case.argv, variables)
-    program, *site_arguments = site.launcher(case.mpi)
-    request = Request(case.layout, _can_bind(case.layout), list(variables))
-    launcher = [program, *site_arguments, *ARGUMENTS[identify(program).family](request)]
-    return Command(case.argv, variables, launcher, case.layout, request.bind)

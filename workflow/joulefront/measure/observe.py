@@ -1,5 +1,6 @@
 """One launch of one command: its time, its regions, its energy and whether it was sound."""
 
+import os
 import re
 import signal
 import tempfile
@@ -9,23 +10,24 @@ from typing import Any
 
 from joulefront.energy import marks
 from joulefront.energy.account import Energy, account
+from joulefront.energy.knobs.control import Applied
 from joulefront.energy.marks import WHOLE_LAUNCH, Region, read_regions
-from joulefront.energy.sampler import Sampler
-from joulefront.energy.trace import Trace
 from joulefront.measure import process, proof
+from joulefront.measure.crew import Crew
 from joulefront.measure.launchers import Command
+from joulefront.measure.station import Order, Report
 from joulefront.store.records import RegionRow
 from joulefront.units import format_duration
 
 _COMPLAINT = re.compile(r"error|fatal|abort|fail|cannot|not found|denied|exception", re.IGNORECASE)
+_LAUNCHER_SPEAKS = re.compile("mpiexec|mpirun|Primary job|^srun: |^slurmstepd: ")
 
 
 @dataclass
 class Observation:
     usage: process.Usage
     output: str
-    ranks: list[proof.Rank]
-    traces: list[Trace]
+    reports: list[Report]
     regions: dict[str, list[Region]] = field(default_factory=dict)  # by host
     energy: list[Energy] = field(default_factory=list)
     outcome: str = "ok"
@@ -33,9 +35,19 @@ class Observation:
     warnings: list[str] = field(default_factory=list)
 
     @property
+    def ranks(self) -> list[proof.Rank]:
+        return [rank for report in self.reports for rank in report.ranks]
+
+    @property
     def processes(self) -> list[process.Usage]:
-        """The ranks, or the one process of a launch without a launcher."""
+        """The ranks, or else the one process that was started."""
         return [rank.usage for rank in self.ranks] or [self.usage]
+
+    @property
+    def knobs(self) -> dict[str, Applied]:
+        """For each knob, the verdict of a node where it failed, if there is one."""
+        verdicts = [pair for report in self.reports for pair in report.knobs.items()]
+        return dict(sorted(verdicts, key=lambda pair: not pair[1].effective))
 
     def region_rows(self) -> list[RegionRow]:
         by_host = self.regions.items()
@@ -45,74 +57,71 @@ class Observation:
         """Enough to read the output again, recompute the energy and plot the power."""
         return {
             "output": self.output,
-            "traces": [trace.to_json() for trace in self.traces],
+            "traces": [report.trace.to_json() for report in self.reports],
             "regions": {host: [vars(r) for r in each] for host, each in self.regions.items()},
         }
 
 
 def observe(
-    command: Command,
-    sampler: Sampler,
-    timeout_s: float | None,
-    *,
-    scratch_in: Path | None = None,
-    attached_to: int | None = None,
+    command: Command, crew: Crew, timeout_s: float | None, *, attached_to: int | None = None
 ) -> Observation:
-    """`scratch_in` is a folder that every rank can write to."""
-    with tempfile.TemporaryDirectory(prefix="launch-", dir=scratch_in) as name:
+    first, layout = crew.nodes[0], command.layout
+    folder = first.temp_folder / f"ranks-{os.urandom(8).hex()}"
+    launcher, environment = crew.placed(command)
+    argv = list(command.argv)
+    if layout:
+        probe = first.world_probe if command.is_mpi else ""
+        argv = [*launcher, *map(str, [first.supervisor, "rank", folder, probe]), *argv]
+    gpus = layout.gpus * layout.ranks_per_node if layout else 0
+    with tempfile.TemporaryDirectory(prefix="launch-") as name:
         scratch = Path(name).absolute()
         own_marks = scratch / "launch.marks"
-        argv = list(command.argv)
-        if command.launcher:
-            around_rank = [process.supervisor(), "rank", scratch, process.world_probe()]
-            argv = [*command.launcher, *map(str, around_rank), *argv]
-        environment = command.environment() | {marks.VARIABLE: str(own_marks)}
+        environment[marks.VARIABLE] = str(own_marks)
         process.supervisor()  # built before the sensors start
-        sampler.begin()
-        try:
-            finished = process.run(argv, environment, scratch, timeout_s, attached_to=attached_to)
-        finally:
-            trace = sampler.end()
-        seen = Observation(finished.usage, finished.output, proof.read_ranks(scratch), [trace])
+        ahead_s = crew.begin(Order(folder, command.knobs, command.clocks, gpus))
+        finished = process.run(argv, environment, scratch, timeout_s, attached_to=attached_to)
+        seen = Observation(finished.usage, finished.output, crew.end())
         unlaunched = proof.Rank(finished.usage, None, proof.text_of(own_marks))
-    _add_regions(seen, seen.ranks or [unlaunched])
+    for report in seen.reports:
+        if ranks := report.ranks or ([] if layout else [unlaunched]):
+            _add_host(seen, report, ranks, ahead_s[report.trace.host])
     _judge(seen, command, timeout_s if finished.timed_out else None)
     return seen
 
 
-def _add_regions(seen: Observation, ranks: list[proof.Rank]) -> None:
-    launch = seen.usage
-    start, end = launch.started, launch.started + launch.time_s
-    hosts = sorted({rank.usage.host for rank in ranks})
-    for host in hosts:
-        here = [rank for rank in ranks if rank.usage.host == host]
-        cpu_s = sum(rank.usage.cpu_s for rank in here)
-        if hosts == [launch.host]:  # with the launcher's own time, where it is the ranks' ancestor
-            cpu_s = max(cpu_s, launch.cpu_s)
-        marked, warnings = read_regions([rank.marks for rank in here], start, end)
-        seen.regions[host] = [Region(WHOLE_LAUNCH, ((start, end),), cpu_s), *marked]
-        seen.warnings += warnings
-    for trace in seen.traces:
-        seen.energy += account(trace, seen.regions.get(trace.host, []))
+def _add_host(seen: Observation, report: Report, ranks: list[proof.Rank], ahead_s: float) -> None:
+    """Readings and marks are by the host's own clock."""
+    launch, host = seen.usage, report.trace.host
+    start = launch.started + ahead_s
+    end = start + launch.time_s
+    cpu_s = sum(rank.usage.cpu_s for rank in ranks)
+    if host == launch.host:  # with the launcher's own time, where it is the ranks' ancestor
+        cpu_s = max(cpu_s, launch.cpu_s)
+    marked, warnings = read_regions([rank.marks for rank in ranks], start, end)
+    seen.regions[host] = [Region(WHOLE_LAUNCH, ((start, end),), cpu_s), *marked]
+    seen.warnings += [warning for warning in warnings if warning not in seen.warnings]
+    seen.energy += account(report.trace, seen.regions[host])
 
 
 def _judge(seen: Observation, command: Command, exceeded_s: float | None) -> None:
-    layout = command.layout
+    layout, ranks = command.layout, seen.ranks
     if exceeded_s:
         seen.outcome, seen.reason = "timeout", f"still running after {format_duration(exceeded_s)}"
         return
+    unset = (f"{n} could not be set: {k.reason}" for n, k in seen.knobs.items() if not k.effective)
     failure = (
-        (layout and proof.wrong_world(seen.ranks, layout))
+        (layout and proof.wrong_world(ranks, layout))
         or _crash(seen)
-        or (layout and proof.wrong_placement(seen.ranks, layout))
+        or (layout and proof.wrong_placement(ranks, layout))
         or (seen.usage.suspended and "the computer was suspended during the launch")
+        or next(unset, None)
     )
     if failure:
         seen.outcome, seen.reason = "failed", failure
         return
-    if layout:
-        seen.warnings += proof.doubts(seen.ranks, layout, command.bind)
-    if any(rank.usage.survivors for rank in seen.ranks) or (seen.usage.survivors and not layout):
+    if layout and command.launcher:
+        seen.warnings += proof.doubts(ranks, layout, command.bind)
+    if any(usage.survivors for usage in seen.processes):
         seen.warnings.append("it left processes running; they were ended, and not waited for")
 
 
@@ -128,7 +137,7 @@ def _crash(seen: Observation) -> str | None:
     cause = f"exit status {code}" if code > 0 else f"signal {-code} ({signal.strsignal(-code)})"
     lines = [line.strip() for line in seen.output[-4000:].splitlines() if re.search(r"\w", line)]
     complaints = [line for line in lines if _COMPLAINT.search(line)]
-    own_words = [line for line in complaints if not re.search("mpiexec|mpirun|Primary job", line)]
+    own_words = [line for line in complaints if not _LAUNCHER_SPEAKS.search(line)]
     last_words = (own_words or complaints or lines or [""])[-1]
     printable = "".join(filter(str.isprintable, last_words))[:200]
     return f"{cause}: {printable}" if printable else cause

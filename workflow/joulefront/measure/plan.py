@@ -6,15 +6,17 @@ from functools import cache
 
 from joulefront.config.programs import Repeats
 from joulefront.config.reading import Mistake
-from joulefront.errors import BadInput, suggestion
+from joulefront.errors import suggestion
 from joulefront.files import digest
+from joulefront.machine.topology import gpu_models, node_type_of, this_node
 from joulefront.measure.case import Allocation, Case
 from joulefront.measure.expand import expand
 from joulefront.measure.fingerprint import Fingerprints
 from joulefront.measure.history import History
 from joulefront.measure.spec import Spec
-from joulefront.measure.target import Target
+from joulefront.measure.target import Computer, OnCluster, Target
 from joulefront.store.journal import Journal
+from joulefront.store.records import Session
 
 FAILED = "failed"
 
@@ -25,34 +27,47 @@ class Plan:
         self.study = spec.study
         self.journal = Journal(self.study.results)
         self.history = History.read(self.journal)
-        self.target = Target(spec.site, self.study.energy.sysfs)
-        self._listed, self._left_out = expand(self.study, self.target)
+        self.target: Target = (
+            OnCluster(spec.site, spec.cluster)
+            if spec.cluster
+            else Computer(spec.site, self.study.energy.sysfs)
+        )
+        self._listed, corners = expand(self.study, self.target)
+        self._left_out = corners if spec.lists_corners else []
         self._repeats = cache(lambda name: self.study.repeats_of(self.study.experiments()[name]))
         self._rule = cache(self._closing_rule)
+        self._fingerprints = Fingerprints(spec.site, spec.system)
         self.refresh()
 
     def refresh(self) -> None:
         """Work out the cases and their fingerprints from what the history holds now."""
+        self._node_type = cache(self._last_node_type)
         self.skipped = [*self.spec.skipped, *self._left_out]
         cases = [self._without_dead_knobs(case) for case in self._listed]
         self.cases = {case.case_id: case for case in cases}
         self.skipped = list(dict.fromkeys(self.skipped))
-        fingerprints = Fingerprints(self.spec.site)
+        self._by_allocation: dict[Allocation, list[Case]] = {}
+        for case in self.cases.values():
+            self._by_allocation.setdefault(case.allocation, []).append(case)
         self.fingerprint = {
-            case_id: fingerprints.of(case, self.node_type(case), self.generation(case))
+            case_id: self._fingerprints.of(case, self.node_type(case), self.generation(case))
             for case_id, case in self.cases.items()
         }
 
-    def has_changed(self, case: Case) -> bool:
-        """Whether the case's files are no longer those of its fingerprint."""
-        try:
-            now = Fingerprints(self.spec.site).of(case, self.node_type(case), self.generation(case))
-        except BadInput:
-            return True
-        return now != self.fingerprint[case.case_id]
+    def note_session(self, session: Session) -> None:
+        """A job knows its nodes, where a plan could only expect them to be like the last job's."""
+        key = session.place, session.allocation
+        if self.history.node_type.get(key) != session.node_type:
+            self.history.node_type[key] = session.node_type
+            self.refresh()
 
     def node_type(self, case: Case) -> str:
-        return self.target.node_type(case.allocation)
+        return self._node_type(case.allocation)
+
+    def _last_node_type(self, allocation: Allocation) -> str:
+        if not self.spec.cluster:
+            return node_type_of(this_node(), gpu_models() * (allocation.device == "gpu"))
+        return self.history.node_type.get((self.target.place(allocation), str(allocation)), "")
 
     def generation(self, case: Case) -> int:
         asked = self.spec.generations.get(case.case_id, 0)
@@ -113,8 +128,7 @@ class Plan:
         return [case for case in self.cases_of(allocation) if self.is_open(case)]
 
     def cases_of(self, allocation: Allocation | None) -> Iterable[Case]:
-        return (case for case in self.cases.values() if allocation in (None, case.allocation))
+        return self._by_allocation[allocation] if allocation else self.cases.values()
 
     def allocations(self) -> dict[str, Allocation]:
-        found = sorted({case.allocation for case in self.cases.values()})
-        return {str(allocation): allocation for allocation in found}
+        return {str(allocation): allocation for allocation in sorted(self._by_allocation)}

@@ -41,6 +41,7 @@ class Usage:
     survivors: bool
     suspended: bool
     cpus: list[int]
+    step: str  # of Slurm
 
     @classmethod
     def read(cls, path: Path) -> "Usage | None":

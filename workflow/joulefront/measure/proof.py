@@ -1,5 +1,6 @@
 """Whether a launch had the ranks, hosts and binding that were asked for."""
 
+import glob
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,10 +21,14 @@ def text_of(path: Path) -> str:
     return path.read_text(errors="replace") if path.exists() else ""
 
 
-def read_ranks(scratch: Path) -> list[Rank]:
+def files_of_host(folder: Path, host: str) -> list[Path]:
+    return sorted(folder.glob(f"{glob.escape(host)}@*"))
+
+
+def read_ranks(folder: Path, host: str) -> list[Rank]:
     ranks = []
-    for record in sorted(scratch.glob("*.rank")):
-        if usage := Usage.read(record):
+    for record in files_of_host(folder, host):
+        if record.suffix == ".rank" and (usage := Usage.read(record)):
             size = text_of(record.with_suffix(".world")).strip()
             marks = text_of(record.with_suffix(".marks"))
             ranks.append(Rank(usage, int(size) if size.isdigit() else None, marks))

@@ -1,118 +1,158 @@
 """Launch cases and write each launch to the journal."""
 
+import math
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
-from joulefront.energy.idle import measure_idle
-from joulefront.energy.knobs.control import Controls
-from joulefront.energy.model import known_tdp_w, load_calibration
-from joulefront.energy.sampler import Sampler
+from joulefront.energy.knobs.control import NotRestored
 from joulefront.machine.mpi import identify
-from joulefront.machine.provenance import provenance
-from joulefront.machine.topology import format_cpu_list, this_node
+from joulefront.machine.topology import format_cpu_list, node_type_of
+from joulefront.measure.accounting import Accountant
 from joulefront.measure.case import Allocation, Case
-from joulefront.measure.fingerprint import files_of, signature
+from joulefront.measure.crew import Crew, gathered
+from joulefront.measure.fingerprint import InputWatch
 from joulefront.measure.judge import Judge, Judged
-from joulefront.measure.launchers import command_for
 from joulefront.measure.observe import Observation, observe
 from joulefront.measure.plan import Plan
 from joulefront.measure.reading import read_output
-from joulefront.native.build import c_compiler, compiler_version
 from joulefront.store.journal import Writer
-from joulefront.store.records import CaseEntry, Closed, DeadKnob, Idle, Launch, Session
+from joulefront.store.records import CaseEntry, Closed, DeadKnob, Ended, Idle, Launch, Session
 
 IDLE_S = 2.0
+_TRIAL_S = 0.5  # long enough for a launcher's clock to be read back
 
 
-def describe_session(session_id: str, allocation: str, sampler: Sampler) -> Session:
-    node = this_node()
-    calibration = load_calibration(node.node_type)
-    sysfs = sampler.settings.sysfs
+class OutOfTime(Exception):
+    """The launch was cut short, as the job had to end. That says nothing against the program."""
+
+
+def describe_session(session_id: str, crew: Crew, allocation: Allocation, place: str) -> Session:
+    first, job = crew.nodes[0], crew.job
+    uses_gpu = allocation.device == "gpu"
+    kinds = {node_type_of(each.node, each.gpu_models * uses_gpu) for each in crew.nodes}
+    facts = first.provenance | {"host": ",".join(each.host for each in crew.nodes)}
+    facts |= {"gpu_models": ", ".join(first.gpu_models)} if first.gpu_models else {}
+    if job:
+        facts |= {"partition": job.partition, "exclusive": "yes" if job.exclusive else "no"}
     return Session(
         session_id=session_id,
         started=time.time(),
-        allocation=allocation,
-        node_type=node.node_type,
-        node=asdict(node),
-        tdp_w=known_tdp_w(sysfs),
-        calibration=calibration.to_json() if calibration else None,
-        sensors=[asdict(status) for status in sampler.statuses],
-        provenance=provenance(sysfs) | {"compiler": compiler_version(c_compiler())},
+        allocation=str(allocation),
+        node_type="+".join(sorted(kinds)),
+        node=asdict(first.node),
+        tdp_w=first.tdp_w,
+        calibration=first.calibration,
+        sensors=first.sensors,
+        provenance=facts,
+        place=place,
+        nodes=allocation.nodes,
     )
 
 
 class Recorder:
-    def __init__(self, plan: Plan, allocation: Allocation, sampler: Sampler, writer: Writer):
-        self._plan, self._sampler, self._writer = plan, sampler, writer
-        self._controls = Controls(plan.study.energy.sysfs)
+    def __init__(self, plan: Plan, allocation: Allocation, crew: Crew, writer: Writer):
+        self._plan, self._writer, self.crew = plan, writer, crew
         self._judge = Judge(plan)
         self._entries: dict[str, CaseEntry] = {}
-        self._signatures: dict[str, list[tuple[int, ...]]] = {}
+        self._inputs = InputWatch()
         self._count = 0
-        session = describe_session(writer.name, str(allocation), sampler)
+        self._cut: dict[str, float] = {}
+        cluster, job = plan.spec.cluster, crew.job
+        session = describe_session(writer.name, crew, allocation, plan.target.place(allocation))
         for name in {case.mpi for case in plan.cases_of(allocation) if case.mpi}:
-            session.provenance[f"mpi.{name}"] = str(identify(plan.spec.site.launcher(name)[0]))
+            session.provenance[f"mpi.{name}"] = str(identify(plan.target.launcher_of(name)[0]))
+        self._accountant = None
+        self._doubts = ["its nodes were of different types"] * ("+" in session.node_type)
+        if cluster and job:
+            session.provenance["slurm_energy"] = cluster.energy_plugin or "none"
+            session.started = job.started if cluster.submits else session.started
+            self._doubts += ["the job did not hold its nodes alone"] * (not job.exclusive)
+            if cluster.energy_plugin:
+                self._accountant = Accountant(job, cluster.energy_plugin)
         writer.append(session)
+        plan.note_session(session)
         self.job = self._judge.job(session)
 
     def drop_dead_knobs(self, cases: Iterable[Case]) -> None:
         """Try each setting once, so that no launch is spent on one that does nothing."""
-        generations: dict[tuple[str, float], int] = {}
-        for case in cases:
-            for setting in case.knobs.items():
-                generations[setting] = max(generations.get(setting, 0), self._plan.generation(case))
-        dead = []
-        for (name, value), generation in generations.items():
-            with self._controls.applied({name: value}) as applied:
-                if not applied[name].effective:
-                    node_type, reason = self.job.session.node_type, applied[name].reason
-                    dead.append(DeadKnob(node_type, name, value, reason, generation))
+        plan, dead = self._plan, []
+        users = {s: case for case in sorted(cases, key=plan.generation) for s in case.knobs.items()}
+        for (name, value), case in users.items():
+            trial = replace(case, argv=("sleep", str(_TRIAL_S)), knobs={name: value})
+            seen = self._observe(trial, 300)
+            self._require_restored(seen)
+            if (seen.ranks or not self.crew.job) and not (knob := seen.knobs[name]).effective:
+                node_type = self.job.session.node_type
+                dead.append(DeadKnob(node_type, name, value, knob.reason, plan.generation(case)))
         if dead:
             self._writer.append(*dead)
-            self._plan.history.dead_knobs += dead
-            self._plan.refresh()
+            plan.history.dead_knobs += dead
+            plan.refresh()
 
     def introduce(self, cases: Iterable[Case]) -> None:
         plan = self._plan
         for case in cases:
-            self._signatures[case.case_id] = _input_signatures(case)
+            self._inputs.note(case)
             self._entries[case.case_id] = CaseEntry(
                 case_id=case.case_id,
                 fingerprint=plan.fingerprint[case.case_id],
                 program=case.program,
                 factors=case.factors,
-                command=str(command_for(case, plan.spec.site)),
+                command=str(plan.target.command(case)),
                 generation=plan.generation(case),
             )
         self._writer.append(*self._entries.values())
 
     def record_idle(self) -> None:
-        if rows := measure_idle(self._sampler, IDLE_S):
-            idle = Idle([self._sampler.host], rows)
+        if rows := self.crew.idle(IDLE_S):
+            idle = Idle([node.host for node in self.crew.nodes], rows)
             self._writer.append(idle)
             self.job.note_idle(idle)
 
-    def launch(self, case: Case, phase: str, round_: int) -> Judged:
-        plan = self._plan
-        command = command_for(case, plan.spec.site)
-        with self._controls.applied(case.knobs) as knobs:
-            seen = observe(command, self._sampler, plan.study.timeout_of(case.settings))
-        for name, knob in knobs.items():
-            if seen.outcome == "ok" and not knob.effective:
-                seen.outcome, seen.reason = "failed", f"{name} could not be set: {knob.reason}"
-        if seen.outcome == "ok" and _input_signatures(case) != self._signatures[case.case_id]:
-            if plan.has_changed(case):
-                seen.outcome = "failed"
-                seen.reason = "the program or one of its `inputs` changed while it was measured"
-            else:
-                self._signatures[case.case_id] = _input_signatures(case)
+    def _observe(self, case: Case, timeout_s: float) -> Observation:
+        seen = observe(self._plan.target.command(case), self.crew, timeout_s)
+        if seen.outcome != "ok":
+            self.crew.require_running()
+        return seen
+
+    @staticmethod
+    def _require_restored(seen: Observation) -> None:
+        if faults := [report.not_restored for report in seen.reports if report.not_restored]:
+            raise NotRestored("; ".join(faults))
+
+    def launch(
+        self, case: Case, phase: str, round_: int, left_s: float = math.inf, too_long: str = ""
+    ) -> Judged:
+        """Raises `OutOfTime` after `left_s`, unless that is a failure for the reason `too_long`."""
+        timeout_s = self._plan.study.timeout_of(case.settings)
+        seen = self._observe(case, min(timeout_s, left_s))
+        if seen.outcome == "timeout" and left_s < timeout_s:
+            if not too_long:
+                self._cut[case.case_id] = seen.usage.time_s
+                self._require_restored(seen)
+                raise OutOfTime
+            seen.reason = too_long
+        if seen.outcome == "ok" and self._inputs.have_changed(case):
+            seen.outcome = "failed"
+            seen.reason = "the program or one of its `inputs` changed while it was measured"
+        launch = self._record(case, phase, round_, seen)
+        self._writer.append_launch(launch, seen.raw())
+        if self._accountant and launch.step:
+            self._accountant.expect(launch)
+            if self._accountant.is_due:
+                self._settle_accounts()
+        self._require_restored(seen)
+        return self._judge.judged(self.job, self._entries[case.case_id], launch)
+
+    def _record(self, case: Case, phase: str, round_: int, seen: Observation) -> Launch:
         self._count += 1
-        launch = Launch(
+        is_accounted = self._accountant and self._plan.target.command(case).is_step
+        return Launch(
             launch_id=f"{self._writer.name}-{self._count}",
             case_id=case.case_id,
-            fingerprint=plan.fingerprint[case.case_id],
+            fingerprint=self._plan.fingerprint[case.case_id],
             phase=phase,
             round=round_,
             started=seen.usage.started,
@@ -120,35 +160,38 @@ class Recorder:
             max_rss_bytes=max(usage.max_rss_bytes for usage in seen.processes),
             outcome=seen.outcome,
             reason=seen.reason,
-            ranks=len(seen.ranks) if command.launcher else 1,
+            ranks=len(seen.ranks),
             hosts=list(seen.regions),
             binding=_binding(seen),
-            knobs={name: knob.actual for name, knob in knobs.items()},
+            knobs={name: knob.actual for name, knob in seen.knobs.items()},
             regions=seen.region_rows(),
             energy=seen.energy,
-            warnings=seen.warnings,
+            warnings=seen.warnings + self._doubts,
             reading=read_output(seen.output, case),
+            step=seen.ranks[0].usage.step if is_accounted and seen.ranks else "",
         )
-        self._writer.append_launch(launch, seen.raw())
-        return self._judge.judged(self.job, self._entries[case.case_id], launch)
 
     def close(self, case: Case, why: str) -> None:
         plan = self._plan
         closed = Closed(plan.fingerprint[case.case_id], why, plan.closing_rule(case, why))
         self._writer.append(closed)
 
+    def _settle_accounts(self) -> None:
+        if self._accountant and (record := self._accountant.settle()):
+            self._writer.append(record)
+
+    def finish(self) -> None:
+        self._settle_accounts()
+        self._writer.append(Ended(time.time(), self._cut))
+
 
 @contextmanager
 def recording(plan: Plan, allocation: Allocation) -> Iterator[Recorder]:
-    with Sampler(plan.study.energy.sensors()) as sampler, Writer(plan.journal) as writer:
-        yield Recorder(plan, allocation, sampler, writer)
-
-
-def _input_signatures(case: Case) -> list[tuple[int, ...]]:
-    try:
-        return [signature(file) for path in case.inputs for file in files_of(path)]
-    except OSError:
-        return []
+    job_nodes = allocation.nodes if plan.spec.cluster else None
+    with gathered(plan.study.energy.sensors(), job_nodes) as crew, Writer(plan.journal) as writer:
+        recorder = Recorder(plan, allocation, crew, writer)
+        yield recorder
+        recorder.finish()
 
 
 def _binding(seen: Observation) -> str:

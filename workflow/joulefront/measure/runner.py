@@ -2,119 +2,110 @@
 
 import math
 import random
-from collections.abc import Sequence
+import time
 from dataclasses import dataclass
+from itertools import count, takewhile
 from pathlib import Path
 
-from joulefront.config.programs import Repeats
-from joulefront.energy.channel import MODELLED
-from joulefront.energy.flags import SHORT
-from joulefront.energy.marks import TIMED, WHOLE_LAUNCH
+from joulefront.measure import budget
 from joulefront.measure.calibrate import Calibrator
 from joulefront.measure.case import Allocation, Case
 from joulefront.measure.cost import launch_times
-from joulefront.measure.evidence import Basis, Evidence, gather
+from joulefront.measure.entrant import MOST_FAILURES, Entrant, Outlook
+from joulefront.measure.evidence import gather
 from joulefront.measure.judge import Judge
-from joulefront.measure.plan import FAILED, Plan
+from joulefront.measure.plan import Plan
 from joulefront.measure.progress import Display
-from joulefront.measure.recorder import Recorder, recording
-from joulefront.stats.intervals import MIN_SAMPLES
-from joulefront.stats.stopping import is_narrow
+from joulefront.measure.recorder import OutOfTime, Recorder, recording
+from joulefront.units import format_duration
 
-# A case that has never worked stops at its first failure.
-MOST_FAILURES = 3
+_TIGHT = 1.2  # a launch is begun only with this many times its last time to spare
 
 
-@dataclass
-class Entrant:
-    """A case that is still in the rounds."""
+@dataclass(frozen=True)
+class TimeLimit:
+    ends: float = math.inf  # unix time
+    renewable: bool = False  # another job can follow
+    too_long: str = ""  # set where no later job will be longer: the failure of what cannot fit
 
-    case: Case
-    repeats: Repeats
-    evidence: Evidence
-    launch_s: float | None
-    warmups_left: int
-    confirming: bool = False
-    launches: int = 0  # in this job, after warming up
-    failures: int = 0
-    has_worked: bool = False
+    @property
+    def left_s(self) -> float:
+        return self.ends - time.time()
 
-    def reason_to_stop(self) -> str | None:
-        if self.failures >= (MOST_FAILURES if self.has_worked or self.evidence.latest else 1):
-            return FAILED
-        if self.confirming:
-            return "confirmed" if self.launches >= self._fresh_launches() else None
-        count = len(self.evidence.measured)
-        if count < self.repeats.min:
-            return None
-        if all(is_narrow(series, self.repeats.precision) for series in self._watched()):
-            return "narrow"
-        if count >= self.repeats.max:
-            return "max"
-        return "max_time" if self.evidence.spent_s >= self.repeats.max_time else None
 
-    def _fresh_launches(self) -> int:
-        return max(self.repeats.min, MIN_SAMPLES)
-
-    def _watched(self) -> list[list[float]]:
-        """The ranked region's times, and the best sensor's energies if it is quick enough."""
-        samples = self.evidence.measured
-        region = self.case.settings.region or TIMED
-        if len(samples.by_round(region)) < len(samples):
-            region = WHOLE_LAUNCH
-        sensed = [
-            basis
-            for basis, kind in samples.kinds.items()
-            if basis.region == region and kind.method != MODELLED and SHORT not in kind.flags
-        ]
-        keys: list[str | Basis] = [region, *sensed[:1]]
-        return [list(samples.by_round(key).values()) for key in keys]
-
-    def launches_left(self) -> int:
-        """The least still owed; once that is done, halfway to the limit is the fair guess."""
-        if self.confirming:
-            return self.warmups_left + self._fresh_launches() - self.launches
-        count, most = len(self.evidence.measured), self.repeats.max
-        if count < self.repeats.min:
-            return self.warmups_left + self.repeats.min - count
-        affordable = (self.repeats.max_time - self.evidence.spent_s) / (self.launch_s or 1)
-        return self.warmups_left + max(1, math.ceil(min(most - count, affordable) / 2))
+def _time_limit(
+    plan: Plan, allocation: Allocation, recorder: Recorder, owed: budget.Owed
+) -> TimeLimit:
+    job, started = recorder.crew.job, recorder.job.session.started
+    paid_until = started + budget.allowed_s(plan, allocation)
+    if not job:
+        return TimeLimit(paid_until)
+    length_s = job.ends - job.started
+    ends = min(job.ends, paid_until) - min(max(length_s / 20, 10), 120)
+    # With less than a minute's budget beyond it, this job is the last.
+    if not (plan.spec.cluster and plan.spec.cluster.submits and paid_until > job.ends + 60):
+        return TimeLimit(ends)
+    is_longest = budget.wanted_s(plan, allocation, owed) > length_s + 2
+    reason = f"with its warm-up it does not fit in the longest job, of {format_duration(length_s)}"
+    return TimeLimit(ends, renewable=True, too_long=reason if is_longest else "")
 
 
 class Rounds:
-    def __init__(self, recorder: Recorder, entrants: list[Entrant], display: Display) -> None:
+    def __init__(
+        self, recorder: Recorder, entrants: list[Entrant], display: Display, limit: TimeLimit
+    ) -> None:
         self._recorder, self._entrants, self._display = recorder, entrants, display
+        self._limit = limit
         self._calibrator = Calibrator(recorder.job)
         self._done = 0
+        self._has_progressed = False
 
-    def run(self) -> None:
+    def run(self) -> bool:
+        """Whether the time ran out before the work did."""
         self._entrants = [each for each in self._entrants if not self._retire(each)]
         if self._entrants:
             self._recorder.record_idle()
-        round_ = 0
-        while self._entrants:
-            cold = [entrant for entrant in self._entrants if entrant.warmups_left]
-            round_ += not cold
-            self._play(cold or self._entrants, round_)
-        self._calibrator.save()
+        try:
+            for round_ in takewhile(lambda _: self._entrants, count(1)):
+                self._play(round_)
+        except OutOfTime:
+            self._display.say("Stopping: the job's time or the budget is used up.")
+            return True
+        finally:
+            self._calibrator.save()
+        return False
 
-    def _play(self, players: Sequence[Entrant], round_: int) -> None:
+    def _play(self, round_: int) -> None:
         """A fresh order in each round turns drift into noise that the intervals see."""
-        outlook = _Outlook(self._entrants)
-        retired = set()
-        for entrant in random.sample(players, len(players)):
+        players = random.sample(self._entrants, len(self._entrants))
+        if round_ == 1:  # a short job may not get through it, so those left behind go first
+            players.sort(key=lambda each: len(each.evidence.measured) - (each.owed or 0))
+        outlook = Outlook(players)
+        self._entrants = [each for each in players if self._take_turn(each, round_, outlook)]
+
+    def _take_turn(self, entrant: Entrant, round_: int, outlook: Outlook) -> bool:
+        """Any warm-up, and then one launch. Returns whether the case stays in the rounds."""
+        needed_s = _TIGHT * (entrant.launch_s or 0) * (entrant.warmups_left + 1)
+        if self._has_progressed and needed_s > self._limit.left_s:
+            raise OutOfTime
+        while True:
             self._display.show(self._done, outlook.launches, outlook.time_s, str(entrant.case))
             outlook.add(entrant, -1)
+            was_warm = not entrant.warmups_left
             self._launch(entrant, round_)
             if self._retire(entrant):
-                retired.add(entrant.case.case_id)
-            else:
-                outlook.add(entrant, +1)
-        self._entrants = [each for each in self._entrants if each.case.case_id not in retired]
+                return False
+            outlook.add(entrant, +1)
+            if was_warm:
+                return True
 
     def _launch(self, entrant: Entrant, round_: int) -> None:
-        phase = "warmup" if entrant.warmups_left else "confirm" if entrant.confirming else "measure"
-        judged = self._recorder.launch(entrant.case, phase, round_)
+        counted = "measure" if entrant.owed is None else "confirm"
+        phase = "warmup" if entrant.warmups_left else counted
+        too_long = "" if self._has_progressed else self._limit.too_long
+        if (left_s := self._limit.left_s) <= 0 and not too_long:
+            raise OutOfTime
+        judged = self._recorder.launch(entrant.case, phase, round_, max(left_s, 1e-3), too_long)
         self._done += 1
         entrant.evidence.add(judged)
         status, reason = judged.verdict
@@ -122,7 +113,7 @@ class Rounds:
             f"{entrant.case}: {phase}, {judged.launch.time_s:.3f} s, {status} {reason}"
         )
         if status != "ok":
-            entrant.failures += 1
+            entrant.failures += MOST_FAILURES if too_long and reason == too_long else 1
             self._display.say(f"{entrant.case}: {status}: {reason}")
             return
         entrant.has_worked, entrant.launch_s = True, judged.launch.time_s
@@ -130,68 +121,38 @@ class Rounds:
             entrant.warmups_left -= 1
         else:
             entrant.launches += 1
+            self._has_progressed = True
             self._calibrator.add(judged)
 
     def _retire(self, entrant: Entrant) -> bool:
         why = entrant.reason_to_stop()
-        if why and not entrant.confirming:
+        if why and entrant.owed is None:
             self._recorder.close(entrant.case, why)
+            self._has_progressed = True
         return why is not None
 
 
-class _Outlook:
-    """Running sums, so that a launch's bookkeeping does not grow with the study."""
+def run(plan: Plan, allocation: Allocation, log: Path | None, owed: budget.Owed = None) -> bool:
+    """Launch the allocation's open cases until each is closed, or else those that are `owed`
+    fresh launches. Returns whether another job should go on from here.
+    """
 
-    def __init__(self, entrants: list[Entrant]) -> None:
-        self.launches = self._timed_launches = 0
-        self._timed_s = 0.0
-        for entrant in entrants:
-            self.add(entrant, +1)
+    def due() -> list[Case]:
+        if owed is None:
+            return plan.open_cases(allocation)
+        return [case for case in plan.cases_of(allocation) if case.case_id in owed]
 
-    def add(self, entrant: Entrant, sign: int) -> None:
-        left = sign * entrant.launches_left()
-        self.launches += left
-        if entrant.launch_s:
-            self._timed_launches += left
-            self._timed_s += left * entrant.launch_s
-
-    @property
-    def time_s(self) -> float | None:
-        """Launches of unknown length are taken to be like the others."""
-        if not self._timed_launches:
-            return None
-        return self._timed_s * self.launches / self._timed_launches
-
-
-def measure(plan: Plan, allocation: Allocation, log: Path | None = None) -> None:
-    """Launch the allocation's open cases until each is closed."""
-    if plan.open_cases(allocation):
-        with recording(plan, allocation) as recorder:
-            recorder.drop_dead_knobs(plan.open_cases(allocation))
-            _run(plan, recorder, plan.open_cases(allocation), log, confirming=False)
-
-
-def confirm(
-    plan: Plan, allocation: Allocation, cases: Sequence[Case], log: Path | None = None
-) -> None:
-    """Launch cases afresh. These launches had no part in choosing them."""
-    if cases:
-        with recording(plan, allocation) as recorder:
-            _run(plan, recorder, cases, log, confirming=True)
-
-
-def _run(
-    plan: Plan, recorder: Recorder, cases: Sequence[Case], log: Path | None, *, confirming: bool
-) -> None:
-    evidence = gather(Judge(plan).launches())
-    times = launch_times(plan)
-    recorder.introduce(cases)
-    entrants = [
-        Entrant(
-            case, repeats, evidence[case.case_id], times[case.case_id], repeats.warmup, confirming
-        )
-        for case in cases
-        for repeats in [plan.repeats(case)]
-    ]
-    with Display(log) as display:
-        Rounds(recorder, entrants, display).run()
+    if not due():
+        return False
+    with recording(plan, allocation) as recorder, Display(log) as display:
+        limit = _time_limit(plan, allocation, recorder, owed)
+        recorder.drop_dead_knobs(due())
+        cases = due()
+        recorder.introduce(cases)
+        evidence, times = gather(Judge(plan).launches()), launch_times(plan, cases)
+        entrants = [
+            Entrant(case, repeats, evidence[key], times[key], repeats.warmup, (owed or {}).get(key))
+            for case in cases
+            for key, repeats in [(case.case_id, plan.repeats(case))]
+        ]
+        return Rounds(recorder, entrants, display, limit).run() and limit.renewable

@@ -8,11 +8,11 @@ from typing import Any
 from joulefront.config.study import EnergySettings
 from joulefront.energy.account import Energy
 from joulefront.energy.channel import MODELLED
-from joulefront.energy.idle import measure_idle
 from joulefront.energy.marks import WHOLE_LAUNCH, Region
-from joulefront.energy.sampler import Sampler
 from joulefront.energy.totals import Total, best, totals
 from joulefront.errors import BadInput
+from joulefront.measure.case import Allocation
+from joulefront.measure.crew import gathered
 from joulefront.measure.judge import Job, metered, model_of, modelled
 from joulefront.measure.launchers import Command
 from joulefront.measure.observe import Observation, observe
@@ -96,12 +96,12 @@ def measure_once(
         raise BadInput(f"'{argv[0]}' is not found, or is not executable")
     if not settings.sysfs.is_dir():
         raise BadInput(f"{settings.sysfs}: no such folder")
-    with Sampler(settings.sensors()) as sampler:
-        session = describe_session("", "", sampler)
+    with gathered(settings.sensors()) as crew:
+        session = describe_session("", crew, Allocation("cpu", 1), "")
         job = Job(session, model_of(session, settings))
-        if idle_s and (rows := measure_idle(sampler, idle_s)):
-            job.note_idle(Idle([sampler.host], rows))
-        seen = observe(Command(argv, {}), sampler, timeout_s, attached_to=output_to)
+        if idle_s and (rows := crew.idle(idle_s)):
+            job.note_idle(Idle([crew.nodes[0].host], rows))
+        seen = observe(Command(argv, {}), crew, timeout_s, attached_to=output_to)
     energy = seen.energy + modelled(job.model, seen.region_rows())
     try:
         energy += metered(settings, seen.usage.host, seen.regions[seen.usage.host])

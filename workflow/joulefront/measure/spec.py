@@ -10,13 +10,18 @@ from joulefront.config.site import Site
 from joulefront.config.study import Study
 from joulefront.errors import BadInput
 from joulefront.inputs.text import read_text
+from joulefront.measure.cluster import Cluster
 
 
 @dataclass
 class Spec:
     config: dict[str, Any]
     site_config: dict[str, Any] = field(default_factory=dict)
+    cluster_facts: dict[str, Any] | None = None
+    system: dict[str, str] = field(default_factory=dict)  # see Fingerprints
+    allowances: dict[str, float] = field(default_factory=dict)  # of node-hours, by allocation
     skipped: list[str] = field(default_factory=list)  # parts of the default study, with reasons
+    lists_corners: bool = True  # whether layouts that were left out are worth a note
     generations: dict[str, int] = field(default_factory=dict)  # of cases to be measured again
     state: str = ""  # digests all fingerprints, so that the tables follow them
 
@@ -27,6 +32,10 @@ class Spec:
     @cached_property
     def site(self) -> Site:
         return Site.model_validate(self.site_config)
+
+    @cached_property
+    def cluster(self) -> Cluster | None:
+        return Cluster.from_json(self.cluster_facts) if self.cluster_facts else None
 
     def dumps(self) -> str:
         return json.dumps(asdict(self))

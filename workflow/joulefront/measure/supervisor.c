@@ -1,7 +1,7 @@
 /* Run a command, time it, and leave none of its processes behind.
  *
  *   supervisor launch RECORD COMMAND...          around a whole launch
- *   supervisor rank FOLDER LIBRARY COMMAND...    around each MPI rank
+ *   supervisor rank FOLDER LIBRARY COMMAND...    around each rank; LIBRARY may be empty
  *
  * It adopts orphans, so a process that leaves its session is still found, and it is told when its
  * parent dies, so even `kill -9` of the runner ends the launch. It writes one JSON record. */
@@ -100,8 +100,25 @@ static void set_path(const char *variable, const char *stem, const char *suffix)
     if (asprintf(&value, "%s%s", stem, suffix) > 0) setenv(variable, value, 1);
 }
 
+/* Variables that differ from node to node wait in FOLDER/HOST@all.env, one NAME=VALUE a line. */
+static void read_variables(const char *folder, const char *host) {
+    char *path, *line = NULL;
+    FILE *file = asprintf(&path, "%s/%s@all.env", folder, host) > 0 ? fopen(path, "r") : NULL;
+    if (!file) return;
+    for (size_t size = 0; getline(&line, &size, file) > 0;)
+        putenv(strndup(line, strcspn(line, "\n")));
+    fclose(file);
+}
+
+/* Slurm's id of this step, such as 1234.5; empty outside one. */
+static void print_step(FILE *file) {
+    const char *job = getenv("SLURM_JOB_ID"), *step = getenv("SLURM_STEP_ID");
+    if (job && step) fprintf(file, "%ld.%ld", atol(job), atol(step));
+}
+
 static void prepare_rank(const char *stem, const char *library) {
     set_path("JOULEFRONT_MARKS", stem, ".marks");
+    if (!*library) return;
     set_path("JOULEFRONT_WORLD", stem, ".world");
     /* LD_PRELOAD cannot hold a path with a space or colon; an open descriptor has a plain name. */
     char plain[64], *list;
@@ -120,8 +137,9 @@ int main(int argc, char **argv) {
     char **command = argv + 3 + is_rank, host[HOST_NAME_MAX + 1] = "", *path = argv[2], *stem;
     gethostname(host, HOST_NAME_MAX);
     if (is_rank) {
-        if (asprintf(&stem, "%s/%s.%d", argv[2], host, getpid()) < 0) return 1;
+        if (asprintf(&stem, "%s/%s@%d", argv[2], host, getpid()) < 0) return 1;
         if (asprintf(&path, "%s.rank", stem) < 0) return 1;
+        read_variables(argv[2], host);
         prepare_rank(stem, argv[3]);
     }
 
@@ -164,7 +182,9 @@ int main(int argc, char **argv) {
             host, started, end - start, cpu, code, usage.ru_maxrss * 1024,
             survivors ? "true" : "false", slept > 1 ? "true" : "false");
     print_cpus(record);
-    fputs("]}\n", record);
+    fputs("],\"step\":\"", record);
+    print_step(record);
+    fputs("\"}\n", record);
     if (fclose(record)) return perror(path), 1;
     return code < 0 ? 128 - code : code;
 }

@@ -1,44 +1,127 @@
-"""Where a study's launches run."""
+"""Where a study's launches run: this computer, or a cluster."""
 
-from functools import cache
+import shlex
+from abc import ABC, abstractmethod
+from functools import cache, cached_property
 from pathlib import Path
 
 from joulefront.config.site import Site
 from joulefront.energy.knobs.control import Controls, commands
 from joulefront.energy.sampler import Sampler, SensorSettings
 from joulefront.errors import BadInput
-from joulefront.machine.topology import this_node, usable_cpus
+from joulefront.machine.mpi import identify
+from joulefront.machine.slurm import Shape
+from joulefront.machine.topology import this_node, usable_cores, usable_cpus
+from joulefront.measure import sbatch
 from joulefront.measure.case import Allocation, Case, Layout
-from joulefront.measure.launchers import command_for
+from joulefront.measure.cluster import Cluster
+from joulefront.measure.launchers import ARGUMENTS, SRUN_CLOCKS, Command, Request
+from joulefront.units import counted
 
 
-class Target:
-    """This computer."""
-
-    def __init__(self, site: Site, sysfs: Path) -> None:
+class Target(ABC):
+    def __init__(self, site: Site) -> None:
         self.site = site
-        self._sysfs = sysfs
-        self._knob = cache(lambda name: Controls(sysfs).status(name))
-        self._gpus = cache(self._count_gpus)
+        self.launcher_of = cache(site.launcher_of)
+
+    @abstractmethod
+    def title(self, device: str) -> str: ...
+
+    @abstractmethod
+    def most_nodes(self, device: str) -> int: ...
+
+    @abstractmethod
+    def shape(self, device: str) -> Shape:
+        """What a launch may use of one node."""
+
+    @abstractmethod
+    def place(self, allocation: Allocation) -> str:
+        """Tells apart the machines that one results folder has been run on."""
 
     def obstacle(self, layout: Layout, oversubscribe: bool) -> str | None:
         """Why the layout cannot run here."""
-        if layout.nodes > 1:
-            return f"{layout.nodes} nodes need a cluster; this run uses one computer"
-        cpus = len(usable_cpus())
-        if layout.cpus_per_node > cpus and not oversubscribe:
+        device = layout.device
+        title, shape, most = self.title(device), self.shape(device), self.most_nodes(device)
+        gpus = layout.ranks_per_node * layout.gpus
+        if layout.gpus and shape.gpus < (layout.gpus if oversubscribe else gpus):
+            return f"{layout} needs {counted(gpus, 'GPU')} a node, and {title} has {shape.gpus}"
+        if layout.nodes > most:
+            return f"{layout.nodes} nodes are asked for, and {title} has {most}"
+        if layout.cpus_per_node > shape.cpus and not oversubscribe:
             return (
-                f"{layout} needs {layout.cpus_per_node} CPUs, and this computer has {cpus} "
+                f"{layout} needs {layout.cpus_per_node} CPUs a node, and {title} has {shape.cpus} "
                 "(`oversubscribe: true` allows it)"
             )
-        if layout.gpus and self._gpus() < (1 if oversubscribe else layout.ranks * layout.gpus):
-            return f"{layout} needs more GPUs than the {self._gpus()} that were found here"
         return None
 
-    def _count_gpus(self) -> int:
+    @abstractmethod
+    def require(self, knob: str) -> None:
+        """Raises if the hardware is known to lack the knob."""
+
+    @abstractmethod
+    def refusal(self, knob: str) -> str | None:
+        """Why the knob may not be turned, where that is known beforehand."""
+
+    def _can_bind(self, layout: Layout) -> bool:
+        return layout.cpus_per_node <= self.shape(layout.device).cores
+
+    def _launcher(self, case: Case) -> list[str]:
+        return self.launcher_of(case.mpi) if case.mpi else []
+
+    def command(self, case: Case) -> Command:
+        layout = case.layout
+        variables = {"OMP_NUM_THREADS": str(layout.threads), **case.env}
+        if not (launcher := self._launcher(case)):
+            return Command(case.argv, variables, layout, knobs=case.knobs)
+        family = identify(launcher[0]).family
+        is_step = family == "srun"
+        clocks = {name: mhz for name, mhz in case.knobs.items() if is_step and name in SRUN_CLOCKS}
+        crowded = layout.cpus_per_node > self.shape(layout.device).cpus
+        request = Request(layout, self._can_bind(layout), crowded, list(variables), clocks)
+        return Command(
+            case.argv,
+            variables,
+            layout,
+            [*launcher, *ARGUMENTS[family](request)],
+            is_step=is_step,
+            is_mpi=bool(case.mpi),
+            bind=request.bind,
+            knobs={name: value for name, value in case.knobs.items() if name not in clocks},
+            clocks=clocks,
+        )
+
+    @abstractmethod
+    def to_paste(self, case: Case) -> str:
+        """The shell lines that run the case as it was measured."""
+
+    def _module_lines(self) -> list[str]:
+        return [shlex.join(["module", "load", *self.site.modules])] if self.site.modules else []
+
+
+class Computer(Target):
+    def __init__(self, site: Site, sysfs: Path) -> None:
+        super().__init__(site)
+        self._sysfs = sysfs
+        self._knob = cache(lambda name: Controls(sysfs).status(name))
+        self._shape = Shape(len(usable_cpus()), usable_cores(), 0)
+
+    def title(self, device: str) -> str:
+        return "this computer"
+
+    def most_nodes(self, device: str) -> int:
+        return 1
+
+    def shape(self, device: str) -> Shape:
+        return self._shape._replace(gpus=self._gpus) if device == "gpu" else self._shape
+
+    @cached_property
+    def _gpus(self) -> int:
         with Sampler(SensorSettings(self._sysfs)) as sampler:
             sensed = {channel.name for channel in sampler.channels if channel.boundary == "gpu"}
         return len(sensed) or len(list(Path("/dev").glob("nvidia[0-9]*")))
+
+    def place(self, allocation: Allocation) -> str:
+        return ""
 
     def require(self, knob: str) -> None:
         status = self._knob(knob)
@@ -46,15 +129,56 @@ class Target:
             raise BadInput(f"this computer has no such control: {status.reason}")
 
     def refusal(self, knob: str) -> str | None:
-        """Why the knob may not be turned."""
         status = self._knob(knob)
         if status.state == "denied":
             return f"it is not permitted ({status.reason}); `joulefront doctor` shows the cure"
         return None
 
-    def node_type(self, allocation: Allocation) -> str:
-        return this_node().node_type
+    def _can_bind(self, layout: Layout) -> bool:
+        # Launchers bind by the machine's numbering, which would leave the CPUs that we were given.
+        return self._shape.cpus == this_node().hardware_threads and super()._can_bind(layout)
 
     def to_paste(self, case: Case) -> str:
-        """The shell lines that run the case as it was measured."""
-        return "\n".join([*commands(case.knobs), str(command_for(case, self.site))])
+        command = self.command(case)
+        return "\n".join([*self._module_lines(), *commands(command.knobs), str(command)])
+
+
+class OnCluster(Target):
+    """What its nodes can control shows only once a job has tried."""
+
+    def __init__(self, site: Site, cluster: Cluster) -> None:
+        super().__init__(site)
+        self.cluster = cluster
+
+    def title(self, device: str) -> str:
+        pool = self.cluster.pools.get(device)
+        return pool.title if pool else "the cluster" if self.cluster.submits else "this allocation"
+
+    def most_nodes(self, device: str) -> int:
+        return self.cluster.pools[device].nodes if device in self.cluster.pools else 0
+
+    def shape(self, device: str) -> Shape:
+        pool = self.cluster.pools.get(device)
+        return Shape(pool.cpus, pool.cores, pool.gpus) if pool else Shape(0, 0, 0)
+
+    def place(self, allocation: Allocation) -> str:
+        asked, pool = self.site.partition(allocation.device), self.cluster.pools[allocation.device]
+        parts = (self.cluster.name, pool.partition, asked.constraint, asked.gpu_type)
+        return "/".join(filter(None, parts))
+
+    def require(self, knob: str) -> None:
+        pass
+
+    def refusal(self, knob: str) -> str | None:
+        return None
+
+    def _launcher(self, case: Case) -> list[str]:
+        """Even a serial program is a step: the runner itself may not be on the node."""
+        return super()._launcher(case) or ["srun", "--mpi=none"]
+
+    def to_paste(self, case: Case) -> str:
+        command, layout = self.command(case), case.layout
+        request = sbatch.request(self.site, self.cluster, [layout])
+        on_each_node = f"srun --ntasks={layout.nodes} --ntasks-per-node=1 sh -c"
+        knobs = [f"{on_each_node} {shlex.quote(line)}" for line in commands(command.knobs)]
+        return sbatch.script(request, [*self._module_lines(), *knobs, str(command)])

@@ -21,6 +21,8 @@ class Session:
     calibration: dict[str, Any] | None  # of the model, from an earlier study with a sensor
     sensors: list[dict[str, str]]  # the fields of energy.sampler.Status
     provenance: dict[str, Any]
+    place: str = ""  # the cluster and partition; empty for a computer of its own
+    nodes: int = 1  # held since `started`
 
 
 @dataclass
@@ -65,6 +67,7 @@ class Launch:
     energy: list[Energy]
     warnings: list[str]
     reading: Reading
+    step: str = ""  # of Slurm, where an `Accounted` record is to follow
     raw: tuple[int, int] | None = None  # where its output and sensor readings lie
 
     def verdict(self, reading: Reading | None = None) -> tuple[str, str]:
@@ -81,6 +84,22 @@ class Idle:
 
     hosts: list[str]
     energy: list[Energy]
+
+
+@dataclass
+class Accounted:
+    """Slurm's energy of earlier launches of this file, a row for each."""
+
+    launch_ids: list[str]
+    energy: list[Energy]
+
+
+@dataclass
+class Ended:
+    """The job stopped of its own accord."""
+
+    time: float
+    cut: dict[str, float]  # by case id: how long a launch had run when the time was up
 
 
 @dataclass
@@ -103,12 +122,14 @@ class DeadKnob:
     generation: int  # of the study's cases: measuring again tries the knob again
 
 
-Record = Session | CaseEntry | Launch | Idle | Closed | DeadKnob
+Record = Session | CaseEntry | Launch | Idle | Accounted | Ended | Closed | DeadKnob
 KINDS: dict[str, type[Record]] = {
     "session": Session,
     "case": CaseEntry,
     "launch": Launch,
     "idle": Idle,
+    "accounted": Accounted,
+    "ended": Ended,
     "closed": Closed,
     "dead_knob": DeadKnob,
 }
@@ -117,7 +138,7 @@ _NAMES = {kind: name for name, kind in KINDS.items()}
 
 def to_json(record: Record) -> dict[str, Any]:
     data = {"kind": _NAMES[type(record)], **vars(record)}
-    if isinstance(record, Launch | Idle):
+    if isinstance(record, Launch | Idle | Accounted):
         data["energy"] = [vars(row) for row in record.energy]
     if isinstance(record, Launch):
         data["reading"] = vars(record.reading)

@@ -26,10 +26,14 @@ _ENERGY_KIND = [
 ]
 
 
-def _interval(name: str, unit: str, what: str) -> list[pa.Field]:
+_SAMPLED = "Its 95% interval's lower end; null below 6 launches."
+_CARRIED = "The same if every task were at the lower end of its case's interval."
+
+
+def _interval(name: str, unit: str, what: str, low: str = _SAMPLED) -> list[pa.Field]:
     return [
         column(f"{name}{unit}", REAL, what),
-        column(f"{name}_low{unit}", REAL, "Its 95% interval's lower end; null below 6 launches."),
+        column(f"{name}_low{unit}", REAL, low),
         column(f"{name}_high{unit}", REAL, "The upper end."),
     ]
 
@@ -80,7 +84,7 @@ LAUNCHES = pa.schema(
 ENERGY = pa.schema(
     [
         _LAUNCH_ID,
-        column("host", TEXT, "The node."),
+        column("host", TEXT, "The node; for `sacct`, all the launch's, separated by commas."),
         column("source", TEXT, "The kind of sensor, or `model`."),
         column("channel", TEXT, "The sensor, such as `package-0`. Rows overlap: do not add them."),
         column("boundary", TEXT, "What it covers."),
@@ -115,12 +119,14 @@ CASES = pa.schema(
         _THREADS,
         _GPUS,
         _FACTORS,
-        column("command", TEXT, "The command to paste."),
+        column("weak_series", TEXT, "In weak scaling, the group of the smallest work."),
+        column("command", TEXT, "The command, or the sbatch script, to paste."),
         column("status", TEXT, "`ok`, `pending`, or the status of its last failed launch."),
         column("reason", TEXT, "The reason of its last failed launch."),
         column("failures", WHOLE, "The number of launches that failed."),
         *_FIGURES,
         column("times_s", pa.list_(REAL), "The region's time in each launch."),
+        column("rounds", pa.list_(TEXT), "The round of each of those; rivals share their rounds."),
         column("energy_mean_j", REAL, "The mean energy, which is what many runs add up to."),
         column("cores_per_node", WHOLE, "The physical cores of the nodes that it ran on."),
         column("on_front", TRUTH, "On its group's Pareto front. Null where it is not ranked."),
@@ -177,8 +183,8 @@ SCHEDULES = pa.schema(
         column("nodes", WHOLE, "The nodes that the bag runs on."),
         column("tasks_at_once", WHOLE, "Tasks that share a node, or a task's set of nodes."),
         column("contention_measured", TRUTH, "False where tasks are assumed not to slow others."),
-        *_interval("makespan", "_s", "The simulated time until the last task ends."),
-        *_interval("energy", "_j", "The simulated energy of all nodes, until then."),
+        *_interval("makespan", "_s", "The simulated time until the last task ends.", _CARRIED),
+        *_interval("energy", "_j", "The simulated energy of all nodes, until then.", _CARRIED),
         *_ENERGY_KIND[:2],
         column("idle_energy_j", REAL, "The part of it that nodes with no task draw."),
         column("utilisation", REAL, "The share of the slots' time that went to tasks."),

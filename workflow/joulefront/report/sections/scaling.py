@@ -31,10 +31,8 @@ def blocks(results: Results) -> Iterator[Block]:
 def _speedup(base: Row, case: Row) -> Estimate:
     if case is base:
         return drawing.exact(1.0)
-    # The table does not say which launches shared a round, so no keys may match.
     above, below = (
-        {(each["case_id"], index): time for index, time in enumerate(each["times_s"])}
-        for each in (base, case)
+        dict(zip(each["rounds"], each["times_s"], strict=True)) for each in (base, case)
     )
     found = ratio(above, below)
     return Estimate(found.value, found.low, found.high, found.n)

@@ -1,0 +1,91 @@
+"""A private cluster of two nodes: real Slurm daemons on this computer. It needs root.
+
+It cannot show CPU binding, device limits, real clocks, real GPUs or a real network.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from support import missing, run, tool
+
+# Both nodes are this computer, and have nothing but the loopback interface.
+_MPI = {
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,tcp",
+    "OMPI_MCA_btl_tcp_if_include": "lo",
+    "OMPI_MCA_oob_tcp_if_include": "lo",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
+    "PMIX_MCA_gds": "hash",
+    "FI_PROVIDER": "tcp",
+    "FI_TCP_IFACE": "lo",
+    "UCX_TLS": "self,tcp",
+}
+_QUICK_POLLS = ["--slurm-init-seconds-before-status-checks=1", "--seconds-between-status-checks=1"]
+
+
+class Sandbox:
+    def __init__(self, first_pid):
+        self._enter = ["nsenter", f"--target={first_pid}", "--net", "--mount", "--uts", "--pid"]
+
+    def prefix(self, folder="/"):
+        """The start of a command that runs on the login node."""
+        variables = [f"{name}={value}" for name, value in _MPI.items()]
+        return [*self._enter, "--", "env", "-C", str(folder), *variables]
+
+    def ask(self, *command):
+        done = run(*self.prefix(), *command)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    def submitting(self, study):
+        """The command that runs a study through the Slurm profile."""
+        run_study = [sys.executable, "-m", "joulefront", "run", *_QUICK_POLLS]
+        return [*self.prefix(study.folder), *run_study, "--profile=slurm"]
+
+    def run(self, study, *arguments):
+        return run(*self.submitting(study), *arguments, timeout=600)
+
+    def jobs(self, study, states="all"):
+        """What scontrol says of each of the study's jobs."""
+        lines = self.ask("squeue", "-h", f"--states={states}", "-o", "%i %Z").splitlines()
+        ids = [line.split()[0] for line in lines if line.endswith(f" {study.folder}")]
+        return [
+            dict(
+                field.partition("=")[::2]
+                for field in self.ask("scontrol", "show", "job", job).split()
+            )
+            for job in sorted(ids, key=int)
+        ]
+
+    def await_empty_queue(self):
+        deadline = time.monotonic() + 60
+        while self.ask("squeue", "-h"):
+            assert time.monotonic() < deadline, "jobs are left behind"
+            time.sleep(0.3)
+
+
+def running(kind):
+    if os.geteuid():
+        missing("the test cluster needs root")
+    for name in ("slurmctld", "slurmd", "srun", "munged", "slurmdbd", "mariadbd", "ip", "unshare"):
+        tool(name)
+    private = ["--net", "--mount", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc"]
+    script = Path(__file__).with_name("boot.sh")
+    with (
+        tempfile.TemporaryDirectory(prefix="slurm") as folder,  # short, for the sockets in it
+        subprocess.Popen(
+            ["unshare", *private, script, folder, sys.executable, kind],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        ) as outer,
+    ):
+        if (said := outer.stdout.readline()) != "ready\n":
+            logs = [path.read_text()[-800:] for path in Path(folder).glob("log/*")]
+            missing("\n".join(["the test cluster did not start:", said, *logs]))
+        yield Sandbox(int(run("pgrep", "--parent", outer.pid).stdout))

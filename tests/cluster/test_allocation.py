@@ -1,0 +1,55 @@
+"""Studies inside an allocation that the user already holds."""
+
+import json
+import sys
+
+from studies import ONCE, succeeded
+from support import run, tool
+
+
+def _inside(cluster, study, *allocation):
+    command = [sys.executable, "-m", "joulefront", "run"]
+    return run(*cluster.prefix(study.folder), *allocation, *command, timeout=600)
+
+
+def test_a_study_uses_the_nodes_of_salloc(plain_cluster, study):
+    study.compile_mpi_program()
+    study.configure(
+        repeats=ONCE,
+        programs={
+            "hello": {"run": "./hello", "scaling": {"max_nodes": 2, "ranks_per_node": 2}},
+            "apart": {"run": "./hello", "nodes": 2, "mpi": "bare"},
+            "serial": {"run": "hostname", "check": "^n1$"},
+            "hangs": {"run": "sleep 500", "nodes": 2, "timeout": "2s"},
+        },
+    )
+    study.site(mpis={"bare": "srun --mpi=none"})
+    succeeded(_inside(plain_cluster, study, "salloc", "--nodes=2", "--exclusive"))
+    rows = {(row["program"], row["hosts"]): row for row in study.rows("launches")}
+    assert {key: (row["status"], row["ranks"]) for key, row in rows.items()} == {
+        ("hello", "n1"): ("ok", 2),
+        ("hello", "n1,n2"): ("ok", 4),
+        ("serial", "n1"): ("ok", 1),
+        ("apart", "n1,n2"): ("failed", 2),
+        ("hangs", "n1,n2"): ("timeout", 2),
+    }
+    assert "separate one-rank jobs" in rows["apart", "n1,n2"]["reason"]
+    assert "not enforced" in rows["hello", "n1"]["warnings"][0]
+    assert len(plain_cluster.jobs(study)) == 1
+
+
+def test_a_clock_that_slurm_sets_is_read_back(cluster, study):
+    """A prolog stands in for Slurm's own write to cpufreq, which these nodes lack."""
+    cpus = "for cpu in $(seq 0 $(nproc --all)); do mkdir -p sys/devices/system/cpu/cpu$cpu/cpufreq"
+    setspeed = "echo $SLURM_CPU_FREQ_REQ > sys/devices/system/cpu/cpu$cpu/cpufreq/scaling_setspeed"
+    study.script("prolog", f'cd "$(dirname "$0")"; {cpus}; {setspeed}; done')
+    study.write("sys/empty", "")
+    program = {"run": "sleep 3", "ranks": 1, "knobs": {"cpu_mhz": 1500}}
+    study.configure(repeats=ONCE, programs={"work": program}, energy={"sysfs": "sys"})
+    study.site(launcher=f"{tool('srun')} '--task-prolog={study.folder}/prolog'")
+    succeeded(_inside(cluster, study, "srun", "--nodes=1", "--exclusive"))
+    (launch,) = study.rows("launches")
+    assert json.loads(launch["knobs"]) == {"cpu_mhz": 1500}
+    # That tree has no sensor, so Slurm's accounting is the only one.
+    assert (launch["energy_source"], launch["energy_method"]) == ("sacct", "counter")
+    assert 0.95 * 300 < launch["energy_j"] < 1.05 * 100 * launch["time_s"]

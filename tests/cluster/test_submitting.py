@@ -1,0 +1,146 @@
+"""Studies through Snakemake's Slurm plugin."""
+
+import json
+import signal
+import subprocess
+
+import pytest
+
+from studies import ONCE, await_that, succeeded
+from support import run
+
+
+def test_benchmarks_and_a_program_run_on_one_and_two_nodes(cluster, study):
+    study.compile_mpi_program()
+    both = {"nodes": [1, 2]}
+    study.configure(
+        repeats=ONCE,
+        benchmarks={
+            "qcd": both | {"lattice": "4x4x4x8", "kernel": "solve"},
+            "collectives": both | {"ranks": 2, "sizes": "8"},
+        },
+        programs={
+            "hello": both | {"run": "./hello", "metrics": {"world": r"ranks = (\d+)"}},
+            "own": {"run": "./hello", "nodes": 2, "mpi": "system", "check": "ranks = 2"},
+            "meter": {"run": "sleep 6", "nodes": 2},
+            "card": {"run": "printenv CUDA_VISIBLE_DEVICES", "gpus": 1, "check": r"^\d$"},
+            "clock": {"run": "true", "knobs": {"cpu_mhz": [1500, 2000]}},
+        },
+    )
+    study.site("slurm", account="bench", partitions={"gpu": "gpu"})
+    assert "node-hours" in succeeded(cluster.run(study, "-n")).stderr
+    assert not cluster.jobs(study)
+    succeeded(cluster.run(study))
+
+    launches = study.rows("launches")
+    assert [row["reason"] for row in launches if row["status"] != "ok"] == []
+    for program in ("qcd", "collectives", "hello"):
+        hosts = sorted(row["hosts"].split(",") for row in launches if row["program"] == program)
+        assert sorted(map(len, hosts)) == [1, 2]
+        assert ["n1", "n2"] in hosts
+    worlds = [row["value"] for row in study.rows("metrics") if row["name"] == "world"]
+    assert sorted(worlds) == [1, 2]
+
+    jobs = cluster.jobs(study)
+    asked = sorted((job["Partition"], job["NumNodes"], job.get("TresPerNode")) for job in jobs)
+    assert asked == [("cpu", "1", None), ("cpu", "2", None), ("gpu", "1", "gres:gpu:1")]
+    assert {(job["Account"], job["OverSubscribe"]) for job in jobs} == {("bench", "NO")}
+    (gpu_job,) = (job["JobId"] for job in jobs if job["Partition"] == "gpu")
+    line = cluster.ask("sacct", "-nPX", "-o", "SubmitLine", "-j", gpu_job)
+    assert (line.count("--gres"), line.count("gpu-"), line.count("per-gpu")) == (1, 2, 0), line
+
+    (meter,) = (row for row in launches if row["program"] == "meter")
+    rows = [row for row in study.rows("energy") if row["launch_id"] == meter["launch_id"]]
+    (slurms,) = (row for row in rows if row["source"] == "sacct")
+    assert (meter["energy_source"], meter["energy_boundary"]) == ("cray", "node")
+    assert meter["energy_j"] == pytest.approx(200 * meter["time_s"], rel=0.05)
+    assert 0.95 * 200 * 6 < slurms["energy_j"] < 1.05 * 200 * meter["time_s"]
+    assert "disagrees" not in slurms["flags"]
+
+    (clock,) = (row for row in launches if row["program"] == "clock")
+    assert json.loads(clock["knobs"]) == {}
+    notes = " ".join(row["text"] for row in study.rows("notes"))
+    assert "cpu_mhz=1500 is dropped: it had no effect" in notes
+
+    (pasted,) = (c for c in study.rows("cases") if (c["program"], c["nodes"]) == ("hello", 2))
+    study.write("paste.sh", pasted["command"])
+    succeeded(run(*cluster.prefix(study.folder), "sbatch", "--wait", "-o", "out", "paste.sh"))
+    assert "ranks = 2" in (study.folder / "out").read_text()
+
+    assert "no launches" in succeeded(cluster.run(study)).stderr
+    assert len(cluster.jobs(study)) == len(jobs) + 1
+    assert len(study.rows("launches")) == len(launches)
+
+
+def _stop(cluster, job, how):
+    if how == "CANCELLED":
+        cluster.ask("scancel", job)
+    else:
+        cluster.ask("scontrol", "update", f"JobId={job}", "TimeLimit=0:01", "EndTime=now+2")
+
+
+@pytest.mark.parametrize("how", ["CANCELLED", "TIMEOUT"])
+def test_a_stopped_job_keeps_its_launches_and_a_rerun_does_the_rest(plain_cluster, study, how):
+    study.script("work", "test -e began && ! test -e free && touch hung && sleep 500; touch began")
+    study.configure(programs={"work": {"run": "./work", "nodes": 1}})
+    study.site("slurm", account="label")
+    with study.start(plain_cluster.submitting(study)) as snakemake:
+        await_that((study.folder / "hung").exists)
+        _stop(plain_cluster, plain_cluster.jobs(study)[0]["JobId"], how)
+        assert snakemake.wait(200) == 1
+    assert [job["JobState"] for job in plain_cluster.jobs(study)] == [how]
+    assert "so_far" in (study.folder / "output.txt").read_text()
+
+    succeeded(plain_cluster.run(study, "so_far"))
+    (kept,) = study.rows("launches")
+    assert kept["status"] == "ok"
+    assert "not finished" in (study.results / "report.html").read_text()
+
+    study.write("free", "")
+    succeeded(plain_cluster.run(study))
+    assert [row["status"] for row in study.rows("launches")] == ["ok", "ok"]
+    assert study.rows("launches")[0]["launch_id"] == kept["launch_id"]
+
+
+def test_a_job_near_its_limit_hands_on_to_the_next(plain_cluster, study):
+    study.script("work", "test -e began || sleep 24; touch began")
+    study.configure(programs={"work": {"run": "./work", "estimate": "1h"}})
+    study.site("slurm", max_walltime="1min")
+    succeeded(plain_cluster.run(study))
+    jobs = plain_cluster.jobs(study)
+    assert [(job["JobState"], job["TimeLimit"]) for job in jobs] == [("COMPLETED", "00:01:00")] * 2
+    launches = study.rows("launches")
+    assert [row["status"] for row in launches] == ["ok", "ok"]
+    assert len({row["session_id"] for row in launches}) == 2
+
+
+def test_ctrl_c_leaves_no_job(plain_cluster, study):
+    study.script("work", "touch hung; sleep 500")
+    study.configure(programs={"work": {"run": "./work"}})
+    with study.start(plain_cluster.submitting(study)) as snakemake:
+        await_that((study.folder / "hung").exists)
+        subprocess.run(["kill", f"-{signal.SIGINT}", "--", f"-{snakemake.pid}"], check=True)
+        snakemake.wait(100)
+    plain_cluster.await_empty_queue()
+    assert study.journalled() == []
+
+
+@pytest.mark.parametrize(
+    ("site", "config", "message"),
+    [
+        ({"account": "bnech"}, {}, "site.yaml:1: account: you have no Slurm account 'bnech'"),
+        ({"partitions": {"cpu": "cpus"}}, {}, "no partition 'cpus'; did you mean 'cpu'?"),
+        ({}, {"nodes": [1, 3]}, "3 nodes are asked for, and partition 'cpu' has 2"),
+        ({}, {"gpus": 3}, "needs 3 GPUs a node"),
+        ({"sbatch_arguments": "--reservation=none"}, {}, "Slurm refuses a job with"),
+        ({}, {"nodes": 2, "estimate": "1h"}, "budget: the study needs at least 4.01 node-hours"),
+    ],
+)
+def test_a_mistake_gives_one_message_and_no_job(cluster, study, site, config, message):
+    study.configure(programs={"work": {"run": "true"} | config}, budget=3)
+    study.site("slurm", **site)
+    done = cluster.run(study)
+    assert done.returncode == 2
+    assert message in done.stderr.splitlines()[-1]
+    assert "Traceback" not in done.stderr
+    assert not cluster.jobs(study)

@@ -1,0 +1,108 @@
+"""A study in a folder of its own, run through Snakemake or stage by stage in this process."""
+
+import contextlib
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import yaml
+
+from joulefront.analysis.confirmation import all_owed
+from joulefront.analysis.tables import build_tables
+from joulefront.bags.schedules import build_schedules
+from joulefront.config.reading import Document
+from joulefront.measure import budget, runner
+from joulefront.measure.plan import Plan
+from joulefront.pipeline.resolve import resolve
+from joulefront.store.parquet import read_table
+from support import joulefront, run, tool
+
+TWICE = {"warmup": 0, "min": 2, "max": 2}
+ONCE = {"warmup": 0, "min": 1, "max": 1}
+
+
+class StudyFolder:
+    def __init__(self, folder):
+        self.folder = folder
+        self.results = folder / "results"
+
+    def write(self, name, content):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(content if isinstance(content, str) else yaml.safe_dump(content))
+        return path
+
+    def script(self, name, text):
+        self.write(name, f"#!/bin/sh\n{text}\n").chmod(0o755)
+
+    def configure(self, text=None, **config):
+        self.write("config/config.yaml", text or {"repeats": TWICE} | config)
+        return self
+
+    def site(self, profile="default", **site):
+        joulefront("init", cwd=self.folder)
+        self.write(f"profiles/{profile}/site.yaml", site)
+
+    def compile_mpi_program(self, mpicc=None):
+        """./hello prints the size of its world."""
+        source = Path(__file__).with_name("hello_mpi.c")
+        done = run(mpicc or tool("mpicc"), source, "-o", self.folder / "hello")
+        assert done.returncode == 0, done.stderr
+
+    def plan(self, **overrides):
+        with contextlib.chdir(self.folder):
+            site = [path for path in [Path("profiles/default/site.yaml")] if path.exists()]
+            config = Document.read([Path("config/config.yaml")], overrides)
+            plan = resolve(config, Document.read(site), submits=False)
+            plan.spec.allowances = budget.allowances(plan)
+            return plan
+
+    def measure(self, confirm=False, **overrides):
+        """Measure what is open and build the tables. Returns the new rows of `launches`."""
+        before = {row["launch_id"] for row in self.rows("launches")}
+        spec = self.plan(**overrides).spec
+        with contextlib.chdir(self.folder):
+            for allocation in Plan(spec).allocations().values():
+                plan = Plan(spec)
+                runner.run(plan, allocation, None, all_owed(plan) if confirm else None)
+            build_tables(Plan(spec))
+            build_schedules(spec.study)
+        return [row for row in self.rows("launches") if row["launch_id"] not in before]
+
+    def run(self, *arguments):
+        return joulefront("run", *arguments, cwd=self.folder, timeout=600)
+
+    def start(self, command=(sys.executable, "-m", "joulefront", "run")):
+        with (self.folder / "output.txt").open("w") as output:
+            return subprocess.Popen(
+                command, cwd=self.folder, stdout=output, stderr=output, start_new_session=True
+            )
+
+    def rows(self, table):
+        path = self.results / f"tables/{table}.parquet"
+        return read_table(path).to_pylist() if path.exists() else []
+
+    def journalled(self):
+        """The ids of the launches that are in the journal now."""
+        lines = (
+            line
+            for path in self.results.glob("journal/*.jsonl")
+            for line in path.read_text().splitlines(keepends=True)
+        )
+        records = [json.loads(line) for line in lines if line.endswith("\n")]
+        return [record["launch_id"] for record in records if record.get("kind") == "launch"]
+
+
+def await_that(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return found
+
+
+def succeeded(done):
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
+    return done

@@ -1,0 +1,181 @@
+"""What Slurm says of its partitions, its settings and the job that we are in."""
+
+import getpass
+import math
+import os
+import re
+import shutil
+import subprocess
+import time
+from collections import Counter
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from joulefront.errors import JoulefrontError
+from joulefront.units import parse_duration
+
+_PATIENCE_S = 60
+# They would filter or reformat the answers.
+_OUTPUT_VARIABLES = ("SINFO_", "SQUEUE_", "SACCT_", "SLURM_TIME_FORMAT")
+
+
+class SlurmError(JoulefrontError):
+    pass
+
+
+def ask(*command: str) -> str:
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(_OUTPUT_VARIABLES)}
+    try:
+        done = subprocess.run(
+            command,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            timeout=_PATIENCE_S,
+            env=environment,
+        )
+    except FileNotFoundError:
+        raise SlurmError(f"'{command[0]}' is not on PATH: is this a Slurm login node?") from None
+    except subprocess.TimeoutExpired:
+        raise SlurmError(f"{command[0]} gave no answer in {_PATIENCE_S} s") from None
+    if done.returncode:
+        raise SlurmError("; ".join(done.stderr.strip().splitlines()) or f"{command[0]} failed")
+    return done.stdout
+
+
+def _rows(*command: str) -> list[list[str]]:
+    return [line.strip().split("|") for line in ask(*command).splitlines() if "|" in line]
+
+
+def _seconds(text: str) -> float | None:
+    """None for `infinite`, `UNLIMITED` and their like. Slurm says `INVALID` past a limit."""
+    return parse_duration(text) if text[:1].isdigit() else 0.0 if text == "INVALID" else None
+
+
+def settings() -> dict[str, str]:
+    pairs = (line.partition("=") for line in ask("scontrol", "show", "config").splitlines())
+    return {key.strip(): value.strip() for key, _, value in pairs}
+
+
+def mpi_plugins() -> set[str]:
+    """Versions of Slurm print this list on either stream."""
+    done = subprocess.run(["srun", "--mpi=list"], capture_output=True, text=True)
+    return set(re.findall(r"\w+", done.stdout + done.stderr))
+
+
+def accounts() -> tuple[list[str], str | None]:
+    """This user's accounts, and the default one. Empty where the database does not tell."""
+    query = ("show", "user", getpass.getuser(), "withassoc", "format=Account,DefaultAccount")
+    try:
+        rows = _rows("sacctmgr", "--noheader", "--parsable2", *query)
+    except SlurmError:
+        return [], None
+    return sorted({row[0] for row in rows if row[0]}), next((row[1] for row in rows), "") or None
+
+
+class Shape(NamedTuple):
+    """Of one node."""
+
+    cpus: int
+    cores: int
+    gpus: int
+
+
+@dataclass(frozen=True)
+class Member:
+    """A node, as one of a partition."""
+
+    name: str
+    partition: str
+    is_default: bool
+    cpus: int
+    cores: int
+    gres: str
+    features: list[str]
+    longest_s: float | None
+    most_nodes: float
+
+    def shape(self, gpu_type: str | None = None) -> Shape:
+        return Shape(self.cpus, self.cores, count_gpus(self.gres, gpu_type))
+
+
+def count_gpus(gres: str, gpu_type: str | None = None) -> int:
+    """From `gpu:4`, `gres/gpu:a100:4(S:0-1)` or a list of such."""
+    total = 0
+    for entry in re.sub(r"\([^)]*\)", "", gres).split(","):
+        name, *rest = re.sub(r"^gres[:/]", "", entry).replace("=", ":").split(":")
+        if name == "gpu" and gpu_type in (None, *rest):
+            total += int(rest[-1]) if rest and rest[-1].isdigit() else 1
+    return total
+
+
+def members() -> list[Member]:
+    found = []
+    form = "--format=%N|%P|%c|%X|%Y|%G|%f|%l|%s"
+    for name, partition, *sizes, gres, features, limit, span in _rows(
+        "sinfo", "--noheader", "--all", "--Node", form
+    ):
+        cpus, sockets, cores = (int(size.rstrip("+")) for size in sizes)
+        most = span.rpartition("-")[2]
+        found.append(
+            Member(
+                name=name,
+                partition=partition.rstrip("*"),
+                is_default=partition.endswith("*"),
+                cpus=cpus,
+                cores=min(sockets * cores, cpus),
+                gres=gres,
+                features=features.split(","),
+                longest_s=_seconds(limit),
+                most_nodes=int(most) if most.isdigit() else math.inf,
+            )
+        )
+    return found
+
+
+def commonest(shapes: list[Shape]) -> Shape:
+    counts = Counter(shapes)
+    return max(counts, key=lambda shape: (counts[shape], shape))
+
+
+@dataclass(frozen=True)
+class Job:
+    job_id: str
+    nodes: list[str]
+    partition: str
+    cpus: int  # in all
+    gpus: int  # in all
+    exclusive: bool
+    running: bool
+    started: float
+    ends: float  # infinite without a limit
+
+
+def in_job() -> bool:
+    return "SLURM_JOB_ID" in os.environ and bool(shutil.which("squeue"))
+
+
+def current_job() -> Job:
+    """Asked of the controller: Snakemake's plugin deletes most of a job's variables."""
+    if not (job_id := os.environ.get("SLURM_JOB_ID")):
+        raise SlurmError("this study is for a cluster, and measures only inside a Slurm job")
+    names = ("NodeList", "Partition", "NumCPUs", "tres-alloc", "OverSubscribe", "State")
+    form = ",".join(f"{name}:|" for name in (*names, "TimeUsed", "TimeLeft"))
+    rows = _rows("squeue", "--noheader", "--states=all", f"--jobs={job_id}", f"--Format={form}")
+    if not rows:
+        raise SlurmError(f"Slurm knows no job {job_id}; unset SLURM_JOB_ID")
+    nodes, partition, cpus, tres, sharing, state, used, left = rows[0][:8]
+    gpus = re.search(r"gres/gpu=(\d+)", tres)
+    now, left_s = time.time(), _seconds(left)
+    return Job(
+        job_id=job_id,
+        nodes=ask("scontrol", "show", "hostnames", nodes).split() if nodes else [],
+        partition=partition,
+        cpus=int(cpus),
+        gpus=int(gpus[1]) if gpus else 0,
+        exclusive=sharing in ("NO", "EXCLUSIVE"),
+        running=state == "RUNNING",
+        started=now - (_seconds(used) or 0),
+        ends=math.inf if left_s is None else now + left_s,
+    )

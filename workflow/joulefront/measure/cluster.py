@@ -1,0 +1,134 @@
+"""The facts of a cluster that a study depends on, gathered once on the login node."""
+
+import os
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+
+from joulefront.config.reading import Mistake
+from joulefront.config.site import Site
+from joulefront.errors import suggestion
+from joulefront.machine import slurm
+from joulefront.machine.mpi import identify, own_tool
+
+DEVICES = ("cpu", "gpu")
+# The process manager through which srun starts each family. Others use their own mpiexec.
+_SRUN_PLUGINS = {"mpich": "pmi2", "openmpi": "pmix"}
+
+
+@dataclass(frozen=True)
+class Pool:
+    """The nodes that one kind of device can have."""
+
+    title: str
+    partition: str
+    account: str | None
+    nodes: int
+    cpus: int  # these three are of one node
+    cores: int
+    gpus: int
+    longest_s: float | None
+
+
+@dataclass(frozen=True)
+class Cluster:
+    name: str
+    submits: bool  # else the study runs inside the allocation that it was started in
+    pools: dict[str, Pool]  # by device; none for GPUs where there are none
+    has_accounting: bool
+    energy_plugin: str  # empty where Slurm accounts no energy
+    slurm_conf: str | None
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Cluster":
+        pools = {device: Pool(**pool) for device, pool in data["pools"].items()}
+        return replace(cls(**data), pools=pools)
+
+
+def survey(site: Site, submits: bool) -> Cluster:
+    """Raises `Mistake` at the site's key that the cluster does not know."""
+    members, settings = slurm.members(), slurm.settings()
+    has_accounting = settings.get("AccountingStorageType", "").endswith("slurmdbd")
+    accounts = slurm.accounts() if has_accounting and submits else ([], None)
+    job = None if submits else slurm.current_job()
+    pools = {}
+    for device in DEVICES:
+        if job:
+            pool = _held_pool(job, device, members)
+        else:
+            pool = _pool(site, device, members, _account(site, device, *accounts))
+        if pool:
+            pools[device] = pool
+    plugin = settings.get("AcctGatherEnergyType", "").rpartition("/")[2]
+    return Cluster(
+        name=settings.get("ClusterName", ""),
+        submits=submits,
+        pools=pools,
+        has_accounting=has_accounting,
+        energy_plugin=plugin if has_accounting and plugin not in ("none", "(null)") else "",
+        slurm_conf=os.environ.get("SLURM_CONF"),
+    )
+
+
+def _account(site: Site, device: str, known: list[str], default: str | None) -> str | None:
+    own = site.partition(device).account
+    account = own or site.account
+    if account and known and account.lower() not in known:
+        keys = ("partitions", device, "account") if own else ("account",)
+        raise Mistake(keys, f"you have no Slurm account '{account}'; {suggestion(account, known)}")
+    return account or default
+
+
+def _pool(site: Site, device: str, members: list[slurm.Member], account: str | None) -> Pool | None:
+    asked, keys = site.partition(device), ("partitions", device)
+    names = dict.fromkeys(member.partition for member in members)
+    if asked.name and asked.name not in names:
+        hint = suggestion(asked.name, names)
+        raise Mistake(keys, f"the cluster has no partition '{asked.name}'; {hint}")
+    # Only a plain list of features is understood here; `sbatch --test-only` checks the rest.
+    plain = re.fullmatch(r"[\w.&,-]+", asked.constraint or "")
+    features = set(re.split("[&,]", plain[0])) if plain else set()
+    fit = [
+        member
+        for member in members
+        if asked.name in (None, member.partition)
+        and features <= set(member.features)
+        and (device == "cpu" or member.shape(asked.gpu_type).gpus)
+    ]
+    if not fit:
+        if device == "gpu" and not asked.model_fields_set:
+            return None
+        wanted = [asked.constraint, "GPUs" * (device == "gpu"), asked.gpu_type]
+        where = f"partition '{asked.name}'" if asked.name else "the cluster"
+        raise Mistake(keys, f"no node of {where} has {' and '.join(filter(None, wanted))}")
+    first = next((member for member in fit if member.is_default), fit[0])
+    shapes = [m.shape(asked.gpu_type) for m in fit if m.partition == first.partition]
+    shape = slurm.commonest(shapes)
+    limits = [limit for limit in (first.longest_s, site.max_walltime) if limit]
+    return Pool(
+        title=f"partition '{first.partition}'",
+        partition=first.partition,
+        account=account,
+        nodes=int(min(sum(each.cpus >= shape.cpus for each in shapes), first.most_nodes)),
+        longest_s=min(limits, default=None),
+        **shape._asdict(),
+    )
+
+
+def _held_pool(job: slurm.Job, device: str, members: list[slurm.Member]) -> Pool | None:
+    if not job.running:
+        raise slurm.SlurmError(f"job {job.job_id} is not running; unset SLURM_JOB_ID")
+    nodes = len(job.nodes)
+    shape = min(member.shape() for member in members if member.name in job.nodes)
+    cpus, gpus = min(shape.cpus, job.cpus // nodes), job.gpus // nodes
+    if device == "gpu" and not gpus:
+        return None
+    cores = max(cpus * shape.cores // shape.cpus, 1)
+    return Pool("this allocation", job.partition, None, nodes, cpus, cores, gpus, None)
+
+
+def default_launcher() -> str | None:
+    """srun where it can start our MPI: only a step of its own has its clock set and its energy."""
+    own = own_tool("mpiexec")
+    plugin = _SRUN_PLUGINS.get(identify(own).family) if own else None
+    return f"srun --mpi={plugin}" if plugin in slurm.mpi_plugins() else None

@@ -1,0 +1,139 @@
+"""One node's part in a launch: its sensors, its knobs, and the records of its ranks."""
+
+import time
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+from joulefront.energy.account import Energy
+from joulefront.energy.idle import measure_idle
+from joulefront.energy.knobs.control import Applied, Controls, NotRestored
+from joulefront.energy.model import known_tdp_w, load_calibration
+from joulefront.energy.sampler import Sampler, SensorSettings
+from joulefront.energy.sensors import nvml
+from joulefront.energy.trace import Trace
+from joulefront.files import private_temp_folder
+from joulefront.machine.provenance import provenance
+from joulefront.machine.topology import Node, gpu_models, this_node
+from joulefront.measure import process, proof
+from joulefront.measure.clocks import ClockWatch
+from joulefront.native.build import c_compiler, compiler_version
+
+
+@dataclass(frozen=True)
+class Description:
+    host: str
+    node: Node
+    gpu_models: list[str]
+    tdp_w: float | None
+    calibration: dict[str, Any] | None
+    sensors: list[dict[str, str]]
+    provenance: dict[str, str]
+    temp_folder: Path
+    supervisor: Path  # these two were built on the node
+    world_probe: Path
+
+
+@dataclass(frozen=True)
+class Order:
+    """What a node must do around one launch."""
+
+    folder: Path  # where ranks leave their records; it has this name on every node
+    knobs: Mapping[str, float] = field(default_factory=dict)
+    clocks: Mapping[str, float] = field(default_factory=dict)  # the launcher's, to read back
+    gpus: int = 0  # that the node's ranks use; 0: all
+
+
+@dataclass(frozen=True)
+class Report:
+    trace: Trace
+    ranks: list[proof.Rank]
+    knobs: dict[str, Applied]
+    not_restored: str  # what is still changed, if anything
+
+
+class Station:
+    def __init__(self, settings: SensorSettings) -> None:
+        self._sampler = Sampler(settings)
+        self._controls = Controls(settings.sysfs)
+        self._sysfs = settings.sysfs
+        self._launch = ExitStack()
+        self._gpus: list[str] = []
+
+    def __enter__(self) -> Self:
+        self._sampler.__enter__()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        try:
+            self._launch.close()
+        finally:
+            self._sampler.__exit__()
+
+    def describe(self) -> Description:
+        node = this_node()
+        calibration = load_calibration(node.node_type)
+        return Description(
+            host=self._sampler.host,
+            node=node,
+            gpu_models=gpu_models(),
+            tdp_w=known_tdp_w(self._sysfs),
+            calibration=calibration.to_json() if calibration else None,
+            sensors=[asdict(status) for status in self._sampler.statuses],
+            provenance=provenance(self._sysfs) | {"compiler": compiler_version(c_compiler())},
+            temp_folder=private_temp_folder(),
+            supervisor=process.supervisor(),
+            world_probe=process.world_probe(),
+        )
+
+    def idle(self, seconds: float) -> list[Energy]:
+        return measure_idle(self._sampler, seconds)
+
+    def begin(self, order: Order) -> float:
+        """Returns the node's time, by which its clock is set against the runner's."""
+        self._order = order
+        self._launch.callback(self._clear, order.folder)
+        order.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._choose_gpus(order)
+        self._applied = self._launch.enter_context(self._controls.applied(order.knobs))
+        self._watch = ClockWatch(self._sysfs, order.clocks)
+        self._launch.callback(self._watch.stop)
+        self._sampler.begin()
+        return time.time()
+
+    def end(self) -> Report:
+        trace = self._sampler.end()
+        ranks = proof.read_ranks(self._order.folder, trace.host)
+        not_restored = ""
+        try:
+            self._launch.close()
+        except NotRestored as error:
+            not_restored = f"{trace.host}: {error}"
+        cpus = {cpu for rank in ranks for cpu in rank.usage.cpus}
+        knobs = self._applied | self._watch.verdicts(cpus, self._gpus)
+        if self._gpus:
+            ours = (
+                series
+                for series in trace.series
+                if series.channel.source != nvml.SOURCE or series.channel.name in self._gpus
+            )
+            trace = replace(trace, series=tuple(ours))
+        return Report(trace, ranks, knobs, not_restored)
+
+    def _choose_gpus(self, order: Order) -> None:
+        """A launch sees only as many cards as it asks for, and is charged only for those."""
+        cards = [channel for channel in self._sampler.channels if channel.source == nvml.SOURCE]
+        uuids = list(dict.fromkeys(channel.name for channel in cards))
+        whole = not any(channel.shared_with for channel in cards)  # else they are MIG slices
+        self._gpus = uuids[: order.gpus] if whole and order.gpus < len(uuids) else []
+        if self._gpus:
+            variables = order.folder / f"{self._sampler.host}@all.env"
+            variables.write_text(f"CUDA_VISIBLE_DEVICES={','.join(self._gpus)}\n")
+
+    def _clear(self, folder: Path) -> None:
+        for path in proof.files_of_host(folder, self._sampler.host):
+            path.unlink()
+        with suppress(OSError):  # nodes that share their temporary folder share this one too
+            folder.rmdir()

@@ -1,0 +1,86 @@
+"""Check all that can be checked before any time is spent."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+import joulefront
+from joulefront import literature
+from joulefront.bags.runtimes import read_runtimes
+from joulefront.config.default import default_study, names_no_work
+from joulefront.config.reading import Document, Mistake
+from joulefront.config.site import Site
+from joulefront.config.study import Study
+from joulefront.errors import BadInput
+from joulefront.files import digest, workflow_home
+from joulefront.machine import modules, slurm
+from joulefront.machine.topology import usable_cores
+from joulefront.measure.cluster import default_launcher, survey
+from joulefront.measure.fingerprint import files_of, signature
+from joulefront.measure.plan import Plan
+from joulefront.measure.spec import Spec
+
+
+@contextmanager
+def located(document: Document) -> Iterator[None]:
+    try:
+        yield
+    except Mistake as mistake:
+        raise document.locate(mistake) from None
+
+
+def resolve(config: Document, site: Document, submits: bool) -> Plan:
+    spec = _on_site(config, site, submits)
+    if is_default := names_no_work(config.data):
+        config.parse(Study)
+        cores = spec.cluster.pools["cpu"].cores if spec.cluster else usable_cores()
+        defaults, spec.skipped = default_study(cores, spec.site)
+        repeats = defaults["repeats"] | (config.data.get("repeats") or {})
+        config.data |= defaults | {"repeats": repeats}
+    spec.lists_corners = not is_default
+    study = config.parse(Study)
+    with located(config):
+        _check_files(study)
+        plan = Plan(spec)
+        plan.remeasure(study.remeasure)
+    code = [signature(path)[:2] for path in files_of(Path(joulefront.__file__).parent)]
+    spec.state = digest([plan.fingerprint, plan.skipped, code])
+    return plan
+
+
+def _on_site(config: Document, document: Document, submits: bool) -> Spec:
+    site = document.parse(Site)
+    try:
+        modules.load(site.modules)
+    except BadInput as error:
+        raise document.locate(Mistake(("modules",), str(error))) from None
+    if not (submits or slurm.in_job()):
+        return Spec(config.data, document.data)
+    with located(document):
+        cluster = survey(site, submits)
+    launcher = site.launcher or default_launcher()
+    return Spec(config.data, document.data | {"launcher": launcher}, asdict(cluster))
+
+
+def _check_files(study: Study) -> None:
+    literature.check(literature_files(study))
+    for bag in study.bags.values():
+        if bag.runtimes:
+            read_runtimes(bag.runtimes)
+    if not study.energy.sysfs.is_dir():
+        raise Mistake(("energy", "sysfs"), f"{study.energy.sysfs} is no folder")
+    if study.results.exists() and not study.results.is_dir():
+        raise Mistake(("results",), f"{study.results} is no folder")
+
+
+def literature_files(study: Study) -> list[Path]:
+    if study.literature is None:
+        return sorted((workflow_home() / "resources/literature").glob("*.txt"))
+    files = []
+    for path in study.literature:
+        found = [f for f in files_of(path) if f == path or not f.name.startswith((".", "README"))]
+        if not found:
+            raise BadInput(f"{path}: the folder holds no literature file")
+        files += found
+    return files

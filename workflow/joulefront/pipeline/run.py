@@ -1,0 +1,211 @@
+"""One call of Snakemake: which jobs are due, what they ask of Slurm, and what to say."""
+
+import atexit
+import shlex
+import sys
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from joulefront.analysis.confirmation import all_owed
+from joulefront.config.reading import Document
+from joulefront.config.study import Study
+from joulefront.errors import BadInput
+from joulefront.machine import slurm
+from joulefront.measure import budget, sbatch
+from joulefront.measure.case import Allocation
+from joulefront.measure.cost import cost
+from joulefront.measure.plan import Plan
+from joulefront.measure.spec import Spec
+from joulefront.pipeline.files import Files
+from joulefront.pipeline.resolve import literature_files, located, resolve
+from joulefront.units import three_digits
+
+COMMAND = shlex.join([sys.executable, "-m", "joulefront"])
+MEASURE, CONFIRM = "measure", "confirm"
+# A measuring job takes all of this resource and every other job a little, so none runs beside it.
+WHOLE_MACHINE = 100
+
+
+@dataclass(frozen=True)
+class Call:
+    """What Snakemake was asked."""
+
+    config: Document
+    site: Document
+    targets: Collection[str]
+    submits: bool  # measuring jobs go to Slurm
+    plans: bool  # it decides what to measure, if only for a dry run
+    executes: bool
+
+
+class JobsView:
+    """All that Snakemake needs inside a Slurm job, where it reads the workflow again."""
+
+    submits = True
+
+    def __init__(self, config: Document) -> None:
+        self.files = Files(
+            Path(config.data.get("results") or Study.model_fields["results"].default)
+        )
+        self.stamps: dict[str, list[Path]] = {MEASURE: [], CONFIRM: []}
+        self.literature: list[Path] = []
+        self.runtimes: list[Path] = []
+        self.meter_logs: list[Path] = []
+
+    def resources(self, stage: str) -> dict[str, Any]:
+        # With this key the plugin leaves srun to us; being empty, it allows a job of one rank.
+        return {"mpi": ""}
+
+
+class Run(JobsView):
+    def __init__(self, call: Call) -> None:
+        self._plan = plan = resolve(call.config, call.site, call.submits)
+        super().__init__(call.config)
+        study = plan.study
+        self.submits = call.submits
+        self.literature = literature_files(study)
+        self.runtimes = [bag.runtimes for bag in study.bags.values() if bag.runtimes]
+        self.meter_logs = [path for path in [study.energy.meter_trace] if path and path.exists()]
+        self._latest: tuple[object, Plan, budget.Owed] = self._journal_state(), plan, None
+        if call.executes:
+            self._lock = self.files.claim()
+        measures = not any(target.endswith("so_far") for target in call.targets)
+        print(*plan.skipped, cost(plan), sep="\n", file=sys.stderr)
+        with located(call.config):
+            plan.spec.allowances = budget.allowances(plan, enforce=call.plans and measures)
+        self._say_budget()
+        self._due = [name for name in plan.allocations() if measures and self._is_open(name)]
+        if measures:
+            self._set_stamps(any(target.endswith(CONFIRM) for target in call.targets))
+        if call.plans and call.submits:
+            self._try_requests()
+        self._expire_tables()
+        if call.executes:
+            atexit.register(self._say_what_was_found)
+
+    def spec_text(self) -> str:
+        return self._plan.spec.dumps()
+
+    def _say_budget(self) -> None:
+        if most := self._plan.study.budget:
+            spent = three_digits(budget.spent_hours(self._plan))
+            print(f"Of the budget of {most:g} node-hours, {spent} are spent.", file=sys.stderr)
+
+    def _allocation(self, name: str) -> Allocation:
+        return self._plan.allocations()[name]
+
+    def _is_open(self, name: str) -> bool:
+        plan, allocation = self._plan, self._allocation(name)
+        return bool(plan.open_cases(allocation)) and budget.is_affordable(plan, allocation)
+
+    def _set_stamps(self, confirms: bool) -> None:
+        """The journal, not Snakemake's metadata, says what is left: a stamp that it belies goes."""
+        names = list(self._plan.allocations())
+        self.stamps[MEASURE] = [self.files.stamp(MEASURE, name) for name in names]
+        for name in self._due:
+            self.files.expire(MEASURE, name)
+        if confirms:
+            self.stamps[CONFIRM] = [self.files.stamp(CONFIRM, name) for name in names]
+            for name in names:
+                if self._due or self._owes(name):
+                    self.files.expire(CONFIRM, name)
+
+    def _expire_tables(self) -> None:
+        tabulated, journal = self.files.tabulated, self._plan.journal
+        if tabulated.exists():
+            paths = [*journal.files(), *filter(Path.exists, [journal.folder])]
+            if any(path.stat().st_mtime_ns > tabulated.stat().st_mtime_ns for path in paths):
+                tabulated.unlink()
+
+    def _journal_state(self) -> object:
+        return [(path, path.stat().st_size) for path in self._plan.journal.files()]
+
+    def _now(self, stage: str) -> tuple[Plan, budget.Owed]:
+        """The plan as the journal stands now, and for confirming what is owed."""
+        state, plan, owed = self._latest
+        if (now := self._journal_state()) != state:
+            plan, owed = Plan(self._plan.spec), None
+        if stage == CONFIRM and owed is None:
+            owed = all_owed(plan)
+        self._latest = now, plan, owed
+        return plan, owed if stage == CONFIRM else None
+
+    def _owes(self, name: str) -> bool:
+        (plan, owed), allocation = self._now(CONFIRM), self._allocation(name)
+        return bool(cost(plan, allocation, owed).cases) and budget.is_affordable(plan, allocation)
+
+    def jobs(self, stage: str, name: str, await_job: Callable[[str, str, str], Any]) -> list[Path]:
+        """The outcomes of an allocation's jobs: one follows another for as long as it says so.
+
+        `await_job` raises, in the way of Snakemake's checkpoints, for a job that has not run.
+        """
+        outcomes: list[Path] = []
+        if stage == CONFIRM:
+            outcomes = [path for due in self._due for path in self.jobs(MEASURE, due, await_job)]
+            if not (self.files.outcome(stage, name, "1").exists() or self._owes(name)):
+                return outcomes
+        elif name not in self._due:
+            return []
+        for part in map(str, range(1, sys.maxsize)):
+            await_job(stage, name, part)
+            outcomes.append(self.files.outcome(stage, name, part))
+            if not outcomes[-1].read_text():
+                break
+        return outcomes
+
+    def _request(self, stage: str, name: str) -> sbatch.JobRequest:
+        (plan, owed), allocation = self._now(stage), self._allocation(name)
+        assert plan.spec.cluster
+        layouts = [case.layout for case in plan.cases_of(allocation)]
+        minutes = budget.job_minutes(plan, allocation, owed)
+        return sbatch.request(plan.spec.site, plan.spec.cluster, layouts, minutes)
+
+    def resources(self, stage: str) -> dict[str, Any]:
+        if not (self.submits and (cluster := self._plan.spec.cluster)):
+            return {"machine": WHOLE_MACHINE}
+
+        def asked(allocation: str) -> sbatch.Resources:
+            return self._request(stage, allocation).resources(cluster.has_accounting)
+
+        def resource(name: str) -> Callable[[Any], Any]:
+            return lambda wildcards: getattr(asked(wildcards.allocation), name)
+
+        # Without tasks_per_gpu=0, the plugin would ask for every task once for each GPU.
+        fixed = super().resources(stage) | {"tasks_per_gpu": 0}
+        return fixed | {name: resource(name) for name in sbatch.Resources._fields}
+
+    def _try_requests(self) -> None:
+        """Let Slurm refuse now what it would refuse later, when other jobs are queued."""
+        for name in self._due:
+            arguments = self._request(MEASURE, name).arguments()
+            try:
+                slurm.ask("sbatch", "--test-only", *arguments, "--wrap=true")
+            except slurm.SlurmError as error:
+                raise BadInput(
+                    f"Slurm refuses a job with {shlex.join(arguments)}: {error}. "
+                    "Check the profile's site.yaml"
+                ) from None
+
+    def _is_finished(self) -> bool:
+        """Whether the report is that of this study, and of all that the journal holds."""
+        files, page = self.files, self.files.results / "report.html"
+        if not all(path.exists() for path in (page, files.tabulated, files.spec)):
+            return False
+        newest = max(path.stat().st_mtime for path in [files.spec, *self._plan.journal.files()])
+        is_measured = all(map(Path.exists, self.stamps[MEASURE] + self.stamps[CONFIRM]))
+        return is_measured and page.stat().st_mtime >= newest
+
+    def _say_what_was_found(self) -> None:
+        """At exit, so that these are the run's last lines even when nothing had to be done."""
+        if self._is_finished() and Spec.read(self.files.spec).state == self._plan.spec.state:
+            from joulefront.report.summary import summarise
+
+            print(f"\n{summarise(self.files.results)}", flush=True)
+        elif self._plan.journal.files():
+            print(
+                "\nThe study is not finished. Its launches are kept: run it again for the rest, or "
+                "report what exists with the target `so_far`.",
+                file=sys.stderr,
+            )
