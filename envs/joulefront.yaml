@@ -7,6 +7,7 @@ dependencies:
   - mpi4py >=4.1
   - jinja2 >=3.1
   - matplotlib-base >=3.8
+  - msgspec >=0.19
   - numpy >=2.0
   - pandas >=2.2
   - pyarrow >=16

@@ -71,8 +71,8 @@ class StudyFolder:
             build_schedules(spec.study)
         return [row for row in self.rows("launches") if row["launch_id"] not in before]
 
-    def run(self, *arguments):
-        return joulefront("run", *arguments, cwd=self.folder, timeout=600)
+    def run(self, *arguments, env=None):
+        return joulefront("run", *arguments, cwd=self.folder, env=env, timeout=600)
 
     def start(self, command=(sys.executable, "-m", "joulefront", "run")):
         with (self.folder / "output.txt").open("w") as output:
@@ -95,9 +95,11 @@ class StudyFolder:
         return [record["launch_id"] for record in records if record.get("kind") == "launch"]
 
 
-def await_that(condition, seconds=180):
+def await_that(condition, process, seconds=180):
+    """Wait, while the process runs."""
     deadline = time.monotonic() + seconds
     while not (found := condition()):
+        assert process.poll() is None, "it ended first"
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return found

@@ -33,6 +33,14 @@ def tool(name):
     return shutil.which(name) or missing(f"{name} is not installed")
 
 
+def extra_mpi(family):
+    """The prefix of another MPI, among those that $JOULEFRONT_TEST_MPIS lists."""
+    for prefix in filter(None, os.environ.get("JOULEFRONT_TEST_MPIS", "").split(":")):
+        if identify(f"{prefix}/bin/mpiexec").family == family:
+            return Path(prefix)
+    return missing(f"JOULEFRONT_TEST_MPIS names no {family}")
+
+
 def mpiexec(ranks):
     """The start of a command on that many ranks, whatever the number of cores."""
     launcher = own_tool("mpiexec") or missing("no MPI is installed")

@@ -31,7 +31,7 @@ def test_a_study_uses_the_nodes_of_salloc(plain_cluster, study):
         ("hello", "n1,n2"): ("ok", 4),
         ("serial", "n1"): ("ok", 1),
         ("apart", "n1,n2"): ("failed", 2),
-        ("hangs", "n1,n2"): ("timeout", 2),
+        ("hangs", ""): ("timeout", 0),  # Slurm killed the ranks before they could report
     }
     assert "separate one-rank jobs" in rows["apart", "n1,n2"]["reason"]
     assert "not enforced" in rows["hello", "n1"]["warnings"][0]

@@ -85,7 +85,7 @@ def test_a_stopped_job_keeps_its_launches_and_a_rerun_does_the_rest(plain_cluste
     study.configure(programs={"work": {"run": "./work", "nodes": 1}})
     study.site("slurm", account="label")
     with study.start(plain_cluster.submitting(study)) as snakemake:
-        await_that((study.folder / "hung").exists)
+        await_that((study.folder / "hung").exists, snakemake)
         _stop(plain_cluster, plain_cluster.jobs(study)[0]["JobId"], how)
         assert snakemake.wait(200) == 1
     assert [job["JobState"] for job in plain_cluster.jobs(study)] == [how]
@@ -118,7 +118,7 @@ def test_ctrl_c_leaves_no_job(plain_cluster, study):
     study.script("work", "touch hung; sleep 500")
     study.configure(programs={"work": {"run": "./work"}})
     with study.start(plain_cluster.submitting(study)) as snakemake:
-        await_that((study.folder / "hung").exists)
+        await_that((study.folder / "hung").exists, snakemake)
         subprocess.run(["kill", f"-{signal.SIGINT}", "--", f"-{snakemake.pid}"], check=True)
         snakemake.wait(100)
     plain_cluster.await_empty_queue()

@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterable, Iterator
 from functools import cache
+from operator import attrgetter
 from pathlib import Path
 
 import pyarrow as pa
@@ -20,6 +21,7 @@ from joulefront.store import schemas
 from joulefront.store.parquet import Row, write_table, writing
 
 _MOST_POWER_CURVES = 50
+_energy_cells = attrgetter(*schemas.ENERGY.names[1:-2])
 
 
 def build_tables(plan: Plan) -> None:
@@ -53,11 +55,11 @@ def _written(launches: Iterable[Judged], folder: Path, used_jobs: set[str]) -> I
             launch_id, entry = judged.launch.launch_id, judged.entry
             if entry.case_id not in factors:
                 factors[entry.case_id] = json.dumps(entry.factors)
-            add_launch(_launch_row(judged, factors[entry.case_id]))
-            for row in judged.energy:
-                add_energy(vars(row) | {"launch_id": launch_id, "flags": flags(row.flags)})
-            for name, value, unit in judged.reading.metrics:
-                add_metric({"launch_id": launch_id, "name": name, "value": value, "unit": unit})
+            add_launch([_launch_row(judged, factors[entry.case_id])])
+            add_energy(
+                [(launch_id, *_energy_cells(r), flags(r.flags), r.reason) for r in judged.energy]
+            )
+            add_metric([(launch_id, *metric) for metric in judged.reading.metrics])
             if judged.case:
                 used_jobs.add(judged.job.session.session_id)
             yield judged
@@ -88,7 +90,7 @@ def _launch_row(judged: Judged, factors: str) -> Row:
         "binding": launch.binding,
         "knobs": json.dumps(launch.knobs) if launch.knobs else "{}",
         "time_s": launch.time_s,
-        "cpu_s": judged.cpu_s,
+        "cpu_s": judged.cpu_s if launch.regions else None,
         "max_rss_bytes": launch.max_rss_bytes,
         "energy_j": total and total.energy_j,
         **kind_columns(total),

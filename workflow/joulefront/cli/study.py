@@ -1,5 +1,6 @@
 """joulefront study: the stages that the workflow's rules call."""
 
+import gc
 import os
 from contextlib import nullcontext
 from pathlib import Path
@@ -80,6 +81,7 @@ def tables(spec: SpecFile = _USUAL) -> None:
     """Build the tables from whatever the journal holds."""
     from joulefront.machine.locks import machine
 
+    gc.disable()  # rows hold no cycles, and looking for them takes a third of the time
     with machine(alone=False):
         from joulefront.analysis.tables import build_tables
         from joulefront.measure.plan import Plan

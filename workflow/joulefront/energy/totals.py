@@ -2,7 +2,9 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
+from operator import attrgetter
+from typing import Any
 
 from joulefront.energy.account import Energy
 from joulefront.energy.channel import COUNTER, INTEGRATED, MODELLED
@@ -26,7 +28,7 @@ _PREFERENCE = {source: rank for rank, source in enumerate(_SOURCES)}
 _DOUBTS = frozenset({GAP, STUCK, DISAGREES})
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Total:
     boundary: str
     method: str  # `integrated` if any part is
@@ -66,30 +68,31 @@ def _parts(rows: Iterable[Energy]) -> dict[_Part, dict[str, Collection[Energy]]]
     return parts
 
 
-def _sum(boundary: str, rows: Sequence[Energy]) -> Total:
-    joules = least_j = most_j = 0.0
-    bounded = True
-    method = rows[0].method
-    flags: set[str] = set()
-    sources: dict[str, None] = {}
-    for row in rows:
-        energy_j = row.energy_j or 0.0
-        joules += energy_j
-        flags.update(row.flags)
-        sources[row.source] = None
-        if row.method == INTEGRATED:
-            method = INTEGRATED
-        if row.systematic is None:
-            bounded = False
-        else:  # like sensors err alike, so their errors add and do not average out
-            least_j += energy_j * row.systematic[0]
-            most_j += energy_j * row.systematic[1]
-    systematic = (least_j / joules, most_j / joules) if bounded and joules else None
-    return Total(boundary, method, "+".join(sources), joules, tuple(sorted(flags)), systematic)
+class _Sum:
+    """Which rows make a total. Launches of one job have like rows, so this is worked out once."""
+
+    def __init__(self, boundary: str, rows: Sequence[Energy], places: Sequence[int]) -> None:
+        self._boundary, self._places = boundary, places
+        self._method = INTEGRATED if any(r.method == INTEGRATED for r in rows) else rows[0].method
+        self._source = "+".join(dict.fromkeys(row.source for row in rows))
+        self._flags = tuple(sorted({flag for row in rows for flag in row.flags}))
+        bands = [row.systematic for row in rows if row.systematic]
+        self._bands = bands if len(bands) == len(rows) else []
+        self._band = bands[0] if len(set(self._bands)) == 1 else None
+
+    def of(self, energies_j: Sequence[float]) -> Total:
+        parts_j = [energies_j[place] for place in self._places]
+        joules, band = sum(parts_j), self._band
+        if self._bands and not band and joules:  # like sensors err alike, so their errors add
+            low, high = (
+                sum(part * ends[end] for part, ends in zip(parts_j, self._bands, strict=True))
+                for end in (0, 1)
+            )
+            band = low / joules, high / joules
+        return Total(self._boundary, self._method, self._source, joules, self._flags, band)
 
 
-@cache
-def _possible_sums(available: frozenset[_Part]) -> list[tuple[str, list[_Part]]]:
+def _possible_sums(available: set[_Part]) -> list[tuple[str, list[_Part]]]:
     sums = []
     for boundary, modelled in _ORDER:
         # A calibrated model or a meter may give a whole sum as one row.
@@ -100,19 +103,38 @@ def _possible_sums(available: frozenset[_Part]) -> list[tuple[str, list[_Part]]]
     return sums
 
 
-def totals(rows: Iterable[Energy], hosts: Collection[str]) -> list[Total]:
-    """Every boundary that the rows of one region cover on all the hosts, best first."""
-    hosts = dict.fromkeys(hosts)
+_kind = attrgetter("host", "source", "channel", "boundary", "method", "flags", "systematic")
+
+
+@lru_cache(maxsize=4096)
+def _sums(kinds: tuple[Any, ...], known: tuple[bool, ...], hosts: tuple[str, ...]) -> list[_Sum]:
+    rows = [
+        Energy(
+            host, source, channel, boundary, method, "", 0, 1 if is_known else None, flags, "", band
+        )
+        for (host, source, channel, boundary, method, flags, band), is_known in zip(
+            kinds, known, strict=True
+        )
+    ]
+    place = {id(row): index for index, row in enumerate(rows)}
     complete = {}
     for part, by_host in _parts(rows).items() if hosts else ():
         if all(host in by_host for host in hosts):
-            complete[part] = [row for host in hosts for row in by_host[host]]
+            complete[part] = [row for host in dict.fromkeys(hosts) for row in by_host[host]]
         elif joint := by_host.get(",".join(hosts)):  # Slurm gives one figure for them all
             complete[part] = list(joint)
     return [
-        _sum(boundary, [row for part in parts for row in complete[part]])
-        for boundary, parts in _possible_sums(frozenset(complete))
+        _Sum(boundary, added, [place[id(row)] for row in added])
+        for boundary, parts in _possible_sums(set(complete))
+        for added in [[row for part in parts for row in complete[part]]]
     ]
+
+
+def totals(rows: Sequence[Energy], hosts: Collection[str]) -> list[Total]:
+    """Every boundary that the rows of one region cover on all the hosts, best first."""
+    energies_j: list[Any] = [row.energy_j for row in rows]
+    known = tuple([joules is not None for joules in energies_j])
+    return [each.of(energies_j) for each in _sums(tuple(map(_kind, rows)), known, tuple(hosts))]
 
 
 def covers_gpu(boundary: str) -> bool:

@@ -6,6 +6,7 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import NamedTuple
 
 from joulefront.energy.channel import MODELLED
@@ -22,6 +23,9 @@ class Basis(NamedTuple):
     region: str
     boundary: str
     modelled: bool
+
+
+_basis = cache(Basis)
 
 
 class Samples:
@@ -42,9 +46,10 @@ class Samples:
             if time_s := judged.time_s(region):
                 self._put(region, time_s)
                 for total in judged.totals(region):
-                    basis = Basis(region, total.boundary, total.method == MODELLED)
+                    basis = _basis(region, total.boundary, total.method == MODELLED)
                     self._put(basis, total.energy_j)
-                    self._note_kind(basis, total)
+                    if total.flags or basis not in self.kinds:
+                        self._note_kind(basis, total)
 
     def _note_kind(self, basis: Basis, total: Total) -> None:
         kind = self.kinds.setdefault(basis, total)
@@ -56,7 +61,9 @@ class Samples:
     def _put(self, key: str | Basis, value: float) -> None:
         if (column := self._columns.get(key)) is None:
             column = self._columns[key] = array("d")
-        column.extend([math.nan] * (len(self.rounds) - 1 - len(column)) + [value])
+        if missing := len(self.rounds) - 1 - len(column):
+            column.extend([math.nan] * missing)
+        column.append(value)
 
     def by_round(self, key: str | Basis) -> dict[Round, float]:
         """The times of a region, or the energies on a basis."""
@@ -86,7 +93,8 @@ class Evidence:
         elif launch.phase != "warmup":
             regions = {judged.case.settings.region or TIMED, WHOLE_LAUNCH}
             (self.confirming if launch.phase == "confirm" else self.measured).add(judged, regions)
-            self.warnings.update([*launch.warnings, *judged.reading.warnings])
+            if launch.warnings or judged.reading.warnings:
+                self.warnings.update([*launch.warnings, *judged.reading.warnings])
             self.spent_s += launch.time_s
             self.latest = judged
 

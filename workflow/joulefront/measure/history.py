@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from joulefront.store.journal import Journal
-from joulefront.store.records import CaseEntry, Closed, DeadKnob, Ended, Launch, Session
+from joulefront.store.records import CaseEntry, Closed, DeadKnob, Ended, LaunchOutline, Session
 
 
 @dataclass
@@ -23,11 +23,11 @@ class History:
         history = cls()
         sessions: dict[str, Session] = {}
         last_seen: dict[str, float] = {}
-        for name, record in journal.records():
+        for name, record in journal.records(outline=True):
             match record:
-                case Launch():
+                case LaunchOutline():
                     last_seen[name] = record.started + record.time_s
-                    if record.verdict()[0] == "ok":
+                    if record.outcome == "ok" and not record.reading.objection:
                         history.launch_s[record.case_id] = record.time_s
                         history.counted[record.fingerprint, record.phase] += 1
                     else:

@@ -35,15 +35,12 @@ def model_of(session: Session, settings: EnergySettings) -> PowerModel:
 
 def modelled(model: PowerModel, regions: list[RegionRow]) -> list[Energy]:
     """A region whose marks give no CPU time is taken to have the launch's mean load."""
-    busy_cpus = {
-        host: (cpu_s or 0.0) / time_s
-        for host, name, time_s, cpu_s in regions
-        if name == WHOLE_LAUNCH
-    }
-    rows = []
+    rows, busy_cpus = [], 0.0
     for host, name, time_s, cpu_s in regions:
+        if name == WHOLE_LAUNCH:  # each host's first
+            busy_cpus = (cpu_s or 0.0) / time_s
         if cpu_s is None:
-            row = model.energy(host, name, time_s, busy_cpus[host] * time_s)
+            row = model.energy(host, name, time_s, busy_cpus * time_s)
             rows.append(flagged(row, ASSUMED_LOAD, "the launch's mean CPU load is assumed"))
         else:
             rows.append(model.energy(host, name, time_s, cpu_s))
@@ -81,7 +78,7 @@ class Job:
                 self.idle_w[total.boundary] = watts / len(idle.hosts)
 
 
-@dataclass
+@dataclass(slots=True)
 class Judged:
     job: Job
     entry: CaseEntry
@@ -89,14 +86,12 @@ class Judged:
     case: Case | None  # None unless it is a launch of today's study, under today's fingerprint
     reading: Reading
     energy: list[Energy]  # measured and modelled
+    verdict: tuple[str, str] = field(init=False)
+    whole_totals: list[Total] = field(init=False)
 
-    @cached_property
-    def verdict(self) -> tuple[str, str]:
-        return self.launch.verdict(self.reading)
-
-    @cached_property
-    def whole_totals(self) -> list[Total]:
-        return self._totals(WHOLE_LAUNCH)
+    def __post_init__(self) -> None:
+        self.verdict = self.launch.verdict(self.reading)
+        self.whole_totals = self._totals(WHOLE_LAUNCH)
 
     def with_accounted(self, row: Energy) -> "Judged":
         own = [total for total in self.whole_totals if total.method != MODELLED]
@@ -123,7 +118,7 @@ class Judged:
 class Judge:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._patterns = cache(lambda case_id: patterns_digest(plan.cases[case_id]))
+        self._patterns = cache(lambda program: patterns_digest(plan.study.experiments()[program]))
         self.jobs: dict[str, Job] = {}
         self.notes: list[str] = []
 
@@ -176,7 +171,7 @@ class Judge:
         is_current = self._plan.fingerprint.get(launch.case_id) == launch.fingerprint
         case = self._plan.cases[launch.case_id] if is_current else None
         reading = launch.reading
-        if case and reading.patterns != self._patterns(case.case_id):
+        if case and reading.patterns != self._patterns(case.program):
             if raw := self._plan.journal.raw(job.session.session_id, launch):
                 reading = read_output(raw["output"], case)
             else:

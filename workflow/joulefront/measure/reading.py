@@ -5,17 +5,18 @@ import math
 import re
 from typing import Any
 
+from joulefront.config.programs import Experiment
 from joulefront.files import digest
 from joulefront.measure.case import Case
 from joulefront.store.records import Reading
 
 
-def patterns_digest(case: Case) -> str:
-    return digest([case.settings.check, case.settings.metrics])
+def patterns_digest(settings: Experiment) -> str:
+    return digest([settings.check, settings.metrics])
 
 
 def read_output(output: str, case: Case) -> Reading:
-    reading = Reading(patterns_digest(case))
+    reading = Reading(patterns_digest(case.settings))
     result = _result_line(output)
     if result:
         reading.metrics += [

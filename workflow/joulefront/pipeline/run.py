@@ -54,6 +54,9 @@ class JobsView:
         self.runtimes: list[Path] = []
         self.meter_logs: list[Path] = []
 
+    def spec_text(self) -> str:
+        return Spec.read(self.files.spec).dumps()
+
     def resources(self, stage: str) -> dict[str, Any]:
         # With this key the plugin leaves srun to us; being empty, it allows a job of one rank.
         return {"mpi": ""}

@@ -27,12 +27,14 @@ from joulefront.report.sections import (
     power,
     roofline,
     scaling,
+    weak_scaling,
 )
 
 # In the page's order. A section that yields nothing is left out.
 SECTIONS: dict[str, Callable[[Results], Iterable[Block]]] = {
     "Time and energy": fronts.blocks,
     "Strong scaling": scaling.blocks,
+    "Weak scaling": weak_scaling.blocks,
     "Roofline": roofline.blocks,
     "Collectives": collectives.blocks,
     "Bags of tasks": bags.blocks,

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from joulefront.errors import JoulefrontError
-from joulefront.store.records import Launch, Record, from_json, to_json
+from joulefront.store.records import Launch, LaunchOutline, Record, decode, encode
 from joulefront.store.version import FORMAT_VERSION, require_readable
 
 
@@ -28,23 +28,21 @@ class Journal:
         """Oldest first."""
         return sorted(self.folder.glob("[0-9]*.jsonl"))
 
-    def records(self) -> Iterator[tuple[str, Record]]:
-        """Every whole record, with the name of its file."""
+    def records(self, outline: bool = False) -> Iterator[tuple[str, Record | LaunchOutline]]:
+        """Every whole record, with the name of its file. Launches may come in `outline`."""
         self.damage = []
         for path in self.files():
             name = path.stem
             with path.open("rb") as file:
                 for number, line in enumerate(file, start=1):
                     try:
-                        data = json.loads(line)
-                        version = data.get("format_version")
-                        record = None if version else from_json(data)
-                    except (ValueError, KeyError, TypeError, AttributeError):
+                        record = decode(line, outline)
+                    except ValueError:
                         problem = "is damaged" if line.endswith(b"\n") else "was cut short"
                         self.damage.append(f"{path}:{number}: a record {problem}, and is not used")
                         continue
-                    if record is None:
-                        require_readable(version, path)
+                    if isinstance(record, int):
+                        require_readable(record, path)
                     else:
                         yield name, record
 
@@ -81,8 +79,7 @@ class Writer:
             os.close(descriptor)
 
     def append(self, *records: Record) -> None:
-        lines = (json.dumps(to_json(r), separators=(",", ":"), allow_nan=False) for r in records)
-        self._write("jsonl", "".join(f"{line}\n" for line in lines).encode(), durable=True)
+        self._write("jsonl", b"".join(map(encode, records)), durable=True)
 
     def append_launch(self, launch: Launch, raw: dict[str, Any]) -> None:
         packed = gzip.compress(json.dumps(raw).encode(), compresslevel=1)

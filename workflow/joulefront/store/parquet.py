@@ -33,17 +33,18 @@ def write_table(path: Path, rows: Any, schema: pa.Schema) -> None:
 
 
 @contextmanager
-def writing(path: Path, schema: pa.Schema) -> Iterator[Callable[[Row], None]]:
-    """Write a table of any length row by row, whole or not at all."""
-    rows: list[Row] = []
+def writing(path: Path, schema: pa.Schema) -> Iterator[Callable[[list[Any]], None]]:
+    """Write a table of any length, whole or not at all. Rows are dicts, or tuples in its order."""
+    rows: list[Any] = []
+    kind = pa.struct(schema)
 
     def flush() -> None:
-        writer.write_table(pa.Table.from_pylist(rows, schema))
+        writer.write_batch(pa.RecordBatch.from_struct_array(pa.array(rows, kind)))
         rows.clear()
 
-    def add(row: Row) -> None:
-        rows.append(row)
-        if len(rows) == _BATCH_ROWS:
+    def add(more: list[Any]) -> None:
+        rows.extend(more)
+        if len(rows) >= _BATCH_ROWS:
             flush()
 
     with _writer(path, schema) as writer:

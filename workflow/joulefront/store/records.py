@@ -1,7 +1,10 @@
 """What the journal holds. A field, once released, keeps its name and meaning."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
+
+import msgspec
 
 from joulefront.energy.account import Energy
 
@@ -134,21 +137,49 @@ KINDS: dict[str, type[Record]] = {
     "dead_knob": DeadKnob,
 }
 _NAMES = {kind: name for name, kind in KINDS.items()}
+_LAUNCH_START = b'{"kind":"launch",'
 
 
-def to_json(record: Record) -> dict[str, Any]:
-    data = {"kind": _NAMES[type(record)], **vars(record)}
-    if isinstance(record, Launch | Idle | Accounted):
-        data["energy"] = [vars(row) for row in record.energy]
-    if isinstance(record, Launch):
-        data["reading"] = vars(record.reading)
-    return data
+class _Objection(msgspec.Struct):
+    objection: str
 
 
-def from_json(data: dict[str, Any]) -> Record:
-    kind = KINDS[data.pop("kind")]
-    if "energy" in data:
-        data["energy"] = [Energy(**row | {"flags": tuple(row["flags"])}) for row in data["energy"]]
-    if kind is Launch:
-        data["reading"] = Reading(**data["reading"])
-    return kind(**data)
+class LaunchOutline(msgspec.Struct):
+    """As much of a launch as planning needs, which is several times quicker to read."""
+
+    case_id: str
+    fingerprint: str
+    phase: str
+    started: float
+    time_s: float
+    outcome: str
+    reading: _Objection
+
+
+class _Head(msgspec.Struct):
+    kind: str = ""
+    format_version: int = 0
+
+
+_decoder: Any = cache(msgspec.json.Decoder)
+
+
+def encode(record: Record) -> bytes:
+    return b'{"kind":"%s",%s\n' % (_NAMES[type(record)].encode(), msgspec.json.encode(record)[1:])
+
+
+def decode(line: bytes, outline: bool = False) -> Record | LaunchOutline | int:
+    """A record, or the format version of a header. Raises ValueError for a damaged line."""
+    kind: type[Record | LaunchOutline] = Launch
+    try:
+        if not line.startswith(_LAUNCH_START):
+            head = _decoder(_Head).decode(line)
+            if head.format_version:
+                return int(head.format_version)
+            kind = KINDS[head.kind]
+        decoded: Record | LaunchOutline = _decoder(
+            LaunchOutline if outline and kind is Launch else kind
+        ).decode(line)
+    except (msgspec.DecodeError, KeyError) as error:
+        raise ValueError(error) from None
+    return decoded

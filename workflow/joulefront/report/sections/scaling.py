@@ -28,7 +28,7 @@ def blocks(results: Results) -> Iterator[Block]:
     yield from map(_plot, groups)
 
 
-def _speedup(base: Row, case: Row) -> Estimate:
+def speedup(base: Row, case: Row) -> Estimate:
     if case is base:
         return drawing.exact(1.0)
     above, below = (
@@ -47,7 +47,7 @@ def _plot(cases: list[Row]) -> Plot:
     cases = sorted(cases, key=lambda case: (cores(case), case["time_s"]))
     base = cases[0]
     widest = next(case for case in cases if cores(case) == cores(cases[-1]))
-    speedups = {case["case_id"]: _speedup(base, case) for case in cases}
+    speedups = {case["case_id"]: speedup(base, case) for case in cases}
     series, left_out = at_most(
         len(drawing.SERIES), list(grouped(cases, _series_name).items()), "variants", "cases"
     )

@@ -1,0 +1,51 @@
+"""Each launcher's arguments, held against the launcher itself."""
+
+import pytest
+
+from joulefront.machine.topology import parse_cpu_list, this_node, usable_cores, usable_cpus
+from studies import ONCE, succeeded
+from support import extra_mpi, run, tool
+
+
+@pytest.mark.parametrize("family", ["openmpi", "mpich", "intel"])
+def test_ranks_get_cores_of_their_own(study, family):
+    if usable_cores() < 2 or len(usable_cpus()) < this_node().hardware_threads:
+        pytest.skip("binding needs a whole computer of two cores or more")
+    if family == "openmpi":
+        compiler, launcher = tool("mpicc.openmpi"), tool("mpiexec.openmpi")
+    else:
+        compiler, launcher = (extra_mpi(family) / "bin" / name for name in ("mpicc", "mpiexec"))
+    study.compile_mpi_program(compiler)
+    study.site(mpis={family: str(launcher)})
+    shared = {"run": "./hello", "mpi": family}
+    programs = {"ranks": shared | {"ranks": 2}, "threads": shared | {"ranks": 1, "threads": 2}}
+    rows = {
+        row["program"]: row for row in study.configure(programs=programs, repeats=ONCE).measure()
+    }
+    assert [(row["reason"], row["warnings"]) for row in rows.values()] == [(None, [])] * 2
+    first, second, both = (
+        set(parse_cpu_list(place.partition(":")[2]))
+        for name in ("ranks", "threads")
+        for place in rows[name]["binding"].split()
+    )
+    assert first.isdisjoint(second)
+    assert len(both) == 2 * len(first)
+    facts = {row["name"]: row["value"] for row in study.rows("provenance")}
+    assert facts[f"mpi.{family}"].startswith(family)
+    (case,) = (case for case in study.rows("cases") if case["program"] == "ranks")
+    assert "ranks = 2" in succeeded(run("sh", "-c", case["command"], cwd=study.folder)).stdout
+
+
+def test_modules_are_loaded_for_the_launches(study):
+    tool("modulecmd")
+    study.script("tools/from-module", "true")
+    study.write("modules/mine", f"#%Module\nprepend-path PATH {{{study.folder}/tools}}\n")
+    study.configure(programs={"p": {"run": "from-module"}}, repeats=ONCE)
+    environment = {"MODULEPATH": str(study.folder / "modules")}
+    study.site(modules=["yours"])
+    refused = study.run("-n", env=environment)
+    assert (refused.returncode, "site.yaml:1: modules:" in refused.stderr) == (2, True)
+    study.site(modules=["mine"])
+    succeeded(study.run(env=environment))
+    (case,) = study.rows("cases")
+    assert (case["status"], case["command"].splitlines()[0]) == ("ok", "module load mine")

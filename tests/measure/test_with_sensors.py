@@ -1,0 +1,153 @@
+"""Studies and single commands on constructed sensors and knobs, which stand in for hardware."""
+
+import json
+import os
+import signal
+import sys
+import time
+
+import pytest
+
+from energy.fake_nvml import FakeGpu, FakeNvml
+from energy.fake_sysfs import LiveCounters, rapl_tree
+from joulefront.measure.clocks import ClockWatch
+from knobs import kernel
+from studies import ONCE, await_that, succeeded
+from support import joulefront
+
+
+@pytest.fixture
+def sysfs(study):
+    (study.folder / "sys").mkdir()
+    return study.folder / "sys"
+
+
+@pytest.fixture
+def rapl(sysfs, monkeypatch):
+    """80 W of package and 20 W of memory."""
+    monkeypatch.setenv("JOULEFRONT_CACHE", str(sysfs.parent / "cache"))  # for the calibration
+    zones = rapl_tree(sysfs, sockets=1)
+    with LiveCounters({zones["package-0"]: 80, zones["package-0/dram"]: 20}):
+        yield
+
+
+def test_a_study_has_measured_energy_and_a_power_curve(study, rapl):
+    mark = 'echo {} timed $(date +%s.%N) >> "$JOULEFRONT_MARKS"'
+    study.script("work", f"sleep 1; {mark.format('begin')}; sleep 3; {mark.format('end')}")
+    energy = {"sysfs": "sys", "price_per_kwh": 0.36, "co2_g_per_kwh": 360}
+    succeeded(study.configure(programs={"p": {"run": "./work"}}, energy=energy, repeats=ONCE).run())
+    (launch,), (choice,) = study.rows("launches"), study.rows("recommendations")
+    assert (launch["energy_method"], launch["energy_boundary"]) == ("counter", "package+dram")
+    assert launch["energy_j"] == pytest.approx(100 * launch["time_s"], rel=0.05)
+    assert (choice["region"], choice["time_s"] < launch["time_s"] - 0.9) == ("timed", True)
+    assert choice["energy_j"] == pytest.approx(100 * choice["time_s"], rel=0.05)
+    assert choice["cost"] == pytest.approx(choice["energy_j"] * 1e-7)
+    assert choice["co2_g"] == pytest.approx(choice["energy_j"] * 1e-4)
+    assert {row["name"] for row in study.rows("power")} >= {"powercap package-0", "timed"}
+    assert list(study.results.glob("figures/power*.png"))
+
+
+def test_measure_prints_one_object(sysfs, rapl):
+    command = ["--sysfs", sysfs, "--json", "--", "sh", "-c", "echo noise; sleep 3"]
+    done = succeeded(joulefront("measure", *command))
+    result = json.loads(done.stdout)
+    assert "noise" in done.stderr
+    assert result["cpu_s"] < 1 < 3 < result["time_s"]
+    assert result["energy_j"] == pytest.approx(100 * result["time_s"], rel=0.05)
+    assert (result["energy_method"], result["energy_boundary"]) == ("counter", "package+dram")
+
+
+def test_a_stuck_sensor_gives_way_to_the_marked_model(sysfs):
+    rapl_tree(sysfs, sockets=1)
+    watts = ["--idle-w", "50", "--full-w", "50"]
+    done = joulefront("measure", "--sysfs", sysfs, *watts, "--json", "--", "sleep", "0.5")
+    result = json.loads(done.stdout)
+    assert result["energy_method"] == "modelled"
+    assert result["energy_j"] == pytest.approx(50 * result["time_s"])
+    assert [row["energy_j"] for row in result["sensors"]] == [None, None]
+    assert result["warnings"]
+
+
+@pytest.mark.parametrize(("command", "status"), [("false", 1), ("no-such-program", 2)])
+def test_measure_tells_a_failure_from_bad_input(command, status):
+    done = joulefront("measure", "--", command)
+    assert (done.returncode, "Traceback" in done.stderr) == (status, False)
+
+
+def test_a_meters_log_is_applied_afterwards(study):
+    config = {"programs": {"p": {"run": "sleep 0.5"}}, "repeats": ONCE}
+    meter = {"meter_trace": "meter.csv", "meter_column": "b_w"}
+    (launch,) = study.configure(**config, energy=meter).measure()
+    assert launch["energy_method"] == "modelled"
+    assert "meter.csv" in study.rows("notes")[0]["text"]
+    start = launch["started"].timestamp()
+    lines = (f"{start + step / 100:.3f};1;250" for step in range(-100, 6000))
+    study.write("meter.csv", "\n".join(["time;a_w;b_w", *lines]))
+    assert study.measure() == []
+    (launch,) = study.rows("launches")
+    assert launch["energy_source"] == "trace"
+    assert launch["energy_j"] == pytest.approx(250 * launch["time_s"])
+
+
+def test_a_launch_is_charged_only_for_the_gpus_that_it_asks_for(study, sysfs, monkeypatch):
+    FakeNvml(FakeGpu("GPU-a", 100), FakeGpu("GPU-b", 300)).install(monkeypatch, sysfs)
+    script = "echo $CUDA_VISIBLE_DEVICES; sleep 1"
+    program = {"run": script, "shell": True, "gpus": 1, "check": "^GPU-a$"}
+    (launch,) = study.configure(
+        programs={"p": program}, energy={"sysfs": "sys"}, repeats=ONCE
+    ).measure()
+    assert (launch["status"], launch["energy_boundary"]) == ("ok", "gpu")
+    assert launch["energy_j"] == pytest.approx(100 * launch["time_s"], rel=0.1)
+
+
+def test_a_gpus_clock_is_read_back(sysfs, monkeypatch):
+    class Nvml(FakeNvml):
+        def nvmlDeviceGetApplicationsClock(self, handle, clockType):
+            return {"GPU-a": 1005, "GPU-b": 1410}[handle.uuid]
+
+    Nvml(FakeGpu("GPU-a"), FakeGpu("GPU-b")).install(monkeypatch, sysfs)
+    watch = ClockWatch(sysfs, {"gpu_mhz": 1000})
+    deadline = time.monotonic() + 30
+    while not watch.verdicts([], ["GPU-a"])["gpu_mhz"].effective and time.monotonic() < deadline:
+        time.sleep(0.02)
+    watch.stop()
+    assert watch.verdicts([], ["GPU-a"])["gpu_mhz"].actual == 1005
+    assert "read back as 1410 MHz" in watch.verdicts([], [])["gpu_mhz"].reason
+
+
+def test_knobs_hold_during_a_launch_and_one_without_effect_is_dropped(study, sysfs):
+    limit = kernel.node(sysfs)[0] / "scaling_max_freq"
+    before = kernel.snapshot(sysfs)
+    knobs = {"cpu_mhz": [1200, 2400, 9000]}
+    program = {"run": ["cat", str(limit)], "knobs": knobs, "metrics": {"khz": r"(\d+)"}}
+    launches = study.configure(
+        programs={"p": program}, energy={"sysfs": "sys"}, repeats=ONCE
+    ).measure()
+    khz = {row["launch_id"]: row["value"] for row in study.rows("metrics")}
+    seen = {json.loads(row["knobs"]).get("cpu_mhz"): khz[row["launch_id"]] for row in launches}
+    assert seen == {1200: 1.2e6, 2400: 2.4e6, None: 3.5e6}
+    assert "cpu_mhz=9000 is dropped" in study.rows("notes")[0]["text"]
+    assert kernel.snapshot(sysfs) == before
+    # The counters stand still, so the energy is modelled, and the model cannot judge clocks.
+    assert [case["cpu_mhz"] for case in study.rows("cases") if case["on_front"] is not None] == [
+        None
+    ]
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGKILL])
+def test_knobs_are_restored_after_a_stop(study, sysfs, how):
+    kernel.node(sysfs)
+    before = kernel.snapshot(sysfs)
+    study.script("work", "test -e began && exit; touch began; sleep 500")
+    program = {"run": "./work", "knobs": {"cpu_mhz": 1200}}
+    study.configure(programs={"p": program}, energy={"sysfs": "sys"}, repeats=ONCE)
+    study.write("study.json", study.plan().spec.dumps())
+    measure = [sys.executable, "-m", "joulefront", "study", "measure", "cpu-1", "study.json"]
+    with study.start(measure) as runner:
+        await_that((study.folder / "began").exists, runner)
+        assert kernel.snapshot(sysfs) != before
+        os.killpg(runner.pid, how)
+    if how == signal.SIGKILL:
+        assert kernel.snapshot(sysfs) != before
+        assert "Restored cpu_mhz" in joulefront("measure", "--", "true").stderr
+    assert kernel.snapshot(sysfs) == before

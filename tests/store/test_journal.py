@@ -1,0 +1,52 @@
+import multiprocessing
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from joulefront.errors import BadInput
+from joulefront.store.journal import Journal, Writer
+from joulefront.store.records import Closed
+
+
+def _write(results, name, count):
+    with Writer(Journal(results)) as writer:
+        for number in range(count):
+            writer.append(Closed(name, str(number), "é\n"))
+
+
+def test_many_writers_need_no_lock(tmp_path):
+    work = [(tmp_path, f"writer {n}", 50) for n in range(6)]
+    writers = [
+        multiprocessing.get_context("fork").Process(target=_write, args=each) for each in work
+    ]
+    for writer in writers:
+        writer.start()
+    for writer in writers:
+        writer.join()
+    journal = Journal(tmp_path)
+    read = sorted((record.fingerprint, int(record.why)) for _, record in journal.records())
+    assert read == [(name, number) for _, name, count in work for number in range(count)]
+    assert journal.damage == []
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.floats(0, 1), st.binary(max_size=20).filter(lambda junk: b"}" not in junk))
+def test_a_file_torn_anywhere_keeps_its_whole_records(tmp_path_factory, share, junk):
+    journal = Journal(tmp_path_factory.mktemp("results"))
+    _write(journal.folder.parent, "a", 5)
+    (path,) = journal.files()
+    kept = path.read_bytes()[: round(share * path.stat().st_size)]
+    path.write_bytes(kept + junk)
+    whole = max(kept.count(b"}\n") - 1, 0)
+    read = [record.why for _, record in journal.records()]
+    assert read in ([str(n) for n in range(whole)], [str(n) for n in range(whole + 1)])
+    assert len(read) == whole or kept.endswith(b"}")
+    assert journal.damage or kept.endswith((b"}", b"}\n")) or not kept
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    (tmp_path / "journal").mkdir()
+    (tmp_path / "journal/1.jsonl").write_text('{"format_version": 99}\n')
+    with pytest.raises(BadInput, match="Upgrade joulefront"):
+        list(Journal(tmp_path).records())

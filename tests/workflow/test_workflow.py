@@ -1,0 +1,132 @@
+"""The whole workflow, through Snakemake."""
+
+import os
+import signal
+import sys
+import zipfile
+
+import pytest
+
+from studies import ONCE, await_that, succeeded
+from support import ROOT, run, shared, tool
+
+MELT = """
+units lj
+lattice fcc 0.8442
+region box block 0 6 0 6 0 6
+create_box 1 box
+create_atoms 1 box
+mass 1 1.0
+velocity all create 3.0 1
+pair_style lj/cut 2.5
+pair_coeff 1 1 1.0 1.0
+fix 1 all nve
+run 50
+"""
+
+
+def test_a_study_on_real_input(study):
+    records = sorted(shared("literature/records").glob("*.txt"))
+    study.write("in.melt", MELT)
+    study.site(mpis={"debian": tool("mpiexec.openmpi")})
+    ranks = {"ranks": [1, 2], "oversubscribe": True}
+    lammps = {
+        "run": [tool("lmp"), "-in", "in.melt", "-log", "none"],
+        "mpi": "debian",
+        "metrics": {"procs": r"on (\d+) procs"},
+        "deadline": "10min",
+    }
+    study.configure(
+        repeats=ONCE,
+        literature=list(map(str, records)),
+        programs={"lammps": lammps | ranks, "broken": {"run": "false"}},
+        benchmarks={
+            "qcd": ranks | {"kernel": "solve", "gauge": str(shared("gauge/lat.sample.l4448"))}
+        },
+        bags={"blast": {"runtimes": str(shared("bags/runtimes/blast.csv")), "program": "lammps"}},
+    )
+    done = succeeded(study.run())
+    assert "broken" in done.stdout.splitlines()[-1]
+    assert "exit status 1" in done.stdout.splitlines()[-1]
+    statuses = sorted((case["program"], case["status"]) for case in study.rows("cases"))
+    assert statuses == [("broken", "failed"), *[("lammps", "ok")] * 2, *[("qcd", "ok")] * 2]
+    assert sorted(row["value"] for row in study.rows("metrics") if row["name"] == "procs") == [1, 2]
+    assert len(study.rows("works")) == 5
+    assert sum(bool(row["recommended"]) for row in study.rows("schedules")) == 1
+    page = (study.results / "report.html").read_text()
+    assert page.index("in.melt") < page.index("<svg")
+    assert (study.results / "knowledge.ttl").exists()
+
+    assert "Nothing to be done" in succeeded(study.run()).stderr
+    succeeded(study.run("--report", "report.zip"))
+    assert any(
+        name.endswith(".svg") for name in zipfile.ZipFile(study.folder / "report.zip").namelist()
+    )
+
+
+def test_after_kill_9_a_rerun_keeps_every_finished_launch(study):
+    study.script(
+        "work", "echo >> count; test $(wc -l < count) = 4 && touch hung && sleep 500; true"
+    )
+    program = {"run": "./work {n}", "sweep": {"n": [1, 2, 3]}}
+    with study.configure(programs={"p": program}).start() as snakemake:
+        await_that((study.folder / "hung").exists, snakemake)
+        rival = study.run()
+        os.killpg(snakemake.pid, signal.SIGKILL)
+    assert (rival.returncode, "another run is using results" in rival.stderr) == (1, True)
+    finished = study.journalled()
+    assert len(finished) == 3
+    succeeded(study.run())
+    assert [row["launch_id"] for row in study.rows("launches")][:3] == finished
+    assert [case["n"] for case in study.rows("cases")] == [2, 2, 2]
+
+    succeeded(study.run("confirm", "--config", "deadline=1h"))
+    assert [row["phase"] for row in study.rows("launches")[6:]] == ["confirm"] * 18
+    choices = {(row["deadline_s"], row["confirmation"]) for row in study.rows("recommendations")}
+    assert choices == {(3600, "confirmed")}
+
+
+@pytest.mark.parametrize(
+    ("flag", "shown"),
+    [
+        ("-n", "node-hours"),
+        ("--dag", "digraph"),
+        ("--rulegraph", "measure_job"),
+        ("--lint", "good"),
+    ],
+)
+def test_snakemake_inspects_the_default_study(study, flag, shown):
+    snakemake = [sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile"]
+    done = succeeded(run(*snakemake, flag, cwd=study.folder))
+    assert shown in done.stdout + done.stderr
+    assert not study.results.exists()
+    if done.stdout.startswith("digraph"):
+        assert "<svg" in succeeded(run(tool("dot"), "-Tsvg", input=done.stdout)).stdout
+
+
+def test_a_mistake_is_one_line_and_status_2(study):
+    done = study.configure("programs: {p: {run: 'true', thread: 2}}").run()
+    assert (done.returncode, "Traceback" in done.stderr) == (2, False)
+    assert done.stderr.splitlines()[-1] == (
+        "error: config/config.yaml:1: programs.p.thread: unknown key; did you mean 'threads'?"
+    )
+
+
+def test_another_workflow_uses_ours_as_a_module(study):
+    ours = {"programs": {"p": {"run": "true"}}, "repeats": ONCE, "results": "energy"}
+    study.write(
+        "Snakefile",
+        "from joulefront.files import workflow_home\n"
+        "module energy:\n"
+        "    snakefile: workflow_home() / 'Snakefile'\n"
+        f"    config: {ours}\n"
+        "use rule * from energy as energy_*\n"
+        "rule paper:\n"
+        "    input: 'energy/tables/cases.parquet'\n"
+        "    output: 'paper.parquet'\n"
+        "    shell: 'cp {input} {output}'\n",
+    )
+    succeeded(run(sys.executable, "-m", "snakemake", "--cores=1", "paper", cwd=study.folder))
+    study.results = study.folder / "energy"
+    assert [case["status"] for case in study.rows("cases")] == ["ok"]
+    assert (study.folder / "paper.parquet").exists()

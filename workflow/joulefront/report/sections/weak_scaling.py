@@ -1,0 +1,72 @@
+"""Weak scaling: how much of its speed a program keeps as work and ranks grow together."""
+
+from collections.abc import Iterator
+
+from matplotlib.axes import Axes
+
+from joulefront.report import drawing, recommendation, words
+from joulefront.report.blocks import MOST_PLOTS, Block, Plot, at_most, columns, estimate_columns
+from joulefront.report.results import Results, figure_of, grouped
+from joulefront.report.sections.scaling import speedup
+from joulefront.stats.intervals import Estimate
+from joulefront.store.parquet import Row
+from joulefront.units import counted
+
+Curve = list[tuple[Row, Estimate]]
+
+
+def blocks(results: Results) -> Iterator[Block]:
+    measured = (case for case in results.cases if case["weak_series"] and case["time_s"])
+    series = grouped(measured, lambda case: case["weak_series"]).values()
+    shown, left_out = at_most(MOST_PLOTS, [s for s in series if len(s) > 1], "series", "cases")
+    if shown:
+        yield (
+            "The work grows with the ranks, so ideally the time stays the same. Efficiency is the "
+            "smallest layout's time over each layout's. Bars are 95% intervals of that ratio."
+        )
+        yield from left_out
+        yield from map(_plot, shown)
+
+
+def _curve_name(case: Row) -> str:
+    gpus = counted(case["gpus"], "GPU") if case["gpus"] else ""
+    return ", ".join(filter(None, [counted(case["threads"], "thread"), gpus, case["variant"]]))
+
+
+def _plot(cases: list[Row]) -> Plot:
+    alike = grouped(sorted(cases, key=lambda case: case["ranks"]), _curve_name)
+    named, left_out = at_most(len(drawing.SERIES), list(alike.items()), "variants", "cases")
+    curves = {name: [(case, speedup(each[0], case)) for case in each] for name, each in named}
+    first = next(iter(curves.values()))
+    (base, _), (widest, kept) = first[0], first[-1]
+    caption = (
+        f"From {base['label']} to {widest['label']}, the efficiency for "
+        f"{recommendation.region(base)} is {words.with_interval(kept, '{:.0%}'.format)}."
+    )
+    data = [
+        columns(case, "group", "label", "nodes", "ranks", "threads", "n")
+        | estimate_columns("time", "_s", figure_of(case, "time", "_s"))
+        | estimate_columns("efficiency", "", efficiency)
+        for curve in curves.values()
+        for case, efficiency in curve
+    ]
+    name = base["weak_series"]
+    return Plot(
+        f"weak scaling {name}",
+        f"Weak scaling, from {name}",
+        " ".join([caption, *left_out]),
+        data,
+        lambda axes: _draw(axes, curves),
+    )
+
+
+def _draw(axes: Axes, curves: dict[str, Curve]) -> None:
+    axes.axhline(1, linestyle="--", color=drawing.INK, linewidth=1)
+    drawing.key(axes, "ideal", linestyle="--", color=drawing.INK, linewidth=1)
+    for (name, curve), style in zip(curves.items(), drawing.SERIES, strict=False):
+        places = [(drawing.exact(case["ranks"]), efficiency) for case, efficiency in curve]
+        drawing.marks(axes, places, linestyle="-", **style)
+        drawing.key(axes, name, linestyle="-", **style)
+    axes.margins(0.1)
+    axes.set(xlabel="Ranks", ylabel="Efficiency (ratio)", ylim=(0, None))
+    drawing.log_axis(axes, "x", sorted({case["ranks"] for c in curves.values() for case, _ in c}))
