@@ -2,7 +2,6 @@ channels:
   - conda-forge
 dependencies:
   - python >=3.11
-  - c-compiler
   - mpich >=4.3
   - mpi4py >=4.1
   - jinja2 >=3.1
@@ -17,3 +16,5 @@ dependencies:
   - rich >=13.7
   - scipy >=1.13
   - typer >=0.15
+variables:
+  MPICH_CC: cc  # its mpicc names conda's own compiler, which is not installed

@@ -13,11 +13,12 @@ from joulefront.analysis.confirmation import all_owed
 from joulefront.analysis.tables import build_tables
 from joulefront.bags.schedules import build_schedules
 from joulefront.config.reading import Document
+from joulefront.machine.mpi import own_tool
 from joulefront.measure import budget, runner
 from joulefront.measure.plan import Plan
 from joulefront.pipeline.resolve import resolve
 from joulefront.store.parquet import read_table
-from support import joulefront, run, tool
+from support import joulefront, run
 
 TWICE = {"warmup": 0, "min": 2, "max": 2}
 ONCE = {"warmup": 0, "min": 1, "max": 1}
@@ -48,7 +49,9 @@ class StudyFolder:
     def compile_mpi_program(self, mpicc=None):
         """./hello prints the size of its world."""
         source = Path(__file__).with_name("hello_mpi.c")
-        done = run(mpicc or tool("mpicc"), source, "-o", self.folder / "hello")
+        mpicc = Path(mpicc or own_tool("mpicc"))
+        intel = {"I_MPI_ROOT": str(mpicc.parents[1])}
+        done = run(mpicc, source, "-o", self.folder / "hello", env=intel)
         assert done.returncode == 0, done.stderr
 
     def plan(self, **overrides):

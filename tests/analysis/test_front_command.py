@@ -51,7 +51,11 @@ def test_a_zero_never_wins_and_an_impossible_deadline_gets_a_remedy(tmp_path):
 
 @pytest.mark.parametrize(
     ("text", "message"),
-    [("t,energy\n1,2\n", "'e'"), ("t,e\n1,2\n3,-4\n", ":3: the energy is negative"), ("", "table")],
+    [
+        ("t,energy\n1,2\n", "'e'"),
+        ("t,e\n1,2\n3,-4\n", "line 3: the energy is negative"),
+        ("", "table"),
+    ],
 )
 def test_a_bad_table_gets_one_message(tmp_path, text, message):
     (tmp_path / "table.csv").write_text(text)

@@ -16,8 +16,10 @@ rule tables:
     localrule: True
     resources:
         machine=1,
+    params:
+        joulefront=RUN.command,
     shell:
-        "{JOULEFRONT} study tables {input.spec:q} 2>&1 | tee {log:q} >&2"
+        "{params.joulefront} study tables {input.spec:q} 2>&1 | tee {log:q} >&2"
 
 
 rule schedules:
@@ -35,5 +37,7 @@ rule schedules:
     localrule: True
     resources:
         machine=1,
+    params:
+        joulefront=RUN.command,
     shell:
-        "{JOULEFRONT} study schedules {input.spec:q} 2>&1 | tee {log:q} >&2"
+        "{params.joulefront} study schedules {input.spec:q} 2>&1 | tee {log:q} >&2"

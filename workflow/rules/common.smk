@@ -1,5 +1,4 @@
-"""Resolve the study from what Snakemake was asked."""
-
+# Resolve the study from what Snakemake was asked.
 import os
 import sys
 from pathlib import Path
@@ -9,10 +8,11 @@ from snakemake.cli import get_profile_dir
 from joulefront.config.reading import Document
 from joulefront.errors import JoulefrontError
 from joulefront.inputs.arguments import flag_values
-from joulefront.pipeline.run import COMMAND, CONFIRM, MEASURE, WHOLE_MACHINE, Call, JobsView, Run
+from joulefront.pipeline.run import CONFIRM, MEASURE, WHOLE_MACHINE, Call, JobsView, Run
 
 PASSIVE_FLAGS = ("--dag", "--rulegraph", "--filegraph", "--d3dag", "--lint", "--report", "--list")
 PASSIVE_FLAGS += ("--summary", "--detailed-summary", "--unlock", "--delete", "--conda-create")
+USES_CONDA = any(each.name == "CONDA" for each in workflow.deployment_settings.deployment_method)
 
 
 def read_existing(*paths):
@@ -28,7 +28,7 @@ def study_document():
 
 
 def this_call():
-    """Snakemake settles on its executor only after reading this file, so the profile is read here."""
+    """Snakemake settles on executor and targets only after reading this file."""
     names = flag_values(["--profile"], sys.argv) or [os.environ.get("SNAKEMAKE_PROFILE")]
     default = Path("profiles/default")
     folder, settings = (names[0] and get_profile_dir(names[0])) or (default, default / "config.yaml")
@@ -38,8 +38,9 @@ def this_call():
     return Call(
         config=study_document(),
         site=read_existing(folder / "site.yaml"),
-        targets=workflow.dag_settings.targets if workflow.dag_settings else (),
+        targets=[word for word in sys.argv[1:] if word.isidentifier()],
         submits=executor == "slurm",
+        conda=USES_CONDA,
         plans=plans,
         executes=plans and not workflow.output_settings.dryrun,
     )
@@ -50,13 +51,12 @@ def await_job(stage, allocation, part):
 
 
 try:
-    RUN = Run(this_call()) if workflow.is_main_process else JobsView(study_document())
+    RUN = Run(this_call()) if workflow.is_main_process else JobsView(study_document(), USES_CONDA)
 except JoulefrontError as error:
     print(f"error: {error}", file=sys.stderr, flush=True)
     os._exit(error.exit_status)  # Snakemake would add a traceback and another status
 
 FILES = RUN.files
-JOULEFRONT = COMMAND
 ENVIRONMENT = "../../envs/joulefront.yaml"
 
 if not RUN.submits:
@@ -66,4 +66,3 @@ if not RUN.submits:
 wildcard_constraints:
     allocation=r"[cg]pu-\d+",
     part=r"\d+",
-    stage=f"{MEASURE}|{CONFIRM}",

@@ -13,7 +13,8 @@ rule literature:
     resources:
         machine=1,
     params:
+        joulefront=RUN.command,
         tables=subpath(output[0], parent=True),
     shell:
-        "{JOULEFRONT} study literature --out {params.tables:q} --graph {output.graph:q}"
+        "{params.joulefront} study literature --out {params.tables:q} --graph {output.graph:q}"
         " -- {input:q} 2>&1 | tee {log:q} >&2"

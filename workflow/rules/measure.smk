@@ -33,16 +33,20 @@ for stage in (MEASURE, CONFIRM):
         resources:
             **RUN.resources(stage),
         params:
+            joulefront=RUN.command,
             stage=stage,
         shell:
-            "exec {JOULEFRONT} study {params.stage} {wildcards.allocation} {input.spec:q}"
+            "exec {params.joulefront} study {params.stage} {wildcards.allocation} {input.spec:q}"
             " --log {log:q} --outcome {output:q}"
 
-
-rule jobs:
-    """As many jobs in a row as an allocation needs: one that runs out of time hands on."""
-    input:
-        lambda wildcards: RUN.jobs(wildcards.stage, wildcards.allocation, await_job),
-    output:
-        touch(FILES.stamp("{stage}")),
-    localrule: True
+    rule:
+        """As many jobs in a row as an allocation needs: one that runs out of time hands on."""
+        name:
+            f"{stage}_jobs"
+        input:
+            lambda wildcards, stage=stage: RUN.jobs(stage, wildcards.allocation, await_job),
+        output:
+            touch(FILES.stamp(stage)),
+        wildcard_constraints:
+            allocation=RUN.unstamped(stage),
+        localrule: True

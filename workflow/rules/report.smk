@@ -22,6 +22,7 @@ rule report:
     resources:
         machine=1,
     params:
+        joulefront=RUN.command,
         results=subpath(output.page, parent=True),
     shell:
-        "{JOULEFRONT} study report {params.results:q} 2>&1 | tee {log:q} >&2"
+        "{params.joulefront} study report {params.results:q} 2>&1 | tee {log:q} >&2"

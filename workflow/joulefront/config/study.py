@@ -95,7 +95,7 @@ class Study(Limits):
     """The node-hours that this results folder may use in all, over every run."""
     energy: EnergySettings = EnergySettings()
     """Sensors, the fallback model, cost and CO2."""
-    remeasure: bool | Many[Name] = False
+    remeasure: bool | Many[Name] = Field(default=False, union_mode="left_to_right")
     """Measure again: `true`, `failed`, or program names. Meant for `--config remeasure=...`."""
     results: Path = Path("results")
     """The results folder."""

@@ -9,7 +9,6 @@ from joulefront.config.reading import Mistake
 from joulefront.config.site import Site
 from joulefront.errors import suggestion
 from joulefront.machine import slurm
-from joulefront.machine.mpi import identify, own_tool
 
 DEVICES = ("cpu", "gpu")
 # The process manager through which srun starts each family. Others use their own mpiexec.
@@ -127,8 +126,7 @@ def _held_pool(job: slurm.Job, device: str, members: list[slurm.Member]) -> Pool
     return Pool("this allocation", job.partition, None, nodes, cpus, cores, gpus, None)
 
 
-def default_launcher() -> str | None:
+def default_launcher(family: str | None) -> str | None:
     """srun where it can start our MPI: only a step of its own has its clock set and its energy."""
-    own = own_tool("mpiexec")
-    plugin = _SRUN_PLUGINS.get(identify(own).family) if own else None
+    plugin = _SRUN_PLUGINS.get(family or "")
     return f"srun --mpi={plugin}" if plugin in slurm.mpi_plugins() else None

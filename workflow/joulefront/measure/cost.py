@@ -24,7 +24,8 @@ class Cost:
         if not self.cases:
             return "Every case is measured: no launches, 0 node-hours."
         text = f"To measure: {counted(self.cases, 'case')}, "
-        text += f"{_span(*(f'{n:,}' for n in self.launches))} launches"
+        few, many = self.launches
+        text += f"{few:,} to " * (few != many) + counted(many, "launch")
         if self.untimed_cases < self.cases:
             text += f", about {_span(*map(format_duration, self.time_s))}"
             text += f" ({_span(*map(three_digits, self.node_hours))} node-hours)"

@@ -209,8 +209,9 @@ def _benchmark_case(case: Case, keys: Keys) -> Case:
     point = Point(options, case.layout.ranks, case.layout.threads)
     with _at(*keys):
         argv = [sys.executable, "-m", benchmark.module, *benchmark.arguments(point)]
-    sources = Path(joulefront.__file__).parent.joinpath(*benchmark.module.split(".")[1:])
+    packages, names = Path(joulefront.__file__).parents[1], (benchmark.module, *benchmark.builds_on)
+    sources = [packages / name.replace(".", "/") for name in names]
     files = [Path(value) for key, value in options.items() if benchmark.options[key].is_file]
-    ranked = case.ranked and benchmark.fixed_work
+    ranked = case.ranked and benchmark.does_fixed_work(point)
     case = replace(case, builtin=True, ranked=ranked, guess_s=benchmark.guess_s(point))
-    return _with_surroundings(case, keys, argv, [sources, *files])
+    return _with_surroundings(case, keys, argv, [*sources, *files])

@@ -10,11 +10,12 @@ from joulefront import literature
 from joulefront.bags.runtimes import read_runtimes
 from joulefront.config.default import default_study, names_no_work
 from joulefront.config.reading import Document, Mistake
-from joulefront.config.site import Site
+from joulefront.config.site import DEFAULT_MPI, Site
 from joulefront.config.study import Study
 from joulefront.errors import BadInput
-from joulefront.files import digest, workflow_home
+from joulefront.files import digest, file_digest, workflow_home
 from joulefront.machine import modules, slurm
+from joulefront.machine.mpi import identify, own_tool
 from joulefront.machine.topology import usable_cores
 from joulefront.measure.cluster import default_launcher, survey
 from joulefront.measure.fingerprint import files_of, signature
@@ -30,8 +31,12 @@ def located(document: Document) -> Iterator[None]:
         raise document.locate(mistake) from None
 
 
-def resolve(config: Document, site: Document, submits: bool) -> Plan:
-    spec = _on_site(config, site, submits)
+def resolve(config: Document, site: Document, submits: bool, conda: bool = False) -> Plan:
+    """With `conda`, the default MPI is that of the rules' environment, which may not exist yet."""
+    own = own_tool("mpiexec")
+    spec = _on_site(config, site, submits, "mpich" if conda else own and identify(own).family)
+    if conda:
+        spec.system[f"mpi {DEFAULT_MPI}"] = file_digest(workflow_home() / "envs/joulefront.yaml")
     if is_default := names_no_work(config.data):
         config.parse(Study)
         cores = spec.cluster.pools["cpu"].cores if spec.cluster else usable_cores()
@@ -49,7 +54,7 @@ def resolve(config: Document, site: Document, submits: bool) -> Plan:
     return plan
 
 
-def _on_site(config: Document, document: Document, submits: bool) -> Spec:
+def _on_site(config: Document, document: Document, submits: bool, family: str | None) -> Spec:
     site = document.parse(Site)
     try:
         modules.load(site.modules)
@@ -59,7 +64,7 @@ def _on_site(config: Document, document: Document, submits: bool) -> Spec:
         return Spec(config.data, document.data)
     with located(document):
         cluster = survey(site, submits)
-    launcher = site.launcher or default_launcher()
+    launcher = site.launcher or default_launcher(family)
     return Spec(config.data, document.data | {"launcher": launcher}, asdict(cluster))
 
 

@@ -4,14 +4,17 @@ import atexit
 import shlex
 import sys
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import joulefront
 from joulefront.analysis.confirmation import all_owed
 from joulefront.config.reading import Document
 from joulefront.config.study import Study
 from joulefront.errors import BadInput
+from joulefront.files import cache_folder, digest
 from joulefront.machine import slurm
 from joulefront.measure import budget, sbatch
 from joulefront.measure.case import Allocation
@@ -22,7 +25,6 @@ from joulefront.pipeline.files import Files
 from joulefront.pipeline.resolve import literature_files, located, resolve
 from joulefront.units import three_digits
 
-COMMAND = shlex.join([sys.executable, "-m", "joulefront"])
 MEASURE, CONFIRM = "measure", "confirm"
 # A measuring job takes all of this resource and every other job a little, so none runs beside it.
 WHOLE_MACHINE = 100
@@ -36,8 +38,20 @@ class Call:
     site: Document
     targets: Collection[str]
     submits: bool  # measuring jobs go to Slurm
+    conda: bool  # rules run in the environment of envs/
     plans: bool  # it decides what to measure, if only for a dry run
     executes: bool
+
+
+def _command(conda: bool) -> str:
+    if not conda:
+        return shlex.join([sys.executable, "-m", "joulefront"])
+    # That environment has the dependencies. It gets our package, but not those that lie beside it.
+    package = Path(joulefront.__file__).parent
+    link = cache_folder(f"import/{digest(str(package))}") / package.name
+    with suppress(FileExistsError):
+        link.symlink_to(package)
+    return shlex.join(["env", f"PYTHONPATH={link.parent}", "python", "-m", "joulefront"])
 
 
 class JobsView:
@@ -45,7 +59,8 @@ class JobsView:
 
     submits = True
 
-    def __init__(self, config: Document) -> None:
+    def __init__(self, config: Document, conda: bool) -> None:
+        self.command = _command(conda)
         self.files = Files(
             Path(config.data.get("results") or Study.model_fields["results"].default)
         )
@@ -53,6 +68,11 @@ class JobsView:
         self.literature: list[Path] = []
         self.runtimes: list[Path] = []
         self.meter_logs: list[Path] = []
+
+    def unstamped(self, stage: str) -> str:
+        """A pattern for the allocations with work left. The others' stamps are no rule's."""
+        missing = (path.stem for path in self.stamps[stage] if not path.exists())
+        return "|".join(stem.removeprefix(f"{stage}-") for stem in missing) or "none"
 
     def spec_text(self) -> str:
         return Spec.read(self.files.spec).dumps()
@@ -64,8 +84,8 @@ class JobsView:
 
 class Run(JobsView):
     def __init__(self, call: Call) -> None:
-        self._plan = plan = resolve(call.config, call.site, call.submits)
-        super().__init__(call.config)
+        self._plan = plan = resolve(call.config, call.site, call.submits, call.conda)
+        super().__init__(call.config, call.conda)
         study = plan.study
         self.submits = call.submits
         self.literature = literature_files(study)
