@@ -1,4 +1,4 @@
-"""joulefront: how to run a parallel code for the least energy within a deadline."""
+# joulefront: how to run a parallel code for the least energy within a deadline.
 
 from snakemake.utils import min_version
 

@@ -11,9 +11,9 @@ rule tables:
         touch(FILES.tabulated),
     log:
         FILES.log("tables"),
+    localrule: True
     conda:
         ENVIRONMENT
-    localrule: True
     resources:
         machine=1,
     params:
@@ -32,9 +32,9 @@ rule schedules:
         FILES.table("schedules"),
     log:
         FILES.log("schedules"),
+    localrule: True
     conda:
         ENVIRONMENT
-    localrule: True
     resources:
         machine=1,
     params:

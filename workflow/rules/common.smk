@@ -31,7 +31,10 @@ def this_call():
     """Snakemake settles on executor and targets only after reading this file."""
     names = flag_values(["--profile"], sys.argv) or [os.environ.get("SNAKEMAKE_PROFILE")]
     default = Path("profiles/default")
-    folder, settings = (names[0] and get_profile_dir(names[0])) or (default, default / "config.yaml")
+    folder, settings = (names[0] and get_profile_dir(names[0])) or (
+        default,
+        default / "config.yaml",
+    )
     executors = flag_values(["--executor", "-e"], sys.argv)
     executor = executors[0] if executors else read_existing(settings).data.get("executor")
     plans = not any(word.startswith(PASSIVE_FLAGS) for word in sys.argv)
@@ -40,7 +43,7 @@ def this_call():
         site=read_existing(folder / "site.yaml"),
         targets=[word for word in sys.argv[1:] if word.isidentifier()],
         submits=executor == "slurm",
-        conda=USES_CONDA,
+        uses_conda=USES_CONDA,
         plans=plans,
         executes=plans and not workflow.output_settings.dryrun,
     )

@@ -7,9 +7,9 @@ rule literature:
         graph=FILES.results / "knowledge.ttl",
     log:
         FILES.log("literature"),
+    localrule: True
     conda:
         ENVIRONMENT
-    localrule: True
     resources:
         machine=1,
     params:

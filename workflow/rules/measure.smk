@@ -4,9 +4,9 @@ rule study:
         FILES.spec,
     log:
         FILES.log("study"),
+    localrule: True
     conda:
         ENVIRONMENT
-    localrule: True
     resources:
         machine=1,
     params:

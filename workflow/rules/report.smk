@@ -5,9 +5,7 @@ rule report:
         rules.schedules.output,
         rules.literature.output,
     output:
-        page=report(
-            FILES.results / "report.html", caption="../report/page.rst", category="Report"
-        ),
+        page=report(FILES.results / "report.html", caption="../report/page.rst", category="Report"),
         figures=report(
             directory(FILES.results / "figures"),
             patterns=["{figure}.svg"],
@@ -16,9 +14,9 @@ rule report:
         ),
     log:
         FILES.log("report"),
+    localrule: True
     conda:
         ENVIRONMENT
-    localrule: True
     resources:
         machine=1,
     params:

@@ -38,7 +38,7 @@ class Call:
     site: Document
     targets: Collection[str]
     submits: bool  # measuring jobs go to Slurm
-    conda: bool  # rules run in the environment of envs/
+    uses_conda: bool  # rules run in the environment of envs/
     plans: bool  # it decides what to measure, if only for a dry run
     executes: bool
 
@@ -84,8 +84,8 @@ class JobsView:
 
 class Run(JobsView):
     def __init__(self, call: Call) -> None:
-        self._plan = plan = resolve(call.config, call.site, call.submits, call.conda)
-        super().__init__(call.config, call.conda)
+        self._plan = plan = resolve(call.config, call.site, call.submits, call.uses_conda)
+        super().__init__(call.config, call.uses_conda)
         study = plan.study
         self.submits = call.submits
         self.literature = literature_files(study)
