@@ -13,10 +13,12 @@ from joulefront.analysis.confirmation import all_owed
 from joulefront.analysis.tables import build_tables
 from joulefront.bags.schedules import build_schedules
 from joulefront.config.reading import Document
+from joulefront.config.study import Study
 from joulefront.machine.mpi import own_tool
 from joulefront.measure import budget, runner
 from joulefront.measure.plan import Plan
-from joulefront.pipeline.resolve import resolve
+from joulefront.pipeline.resolve import literature_files, resolve
+from joulefront.report.page import build_report
 from joulefront.store.parquet import read_table
 from support import joulefront, run
 
@@ -46,12 +48,12 @@ class StudyFolder:
         joulefront("init", cwd=self.folder)
         self.write(f"profiles/{profile}/site.yaml", site)
 
-    def compile_mpi_program(self, mpicc=None):
+    def compile_mpi_program(self, mpicc=None, name="hello"):
         """./hello prints the size of its world."""
-        source = Path(__file__).with_name("hello_mpi.c")
+        source = Path(__file__).with_name(f"{name}.c")
         mpicc = Path(mpicc or own_tool("mpicc"))
         intel = {"I_MPI_ROOT": str(mpicc.parents[1])}
-        done = run(mpicc, source, "-o", self.folder / "hello", env=intel)
+        done = run(mpicc, source, "-o", self.folder / name, env=intel)
         assert done.returncode == 0, done.stderr
 
     def plan(self, **overrides):
@@ -73,6 +75,12 @@ class StudyFolder:
             build_tables(Plan(spec))
             build_schedules(spec.study)
         return [row for row in self.rows("launches") if row["launch_id"] not in before]
+
+    def report(self):
+        """Of what `measure` has tabulated."""
+        records = map(str, literature_files(Study()))
+        succeeded(joulefront("literature", "ingest", *records, "--out", self.results / "tables"))
+        build_report(self.results)
 
     def run(self, *arguments, env=None):
         return joulefront("run", *arguments, cwd=self.folder, env=env, timeout=600)

@@ -14,11 +14,15 @@ def _inside(cluster, study, *allocation):
 
 def test_a_study_uses_the_nodes_of_salloc(plain_cluster, study):
     study.compile_mpi_program()
+    study.compile_mpi_program(name="late_rank")
+    same_bits = {"metrics": {"sum": r"sum = (\S+)"}, "agree": {"sum": 0}}
+    policies = {"knobs": {"wait": ["stock", "lowpower"]}}
     study.configure(
         repeats=ONCE,
         programs={
             "hello": {"run": "./hello", "scaling": {"max_nodes": 2, "ranks_per_node": 2}},
             "apart": {"run": "./hello", "nodes": 2, "mpi": "bare"},
+            "late": {"run": "./late_rank", "nodes": 2, "ranks": 4} | same_bits | policies,
             "serial": {"run": "hostname", "check": "^n1$"},
             "hangs": {"run": "sleep 500", "nodes": 2, "timeout": "2s"},
         },
@@ -30,11 +34,15 @@ def test_a_study_uses_the_nodes_of_salloc(plain_cluster, study):
         ("hello", "n1"): ("ok", 2),
         ("hello", "n1,n2"): ("ok", 4),
         ("serial", "n1"): ("ok", 1),
+        ("late", "n1,n2"): ("ok", 4),
         ("apart", "n1,n2"): ("failed", 2),
         ("hangs", ""): ("timeout", 0),  # Slurm killed the ranks before they could report
     }
     assert "separate one-rank jobs" in rows["apart", "n1,n2"]["reason"]
     assert "not enforced" in rows["hello", "n1"]["warnings"][0]
+    assert [case["status"] for case in study.rows("cases") if case["wait"]] == ["ok", "ok"]
+    asleep = [(row["host"], row["asleep_s"] > 0) for row in study.rows("ranks")]
+    assert asleep[1:] == [("n1", True), ("n2", True), ("n2", True)]
     assert len(plain_cluster.jobs(study)) == 1
 
 

@@ -8,7 +8,7 @@ from joulefront.config.programs import Scaling
 from joulefront.errors import BadInput
 from joulefront.machine.slurm import Shape, count_gpus
 from joulefront.measure.scaling import grown, ladder
-from studies import ONCE, succeeded
+from studies import ONCE
 
 NODE = Shape(cpus=256, cores=128, gpus=4)
 
@@ -49,7 +49,8 @@ def test_only_a_size_can_grow():
 def test_weak_scaling_reaches_the_report(study):
     scaling = {"kind": "weak", "max_ranks": 2, "ranks_per_node": 2, "grow": "lattice"}
     qcd = {"lattice": "4x4x4x4", "kernel": "solve", "scaling": scaling, "oversubscribe": True}
-    succeeded(study.configure(benchmarks={"qcd": qcd}, repeats=ONCE).run())
+    study.configure(benchmarks={"qcd": qcd}, repeats=ONCE).measure()
+    study.report()
     cases = study.rows("cases")
     assert [(c["ranks"], c["lattice"], c["status"]) for c in cases] == [
         (1, "4x4x4x4", "ok"),

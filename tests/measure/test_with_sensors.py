@@ -35,7 +35,8 @@ def test_a_study_has_measured_energy_and_a_power_curve(study, rapl):
     mark = 'echo {} timed $(date +%s.%N) >> "$JOULEFRONT_MARKS"'
     study.script("work", f"sleep 1; {mark.format('begin')}; sleep 3; {mark.format('end')}")
     energy = {"sysfs": "sys", "price_per_kwh": 0.36, "co2_g_per_kwh": 360}
-    succeeded(study.configure(programs={"p": {"run": "./work"}}, energy=energy, repeats=ONCE).run())
+    study.configure(programs={"p": {"run": "./work"}}, energy=energy, repeats=ONCE).measure()
+    study.report()
     (launch,), (choice,) = study.rows("launches"), study.rows("recommendations")
     assert (launch["energy_method"], launch["energy_boundary"]) == ("counter", "package+dram")
     assert launch["energy_j"] == pytest.approx(100 * launch["time_s"], rel=0.05)

@@ -7,7 +7,7 @@ rule tables:
         spec=FILES.spec,
     output:
         FILES.table("launches", "energy", "metrics", "cases", "recommendations"),
-        FILES.table("power", "provenance", "notes"),
+        FILES.table("ranks", "mpi_calls", "power", "provenance", "notes"),
         touch(FILES.tabulated),
     log:
         FILES.log("tables"),

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from joulefront.analysis.agreement import agreeing
 from joulefront.analysis.decision import Decision, decide
 from joulefront.analysis.front import Option
 from joulefront.config.programs import Limits
@@ -51,7 +52,7 @@ class Contest:
             return [case.knobs.get(name, float("inf")) for name in names]
 
         highest = max(map(settings, self.cases))
-        return [case for case in self.cases if settings(case) == highest]
+        return [case for case in self.cases if settings(case) == highest and case.wait != "dvfs"]
 
     @cached_property
     def decision(self) -> Decision | None:
@@ -128,7 +129,8 @@ def contests(plan: Plan, evidence: Mapping[str, Evidence]) -> list[Contest]:
             groups[case.program, tuple(case.work.values())].append(case)
     return [
         contest
-        for cases in groups.values()
+        for group in groups.values()
+        if (cases := agreeing(group, evidence))
         for limits in [plan.study.limits_of(cases[0].settings)]
         for contest in _contests(cases[0].group, cases, evidence, limits)
     ]

@@ -10,7 +10,7 @@ from joulefront.analysis.decision import admits, describe_limits
 from joulefront.analysis.front import Option, is_beaten
 from joulefront.analysis.ranking import Contest
 from joulefront.measure.case import Case
-from joulefront.measure.evidence import Evidence
+from joulefront.measure.evidence import Evidence, cpu_time
 from joulefront.measure.plan import Plan
 from joulefront.stats.intervals import MIN_SAMPLES, Estimate
 from joulefront.store.parquet import Row
@@ -126,11 +126,14 @@ def case_rows(plan: Plan, evidence: dict[str, Evidence], contests: list[Contest]
         standings = _standings(contest)
         for case in contest.cases:
             option = contest.options[case.case_id]
+            cpu_times = evidence[case.case_id].measured.by_round(cpu_time(contest.basis.region))
             rows[case.case_id] |= {
                 "group": contest.name,
                 **_figures(contest, case),
                 "times_s": list(option.times.values()),
-                "rounds": list(map(str, option.times)),
+                "cpu_times_s": list(map(cpu_times.get, option.times)),
+                "energies_j": list(map(option.energies.get, option.times)),
+                "rounds": list(option.times),
                 "energy_mean_j": fmean(option.energies.values()),
                 "cores_per_node": evidence[case.case_id].job.session.node["cores"],
                 **standings.get(case.case_id, {}),

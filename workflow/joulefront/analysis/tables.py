@@ -22,6 +22,8 @@ from joulefront.store.parquet import Row, write_table, writing
 
 _MOST_POWER_CURVES = 50
 _energy_cells = attrgetter(*schemas.ENERGY.names[1:-2])
+_rank_cells = attrgetter(*schemas.RANKS.names[1:])
+_call_cells = attrgetter(*schemas.MPI_CALLS.names[2:])
 
 
 def build_tables(plan: Plan) -> None:
@@ -50,6 +52,8 @@ def _written(launches: Iterable[Judged], folder: Path, used_jobs: set[str]) -> I
         writing(folder / "launches.parquet", schemas.LAUNCHES) as add_launch,
         writing(folder / "energy.parquet", schemas.ENERGY) as add_energy,
         writing(folder / "metrics.parquet", schemas.METRICS) as add_metric,
+        writing(folder / "ranks.parquet", schemas.RANKS) as add_rank,
+        writing(folder / "mpi_calls.parquet", schemas.MPI_CALLS) as add_call,
     ):
         for judged in launches:
             launch_id, entry = judged.launch.launch_id, judged.entry
@@ -60,6 +64,11 @@ def _written(launches: Iterable[Judged], folder: Path, used_jobs: set[str]) -> I
                 [(launch_id, *_energy_cells(r), flags(r.flags), r.reason) for r in judged.energy]
             )
             add_metric([(launch_id, *metric) for metric in judged.reading.metrics])
+            for rank in judged.launch.waits:
+                add_rank([(launch_id, *_rank_cells(rank))])
+                add_call(
+                    [(launch_id, rank.rank, *_call_cells(call)) for call in rank.calls.values()]
+                )
             if judged.case:
                 used_jobs.add(judged.job.session.session_id)
             yield judged

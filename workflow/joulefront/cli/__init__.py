@@ -5,7 +5,7 @@ import sys
 import typer
 
 from joulefront import __version__
-from joulefront.cli import doctor, front, literature, measure, run, study, workloads
+from joulefront.cli import doctor, front, literature, lowpower, measure, run, study, workloads
 from joulefront.cli.common import PASS_THROUGH
 from joulefront.errors import JoulefrontError
 
@@ -20,6 +20,7 @@ app.command(context_settings=PASS_THROUGH)(run.run)
 app.command()(run.init)
 app.command()(doctor.doctor)
 app.command(context_settings={"allow_interspersed_args": False})(measure.measure)
+app.command(context_settings={"allow_interspersed_args": False})(lowpower.lowpower)
 app.command()(front.front)
 app.add_typer(workloads.bench, name="bench")
 app.add_typer(workloads.qcd, name="qcd")

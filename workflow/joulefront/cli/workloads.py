@@ -27,4 +27,7 @@ _forward(bench, "multigrid", "multigrid", [], "A 3-D multigrid on uneven subdoma
 _forward(bench, "dslash", "qcd", ["dslash"], "The staggered Dirac operator, on fixed work.")
 _forward(bench, "cg", "qcd", ["cg"], "A fixed number of conjugate-gradient iterations.")
 _forward(bench, "solve", "qcd", ["solve"], "A solve to a given residual.")
+_forward(bench, "trajectory", "qcd", ["trajectory"], "One whole RHMC trajectory.")
+_forward(bench, "offload", "offload", [], "CUDA against OpenACC; without a GPU, only verified.")
+_forward(qcd, "hmc", "qcd", ["hmc"], "RHMC trajectories, from a file of parameters.")
 _forward(qcd, "measure", "qcd", ["measure"], "Observables of a gauge configuration.")

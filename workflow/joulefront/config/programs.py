@@ -69,6 +69,8 @@ class Knobs(Model):
     """GPU core clocks."""
     gpu_cap_w: Levels[Positive] | None = None
     """Power caps for each GPU."""
+    wait: Levels[Literal["stock", "spin", "lowpower", "dvfs"]] | None = None
+    """How ranks wait in MPI. `stock` leaves the library alone, and `spin` only counts."""
 
 
 class Scaling(Model):
@@ -115,7 +117,7 @@ class Experiment(Limits):
     oversubscribe: bool = False
     """Allow more ranks times threads than there are CPUs."""
     knobs: Knobs = Knobs()
-    """Clocks and power caps to try."""
+    """Clocks, power caps and ways of waiting to try."""
     mpi: Levels[Name] | None = None
     """Which of the site's named MPIs launch it: `default` is joulefront's, `system` PATH's."""
     env: dict[Identifier, Text] = Field(default={})
@@ -126,6 +128,8 @@ class Experiment(Limits):
     """A regular expression that the output must contain."""
     metrics: dict[Name, CapturingPattern] = Field(default={})
     """Figures to take from the output: the last match of each pattern's one group."""
+    agree: dict[Name, Annotated[float, Field(ge=0)]] = Field(default={})
+    """Metrics in which rivals must match the first of them, each with its relative tolerance."""
     region: Name | None = None
     """The marked region to rank on. Default: `timed` where marked, else the whole `launch`."""
     timeout: Duration | None = None

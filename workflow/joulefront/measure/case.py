@@ -62,6 +62,7 @@ class Case:
     alternatives: Mapping[str, str] = field(default_factory=dict)
     knobs: Mapping[str, float] = field(default_factory=dict)
     mpi: str | None = None  # None: started without a launcher
+    wait: str | None = None
     env: Mapping[str, str] = field(default_factory=dict)
     inputs: tuple[Path, ...] = ()  # all the files that the result depends on
     builtin: bool = False
@@ -72,7 +73,8 @@ class Case:
     @cached_property
     def factors(self) -> dict[str, object]:
         named_mpi = {"mpi": self.mpi} if self.mpi not in (None, DEFAULT_MPI) else {}
-        return {**self.work, **self.alternatives, **vars(self.layout), **named_mpi, **self.knobs}
+        knobs = {**self.knobs, **({"wait": self.wait} if self.wait else {})}
+        return {**self.work, **self.alternatives, **vars(self.layout), **named_mpi, **knobs}
 
     @cached_property
     def case_id(self) -> str:
@@ -83,9 +85,14 @@ class Case:
         return Allocation(self.layout.device, self.layout.nodes)
 
     @property
+    def policy(self) -> str | None:
+        """That of the low-power library, where it is loaded."""
+        return None if self.wait == "stock" else self.wait
+
+    @property
     def variant(self) -> str:
         """What sets this case apart from its rivals, other than the layout."""
-        mpi = {"mpi": self.mpi} if "mpi" in self.factors else {}
+        mpi = {name: self.factors[name] for name in ("mpi", "wait") if name in self.factors}
         knobs = {name: f"{value:g}" for name, value in self.knobs.items()}
         chosen = self.settings.model_fields_set  # a benchmark's own defaults go without saying
         ways = {k: v for k, v in self.alternatives.items() if k in chosen or not self.builtin}

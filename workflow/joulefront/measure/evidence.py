@@ -28,6 +28,12 @@ class Basis(NamedTuple):
 _basis = cache(Basis)
 
 
+@cache
+def cpu_time(region: str) -> str:
+    """The key of a region's CPU times. No region has a space in its name."""
+    return f"{region} cpu"
+
+
 class Samples:
     """The figures of sound launches, in their order. Arrays keep a million launches small."""
 
@@ -43,8 +49,10 @@ class Samples:
     def add(self, judged: Judged, regions: Iterable[str]) -> None:
         self.rounds.append(sys.intern(f"{judged.job.session.session_id}/{judged.launch.round}"))
         for region in regions:
-            if time_s := judged.time_s(region):
+            time_s, cpu_s = judged.times_s(region)
+            if time_s:
                 self._put(region, time_s)
+                self._put(cpu_time(region), cpu_s)
                 for total in judged.totals(region):
                     basis = _basis(region, total.boundary, total.method == MODELLED)
                     self._put(basis, total.energy_j)
@@ -77,6 +85,7 @@ class Evidence:
     confirming: Samples = field(default_factory=Samples)
     failures: list[tuple[str, str]] = field(default_factory=list)  # status and reason
     warnings: Counter[str] = field(default_factory=Counter)
+    answers: dict[str, list[float]] = field(default_factory=dict)  # of the metrics in `agree`
     spent_s: float = 0.0
     latest: Judged | None = None  # the last sound launch
 
@@ -95,6 +104,9 @@ class Evidence:
             (self.confirming if launch.phase == "confirm" else self.measured).add(judged, regions)
             if launch.warnings or judged.reading.warnings:
                 self.warnings.update([*launch.warnings, *judged.reading.warnings])
+            for name in judged.case.settings.agree:
+                found = (value for metric, value, _ in judged.reading.metrics if metric == name)
+                self.answers.setdefault(name, []).append(next(found, math.nan))
             self.spent_s += launch.time_s
             self.latest = judged
 

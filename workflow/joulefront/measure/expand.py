@@ -19,6 +19,8 @@ from joulefront.config.reading import Keys, Mistake
 from joulefront.config.site import DEFAULT_MPI
 from joulefront.config.study import Study
 from joulefront.errors import BadInput, suggestion
+from joulefront.lowpower.library import SOURCE
+from joulefront.lowpower.programs import linked_mpi
 from joulefront.measure import template
 from joulefront.measure.case import Case
 from joulefront.measure.layouts import layouts
@@ -38,38 +40,44 @@ T = TypeVar("T")
 def expand(study: Study, target: Target) -> tuple[list[Case], list[str]]:
     """The cases, and a sentence for each combination that is left out."""
     _which.cache_clear()
+    _require_preloadable.cache_clear()
     cases: list[Case] = []
     skipped: list[str] = []
     for name, settings in study.experiments().items():
         keys = ("programs" if isinstance(settings, Program) else "benchmarks", name)
         work, alternatives = _factor_levels(name, settings)
-        knobs = settings.knobs.model_dump(exclude_none=True)
+        knobs = settings.knobs.model_dump(exclude_none=True, exclude={"wait"})
         for knob_name in knobs:
             with _at(*keys, "knobs", knob_name):
                 target.require(knob_name)
         mpis = _mpis(name, settings, target, keys)
-        lists = [*work.values(), *alternatives.values(), *knobs.values(), mpis]
+        waits = _waits(settings, mpis, target, keys)
+        lists = [*work.values(), *alternatives.values(), *knobs.values(), mpis, waits]
         lists += [getattr(settings, factor) or [1] for factor in LAYOUT_FACTORS]
         if (total := len(cases) + math.prod(map(len, lists))) > MAX_CASES:
             raise Mistake(keys, f"{total:,} cases are more than the limit of {MAX_CASES:,}")
         fitting = {}
-        for device, on_device in _by_device(settings, {**work, **alternatives}).items():
+        for device, on_device in _by_device(settings, work | alternatives, target).items():
             fitting[device], obstacles = layouts(on_device, target, keys)
             skipped += [f"{name}: left out, as {obstacle}" for obstacle in obstacles]
         complete = _program_case if isinstance(settings, Program) else _benchmark_case
         for job, way in product(_crossed(work), _crossed(alternatives)):
             suited = fitting.get(None) or fitting[{**job, **way}["device"]]
-            for layout, mpi, knob in product(suited, mpis, _crossed(knobs)):
-                case = Case(name, settings, layout, (), job, way, knob, mpi)
+            for layout, mpi, knob, wait in product(suited, mpis, _crossed(knobs), waits):
+                case = Case(name, settings, layout, (), job, way, knob, mpi, wait)
                 cases.append(complete(_grown(case, keys), keys))
     return cases, skipped
 
 
-def _by_device(settings: Experiment, levels: dict[str, list[str]]) -> dict[str | None, Experiment]:
+def _by_device(
+    settings: Experiment, levels: dict[str, list[str]], target: Target
+) -> dict[str | None, Experiment]:
     """A benchmark's `device` decides whether its ranks get GPUs."""
     if isinstance(settings, Program) or "device" not in levels:
         return {None: settings}
     gpus = {"cpu": [0], "gpu": [count for count in settings.gpus if count] or [1]}
+    if "auto" in levels["device"]:
+        gpus["auto"] = gpus["gpu" if target.shape("gpu").gpus else "cpu"]
     return {each: settings.model_copy(update={"gpus": gpus[each]}) for each in levels["device"]}
 
 
@@ -128,6 +136,19 @@ def _mpis(name: str, settings: Experiment, target: Target, keys: Keys) -> Sequen
     return names
 
 
+def _waits(
+    settings: Experiment, mpis: Sequence[str | None], target: Target, keys: Keys
+) -> Sequence[str | None]:
+    if not (waits := settings.knobs.wait):
+        return [None]
+    with _at(*keys, "knobs", "wait"):
+        if None in mpis:
+            raise BadInput("only MPI ranks wait: it needs an MPI program, and `ranks` or `nodes`")
+        if "dvfs" in waits:
+            target.require("cpu_mhz")
+    return waits
+
+
 def _values(case: Case) -> dict[str, object]:
     return {**case.work, **case.alternatives, **vars(case.layout)}
 
@@ -141,7 +162,8 @@ def _with_surroundings(case: Case, keys: Keys, argv: Sequence[str], files: list[
         for path in declared:
             if not os.access(path, os.R_OK):
                 raise BadInput(f"{path}: no such file, or it cannot be read")
-    return replace(case, argv=tuple(argv), env=env, inputs=(*files, *declared))
+    library = [SOURCE.parent] if case.policy else []
+    return replace(case, argv=tuple(argv), env=env, inputs=(*files, *declared, *library))
 
 
 def _program_case(case: Case, keys: Keys) -> Case:
@@ -162,7 +184,14 @@ def _program_case(case: Case, keys: Keys) -> Case:
                 raise BadInput(f"leave '{argv[0]}' out: with `ranks`, joulefront adds the launcher")
             argv[0] = os.path.expanduser(argv[0])  # noqa: PTH111 (Path would drop a leading ./)
             files = _files_run_by(argv, template.fill(program.env.get("PATH", ""), values))
+            if case.policy:
+                _require_preloadable(str(files[0].absolute()))
     return _with_surroundings(case, keys, argv, files)
+
+
+@lru_cache(maxsize=1024)
+def _require_preloadable(program: str) -> None:
+    linked_mpi([program], os.environ)
 
 
 _split = lru_cache(maxsize=64)(template.split)

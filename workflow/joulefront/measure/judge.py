@@ -1,5 +1,6 @@
 """Journal records as today's config sees them: its patterns, its model and its meter log."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -105,14 +106,18 @@ class Judged:
     def _totals(self, region: str) -> list[Total]:
         return totals([row for row in self.energy if row.region == region], self.launch.hosts)
 
-    def time_s(self, region: str) -> float | None:
-        """The longest over the hosts; None where the region was not marked."""
-        times = [time_s for _, name, time_s, _ in self.launch.regions if name == region]
-        return max(times, default=0) or None
+    def times_s(self, region: str) -> tuple[float, float]:
+        """The longest time over the hosts, 0 if unmarked; and the CPU time of all, or NaN."""
+        longest_s = cpu_s = 0.0
+        for _, name, time_s, host_cpu_s in self.launch.regions:
+            if name == region:
+                longest_s = max(longest_s, time_s)
+                cpu_s += math.nan if host_cpu_s is None else host_cpu_s
+        return longest_s, cpu_s
 
     @property
     def cpu_s(self) -> float:
-        return sum(cpu or 0.0 for _, name, _, cpu in self.launch.regions if name == WHOLE_LAUNCH)
+        return self.times_s(WHOLE_LAUNCH)[1]
 
 
 class Judge:

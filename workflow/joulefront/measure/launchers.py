@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -101,6 +102,7 @@ class Command:
     bind: bool = False
     knobs: Mapping[str, float] = field(default_factory=dict)  # turned on each node by us
     clocks: Mapping[str, float] = field(default_factory=dict)  # turned by the launcher
+    policy: str | None = None  # of the low-power library
 
     def environment(self) -> dict[str, str]:
         inherited = dict(os.environ)
@@ -110,4 +112,6 @@ class Command:
 
     def __str__(self) -> str:
         assignments = [f"{name}={shlex.quote(value)}" for name, value in self.variables.items()]
-        return " ".join([*assignments, shlex.join([*self.launcher, *self.argv])])
+        lowpower = [sys.executable, "-m", "joulefront", "lowpower", f"--policy={self.policy}"]
+        words = [*self.launcher, *(lowpower if self.policy else []), *self.argv]
+        return " ".join([*assignments, shlex.join(words)])

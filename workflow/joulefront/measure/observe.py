@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from joulefront import lowpower
 from joulefront.energy import marks
 from joulefront.energy.account import Energy, account
 from joulefront.energy.knobs.control import Applied
@@ -21,6 +22,7 @@ from joulefront.units import format_duration
 
 _COMPLAINT = re.compile(r"error|fatal|abort|fail|cannot|not found|denied|exception", re.IGNORECASE)
 _LAUNCHER_SPEAKS = re.compile("mpiexec|mpirun|Primary job|^srun: |^slurmstepd: ")
+_NOT_INTERCEPTED = "no MPI call was intercepted, so the `wait` policy did nothing"
 
 
 @dataclass
@@ -37,6 +39,11 @@ class Observation:
     @property
     def ranks(self) -> list[proof.Rank]:
         return [rank for report in self.reports for rank in report.ranks]
+
+    @property
+    def waits(self) -> list[lowpower.Rank]:
+        found = (rank for report in self.reports for rank in report.waits)
+        return sorted(found, key=lambda rank: rank.rank)
 
     @property
     def processes(self) -> list[process.Usage]:
@@ -72,13 +79,12 @@ def observe(
     if layout:
         probe = first.world_probe if command.is_mpi else ""
         argv = [*launcher, *map(str, [first.supervisor, "rank", folder, probe]), *argv]
-    gpus = layout.gpus * layout.ranks_per_node if layout else 0
     with tempfile.TemporaryDirectory(prefix="launch-") as name:
         scratch = Path(name).absolute()
         own_marks = scratch / "launch.marks"
         environment[marks.VARIABLE] = str(own_marks)
         process.supervisor()  # built before the sensors start
-        ahead_s = crew.begin(Order(folder, command.knobs, command.clocks, gpus))
+        ahead_s = crew.begin(Order(folder, command))
         finished = process.run(argv, environment, scratch, timeout_s, attached_to=attached_to)
         seen = Observation(finished.usage, finished.output, crew.end())
         unlaunched = proof.Rank(finished.usage, None, proof.text_of(own_marks))
@@ -115,6 +121,7 @@ def _judge(seen: Observation, command: Command, exceeded_s: float | None) -> Non
         or (layout and proof.wrong_placement(ranks, layout))
         or (seen.usage.suspended and "the computer was suspended during the launch")
         or next(unset, None)
+        or (command.policy and not lowpower.Profile(seen.waits).intercepted and _NOT_INTERCEPTED)
     )
     if failure:
         seen.outcome, seen.reason = "failed", failure

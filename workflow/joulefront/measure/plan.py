@@ -81,6 +81,9 @@ class Plan:
                 self.skipped.append(f"{case.program}: {name}={value:g} is dropped: {reason}")
             else:
                 live[name] = value
+        if case.wait == "dvfs" and (reason := self.target.refusal("cpu_mhz")):
+            self.skipped.append(f"{case.program}: wait=dvfs is dropped: {reason}")
+            case = replace(case, wait="stock")
         return case if live == case.knobs else replace(case, knobs=live)
 
     def _death(self, case: Case, name: str, value: float) -> str | None:

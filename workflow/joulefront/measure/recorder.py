@@ -80,7 +80,7 @@ class Recorder:
         plan, dead = self._plan, []
         users = {s: case for case in sorted(cases, key=plan.generation) for s in case.knobs.items()}
         for (name, value), case in users.items():
-            trial = replace(case, argv=("sleep", str(_TRIAL_S)), knobs={name: value})
+            trial = replace(case, argv=("sleep", str(_TRIAL_S)), knobs={name: value}, wait=None)
             seen = self._observe(trial, 300)
             self._require_restored(seen)
             if (seen.ranks or not self.crew.job) and not (knob := seen.knobs[name]).effective:
@@ -168,6 +168,7 @@ class Recorder:
             energy=seen.energy,
             warnings=seen.warnings + self._doubts,
             reading=read_output(seen.output, case),
+            waits=seen.waits,
             step=seen.ranks[0].usage.step if is_accounted and seen.ranks else "",
         )
 

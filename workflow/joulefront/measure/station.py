@@ -1,12 +1,13 @@
 """One node's part in a launch: its sensors, its knobs, and the records of its ranks."""
 
+import shutil
 import time
-from collections.abc import Mapping
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+from joulefront import lowpower
 from joulefront.energy.account import Energy
 from joulefront.energy.idle import measure_idle
 from joulefront.energy.knobs.control import Applied, Controls, NotRestored
@@ -19,6 +20,7 @@ from joulefront.machine.provenance import provenance
 from joulefront.machine.topology import Node, gpu_models, this_node
 from joulefront.measure import process, proof
 from joulefront.measure.clocks import ClockWatch
+from joulefront.measure.launchers import Command
 from joulefront.native.build import c_compiler, compiler_version
 
 
@@ -41,9 +43,7 @@ class Order:
     """What a node must do around one launch."""
 
     folder: Path  # where ranks leave their records; it has this name on every node
-    knobs: Mapping[str, float] = field(default_factory=dict)
-    clocks: Mapping[str, float] = field(default_factory=dict)  # the launcher's, to read back
-    gpus: int = 0  # that the node's ranks use; 0: all
+    command: Command
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ class Report:
     trace: Trace
     ranks: list[proof.Rank]
     knobs: dict[str, Applied]
+    waits: list[lowpower.Rank]
     not_restored: str  # what is still changed, if anything
 
 
@@ -61,6 +62,7 @@ class Station:
         self._sysfs = settings.sysfs
         self._launch = ExitStack()
         self._gpus: list[str] = []
+        self._libraries: dict[tuple[str, ...], Path] = {}
 
     def __enter__(self) -> Self:
         self._sampler.__enter__()
@@ -93,19 +95,22 @@ class Station:
 
     def begin(self, order: Order) -> float:
         """Returns the node's time, by which its clock is set against the runner's."""
-        self._order = order
-        self._launch.callback(self._clear, order.folder)
-        order.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        self._choose_gpus(order)
-        self._applied = self._launch.enter_context(self._controls.applied(order.knobs))
-        self._watch = ClockWatch(self._sysfs, order.clocks)
+        self._folder, command = order.folder, order.command
+        self._launch.callback(self._clear)
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if variables := self._choose_gpus(command) | self._load_lowpower(command):
+            lines = (f"{name}={value}\n" for name, value in variables.items())
+            self._own("all.env").write_text("".join(lines))
+        self._applied = self._launch.enter_context(self._controls.applied(command.knobs))
+        self._watch = ClockWatch(self._sysfs, command.clocks)
         self._launch.callback(self._watch.stop)
         self._sampler.begin()
         return time.time()
 
     def end(self) -> Report:
         trace = self._sampler.end()
-        ranks = proof.read_ranks(self._order.folder, trace.host)
+        ranks = proof.read_ranks(self._folder, trace.host)
+        waits = lowpower.read_profile(self._own("waits")).ranks
         not_restored = ""
         try:
             self._launch.close()
@@ -120,20 +125,38 @@ class Station:
                 if series.channel.source != nvml.SOURCE or series.channel.name in self._gpus
             )
             trace = replace(trace, series=tuple(ours))
-        return Report(trace, ranks, knobs, not_restored)
+        return Report(trace, ranks, knobs, waits, not_restored)
 
-    def _choose_gpus(self, order: Order) -> None:
+    def _own(self, name: str) -> Path:
+        return self._folder / f"{self._sampler.host}@{name}"
+
+    def _choose_gpus(self, command: Command) -> dict[str, str]:
         """A launch sees only as many cards as it asks for, and is charged only for those."""
+        wanted = command.layout.gpus * command.layout.ranks_per_node if command.layout else 0
         cards = [channel for channel in self._sampler.channels if channel.source == nvml.SOURCE]
         uuids = list(dict.fromkeys(channel.name for channel in cards))
         whole = not any(channel.shared_with for channel in cards)  # else they are MIG slices
-        self._gpus = uuids[: order.gpus] if whole and order.gpus < len(uuids) else []
-        if self._gpus:
-            variables = order.folder / f"{self._sampler.host}@all.env"
-            variables.write_text(f"CUDA_VISIBLE_DEVICES={','.join(self._gpus)}\n")
+        self._gpus = uuids[:wanted] if whole and wanted < len(uuids) else []
+        return {"CUDA_VISIBLE_DEVICES": ",".join(self._gpus)} if self._gpus else {}
 
-    def _clear(self, folder: Path) -> None:
-        for path in proof.files_of_host(folder, self._sampler.host):
+    def _load_lowpower(self, command: Command) -> dict[str, str]:
+        if not command.policy:
+            return {}
+        inherited, launcher = command.environment(), command.launcher[0]
+        if (key := (launcher, command.argv[0])) not in self._libraries:
+            self._libraries[key] = lowpower.library_for(command.argv, launcher, inherited)
+        self._own("waits").mkdir()
+        return lowpower.environment(
+            self._libraries[key],
+            command.policy,
+            self._own("waits"),
+            sysfs=self._sysfs,
+            inherited=inherited,
+        )
+
+    def _clear(self) -> None:
+        shutil.rmtree(self._own("waits"), ignore_errors=True)
+        for path in proof.files_of_host(self._folder, self._sampler.host):
             path.unlink()
         with suppress(OSError):  # nodes that share their temporary folder share this one too
-            folder.rmdir()
+            self._folder.rmdir()

@@ -88,6 +88,7 @@ class Target(ABC):
             bind=request.bind,
             knobs={name: value for name, value in case.knobs.items() if name not in clocks},
             clocks=clocks,
+            policy=case.policy,
         )
 
     @abstractmethod

@@ -24,9 +24,11 @@ from joulefront.report.sections import (
     literature,
     machine,
     methods,
+    offload,
     power,
     roofline,
     scaling,
+    waiting,
     weak_scaling,
 )
 
@@ -37,6 +39,8 @@ SECTIONS: dict[str, Callable[[Results], Iterable[Block]]] = {
     "Weak scaling": weak_scaling.blocks,
     "Roofline": roofline.blocks,
     "Collectives": collectives.blocks,
+    "Low-power waiting": waiting.blocks,
+    "CUDA and OpenACC": offload.blocks,
     "Bags of tasks": bags.blocks,
     "Power over time": power.blocks,
     "All cases": cases.blocks,

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from joulefront.energy.account import Energy
+from joulefront.lowpower.profile import Rank
 
 RegionRow = tuple[str, str, float, float | None]  # host, name, time_s, cpu_s
 
@@ -70,6 +71,7 @@ class Launch:
     energy: list[Energy]
     warnings: list[str]
     reading: Reading
+    waits: list[Rank] = field(default_factory=list)  # from the low-power library
     step: str = ""  # of Slurm, where an `Accounted` record is to follow
     raw: tuple[int, int] | None = None  # where its output and sensor readings lie
 

@@ -106,6 +106,34 @@ METRICS = pa.schema(
     ]
 )
 
+_RANK = column("rank", WHOLE, "The rank, in a launch whose `wait` is not `stock`.")
+
+RANKS = pa.schema(
+    [
+        _LAUNCH_ID,
+        _RANK,
+        column("host", TEXT, "Its node."),
+        column("wall_s", REAL, "Its time from MPI_Init to MPI_Finalize."),
+        column("cpu_s", REAL, "Its CPU time in that span."),
+        column("mpi_s", REAL, "Its time in MPI calls, summed over its threads."),
+        column("waiting_s", REAL, "The part of that in blocking calls, transfers included."),
+        column("asleep_s", REAL, "The part of that in which it slept."),
+        column("slowed_s", REAL, "The part in which its core had the lowest clock."),
+    ]
+)
+
+MPI_CALLS = pa.schema(
+    [
+        _LAUNCH_ID,
+        _RANK,
+        column("name", TEXT, "The call, such as `Allreduce`."),
+        column("blocking", TRUTH, "Whether it waits for other ranks."),
+        column("count", WHOLE, "How often the rank made it."),
+        column("time_s", REAL, "The time in it; null for polls, which are only counted."),
+        column("bytes", WHOLE, "What the rank sent by it."),
+    ]
+)
+
 CASES = pa.schema(
     [
         _CASE_ID,
@@ -126,6 +154,8 @@ CASES = pa.schema(
         column("failures", WHOLE, "The number of launches that failed."),
         *_FIGURES,
         column("times_s", pa.list_(REAL), "The region's time in each launch."),
+        column("cpu_times_s", pa.list_(REAL), "Its CPU time in each; null where that is unknown."),
+        column("energies_j", pa.list_(REAL), "Its energy in each; null where that is unknown."),
         column("rounds", pa.list_(TEXT), "The round of each of those; rivals share their rounds."),
         column("energy_mean_j", REAL, "The mean energy, which is what many runs add up to."),
         column("cores_per_node", WHOLE, "The physical cores of the nodes that it ran on."),
@@ -229,6 +259,8 @@ TABLES = {
     "launches": LAUNCHES,
     "energy": ENERGY,
     "metrics": METRICS,
+    "ranks": RANKS,
+    "mpi_calls": MPI_CALLS,
     "cases": CASES,
     "recommendations": RECOMMENDATIONS,
     "schedules": SCHEDULES,

@@ -4,6 +4,7 @@ from joulefront.workloads.ceilings import benchmark as ceilings
 from joulefront.workloads.collectives import benchmark as collectives
 from joulefront.workloads.multigrid import benchmark as multigrid
 from joulefront.workloads.npb import benchmark as npb
+from joulefront.workloads.offload import benchmark as offload
 from joulefront.workloads.qcd import benchmark as qcd
 
 BENCHMARKS = {
@@ -12,4 +13,5 @@ BENCHMARKS = {
     "collectives": collectives.BENCHMARK,
     "npb": npb.BENCHMARK,
     "multigrid": multigrid.BENCHMARK,
+    "offload": offload.BENCHMARK,
 }
