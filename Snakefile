@@ -12,6 +12,7 @@ include: "workflow/rules/common.smk"
 include: "workflow/rules/literature.smk"
 include: "workflow/rules/measure.smk"
 include: "workflow/rules/analysis.smk"
+include: "workflow/rules/bags.smk"
 include: "workflow/rules/report.smk"
 
 

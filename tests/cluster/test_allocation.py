@@ -4,7 +4,7 @@ import json
 import sys
 
 from studies import ONCE, succeeded
-from support import run, tool
+from support import extra_mpi, run, tool
 
 
 def _inside(cluster, study, *allocation):
@@ -13,6 +13,8 @@ def _inside(cluster, study, *allocation):
 
 
 def test_a_study_uses_the_nodes_of_salloc(plain_cluster, study):
+    study.compile_mpi_program(extra_mpi("mpich") / "bin/mpicc")
+    (study.folder / "hello").rename(study.folder / "of-mpich")
     study.compile_mpi_program()
     study.compile_mpi_program(name="late_rank")
     same_bits = {"metrics": {"sum": r"sum = (\S+)"}, "agree": {"sum": 0}}
@@ -21,19 +23,24 @@ def test_a_study_uses_the_nodes_of_salloc(plain_cluster, study):
         repeats=ONCE,
         programs={
             "hello": {"run": "./hello", "scaling": {"max_nodes": 2, "ranks_per_node": 2}},
-            "apart": {"run": "./hello", "nodes": 2, "mpi": "bare"},
+            "apart": {"run": "./of-mpich", "nodes": 2, "mpi": "bare"},
+            "pmi2": {"run": "./of-mpich", "nodes": 2, "mpi": "pmi2", "check": "ranks = 2"},
+            "hydra": {"run": "./of-mpich", "nodes": 2, "mpi": "hydra", "check": "ranks = 2"},
             "late": {"run": "./late_rank", "nodes": 2, "ranks": 4} | same_bits | policies,
             "serial": {"run": "hostname", "check": "^n1$"},
             "hangs": {"run": "sleep 500", "nodes": 2, "timeout": "2s"},
         },
     )
-    study.site(mpis={"bare": "srun --mpi=none"})
+    hydra = str(extra_mpi("mpich") / "bin/mpiexec")
+    study.site(mpis={"bare": "srun --mpi=none", "pmi2": "srun --mpi=pmi2", "hydra": hydra})
     succeeded(_inside(plain_cluster, study, "salloc", "--nodes=2", "--exclusive"))
     rows = {(row["program"], row["hosts"]): row for row in study.rows("launches")}
     assert {key: (row["status"], row["ranks"]) for key, row in rows.items()} == {
         ("hello", "n1"): ("ok", 2),
         ("hello", "n1,n2"): ("ok", 4),
         ("serial", "n1"): ("ok", 1),
+        ("pmi2", "n1,n2"): ("ok", 2),
+        ("hydra", "n1,n2"): ("ok", 2),
         ("late", "n1,n2"): ("ok", 4),
         ("apart", "n1,n2"): ("failed", 2),
         ("hangs", ""): ("timeout", 0),  # Slurm killed the ranks before they could report

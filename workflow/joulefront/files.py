@@ -6,7 +6,7 @@ import os
 import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from joulefront.errors import JoulefrontError
@@ -24,15 +24,27 @@ def file_digest(path: Path) -> str:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that becomes `path` on success, so no reader sees half a file."""
+def replacing(path: Path, first_wins: bool = False) -> Iterator[Path]:
+    """Yield a scratch path that becomes `path` on success, so no reader sees half a file.
+
+    With `first_wins` a file that exists stays: over NFS, replacing a library that another node has
+    loaded would crash that node's ranks.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{os.urandom(6).hex()}.{path.name}")
     try:
         yield scratch
-        scratch.replace(path)
+        if not (first_wins and _linked(scratch, path)):
+            scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def _linked(source: Path, path: Path) -> bool:
+    """Whether `path` now exists. Some file systems have no links."""
+    with suppress(OSError):
+        path.hardlink_to(source)
+    return path.exists()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -10,7 +10,8 @@ from joulefront.analysis.decision import decide
 from joulefront.analysis.front import Option
 from joulefront.bags.runtimes import read_runtimes
 from joulefront.bags.simulate import NodeType, simulate
-from joulefront.config.study import Bag, Study
+from joulefront.config.bags import Bag
+from joulefront.config.study import Study
 from joulefront.energy.channel import MODELLED
 from joulefront.energy.model import known_tdp_w, load_calibration, model_for
 from joulefront.machine.topology import this_node

@@ -21,6 +21,7 @@ def _forward(group: typer.Typer, name: str, package: str, first: list[str], text
 
 _forward(bench, "bandwidth", "ceilings", ["bandwidth"], "Streaming read and triad bandwidth.")
 _forward(bench, "fma", "ceilings", ["fma"], "The peak rate of fused multiply-adds.")
+_forward(bench, "transfer", "ceilings", ["transfer"], "Copies to and from a GPU.")
 _forward(bench, "collectives", "collectives", [], "Latency of MPI collectives by message size.")
 _forward(bench, "npb", "npb", [], "One of the five NAS kernels, in our own implementation.")
 _forward(bench, "multigrid", "multigrid", [], "A 3-D multigrid on uneven subdomains.")

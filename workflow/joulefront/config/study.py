@@ -6,7 +6,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
-from joulefront.config.fields import Duration, Levels, Many, Model, Name, Positive, Text, Watts
+from joulefront.config.bags import Bag
+from joulefront.config.fields import Duration, Many, Model, Name, Positive, Text, Watts
 from joulefront.config.programs import Benchmarks, Experiment, Limits, Program, Repeats
 from joulefront.energy.sampler import SensorSettings
 from joulefront.energy.totals import BOUNDARIES
@@ -59,21 +60,6 @@ class EnergySettings(Model):
     def sensors(self) -> SensorSettings:
         command = tuple(shlex.split(self.meter_command)) if self.meter_command else None
         return SensorSettings(self.sysfs, self.interval, command, self.meter_boundary)
-
-
-class Bag(Limits):
-    """A bag of independent tasks, simulated on each measured configuration."""
-
-    runtimes: Path | None = None
-    """A table of recorded task times. Without it, tasks take the times measured for `program`."""
-    program: Name | None = None
-    """The program or benchmark whose configurations run the tasks. Default: each in turn."""
-    count: Annotated[int, Field(ge=1, le=10**6)] = 1000
-    """The number of tasks, where there is no `runtimes`."""
-    max_nodes: Annotated[int, Field(ge=1, le=100_000)] = 1
-    """Node counts up to this are simulated: the powers of two, and this one."""
-    nodes: Levels[Annotated[int, Field(ge=1, le=100_000)]] | None = None
-    """The node counts to simulate, in place of `max_nodes`."""
 
 
 class Study(Limits):

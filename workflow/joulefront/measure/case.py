@@ -92,7 +92,7 @@ class Case:
     @property
     def variant(self) -> str:
         """What sets this case apart from its rivals, other than the layout."""
-        mpi = {name: self.factors[name] for name in ("mpi", "wait") if name in self.factors}
+        mpi = {name: value for name, value in self.factors.items() if name in ("mpi", "wait")}
         knobs = {name: f"{value:g}" for name, value in self.knobs.items()}
         chosen = self.settings.model_fields_set  # a benchmark's own defaults go without saying
         ways = {k: v for k, v in self.alternatives.items() if k in chosen or not self.builtin}

@@ -37,7 +37,7 @@ _INTERPRETER = re.compile(r"(python|pypy|perl|ruby)[\d.]*|(ba|da|z|k)?sh|Rscript
 T = TypeVar("T")
 
 
-def expand(study: Study, target: Target) -> tuple[list[Case], list[str]]:
+def expand(study: Study, target: Target, lists_corners: bool) -> tuple[list[Case], list[str]]:
     """The cases, and a sentence for each combination that is left out."""
     _which.cache_clear()
     _require_preloadable.cache_clear()
@@ -59,13 +59,18 @@ def expand(study: Study, target: Target) -> tuple[list[Case], list[str]]:
         fitting = {}
         for device, on_device in _by_device(settings, work | alternatives, target).items():
             fitting[device], obstacles = layouts(on_device, target, keys)
-            skipped += [f"{name}: left out, as {obstacle}" for obstacle in obstacles]
+            skipped += [f"{name}: left out, as {why}" for why in obstacles if lists_corners]
         complete = _program_case if isinstance(settings, Program) else _benchmark_case
         for job, way in product(_crossed(work), _crossed(alternatives)):
             suited = fitting.get(None) or fitting[{**job, **way}["device"]]
             for layout, mpi, knob, wait in product(suited, mpis, _crossed(knobs), waits):
                 case = Case(name, settings, layout, (), job, way, knob, mpi, wait)
-                cases.append(complete(_grown(case, keys), keys))
+                if reason := not isinstance(settings, Program) and BENCHMARKS[name].skip(
+                    _point(case)
+                ):
+                    skipped.append(f"{name}: {reason}")
+                else:
+                    cases.append(complete(_grown(case, keys), keys))
     return cases, skipped
 
 
@@ -232,15 +237,19 @@ def _files_run_by_script(script: str) -> list[Path]:
     return files
 
 
+def _point(case: Case) -> Point:
+    layout = case.layout
+    return Point({**case.work, **case.alternatives}, layout.ranks, layout.threads, layout.gpus)
+
+
 def _benchmark_case(case: Case, keys: Keys) -> Case:
     benchmark = BENCHMARKS[case.program]
-    options = {**case.work, **case.alternatives}
-    point = Point(options, case.layout.ranks, case.layout.threads)
+    point = _point(case)
     with _at(*keys):
         argv = [sys.executable, "-m", benchmark.module, *benchmark.arguments(point)]
     packages, names = Path(joulefront.__file__).parents[1], (benchmark.module, *benchmark.builds_on)
     sources = [packages / name.replace(".", "/") for name in names]
-    files = [Path(value) for key, value in options.items() if benchmark.options[key].is_file]
+    files = [Path(value) for key, value in point.options.items() if benchmark.options[key].is_file]
     ranked = case.ranked and benchmark.does_fixed_work(point)
     case = replace(case, builtin=True, ranked=ranked, guess_s=benchmark.guess_s(point))
     return _with_surroundings(case, keys, argv, [*sources, *files])

@@ -21,7 +21,7 @@ from joulefront.store.records import RegionRow
 from joulefront.units import format_duration
 
 _COMPLAINT = re.compile(r"error|fatal|abort|fail|cannot|not found|denied|exception", re.IGNORECASE)
-_LAUNCHER_SPEAKS = re.compile("mpiexec|mpirun|Primary job|^srun: |^slurmstepd: ")
+_LAUNCHER_SPEAKS = re.compile("mpiexec|mpirun|Primary job|^srun: |^slurmstepd")
 _NOT_INTERCEPTED = "no MPI call was intercepted, so the `wait` policy did nothing"
 
 

@@ -32,8 +32,7 @@ class Plan:
             if spec.cluster
             else Computer(spec.site, self.study.energy.sysfs)
         )
-        self._listed, corners = expand(self.study, self.target)
-        self._left_out = corners if spec.lists_corners else []
+        self._listed, self._left_out = expand(self.study, self.target, spec.lists_corners)
         self._repeats = cache(lambda name: self.study.repeats_of(self.study.experiments()[name]))
         self._rule = cache(self._closing_rule)
         self._fingerprints = Fingerprints(spec.site, spec.system)

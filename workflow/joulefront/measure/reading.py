@@ -46,6 +46,10 @@ def _objection_to_benchmark(result: dict[str, Any] | None, case: Case) -> str:
         return "the benchmark printed no result"
     if result.get("ranks", case.layout.ranks) != case.layout.ranks:
         return f"the benchmark ran on {result['ranks']} ranks, not {case.layout.ranks}"
+    if (result.get("device") == "gpu") != bool(case.layout.gpus):
+        return (
+            f"the benchmark ran on the {result.get('device', 'CPU')}, with gpus={case.layout.gpus}"
+        )
     if result.get("threads", case.layout.threads) < case.layout.threads:
         return f"the benchmark got {result['threads']} threads, not {case.layout.threads}"
     return ""

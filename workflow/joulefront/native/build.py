@@ -51,7 +51,7 @@ def build(
 ) -> Path:
     """The executable or shared library made from `source` and the headers beside it.
 
-    Many nodes may build at once in one cache: each renames a finished file into place.
+    Many nodes may build at once in one cache: the first finished file is everybody's.
     """
     command = tuple(compiler or c_compiler())
     options = [*WARNINGS, *(["-shared", "-fPIC"] if shared else []), *flags]
@@ -68,7 +68,7 @@ def build(
     )
     target = cache_folder("native") / f"{source.stem}-{key}{'.so' if shared else ''}"
     if not target.exists():
-        with replacing(target) as scratch:
+        with replacing(target, first_wins=True) as scratch:
             done = subprocess.run(
                 [*command, str(source), "-o", str(scratch), *options],
                 capture_output=True,

@@ -27,6 +27,7 @@ class Point:
     options: Mapping[str, str]
     ranks: int
     threads: int
+    gpus: int = 0
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,8 @@ class Benchmark:
     builds_on: tuple[str, ...] = ()
     # Where the work is not fixed: the option that fixes it, once it is set.
     fixed_by: str | None = None
+    # Why a point is left out for want of hardware that the config did not demand.
+    skip: Callable[[Point], str | None] = lambda point: None
 
     def does_fixed_work(self, point: Point) -> bool:
         return self.fixed_work or self.fixed_by in point.options

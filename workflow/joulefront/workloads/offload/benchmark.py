@@ -28,6 +28,11 @@ def _arguments(point: Point) -> list[str]:
     return [options.pop("name"), *(f"--{key}={value}" for key, value in options.items()), "--json"]
 
 
+def _skip(point: Point) -> str | None:
+    has_no_gpu = point.options["model"] == "cuda" and not point.gpus
+    return "the CUDA versions are skipped, as there is no GPU" if has_no_gpu else None
+
+
 def _guess_s(point: Point) -> float:
     size = point.options.get("size", suite.DEFAULT_SIZE)
     return _START_S[size] + suite.duration_s(point.options.get("duration", _DURATION))
@@ -52,4 +57,5 @@ BENCHMARK = Benchmark(
     uses_mpi=False,
     builds_on=("joulefront.native.gpu", "joulefront.workloads.qcd"),
     fixed_by="passes",
+    skip=_skip,
 )
