@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/$(if $(MPI),mpi-$(MPI),ready)
 
-.PHONY: run setup test lint format bench reference lock
+.PHONY: run setup test lint format bench validate reference lock
 
 run: $(READY)
 	@$(BIN)/joulefront run $(ARGS)
@@ -14,8 +14,9 @@ setup: $(READY)
 $(READY): envs/requirements.txt envs/mpich.txt scripts/setup.py
 	@$(PYTHON) scripts/setup.py $(VENV) $(MPI)
 
+# Many tests wait for sensors or for Slurm, so more workers than cores still pay.
 test: $(READY)
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses=4 --dist=worksteal $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -31,6 +32,10 @@ format: $(READY)
 
 bench: $(READY)
 	$(BIN)/python -m bench $(ARGS)
+
+# Long Monte Carlo chains, against published values.
+validate: $(READY)
+	$(BIN)/python -m validate $(ARGS)
 
 # The config schema and reference page, from the models.
 reference: $(READY)

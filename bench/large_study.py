@@ -19,7 +19,7 @@ from joulefront.pipeline.resolve import resolve
 from joulefront.store.journal import Writer
 from joulefront.store.records import CaseEntry, Launch, Session
 
-CASES, LAUNCHES = 10_000, int(os.environ.get("N", 1_000_000))
+CASES, LAUNCHES = 10_000, 1_000_000
 _CONFIG = f"""
 repeats: {{warmup: 0, min: 1, max: 1}}
 programs:

@@ -1,16 +1,20 @@
-import os
 import tempfile
+from pathlib import Path
 
 import pytest
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_machine_state():
+def private_machine_state(pytestconfig):
     """Keep the tests' cache and machine lock apart from the user's, and let MPI run anywhere."""
     with tempfile.TemporaryDirectory(prefix="jf") as folder, pytest.MonkeyPatch.context() as patch:
         patch.setenv("TMPDIR", folder)
         patch.setattr(tempfile, "tempdir", folder)
-        patch.setenv("JOULEFRONT_CACHE", os.environ.get("JOULEFRONT_TEST_CACHE", f"{folder}/cache"))
+        # Only the builds are shared between workers and runs: they are named by their content.
+        (cache := Path(folder, "cache")).mkdir()
+        if hasattr(pytestconfig, "cache"):
+            (cache / "native").symlink_to(pytestconfig.cache.mkdir("native"))
+        patch.setenv("JOULEFRONT_CACHE", str(cache))
         patch.setenv("OMPI_ALLOW_RUN_AS_ROOT", "1")
         patch.setenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")
         yield

@@ -21,7 +21,7 @@ from joulefront.report.blocks import (
 from joulefront.report.results import Results, cores, figure_of, grouped
 from joulefront.report.sections import qcd_prediction
 from joulefront.report.sections.qcd_model import Machine, Unmeasured
-from joulefront.report.sections.scaling import _speedup
+from joulefront.report.sections.scaling import speedup
 from joulefront.stats.intervals import Estimate
 from joulefront.store.parquet import Row
 from joulefront.units import counted, format_duration, format_energy, three_digits
@@ -88,15 +88,15 @@ def _layout(case: Row) -> str:
 
 
 def _limit(base: _Run, run: _Run) -> Cell | str:
-    ideal, speedup = cores(run.case) / cores(base.case), _speedup(base.case, run.case)
+    ideal, gained = cores(run.case) / cores(base.case), speedup(base.case, run.case)
     if ideal == 1:
         return ""
     gains = {part: run.core_s(part) - base.core_s(part) for part in _PARTS}
     part = max(gains, key=gains.__getitem__)
-    if (speedup.high or speedup.value) >= ideal or gains[part] <= 0:
+    if (gained.high or gained.value) >= ideal or gains[part] <= 0:
         return Cell("none seen", "the speed-up may be ideal")
     share = gains[part] / sum(gain for gain in gains.values() if gain > 0)
-    doubt = "" if speedup.high else "; may be chance"
+    doubt = "" if gained.high else "; may be chance"
     return Cell(part, f"{share:.0%} of the core-seconds gained{doubt}")
 
 
@@ -113,7 +113,7 @@ def _row(name: str, base: _Run, run: _Run) -> list[str | Cell]:
         cell(figure_of(case, "time", "_s"), format_duration),
         energy,
         cell(run.metrics["gflops"], three_digits),
-        "1" if run is base else cell(_speedup(base.case, case), "{:,.2f}".format),
+        "1" if run is base else cell(speedup(base.case, case), "{:,.2f}".format),
         _limit(base, run),
     ]
 
