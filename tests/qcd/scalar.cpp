@@ -19,6 +19,6 @@ INLINE vreal sign_of(vreal v) { return v < 0 ? -1 : 1; }
 typedef long place;
 struct field { const real *data; };
 place step(field u, place p, int direction);
-void fetch(matrix *out, field u, place p, int mu, int adjoint);
+const matrix *fetch(matrix *room, field u, place p, int mu);
 
 #include "gauge.h"

@@ -3,6 +3,7 @@
 import json
 import signal
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from joulefront.workloads.qcd.hmc.history import History, read_columns, standard
 from joulefront.workloads.qcd.hmc.parameters import read_parameters
 from joulefront.workloads.ranks import Alone
 from qcd.fields import load
-from support import mpiexec, run
+from support import ROOT, mpiexec, run
 
 MODULE = [sys.executable, "-m", "joulefront.workloads.qcd"]
 CHAIN = {"lattice": "4x4x4x4", "action": "symanzik", "beta": 3.6, "stout": 1, "trajectories": 4}
@@ -156,3 +157,22 @@ def test_errors_allow_for_autocorrelation():
     )
     assert standard_error(np.arange(100.0)) is None
     assert standard_error(np.array([1.0, 2.0])) is None
+
+
+# So short a chain cannot tell its own errors. These are the long chains', for one trajectory.
+SPREADS = {
+    "wilson-6.0": {"plaquette": 0.019, "exp_minus_dh": 0.15},
+    "two-plus-one-stout": {"plaquette": 0.032, "rectangle": 0.043, "polyakov_re": 0.35}
+    | {"condensate_1": 0.15, "condensate_2": 0.17, "exp_minus_dh": 0.05},
+}
+
+
+@pytest.mark.parametrize(("name", "count"), [("wilson-6.0", 400), ("two-plus-one-stout", 80)])
+def test_a_short_chain_agrees_with_another_codes(tmp_path, monkeypatch, name, count):
+    monkeypatch.syspath_prepend(ROOT)
+    from validate.references import compare
+
+    comparisons = compare(name, tmp_path, count, warmup=20)
+    assert {each.name for each in comparisons} == set(SPREADS[name])
+    for each in comparisons:
+        assert replace(each, found=(each.found[0], SPREADS[name][each.name] / count**0.5)).agrees

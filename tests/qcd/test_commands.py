@@ -103,7 +103,7 @@ def test_fixed_work_counts_its_flops(capsys, kernel, flops, precision):
 def test_single_precisions_default_tolerance_is_within_reach_of_light_quarks(capsys):
     found = answer(capsys, "solve", *SMALL, "--precision", "single", "--mass", 0.01)
     assert found["verified"]
-    assert found["residual"] <= 1e-4
+    assert found["residual"] <= 1e-3
 
 
 def test_a_trajectory_is_the_same_work_on_two_ranks_and_its_phases_add_up(capsys):

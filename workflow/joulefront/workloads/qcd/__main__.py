@@ -48,7 +48,7 @@ def _add_options(command: str, parser: argparse.ArgumentParser) -> None:
     if command not in ("dslash", "hmc"):
         add("--mass", default=str(settings.DEFAULT_MASS), help="default: %(default)s")
     if command == "solve":
-        add("--tolerance", help="relative true residual; default: 1e-10; in single, 1e-6 / mass")
+        add("--tolerance", help="true residual; default: 1e-10; in single, 1e-5 at mass 0.1")
         add("--max-iterations", type=positive_int, default=settings.MOST_ITERATIONS, metavar="N")
     add_threads_option(parser)
     add("--device", type=str.lower, choices=("cpu", "gpu"), default="cpu")

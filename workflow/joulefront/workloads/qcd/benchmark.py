@@ -94,7 +94,7 @@ BENCHMARK = Benchmark(
         "gauge": Option("A MILC, NERSC or ILDG file, in place of a random field.", is_file=True),
         "mass": Option(f"The lightest quark's mass. Default: {settings.DEFAULT_MASS}."),
         "iterations": Option("Of all but solve. The default depends on the lattice alone."),
-        "tolerance": Option("The true residual of solve. Default: 1e-10; in single, 1e-6 / mass."),
+        "tolerance": Option("The true residual of solve. Default: 1e-10; in single, by the mass."),
         "rhs": Option("Right-hand sides at once. Default: 1."),
         "device": Option("Where the kernels run.", ("cpu",), ("cpu",), role="alternative"),
     },

@@ -64,10 +64,10 @@ def check_kernel(kernel: str, precision: str, rhs: int) -> None:
 
 
 def solve_tolerance(name: str, text: str | None, precision: str, mass: float) -> float:
-    """By default single precision stops well short of where rounding would stop it."""
+    """Rounding stops single precision at a residual that grows with the condition number."""
     if text is not None:
         return parse_number(name, text, (1e-7 if precision == "single" else 1e-15, 0.1))
-    return min(0.1, max(1e-5, float(f"{1e-6 / mass:.0e}"))) if precision == "single" else 1e-10
+    return min(0.1, max(1e-5, float(f"{1e-7 / mass**2:.0e}"))) if precision == "single" else 1e-10
 
 
 def iteration_s(kernel: str, lattice: Extents) -> float:

@@ -110,16 +110,23 @@ class ConjugateGradient:
         """
         bb = self.start(b)
         target = (aim or _AIM * tolerance) ** 2 * bb
-        iterations, best = 0, np.inf
+        iterations, best = self.iterate(target, limit), np.inf
         while True:
-            iterations += self.iterate(target, limit - iterations)
             reached = Convergence(iterations, _worst_residual(self.true_residual(b, self.r), bb))
             if reached.residual <= tolerance:
                 return reached
             if iterations == limit or not reached.residual < best / 2:
                 raise NotConverged.at(self.mass, reached, tolerance, limit)
             best = reached.residual
-            self.restart()
+            iterations += self._correct(target, limit - iterations)
+
+    def _correct(self, target: Scalars, limit: int) -> int:
+        """The correction is summed apart from x, which would round each of its small steps."""
+        x, self.x = self.x, self.backend.zeros(EVEN, self.x.rhs)
+        self.restart()
+        iterations = self.iterate(target, limit)
+        self.backend.axpy(self.ones, x, self.x)
+        return iterations
 
 
 class MixedPrecision:

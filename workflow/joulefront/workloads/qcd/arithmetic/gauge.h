@@ -2,32 +2,26 @@
      field                                 a handle of four matrices a site
      place                                 a site
      place step(field, place, direction)   direction 2 mu is forward, and 2 mu + 1 backward
-     fetch(matrix *, field, place, mu, adjoint)
+     fetch(matrix *room, field, place, mu) points to that link, copied to `room` if need be
 
    The gradient G of an action has dS = Re tr(G^dagger dU). Momenta P are traceless and
    antihermitian, with H = |P|^2 + S, dU/dt = P U and dP/dt = TA(U G^dagger) / 2. */
 
 #define ACROSS(n, mu) ROLLED for (int n = 0; n < 8; n++) if (n / 2 != (mu))
 
-/* The link from p in a direction. Returns its other end. */
-OUTLINE place walk(matrix *link, field u, place p, int direction)
-{
-    const place next = step(u, p, direction);
-    if (direction % 2)
-        fetch(link, u, next, direction / 2, 1);
-    else
-        fetch(link, u, p, direction / 2, 0);
-    return next;
-}
-
 /* The three links of the detour round the one from p in direction `along`. */
-typedef struct { matrix side[3]; } detour;
+typedef struct { factor side[3]; matrix room[3]; } detour;
 
 INLINE void walk_round(detour *path, field u, place p, int along, int across)
 {
-    p = walk(&path->side[0], u, p, across);
-    p = walk(&path->side[1], u, p, along);
-    walk(&path->side[2], u, p, across ^ 1);
+    EACH(n, 3) {
+        const int direction = n == 0 ? across : n == 1 ? along : across ^ 1;
+        const int backward = direction & 1;
+        const place next = step(u, p, direction);
+        const matrix *link = fetch(&path->room[n], u, backward ? next : p, direction >> 1);
+        path->side[n] = oriented(link, backward);
+        p = next;
+    }
 }
 
 OUTLINE void staple(matrix *out, int adds, field u, place p, int along, int across)
@@ -35,11 +29,8 @@ OUTLINE void staple(matrix *out, int adds, field u, place p, int along, int acro
     detour path;
     matrix two;
     walk_round(&path, u, p, along, across);
-    times(&two, &path.side[0], &path.side[1]);
-    if (adds)
-        add_times(out, &two, &path.side[2]);
-    else
-        times(out, &two, &path.side[2]);
+    multiply(&two, 0, path.side[0], path.side[1]);
+    multiply(out, adds, plain(&two), path.side[2]);
 }
 
 INLINE void six_staples(matrix *sum, field u, place p, int mu)
@@ -52,11 +43,11 @@ INLINE void six_staples(matrix *sum, field u, place p, int mu)
 INLINE void add_with_each_side_changed(matrix *sum, const detour *path, const detour *other)
 {
     matrix two;
-    times(&two, &other->side[0], &path->side[1]);
-    add_times(&two, &path->side[0], &other->side[1]);
-    add_times(sum, &two, &path->side[2]);
-    times(&two, &path->side[0], &path->side[1]);
-    add_times(sum, &two, &other->side[2]);
+    multiply(&two, 0, other->side[0], path->side[1]);
+    multiply(&two, 1, path->side[0], other->side[1]);
+    multiply(sum, 1, plain(&two), path->side[2]);
+    multiply(&two, 0, path->side[0], path->side[1]);
+    multiply(sum, 1, plain(&two), other->side[2]);
 }
 
 /* The 18 staples of rectangles, and `weight` times the six of plaquettes. A rectangle is a
@@ -68,10 +59,11 @@ INLINE void improved_staples(matrix *sum, real weight, field u, place p, int mu)
         detour path, pushed;
         const place out = step(u, p, n), far = step(u, out, 2 * mu);
         walk_round(&path, u, p, 2 * mu, n);
-        staple(&pushed.side[0], 0, u, p, n, 2 * mu + 1);
-        staple(&pushed.side[1], 0, u, out, 2 * mu, n);
-        staple(&pushed.side[2], 0, u, far, n ^ 1, 2 * mu);
-        add_multiple(&pushed.side[1], weight, &path.side[1]);
+        staple(&pushed.room[0], 0, u, p, n, 2 * mu + 1);
+        staple(&pushed.room[1], 0, u, out, 2 * mu, n);
+        staple(&pushed.room[2], 0, u, far, n ^ 1, 2 * mu);
+        add_multiple(&pushed.room[1], weight, path.side[1].m);
+        EACH(side, 3) pushed.side[side] = plain(&pushed.room[side]);
         add_with_each_side_changed(sum, &path, &pushed);
     }
 }
@@ -89,13 +81,13 @@ INLINE void kick_link(matrix *momentum, real a, const matrix *link, const matrix
 INLINE void kick_by_loops(matrix *momentum, real plaquettes, real rectangles, field u, place p,
                           int mu)
 {
-    matrix staples, link;
+    matrix staples, room;
     if (rectangles != 0)
         improved_staples(&staples, plaquettes / rectangles, u, p, mu);
     else
         six_staples(&staples, u, p, mu);
-    walk(&link, u, p, 2 * mu);
-    kick_link(momentum, rectangles != 0 ? -rectangles : -plaquettes, &link, &staples);
+    const real weight = rectangles != 0 ? rectangles : plaquettes;
+    kick_link(momentum, -weight, fetch(&room, u, p, mu), &staples);
 }
 
 /* link = exp(a momentum) link */
@@ -113,30 +105,29 @@ enum { SPACE_PLAQUETTES, TIME_PLAQUETTES, RECTANGLES, LINK_TRACES, KINDS_OF_LOOP
 /* Adds Re tr of the link, and of the loops that it starts. */
 INLINE void add_loops(vreal *sums, field u, place p, int mu)
 {
-    matrix link, rest, two;
-    walk(&link, u, p, 2 * mu);
-    sums[LINK_TRACES] += trace(&link).re;
+    matrix room, rest, two;
+    const matrix *link = fetch(&room, u, p, mu);
+    sums[LINK_TRACES] += trace(link).re;
     ROLLED for (int nu = 0; nu < 4; nu++) {
         if (nu == mu) continue;
         if (nu < mu) {
             staple(&rest, 0, u, p, 2 * mu, 2 * nu);
-            sums[mu == 3 ? TIME_PLAQUETTES : SPACE_PLAQUETTES] += overlap(&link, &rest);
+            sums[mu == 3 ? TIME_PLAQUETTES : SPACE_PLAQUETTES] += overlap(link, &rest);
         }
         detour path;
         walk_round(&path, u, p, 2 * mu, 2 * nu);
         staple(&rest, 0, u, step(u, p, 2 * nu), 2 * mu, 2 * nu);
-        times(&two, &path.side[0], &rest);
-        times(&rest, &two, &path.side[2]);
-        sums[RECTANGLES] += overlap(&link, &rest);
+        multiply(&two, 0, path.side[0], plain(&rest));
+        multiply(&rest, 0, plain(&two), path.side[2]);
+        sums[RECTANGLES] += overlap(link, &rest);
     }
 }
 
 /* x = rho TA(C U^dagger), where C is the sum of the staples: (1) and (2) of hep-lat/0311018. */
-OUTLINE void stout_exponent(matrix *x, matrix *staples, matrix *link, real rho, field u, place p,
-                            int mu)
+OUTLINE void stout_exponent(matrix *x, matrix *staples, const matrix *link, real rho, field u,
+                            place p, int mu)
 {
     six_staples(staples, u, p, mu);
-    walk(link, u, p, 2 * mu);
     times_adjoint(x, staples, link);
     project(x, rho);
 }
@@ -144,28 +135,30 @@ OUTLINE void stout_exponent(matrix *x, matrix *staples, matrix *link, real rho, 
 INLINE void stout_link(matrix *smeared, real rho, field u, place p, int mu)
 {
     generator g;
-    matrix staples, link, turn;
-    stout_exponent(&g.x, &staples, &link, rho, u, p, mu);
+    matrix staples, room, turn;
+    const matrix *link = fetch(&room, u, p, mu);
+    stout_exponent(&g.x, &staples, link, rho, u, p, mu);
     exponential(&turn, &g);
-    times(smeared, &turn, &link);
+    times(smeared, &turn, link);
 }
 
 /* The chain rule through a stout step, (75) of hep-lat/0311018, in two passes. The first takes the
-   gradient by the smeared link through U and exp x, and leaves the gradient by C in `by_staples`. */
+   gradient by the smeared link through U and exp x, and leaves that by C in `by_staples`. */
 INLINE void unsmear_locally(matrix *gradient, matrix *by_staples, real rho, field u, place p,
                             int mu)
 {
     generator g;
-    matrix staples, link, m, turn, lambda, back;
-    stout_exponent(&g.x, &staples, &link, rho, u, p, mu);
-    times_adjoint(&m, &link, gradient);
+    matrix staples, room, m, turn, lambda;
+    const matrix *link = fetch(&room, u, p, mu);
+    stout_exponent(&g.x, &staples, link, rho, u, p, mu);
+    times_adjoint(&m, link, gradient);
     exponential_and_slope(&turn, &lambda, &g, &m);
-    ELEMENTS(r, c) back.e[r][c] = conjugate(turn.e[c][r]), m.e[r][c] = gradient->e[r][c];
-    times(gradient, &back, &m);
+    ELEMENTS(r, c) m.e[r][c] = gradient->e[r][c];
+    multiply(gradient, 0, oriented(&turn, 1), plain(&m));
     project(&lambda, rho);
     add_times(gradient, &lambda, &staples);
     project(&lambda, -1);
-    times(by_staples, &lambda, &link);
+    times(by_staples, &lambda, link);
 }
 
 /* The second adds what the link does as a part of its neighbours' staples. */

@@ -1,24 +1,54 @@
 /* Products and exponentials of 3x3 matrices. A result must not be one of the operands. */
 
-INLINE void multiply(matrix *__restrict__ out, int adds, const matrix *a, const matrix *b)
+/* A matrix where it lies, or its adjoint. Copies would take as long as the products. */
+typedef struct { const matrix *m; int adjoint; } factor;
+
+INLINE factor oriented(const matrix *m, int adjoint)
 {
+    const factor f = {m, adjoint};
+    return f;
+}
+
+INLINE factor plain(const matrix *m) { return oriented(m, 0); }
+
+INLINE vcomplex element(factor f, int r, int c)
+{
+    return f.adjoint ? conjugate(f.m->e[c][r]) : f.m->e[r][c];
+}
+
+INLINE void multiply_as_given(matrix *__restrict__ out, int adds, factor a, factor b)
+{
+    vcomplex right[3][3];
+    ELEMENTS(r, c) right[r][c] = element(b, r, c);
     EACH(r, 3) {
-        vcomplex row[3];
-        EACH(c, 3) row[c] = adds ? plus_product(out->e[r][c], a->e[r][0], b->e[0][c])
-                                 : product(a->e[r][0], b->e[0][c]);
-        EACH(k, 2) EACH(c, 3) row[c] = plus_product(row[c], a->e[r][k + 1], b->e[k + 1][c]);
+        vcomplex row[3] = {constant(0), constant(0), constant(0)};
+        if (adds) EACH(c, 3) row[c] = complex_of(out->e[r][c].re, out->e[r][c].im);
+        EACH(k, 3) EACH(c, 3) row[c] = plus_product(row[c], element(a, r, k), right[k][c]);
         EACH(c, 3) out->e[r][c] = row[c];
     }
 }
 
-OUTLINE void times(matrix *out, const matrix *a, const matrix *b) { multiply(out, 0, a, b); }
-OUTLINE void add_times(matrix *sum, const matrix *a, const matrix *b) { multiply(sum, 1, a, b); }
-
-OUTLINE void times_adjoint(matrix *out, const matrix *a, const matrix *b)
+/* out = a b, or if it `adds`, out += a b. */
+OUTLINE void multiply(matrix *out, int adds, factor a, factor b)
 {
-    matrix adjoint;
-    ELEMENTS(r, c) adjoint.e[r][c] = conjugate(b->e[c][r]);
-    times(out, a, &adjoint);
+    EACH(left, 2) EACH(right, 2)
+        if (a.adjoint == left && b.adjoint == right)
+            multiply_as_given(out, adds, oriented(a.m, left), oriented(b.m, right));
+}
+
+INLINE void times(matrix *out, const matrix *a, const matrix *b)
+{
+    multiply(out, 0, plain(a), plain(b));
+}
+
+INLINE void add_times(matrix *sum, const matrix *a, const matrix *b)
+{
+    multiply(sum, 1, plain(a), plain(b));
+}
+
+INLINE void times_adjoint(matrix *out, const matrix *a, const matrix *b)
+{
+    multiply(out, 0, plain(a), oriented(b, 1));
 }
 
 OUTLINE void clear(matrix *m) { ELEMENTS(r, c) m->e[r][c] = constant(0); }

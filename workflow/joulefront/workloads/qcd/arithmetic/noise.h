@@ -1,4 +1,4 @@
-/* Random numbers that depend on a seed and a place alone. Scalars only; needs log, sqrt, sin, cos. */
+/* Random numbers that depend on a seed and a site alone. Scalar; needs log, sqrt, sin, cos. */
 
 typedef struct { unsigned word[4]; } random_bits;
 

@@ -29,10 +29,33 @@ INLINE void advance_site(quark *x, real alpha, quark *p, real beta, real zeta, c
     }
 }
 
-/* sum += u psi */
-INLINE void add_link_times(quark *sum, const matrix *u, const quark *psi)
+/* A link for several right-hand sides. By Gauss's trick a complex product is three real ones. */
+typedef struct { vreal re[3][3], im_plus_re[3][3], im_minus_re[3][3]; } prepared_link;
+
+INLINE void prepare_link(prepared_link *out, const matrix *u)
 {
-    EACH(c, 3) EACH(r, 3) sum->colour[r] = plus_product(sum->colour[r], u->e[r][c], psi->colour[c]);
+    ELEMENTS(r, c) {
+        const vcomplex z = u->e[r][c];
+        out->re[r][c] = z.re;
+        out->im_plus_re[r][c] = z.im + z.re;
+        out->im_minus_re[r][c] = z.im - z.re;
+    }
+}
+
+/* sum += u psi */
+INLINE void add_link_times(quark *sum, const prepared_link *u, const quark *psi)
+{
+    const vcomplex *z = psi->colour;
+    EACH(r, 3) {
+        vreal shared = u->re[r][0] * (z[0].re + z[0].im);
+        EACH(c, 2) shared += u->re[r][c + 1] * (z[c + 1].re + z[c + 1].im);
+        vcomplex row = sum->colour[r];
+        EACH(c, 3) {
+            row.re -= u->im_plus_re[r][c] * z[c].im;
+            row.im += u->im_minus_re[r][c] * z[c].re;
+        }
+        sum->colour[r] = complex_of(row.re + shared, row.im + shared);
+    }
 }
 
 /* sum += weight x y^dagger */

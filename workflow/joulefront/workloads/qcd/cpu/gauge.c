@@ -22,17 +22,20 @@ INLINE place step(field u, place p, int direction)
     return u.steps[p >> LANE_BITS][direction] ^ (p & LANE_MASK);
 }
 
-INLINE void fetch(matrix *__restrict__ out, field u, place p, int mu, int adjoint)
+OUTLINE void swap_lanes(matrix *__restrict__ out, const matrix *link, place flips)
 {
-    const matrix *link = &u.data[p >> LANE_BITS][mu];
     vindex order;
     for (int l = 0; l < LANES; l++) order[l] = l;
-    order ^= p & LANE_MASK;
-    if (p & LANE_MASK)
-        ELEMENTS(r, c)
-            out->e[r][c] = reordered(adjoint ? conjugate(link->e[c][r]) : link->e[r][c], order);
-    else
-        ELEMENTS(r, c) out->e[r][c] = adjoint ? conjugate(link->e[c][r]) : link->e[r][c];
+    order ^= flips;
+    ELEMENTS(r, c) out->e[r][c] = reordered(link->e[r][c], order);
+}
+
+INLINE const matrix *fetch(matrix *room, field u, place p, int mu)
+{
+    const matrix *link = &u.data[p >> LANE_BITS][mu];
+    if (!(p & LANE_MASK)) return link;
+    swap_lanes(room, link, p & LANE_MASK);
+    return room;
 }
 
 #include "../arithmetic/gauge.h"

@@ -1,5 +1,6 @@
 """Ghost sites: start their exchange, work on the interior, then finish it."""
 
+import weakref
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,8 @@ class Halo:
             receives.append(world.Recv_init(arriving, block.neighbour(mu, step), face.direction))
             sends.append(world.Send_init(leaving, block.neighbour(mu, -step), face.direction))
         self._requests = receives + sends
+        for request in self._requests:  # MPICH complains of each that is left at the end
+            weakref.finalize(self, request.Free)
         self._start_all, self._test_all, self._wait_all = (
             clocked("halo_wait", getattr(mpi().Prequest, name))
             for name in ("Startall", "Testall", "Waitall")

@@ -22,12 +22,16 @@ INLINE void sum_hops(site *sum, const stencil *s, long i, int is_last, const sit
         const site *from = neighbour(entries[d], in, ghosts);
         const vreal sign = s->signs[d][entries[d] & SIGN_BITS];
         rotations link;
-        matrix u;
+        matrix whole;
+        prepared_link u;
         EACH(n, LINK_REALS) {
             __builtin_prefetch(link_real(s, i, d + LINKS_AHEAD, n));
             link.u[n] = *link_real(s, i, d, n);
         }
-        if (RHS > 1) multiply_out(&u, &link, sign);
+        if (RHS > 1) {
+            multiply_out(&whole, &link, sign);
+            prepare_link(&u, &whole);
+        }
         ROLLED for (int k = 0; k < RHS; k++) {
             if (RHS > 1 || (s->beyond_cache && d >= FIRST_FAR_DIRECTION))
                 prefetch(&neighbour(ahead[d], in, ghosts)->rhs[k], sizeof(quark));

@@ -71,18 +71,27 @@ class Dynamics:
 
     def integrate(self, length: float) -> None:
         u, p, quarks = self.u, self.p, self.quarks
+        owed = 0.0  # gauge kicks with no drift between them are done as one
+
+        def gauge_kick(step: float) -> None:
+            nonlocal owed
+            owed += step
 
         def drift(step: float) -> None:
+            nonlocal owed
+            self.gauge_action.kick(p, owed, u)
+            owed = 0.0
             self.gauge.drift(u, step, p)
             self.work.add(cost.DRIFT)
 
         def gauge_flow(length: float, steps: int = self.how.gauge_steps) -> None:
-            omelyan(lambda step: self.gauge_action.kick(p, step, u), drift, length, steps)
+            omelyan(gauge_kick, drift, length, steps)
 
         if quarks:
             omelyan(lambda step: quarks.kick(p, step, u), gauge_flow, length, self.how.steps)
         else:
             gauge_flow(length, self.how.steps)
+        self.gauge_action.kick(p, owed, u)
 
     def trajectory(self, seed: int, metropolis: bool = True) -> Outcome:
         iterations = self.quarks.iterations if self.quarks else 0
