@@ -1,7 +1,6 @@
 """Low-power waiting beside stock MPI and the MPIs' own wait settings, on two ranks."""
 
 import re
-import resource
 import shutil
 import subprocess
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,7 +16,7 @@ from joulefront.machine.topology import usable_cores
 
 HERE = Path(__file__).parent
 ROUNDS = 3  # of launches
-BATCHES = 3  # of each short case in a launch
+BATCHES = 5  # of each short case in a launch
 OWN_SETTINGS = {
     "openmpi": {"OMPI_MCA_mpi_yield_when_idle": "1"},
     "mpich": {"MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"},
@@ -49,15 +48,15 @@ BARE = [
     Case(pattern, 0, 0, 10_000)
     for pattern in ("barrier", "allreduce", "bcast", "reduce", "recv", "sendrecv", "waitall")
 ]
-BALANCED = [Case(pattern, 100, 0, 200) for pattern in ("allreduce", "waitall")]
+BALANCED = [Case(pattern, 100, 0, 100) for pattern in ("allreduce", "waitall")]
 WAITS_10_MS = [
     Case(pattern, 0, 10_000, 14)
     for pattern in ("allreduce", "recv", "waitall", "large_send", "large_bcast")
 ]
-WAITS_100_MS = [Case(pattern, 0, 100_000, 2) for pattern in ("allreduce", "recv")]
+WAITS_100_MS = [Case(pattern, 0, 100_000, 3) for pattern in ("allreduce", "recv")]
 # A program works too: without that, 10 us of imbalance would be a loop of bare calls.
 SHORT_WAITS = [
-    Case(pattern, 50, late, max(20_000 // (late + 50), 12))
+    Case(pattern, 50, late, max(10_000 // (late + 50), 10))
     for pattern in ("allreduce", "sendrecv")
     for late in (10, 30, 100, 300, 1000, 3000)
 ]
@@ -113,7 +112,9 @@ def _one_node(mpi: Installed) -> Iterator[Figure]:
     cases = BARE + BATCHES * (BALANCED + SHORT_WAITS) + WAITS_10_MS + WAITS_100_MS + RANDOM
     stock, ours, counting = _in_turn(
         ("stock", "lowpower", "spin"),
-        lambda policy: _launch(mpi, policy, BATCHES * BALANCED if policy == "spin" else cases),
+        lambda policy: _launch(
+            mpi, policy, BARE + BATCHES * BALANCED if policy == "spin" else cases
+        ),
     )
     setting = OWN_SETTINGS[mpi.family]
     own = _summary(_launch(mpi, "stock", WAITS_10_MS[:2], setting))
@@ -171,25 +172,25 @@ def _crowded(mpi: Installed) -> Iterator[Figure]:
 
 
 def _melt(mpi: Installed, policy: str, filled: str) -> tuple[float, float]:
-    """The time of LAMMPS's own loop, and the CPU-seconds of the whole launch."""
-    variables = ["-v", "side", 8, "-v", "filled", filled, "-v", "steps", 700]
-    rank = mpi.under(policy, ["lmp", "-in", HERE / "melt.lammps", "-log", "none", *variables])
-    before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-    text = subprocess.check_output([*mpi.mpiexec(2, bound=True), *rank], text=True)
-    cpu_s = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
-    return float(re.findall(r"Loop time of (\S+)", text)[0]), cpu_s
+    """The time and CPU-seconds of LAMMPS's loop, by its own account."""
+    variables = ["-v", "side", 12, "-v", "filled", filled, "-v", "steps", 100]
+    command = ["lmp", "-in", HERE / "melt.lammps", "-log", "none", *variables]
+    launch = [*mpi.mpiexec(2, bound=True), *mpi.under(policy, command)]
+    text = subprocess.check_output(launch, text=True)
+    loop_s, percent = re.findall(r"Loop time of (\S+).*?(\S+)% CPU use", text, re.DOTALL)[0]
+    return float(loop_s), 2 * float(loop_s) * float(percent) / 100
 
 
 def _lammps(mpi: Installed) -> Iterator[Figure]:
     for name, filled in (("balanced", "box"), ("uneven", "half")):
-        rounds = [
-            [_melt(mpi, policy, filled) for policy in ("stock", "lowpower")] for _ in range(ROUNDS)
+        pairs = [
+            (_melt(mpi, "stock", filled), _melt(mpi, "lowpower", filled)) for _ in range(2 * ROUNDS)
         ]
-        stock, ours = map(min, zip(*rounds, strict=True))
-        times = [each[0][0] for each in rounds]
-        note = f"stock's own launches differ by {100 * (max(times) / min(times) - 1):.1f}%"
-        yield Figure(f"LAMMPS {name}, % slower", 100 * (ours[0] / stock[0] - 1), note=note)
-        yield Figure(f"LAMMPS {name}, % fewer CPU-seconds", 100 * (1 - ours[1] / stock[1]))
+        slower = [100 * (ours[0] / stock[0] - 1) for stock, ours in pairs]
+        saved = [100 * (1 - ours[1] / stock[1]) for stock, ours in pairs]
+        for what, values in (("% slower", slower), ("% fewer CPU-seconds", saved)):
+            note = f"{len(pairs)} pairs, from {min(values):.1f} to {max(values):.1f}"
+            yield Figure(f"LAMMPS {name}, {what}", median(values), note=note)
 
 
 def figures() -> Iterator[Figure]:

@@ -11,7 +11,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { WARM_UP = 2, LARGE = 1 << 20 };
+enum { WARM_UP = 2, LARGE = 256 << 10 };
 static int rank, last;
 static char out[LARGE], in[LARGE];
 

@@ -1,5 +1,7 @@
 """Every wrapped call rests, and gives the bits that stock MPI gives."""
 
+import sys
+
 import pytest
 from bench.lowpower.mpis import EACH_ITS_OWN_NODE, OVER_TCP
 
@@ -34,6 +36,22 @@ def test_under_spin_it_does_not(open_mpi, tmp_path):
     seen = verdicts(output(*open_mpi.mpiexec(2), *rank))
     assert len(seen["spun"]) > WAITING_OPERATIONS - 5  # a page fault may look like a sleep
     assert [rank.asleep_s for rank in read_profile(tmp_path).ranks] == [0, 0]
+
+
+@pytest.mark.parametrize(("size", "sleeps"), [(8, False), (32_000, True)])
+def test_a_root_waits_for_a_late_receiver_only_where_mpi_would_hold_it(
+    open_mpi, size, sleeps, tmp_path
+):
+    program = f"""if True:
+        import time
+        from mpi4py.MPI import COMM_WORLD as world
+        for _ in range(5):
+            time.sleep(0.1 * world.rank)
+            world.Bcast(bytearray({size}))
+    """
+    rank = open_mpi.under("lowpower", [sys.executable, "-c", program], tmp_path)
+    output(*open_mpi.mpiexec(2), *rank)
+    assert (read_profile(tmp_path).ranks[0].asleep_s > 0) == sleeps
 
 
 def same_as_stock(mpi, ranks, *, seed, steps=150, threads=1, copies=0, large=None, env=None):

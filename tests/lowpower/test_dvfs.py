@@ -82,6 +82,8 @@ def test_the_clock_is_back_when_a_waiting_rank_dies(node, how):
     done = launch(*node.command("die", int(how), file), cwd=node.profile)
     assert done.returncode and "lowered" in done.stdout
     assert settles(lambda: kernel.snapshot(node.sysfs) == before, within_s=20)
+    if how == signal.SIGUSR1:  # exit(), which still leaves a profile
+        assert [rank.finalized for rank in read_profile(node.profile).ranks] == [False]
 
 
 def stopped_at_a_low_clock(rank, file):

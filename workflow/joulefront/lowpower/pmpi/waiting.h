@@ -49,15 +49,26 @@ static struct wait begin_wait(struct thread *self, int peer, uint32_t reasons, b
     };
 }
 
+/* Being awake for every long wait would cost too much. Where no ring will come we expect the
+ * shortest; else the second shortest, which one stray wait does not move. */
+static nanoseconds expected_long_wait(const struct wait *wait) {
+    nanoseconds first = NEVER, second = NEVER;
+    for (const nanoseconds *each = wait->site->waits; each < wait->site->waits + HISTORY; each++) {
+        if (*each < DEAR_WAIT) continue;
+        second = MIN(second, MAX(first, *each));
+        first = MIN(first, *each);
+    }
+    return wait->will_be_rung && second != NEVER ? second : first;
+}
+
 /* The time until the thread should be awake: 0 if that is now. */
 static nanoseconds time_to_rest(const struct wait *wait) {
     if (node.crowded) return wait->elapsed < SHORT_WAIT ? 0 : NEVER;
     const nanoseconds margin = wait->self->oversleep + 30 * US, *waits = wait->site->waits;
-    nanoseconds rest = NEVER, first_long = NEVER;
-    for (int i = 0; i < HISTORY; i++)
-        if (waits[i] >= DEAR_WAIT) first_long = MIN(first_long, waits[i]);
+    const nanoseconds long_wait = expected_long_wait(wait);
+    nanoseconds rest = NEVER;
     for (int i = 0; i < HISTORY; i++) {
-        if (waits[i] > first_long) continue;
+        if (waits[i] >= DEAR_WAIT && waits[i] != long_wait) continue;
         const nanoseconds jitter = waits[i] / (waits[i] < DEAR_WAIT ? 16 : 512);
         if (wait->elapsed > MAX(waits[i] + 2 * jitter + 100 * US, SHORT_WAIT)) continue;
         rest = MIN(rest, MAX(waits[i] - jitter - margin - wait->elapsed, 0));
