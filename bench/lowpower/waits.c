@@ -87,7 +87,8 @@ static void measure(void (*call)(void), double common, double late, int rounds, 
     }
     cpu = us(CLOCK_PROCESS_CPUTIME_ID) - cpu;
     const double wall = left[rounds - 1] - start;
-    double all_cpu;
+    double all_cpu, longest; /* a rank that starts its clock late sees too short a time */
+    MPI_Reduce(&wall, &longest, 1, MPI_DOUBLE, MPI_MAX, 0, WORLD);
     MPI_Reduce(&cpu, &all_cpu, 1, MPI_DOUBLE, MPI_SUM, 0, WORLD);
     MPI_Bcast(arrived, rounds, MPI_DOUBLE, last, WORLD);
     for (int round = rounds; round--;) {
@@ -95,7 +96,7 @@ static void measure(void (*call)(void), double common, double late, int rounds, 
         left[round] -= round ? left[round - 1] : start;
     }
     if (!rank)
-        printf("%g %g %g %g %g\n", median(left, rounds), wall / rounds, cpu / wall,
+        printf("%g %g %g %g %g\n", median(left, rounds), longest / rounds, cpu / wall,
                median(arrived, rounds), 1e-6 * all_cpu);
     free(arrived);
     free(left);

@@ -161,7 +161,8 @@ static void errors(void) {
     report("half", MPI_Sendrecv(data, 1, MPI_INT, size, 0, &in, 1, MPI_INT, 0, 0, comm, &status));
     report("truncated", rank ? MPI_Recv(data, 1, MPI_INT, 0, 0, comm, &status)
                              : MPI_Send(data, 2, MPI_INT, 1, 0, comm));
-    report("both", MPI_Sendrecv(data, 2, MPI_INT, !rank, 0, &in, 1, MPI_INT, !rank, 0, comm, &status));
+    report("both",
+           MPI_Sendrecv(data, 2, MPI_INT, !rank, 0, &in, 1, MPI_INT, !rank, 0, comm, &status));
     report("afterwards", MPI_Barrier(comm));
 }
 

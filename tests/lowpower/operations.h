@@ -163,8 +163,8 @@ AROUND(Waitsome, while (some != MPI_UNDEFINED) MPI_Waitsome(2, requests, &some, 
 AROUND(Testall, while (!some) MPI_Testall(2, requests, &some, statuses))
 
 OP(any_source) {
-    if (s->rank != s->root) return (void)F(Ssend)(s->out, s->n, D, s->root, 10, s->comm), Barrier(s);
-    for (int others = 1; others < s->size; others++) {
+    if (s->rank != s->root) F(Ssend)(s->out, s->n, D, s->root, 10, s->comm);
+    for (int others = 1; s->rank == s->root && others < s->size; others++) {
         MPI_Status status;
         F(Recv)(s->out, s->n, D, MPI_ANY_SOURCE, 10, s->comm, &status);
         memcpy(s->in + status.MPI_SOURCE * s->n, s->out, s->n * sizeof *s->in);

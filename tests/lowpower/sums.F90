@@ -18,7 +18,7 @@ program sums
   call MPI_Comm_size(MPI_COMM_WORLD, ranks, error)
   own = [(sqrt(dble(i + 7 * rank)) * 3d0**(rank * i / 9), i = 1, 50)]
   do round = 1, 8
-    if (rank == 0 .and. round == 4) call execute_command_line('sleep 0.2')
+    if (rank == 0 .and. round == 1) call execute_command_line('sleep 0.3')
     call MPI_Allreduce(own, total, 50, MPI_DOUBLE_PRECISION, MPI_SUM, MPI_COMM_WORLD, error)
     own = own / 3 + total / 7
     call MPI_Allreduce(MPI_IN_PLACE, own, 50, MPI_DOUBLE_PRECISION, MPI_SUM, MPI_COMM_WORLD, error)

@@ -22,7 +22,8 @@ static enum needs FORM(senders)(const Count counts[], MPI_Comm comm) {
 
 #define OUT const void *out, Count out_count, MPI_Datatype out_type
 #define IN void *in, Count in_count, MPI_Datatype in_type
-#define OUT_V const void *out, const Count out_counts[], const Offset out_at[], MPI_Datatype out_type
+#define OUT_V \
+    const void *out, const Count out_counts[], const Offset out_at[], MPI_Datatype out_type
 #define IN_V void *in, const Count in_counts[], const Offset in_at[], MPI_Datatype in_type
 #define OUT_W(Offset) \
     const void *out, const Count out_counts[], const Offset out_at[], const MPI_Datatype out_types[]

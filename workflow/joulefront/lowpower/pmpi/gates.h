@@ -165,11 +165,15 @@ static void pass_messages(const struct gate *gate, MPI_Comm comm, enum needs nee
     if (!team->gating || needs == NEIGHBOURS) return;
     unsigned char token = 0, sum;
     MPI_Request request;
-    const int error =
-        needs == THE_ROOT   ? REAL(Ibcast)(&token, 1, MPI_BYTE, root, comm, &request)
-        : needs == ROOT_ALL ? REAL(Ireduce)(&token, &sum, 1, MPI_BYTE, MPI_BOR, root, comm, &request)
-        : needs == LOWER_RANKS ? REAL(Iscan)(&token, &sum, 1, MPI_BYTE, MPI_BOR, comm, &request)
-                               : REAL(Ibarrier)(comm, &request);
+    int error;
+    if (needs == THE_ROOT)
+        error = REAL(Ibcast)(&token, 1, MPI_BYTE, root, comm, &request);
+    else if (needs == ROOT_ALL)
+        error = REAL(Ireduce)(&token, &sum, 1, MPI_BYTE, MPI_BOR, root, comm, &request);
+    else if (needs == LOWER_RANKS)
+        error = REAL(Iscan)(&token, &sum, 1, MPI_BYTE, MPI_BOR, comm, &request);
+    else
+        error = REAL(Ibarrier)(comm, &request);
     if (!error) await_team(self, team, &request, NOBODY);
 }
 

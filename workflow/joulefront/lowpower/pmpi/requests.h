@@ -3,7 +3,8 @@
 /* The first poll may answer a peer that has gone to sleep; so may the last. */
 #define AWAIT(test, finished)                                                                     \
     ({                                                                                            \
-        struct wait wait = begin_wait(self, ANYONE, SENDING | RECEIVING, partners_will_ring(self)); \
+        struct wait wait =                                                                        \
+            begin_wait(self, ANYONE, SENDING | RECEIVING, partners_will_ring(self));              \
         int done = 0, result = (test);                                                            \
         if (result || done) {                                                                     \
             end_wait(&wait);                                                                      \
@@ -99,7 +100,8 @@ static int finish_both(struct thread *self, MPI_Request *send, int to, MPI_Reque
                        int from, MPI_Status *status) {
     posted(self, to, RECEIVING);
     posted(self, from, SENDING);
-    struct wait wait = begin_wait(self, from, SENDING | RECEIVING, will_ring(to) && will_ring(from));
+    struct wait wait =
+        begin_wait(self, from, SENDING | RECEIVING, will_ring(to) && will_ring(from));
     int sent = 0, received = *receive == MPI_REQUEST_NULL, send_error = 0, receive_error = 0;
     for (;; idle(&wait)) {
         if (!sent && ((send_error = REAL(Test)(send, &sent, MPI_STATUS_IGNORE)) || sent)) {

@@ -76,7 +76,7 @@ static nanoseconds time_to_rest(const struct wait *wait) {
     return rest;
 }
 
-/* Without a ring, a wait is overslept by up to one nap: they start short once the end is overdue. */
+/* Without a ring, a wait is overslept by up to one nap. So naps are short near its usual end. */
 static nanoseconds unrung_nap(const struct wait *wait, nanoseconds expected) {
     if (expected) return expected / 6;
     nanoseconds length = wait->elapsed / 16;
