@@ -1,7 +1,6 @@
 """Bad input gets a message: never a hang, and never a run that silently saves nothing."""
 
 import subprocess
-import sys
 
 import pytest
 
@@ -125,10 +124,8 @@ def test_ranks_in_a_script_build_once_in_a_cache_with_a_space(mpich, tmp_path):
 
 
 def test_the_command_passes_its_options_on_and_keeps_default_signals():
-    command = "import typer; from joulefront.cli.lowpower import lowpower; app = typer.Typer();"
-    command += "app.command(context_settings={'allow_interspersed_args': False})(lowpower); app()"
     arguments = ["--policy", "spin", "grep", "--no-filename", "SigIgn", "/proc/self/status"]
-    ignored = int(support.run(sys.executable, "-c", command, *arguments).stdout.split()[1], 16)
+    ignored = int(support.joulefront("lowpower", *arguments).stdout.split()[1], 16)
     assert not ignored >> 13 - 1 & 1  # SIGPIPE, which Python ignores
 
 
