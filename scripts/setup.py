@@ -81,8 +81,9 @@ def use_conda(prefix: Path) -> None:
     home = prefix / "mpi"
     channel = ["--override-channels", "--channel", "conda-forge"]
     call(tool, "create", "--yes", "--quiet", "--prefix", home, *channel, "mpich>=4.3")
-    # Its mpicc names conda's own compiler, which is not installed.
+    # Its mpicc names conda's own compiler, which is not installed and would add this path.
     preamble = 'export MPICH_CC="${MPICH_CC:-${CC:-cc}}"\n'
+    preamble += f'set -- "$@" {shlex.quote(f"-Wl,-rpath,{home}/lib")}\n'
     adopt(prefix, str(home / "bin/mpiexec"), str(home / "bin/mpicc"), preamble)
 
 

@@ -17,6 +17,9 @@ def test_a_study_uses_the_nodes_of_salloc(plain_cluster, study):
     (study.folder / "hello").rename(study.folder / "of-mpich")
     study.compile_mpi_program()
     study.compile_mpi_program(name="late_rank")
+    mark = 'echo {} timed $(date +%s.%N) >> "$JOULEFRONT_MARKS"'
+    first_rank = "test $SLURM_PROCID = 0 || exit 0"
+    study.script("marks", f"{first_rank}; {mark.format('begin')}; sleep 0.2; {mark.format('end')}")
     same_bits = {"metrics": {"sum": r"sum = (\S+)"}, "agree": {"sum": 0}}
     policies = {"knobs": {"wait": ["stock", "lowpower"]}}
     study.configure(
@@ -27,18 +30,20 @@ def test_a_study_uses_the_nodes_of_salloc(plain_cluster, study):
             "pmi2": {"run": "./of-mpich", "nodes": 2, "mpi": "pmi2", "check": "ranks = 2"},
             "hydra": {"run": "./of-mpich", "nodes": 2, "mpi": "hydra", "check": "ranks = 2"},
             "late": {"run": "./late_rank", "nodes": 2, "ranks": 4} | same_bits | policies,
-            "serial": {"run": "hostname", "check": "^n1$"},
+            "serial": {"run": "hostname", "check": "^n1$", "gpus": 1},
+            "marks": {"run": "./marks", "nodes": 2},
             "hangs": {"run": "sleep 500", "nodes": 2, "timeout": "2s"},
         },
     )
     hydra = str(extra_mpi("mpich") / "bin/mpiexec")
     study.site(mpis={"bare": "srun --mpi=none", "pmi2": "srun --mpi=pmi2", "hydra": hydra})
-    succeeded(_inside(plain_cluster, study, "salloc", "--nodes=2", "--exclusive"))
+    succeeded(_inside(plain_cluster, study, "salloc", "--nodes=2", "--exclusive", "--gres=gpu:1"))
     rows = {(row["program"], row["hosts"]): row for row in study.rows("launches")}
     assert {key: (row["status"], row["ranks"]) for key, row in rows.items()} == {
         ("hello", "n1"): ("ok", 2),
         ("hello", "n1,n2"): ("ok", 4),
         ("serial", "n1"): ("ok", 1),
+        ("marks", "n1,n2"): ("ok", 2),
         ("pmi2", "n1,n2"): ("ok", 2),
         ("hydra", "n1,n2"): ("ok", 2),
         ("late", "n1,n2"): ("ok", 4),
@@ -48,6 +53,8 @@ def test_a_study_uses_the_nodes_of_salloc(plain_cluster, study):
     assert "separate one-rank jobs" in rows["apart", "n1,n2"]["reason"]
     assert "not enforced" in rows["hello", "n1"]["warnings"][0]
     assert [case["status"] for case in study.rows("cases") if case["wait"]] == ["ok", "ok"]
+    marked = [row["host"] for row in study.rows("energy") if row["region"] == "timed"]
+    assert marked == ["n1", "n2"]
     asleep = [(row["host"], row["asleep_s"] > 0) for row in study.rows("ranks")]
     assert asleep[1:] == [("n1", True), ("n2", True), ("n2", True)]
     assert len(plain_cluster.jobs(study)) == 1

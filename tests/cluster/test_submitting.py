@@ -1,8 +1,8 @@
 """Studies through Snakemake's Slurm plugin."""
 
 import json
+import os
 import signal
-import subprocess
 
 import pytest
 
@@ -63,6 +63,7 @@ def test_benchmarks_and_a_program_run_on_one_and_two_nodes(cluster, study):
     assert "cpu_mhz=1500 is dropped: it had no effect" in notes
 
     (pasted,) = (c for c in study.rows("cases") if (c["program"], c["nodes"]) == ("hello", 2))
+    assert "#SBATCH --time=3\n" in pasted["command"]
     study.write("paste.sh", pasted["command"])
     succeeded(run(*cluster.prefix(study.folder), "sbatch", "--wait", "-o", "out", "paste.sh"))
     assert "ranks = 2" in (study.folder / "out").read_text()
@@ -119,10 +120,22 @@ def test_ctrl_c_leaves_no_job(plain_cluster, study):
     study.configure(programs={"work": {"run": "./work"}})
     with study.start(plain_cluster.submitting(study)) as snakemake:
         await_that((study.folder / "hung").exists, snakemake)
-        subprocess.run(["kill", f"-{signal.SIGINT}", "--", f"-{snakemake.pid}"], check=True)
+        os.killpg(snakemake.pid, signal.SIGINT)
         snakemake.wait(100)
     plain_cluster.await_empty_queue()
     assert study.journalled() == []
+
+
+def test_the_jobs_of_a_killed_run_are_not_doubled(plain_cluster, study):
+    study.configure(programs={"work": {"run": "true"}})
+    study.site("slurm", sbatch_arguments="--begin=now+1hour")
+    with study.start(plain_cluster.submitting(study)) as snakemake:
+        (job,) = await_that(lambda: plain_cluster.jobs(study), snakemake)
+        os.killpg(snakemake.pid, signal.SIGKILL)
+    again = plain_cluster.run(study)
+    plain_cluster.ask("scancel", job["JobId"])
+    assert again.returncode == 1
+    assert again.stderr.endswith(f"scancel {job['JobId']}\n")
 
 
 @pytest.mark.parametrize(
@@ -131,6 +144,7 @@ def test_ctrl_c_leaves_no_job(plain_cluster, study):
         ({"account": "bnech"}, {}, "site.yaml:1: account: you have no Slurm account 'bnech'"),
         ({"partitions": {"cpu": "cpus"}}, {}, "no partition 'cpus'; did you mean 'cpu'?"),
         ({}, {"nodes": [1, 3]}, "3 nodes are asked for, and partition 'cpu' has 2"),
+        ({}, {"run": "srun true"}, "leave 'srun' out: give `ranks`"),
         ({}, {"gpus": 3}, "needs 3 GPUs a node"),
         ({"sbatch_arguments": "--reservation=none"}, {}, "Slurm refuses a job with"),
         ({}, {"nodes": 2, "estimate": "1h"}, "budget: the study needs at least 4.01 node-hours"),

@@ -83,7 +83,24 @@ def test_an_input_that_changes_under_the_runner_fails_the_launch(study):
     study.write("data.txt", "")
     program = {"run": "echo more >> data.txt", "shell": True, "inputs": "data.txt"}
     study.configure(programs={"p": program}).measure()
-    assert "changed while it was measured" in study.rows("launches")[0]["reason"]
+    (case,) = study.rows("cases")
+    assert (case["status"], "changed while it was measured" in case["reason"]) == ("failed", True)
+
+
+def test_a_timeout_counts_towards_the_risk_of_missing_the_deadline(study):
+    study.script("work", "echo >> count; test $(wc -l < count) = 3 && sleep 500; true")
+    program = {"run": "./work", "deadline": "2s", "timeout": "2s"}
+    study.configure(programs={"p": program}, repeats={"min": 6, "max": 6}).measure()
+    assert study.rows("recommendations")[0]["risk"] >= 1 / 7
+
+
+def test_marks_of_one_rank_alone_do_not_pass_for_the_cpu_time_of_all(study):
+    mark = 'echo {} timed $(date +%s.%N) 0 >> "$JOULEFRONT_MARKS"'
+    study.script("work", f"mkdir first || exit 0; {mark.format('begin')}; {mark.format('end')}")
+    program = {"run": "./work", "ranks": 2, "oversubscribe": True}
+    study.configure(programs={"p": program}, repeats=ONCE).measure()
+    (case,) = study.rows("cases")
+    assert (case["region"], case["energy_flags"]) == ("timed", "assumed_load")
 
 
 def test_confirming_uses_fresh_launches_once(study):

@@ -90,15 +90,17 @@ def test_a_meters_log_is_applied_afterwards(study):
     assert launch["energy_j"] == pytest.approx(250 * launch["time_s"])
 
 
-def test_a_launch_is_charged_only_for_the_gpus_that_it_asks_for(study, sysfs, monkeypatch):
-    FakeNvml(FakeGpu("GPU-a", 100), FakeGpu("GPU-b", 300)).install(monkeypatch, sysfs)
-    script = "echo $CUDA_VISIBLE_DEVICES; sleep 1"
-    program = {"run": script, "shell": True, "gpus": 1, "check": "^GPU-a$"}
-    (launch,) = study.configure(
-        programs={"p": program}, energy={"sysfs": "sys"}, repeats=ONCE
-    ).measure()
-    assert (launch["status"], launch["energy_boundary"]) == ("ok", "gpu")
-    assert launch["energy_j"] == pytest.approx(100 * launch["time_s"], rel=0.1)
+def test_a_case_is_charged_only_for_the_gpus_that_it_asks_for(study, sysfs, rapl, monkeypatch):
+    FakeNvml(FakeGpu("GPU-a", 60), FakeGpu("GPU-b", 300)).install(monkeypatch, sysfs)
+    script = "echo cards: $CUDA_VISIBLE_DEVICES; sleep 2"
+    program = {"run": script, "shell": True, "gpus": [0, 1], "check": "^cards:( GPU-a)?$"}
+    monkeypatch.setattr("joulefront.energy.idle.LONGEST_S", 0)
+    study.configure(programs={"p": program}, energy={"sysfs": "sys"}, repeats=ONCE).measure()
+    cpu, gpu = study.rows("cases")
+    assert (cpu["power_w"], gpu["power_w"]) == pytest.approx((100, 160), rel=0.1)
+    assert (cpu["group"], cpu["recommended"]) == (gpu["group"], True)
+    assert "CUDA_VISIBLE_DEVICES=0 " in gpu["command"]
+    assert "GPU GPU-a drew no more than at idle: was it used?" in gpu["warnings"]
 
 
 def test_a_gpus_clock_is_read_back(sysfs, monkeypatch):

@@ -32,6 +32,8 @@ def fresh_options(contest: Contest) -> list[Option] | None:
 
 def verdict(contest: Contest) -> str:
     """`unconfirmed`, `confirmed`, `inconclusive` or `contradicted`."""
+    if any(contest.evidence[case.case_id].confirming.hung for case in finalists(contest)[:1]):
+        return "contradicted"
     fresh = fresh_options(contest)
     if not fresh:
         return UNCONFIRMED
@@ -46,11 +48,12 @@ def verdict(contest: Contest) -> str:
 
 
 def all_owed(plan: Plan) -> dict[str, int]:
-    """Fresh launches by case id. Both finalists owe alike, so that they share their rounds."""
-    owed: dict[str, int] = {}
-    for contest in contests(plan, gather(Judge(plan).launches())):
-        if (cases := finalists(contest)) and not fresh_options(contest):
-            done = min(len(contest.evidence[case.case_id].confirming) for case in cases)
-            wanted = max(plan.repeats(cases[0]).min, MIN_SAMPLES)
-            owed |= {case.case_id: max(wanted - done, 1) for case in cases}
-    return owed
+    """Fresh launches by case id. Only finalists owe any."""
+    evidence = gather(Judge(plan).launches())
+    owed = {
+        case.case_id: max(plan.repeats(case).min, MIN_SAMPLES)
+        - len(evidence[case.case_id].confirming)
+        for contest in contests(plan, evidence)
+        for case in finalists(contest)
+    }
+    return {case_id: count for case_id, count in owed.items() if count > 0}

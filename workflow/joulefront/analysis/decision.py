@@ -56,7 +56,8 @@ def risk(option: Option, limits: Limits) -> Risk | None:
         max(limit.series(option).get(round_, 0) / limit.most for limit in active)
         for round_ in option.times
     ]
-    return risk_above(filter(None, nearest), 1.0)
+    hung = [2 * max(1.0, *nearest)] * option.hung  # how far they missed by is unknown
+    return risk_above([*filter(None, nearest), *hung], 1.0)
 
 
 @dataclass(frozen=True)

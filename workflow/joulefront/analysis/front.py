@@ -19,6 +19,7 @@ class Option:
     label: str
     times: Series
     energies: Series
+    hung: int = 0  # further launches, which never finished
 
     @cached_property
     def time(self) -> Estimate:

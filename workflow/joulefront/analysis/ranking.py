@@ -18,6 +18,13 @@ from joulefront.measure.plan import Plan
 from joulefront.stats.intervals import MIN_SAMPLES
 
 
+def _own_basis(basis: Basis, case: Case) -> Basis:
+    """Against GPU cases, a CPU case is charged for no card, whether or not its node has any."""
+    return (
+        basis if case.layout.gpus else basis._replace(boundary=basis.boundary.removesuffix("+gpu"))
+    )
+
+
 @dataclass
 class Contest:
     """Cases that do the same work, with figures that may be compared."""
@@ -30,9 +37,12 @@ class Contest:
     kind: Total  # the source, method and flags of that basis
     notes: list[str] = field(default_factory=list)
 
+    def basis_of(self, case: Case) -> Basis:
+        return _own_basis(self.basis, case)
+
     def option(self, case: Case, samples: Samples) -> Option | None:
-        times, energies = samples.by_round(self.basis.region), samples.by_round(self.basis)
-        return Option(case.case_id, case.label, times, energies) if energies else None
+        times, energies = samples.by_round(self.basis.region), samples.by_round(self.basis_of(case))
+        return Option(case.case_id, case.label, times, energies, samples.hung) if energies else None
 
     @cached_property
     def options(self) -> dict[str, Option]:
@@ -64,22 +74,24 @@ def _region(cases: list[Case], evidence: Mapping[str, Evidence]) -> tuple[str, l
     asked = cases[0].settings.region
     wanted = asked or TIMED
     all_samples = [evidence[case.case_id].measured for case in cases]
-    marked = [len(samples.by_round(wanted)) for samples in all_samples]
+    marked = [samples.count(wanted) for samples in all_samples]
     if marked == [len(samples) for samples in all_samples]:
         return wanted, []
     note = f"Not every launch marked the region '{wanted}', so whole launches are compared."
     return WHOLE_LAUNCH, [note] if asked or any(marked) else []
 
 
-def _shared_kinds(region: str, all_samples: list[Samples]) -> list[Total]:
+def _shared_kinds(region: str, cases: list[Case], evidence: Mapping[str, Evidence]) -> list[Total]:
     """The kinds of energy that every case has for enough of its launches, best first."""
     shared = []
-    for basis, kind in all_samples[0].kinds.items():
+    first = max(cases, key=lambda case: case.layout.gpus)
+    for basis, kind in evidence[first.case_id].measured.kinds.items():
+        each = [(evidence[case.case_id].measured, _own_basis(basis, case)) for case in cases]
         if basis.region == region and all(
-            len(samples.by_round(basis)) >= max(min(len(samples), MIN_SAMPLES), len(samples) / 2)
-            for samples in all_samples
+            samples.count(own) >= max(min(len(samples), MIN_SAMPLES), len(samples) / 2)
+            for samples, own in each
         ):
-            flags = {flag for samples in all_samples for flag in samples.kinds[basis].flags}
+            flags = {flag for samples, own in each for flag in samples.kinds[own].flags}
             shared.append(replace(kind, flags=tuple(sorted(flags))))
     widest_first = {boundary: place for place, boundary in enumerate(WITH_CPU)}
     return sorted(shared, key=lambda k: (k.method == MODELLED, widest_first.get(k.boundary, 99)))
@@ -90,8 +102,7 @@ def _contests(
 ) -> Iterator[Contest]:
     region, notes = _region(cases, evidence)
     devices = {case.allocation.device for case in cases}
-    all_samples = [evidence[case.case_id].measured for case in cases]
-    kind = best(_shared_kinds(region, all_samples), uses_gpu="gpu" in devices)
+    kind = best(_shared_kinds(region, cases, evidence), uses_gpu="gpu" in devices)
     sees_gpu = kind and kind.method != MODELLED and covers_gpu(kind.boundary)
     if len(devices) > 1 and not (kind and sees_gpu and kind.boundary in WITH_CPU):
         for device in sorted(devices):
@@ -110,9 +121,12 @@ def _contests(
         notes.append("The energy leaves out the GPUs, which no sensor measured.")
     if len({evidence[case.case_id].job.session.node["cpu_model"] for case in cases}) > 1:
         notes.append("The cases ran on different types of node; a `constraint` would pick one.")
-    whole = best(_shared_kinds(WHOLE_LAUNCH, all_samples), uses_gpu="gpu" in devices)
-    if kind.method == MODELLED and whole and whole.method != MODELLED:
-        notes.append(f"{whole.source} measured whole launches; `region: launch` ranks on those.")
+    if len(devices) > 1 and kind.boundary.endswith("+gpu"):
+        notes.append("GPU cases are charged for the host and their cards, CPU cases for the host.")
+    if kind.method == MODELLED and region != WHOLE_LAUNCH:
+        whole = best(_shared_kinds(WHOLE_LAUNCH, cases, evidence), uses_gpu="gpu" in devices)
+        if whole and whole.method != MODELLED:
+            notes.append(f"{whole.source} measured whole launches; `region: launch` ranks those.")
     basis = Basis(region, kind.boundary, kind.method == MODELLED)
     contest = Contest(name, cases, evidence, limits, basis, kind, notes)
     if 0 < len(contest.rivals) < len(cases):

@@ -11,6 +11,7 @@ from joulefront.analysis.front import Option, is_beaten
 from joulefront.analysis.ranking import Contest
 from joulefront.measure.case import Case
 from joulefront.measure.evidence import Evidence, cpu_time
+from joulefront.measure.fingerprint import CHANGED
 from joulefront.measure.plan import Plan
 from joulefront.stats.intervals import MIN_SAMPLES, Estimate
 from joulefront.store.parquet import Row
@@ -29,7 +30,7 @@ _FLAG_MEANINGS = {
 
 def _figures(contest: Contest, case: Case) -> Row:
     option, evidence = contest.options[case.case_id], contest.evidence[case.case_id]
-    kind = evidence.measured.kinds[contest.basis]
+    kind = evidence.measured.kinds[contest.basis_of(case)]
     job = evidence.job
     node_idle_w = job.model.idle_w if contest.basis.modelled else job.idle_w.get(kind.boundary)
     idle_w = node_idle_w and node_idle_w * case.layout.nodes
@@ -57,8 +58,8 @@ def _warnings(plan: Plan, contest: Contest, case: Case) -> list[str]:
     evidence, option = contest.evidence[case.case_id], contest.options[case.case_id]
     launches = len(evidence.measured)
     found = list(evidence.warnings)
-    for flag in evidence.measured.kinds[contest.basis].flags:
-        count = evidence.measured.flag_counts[contest.basis, flag]
+    for flag in evidence.measured.kinds[contest.basis_of(case)].flags:
+        count = evidence.measured.flag_counts[contest.basis_of(case), flag]
         found.append(
             f"in {count} of {counted(launches, 'launch')}, {_FLAG_MEANINGS.get(flag, flag)}"
         )
@@ -100,7 +101,9 @@ def _standings(contest: Contest) -> dict[object, Row]:
 
 
 def _identity(plan: Plan, case: Case, evidence: Evidence) -> Row:
-    status, reason = evidence.failures[-1] if evidence.failures else ("pending", None)
+    unfinished = evidence.changed_its_inputs and not evidence.measured
+    untried = ("failed", CHANGED) if unfinished else ("pending", None)
+    status, reason = evidence.failures[-1] if evidence.failures else untried
     return {
         "case_id": case.case_id,
         "program": case.program,
@@ -111,7 +114,7 @@ def _identity(plan: Plan, case: Case, evidence: Evidence) -> Row:
         "weak_series": case.weak_series,
         **vars(case.layout),
         "factors": json.dumps(case.factors),
-        "command": plan.target.to_paste(case),
+        "command": plan.target.to_paste(case, plan.history.launch_s.get(case.case_id)),
         "status": "ok" if evidence.measured else status,
         "reason": reason,
         "failures": len(evidence.failures),
@@ -169,7 +172,7 @@ def _choice(plan: Plan, contest: Contest, choice: Option) -> Row:
     row = {
         "case_id": case.case_id,
         "label": case.label,
-        "command": plan.target.to_paste(case),
+        "command": plan.target.to_paste(case, plan.history.launch_s.get(case.case_id)),
         **_figures(contest, case),
         "risk": decision.risk and decision.risk.value,
         "risk_high": decision.risk and decision.risk.high,

@@ -1,5 +1,6 @@
 """The command line: a thin edge over the library."""
 
+import io
 import sys
 
 import typer
@@ -44,6 +45,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack the signs that we print
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="joulefront")
     except JoulefrontError as error:

@@ -157,6 +157,8 @@ def _yaml_problem(error: yaml.MarkedYAMLError) -> str:
     problem = error.problem or "cannot be read"
     if "\\t" in problem:
         return "YAML does not allow tabs here; use spaces"
+    if error.problem_mark and "\N{NO-BREAK SPACE}" in (error.problem_mark.buffer or ""):
+        return f"{problem}; the file has no-break spaces, as from a web page: retype them"
     if "escape" in problem:
         return f"{problem}; put regular expressions in single quotes"
     return f"not valid YAML: {problem}"

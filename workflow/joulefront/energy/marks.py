@@ -99,20 +99,24 @@ def _union(intervals: Iterable[tuple[float, float]]) -> tuple[tuple[float, float
 def read_regions(texts: Sequence[str], start: float, end: float) -> tuple[list[Region], list[str]]:
     """The regions in the marks files of one host's ranks, and warnings of what was left out.
 
-    A region lasts while any rank is in it. Its CPU time is the sum over the ranks.
+    A region lasts while any rank is in it. Its CPU time is the sum over the ranks, and unknown
+    unless all of them marked it.
     """
     warnings: list[str] = []
     intervals: dict[str, list[tuple[float, float]]] = {}
     cpu_s: dict[str, float | None] = {}
-    for text in texts:
+    markers: dict[str, set[int]] = {}
+    for rank, text in enumerate(texts):
         for name, (began, cpu_then), (ended, cpu_now) in _pairs(text, start, end, warnings):
             clipped = min(max(began, start), end), max(min(ended, end), start)
             intervals.setdefault(name, []).append(clipped)
+            markers.setdefault(name, set()).add(rank)
             so_far = cpu_s.get(name, 0.0)
             if so_far is None or cpu_then is None or cpu_now is None or cpu_now < cpu_then:
                 cpu_s[name] = None
             else:
                 cpu_s[name] = so_far + cpu_now - cpu_then
+    cpu_s |= {name: None for name, ranks in markers.items() if len(ranks) < len(texts)}
     warnings = list(dict.fromkeys(warnings))
     if len(warnings) > _MOST_WARNINGS:
         warnings[_MOST_WARNINGS:] = [f"and {len(warnings) - _MOST_WARNINGS} more faults in marks"]

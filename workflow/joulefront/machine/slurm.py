@@ -74,6 +74,31 @@ def accounts() -> tuple[list[str], str | None]:
     return sorted({row[0] for row in rows if row[0]}), next((row[1] for row in rows), "") or None
 
 
+def _shown(entity: str, name: str) -> dict[str, str]:
+    return dict(re.findall(r"(\w+)=(\S*)", ask("scontrol", "--all", "show", entity, name)))
+
+
+def reserved_cpus(node: str) -> int:
+    """Those that the node keeps for its system."""
+    facts = _shown("node", node)
+    return int(facts["CPUTot"]) - int(facts.get("CPUEfctv", facts["CPUTot"]))
+
+
+def wall_limits_s(partition: str, account: str | None, qos: str | None) -> list[float]:
+    """Those of the user's association and of each quality of service that a job would have."""
+    show = ("sacctmgr", "--noheader", "--parsable2", "show")
+    whose = [f"user={getpass.getuser()}", *([f"account={account}"] if account else [])]
+    try:
+        own = _rows(*show, "association", *whose, "format=DefaultQOS,MaxWall")
+        qualities = _rows(*show, "qos", "format=Name,MaxWall")
+        default = own[0][0] if own else ""
+        used = {qos or default or "normal", _shown("partition", partition).get("QoS")}
+    except SlurmError:
+        return []
+    limits = [limit for _, limit in own] + [limit for name, limit in qualities if name in used]
+    return [seconds for seconds in map(_seconds, limits) if seconds]
+
+
 class Shape(NamedTuple):
     """Of one node."""
 
@@ -152,6 +177,11 @@ class Job:
     ends: float  # infinite without a limit
 
 
+def own_jobs() -> list[list[str]]:
+    """The id, folder and comment of each of this user's unfinished jobs."""
+    return _rows("squeue", "--noheader", f"--user={getpass.getuser()}", "--format=%i|%Z|%k")
+
+
 def in_job() -> bool:
     return "SLURM_JOB_ID" in os.environ and bool(shutil.which("squeue"))
 
@@ -161,19 +191,24 @@ def current_job() -> Job:
     if not (job_id := os.environ.get("SLURM_JOB_ID")):
         raise SlurmError("this study is for a cluster, and measures only inside a Slurm job")
     names = ("NodeList", "Partition", "NumCPUs", "tres-alloc", "OverSubscribe", "State")
-    form = ",".join(f"{name}:|" for name in (*names, "TimeUsed", "TimeLeft"))
+    form = ",".join(
+        f"{name}:|" for name in (*names, "TimeUsed", "TimeLeft", "tres-per-node", "tres-per-job")
+    )
     rows = _rows("squeue", "--noheader", "--states=all", f"--jobs={job_id}", f"--Format={form}")
     if not rows:
         raise SlurmError(f"Slurm knows no job {job_id}; unset SLURM_JOB_ID")
-    nodes, partition, cpus, tres, sharing, state, used, left = rows[0][:8]
-    gpus = re.search(r"gres/gpu=(\d+)", tres)
+    nodes, partition, cpus, tres, sharing, state, used, left, per_node, per_job = rows[0][:10]
+    hosts = ask("scontrol", "show", "hostnames", nodes).split() if nodes else []
+    # What was allocated names GPUs only where the site accounts them.
+    allocated = re.search(r"gres/gpu=(\d+)", tres)
+    asked = count_gpus(per_node) * len(hosts) or count_gpus(per_job)
     now, left_s = time.time(), _seconds(left)
     return Job(
         job_id=job_id,
-        nodes=ask("scontrol", "show", "hostnames", nodes).split() if nodes else [],
+        nodes=hosts,
         partition=partition,
         cpus=int(cpus),
-        gpus=int(gpus[1]) if gpus else 0,
+        gpus=int(allocated[1]) if allocated else asked,
         exclusive=sharing in ("NO", "EXCLUSIVE"),
         running=state == "RUNNING",
         started=now - (_seconds(used) or 0),

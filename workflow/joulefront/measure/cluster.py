@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,6 +12,7 @@ from joulefront.errors import suggestion
 from joulefront.machine import slurm
 
 DEVICES = ("cpu", "gpu")
+_LONGEST_POLL_S = 180  # of the Slurm plugin
 # The process manager through which srun starts each family. Others use their own mpiexec.
 _SRUN_PLUGINS = {"mpich": "pmi2", "openmpi": "pmix"}
 
@@ -58,6 +60,12 @@ def survey(site: Site, submits: bool) -> Cluster:
             pool = _pool(site, device, members, _account(site, device, *accounts))
         if pool:
             pools[device] = pool
+    if submits and int(settings.get("MinJobAge", "0").split()[0]) in range(1, _LONGEST_POLL_S):
+        print(
+            "warning: this cluster forgets a job soon after its end, so Snakemake may wait for one "
+            "for ever. If it does, set `slurm-status-command: sacct` in the profile",
+            file=sys.stderr,
+        )
     plugin = settings.get("AcctGatherEnergyType", "").rpartition("/")[2]
     return Cluster(
         name=settings.get("ClusterName", ""),
@@ -101,16 +109,20 @@ def _pool(site: Site, device: str, members: list[slurm.Member], account: str | N
         where = f"partition '{asked.name}'" if asked.name else "the cluster"
         raise Mistake(keys, f"no node of {where} has {' and '.join(filter(None, wanted))}")
     first = next((member for member in fit if member.is_default), fit[0])
-    shapes = [m.shape(asked.gpu_type) for m in fit if m.partition == first.partition]
-    shape = slurm.commonest(shapes)
+    shapes = {m.name: m.shape(asked.gpu_type) for m in fit if m.partition == first.partition}
+    shape = slurm.commonest(list(shapes.values()))
+    cpus = shape.cpus - slurm.reserved_cpus(next(n for n in shapes if shapes[n] == shape))
     limits = [limit for limit in (first.longest_s, site.max_walltime) if limit]
+    limits += slurm.wall_limits_s(first.partition, account, asked.qos)
     return Pool(
         title=f"partition '{first.partition}'",
         partition=first.partition,
         account=account,
-        nodes=int(min(sum(each.cpus >= shape.cpus for each in shapes), first.most_nodes)),
+        nodes=int(min(sum(each.cpus >= shape.cpus for each in shapes.values()), first.most_nodes)),
         longest_s=min(limits, default=None),
-        **shape._asdict(),
+        cpus=cpus,
+        cores=cpus * shape.cores // shape.cpus,
+        gpus=shape.gpus,
     )
 
 

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from joulefront.energy.channel import MODELLED
 from joulefront.energy.marks import TIMED, WHOLE_LAUNCH
 from joulefront.energy.totals import Total
+from joulefront.measure.fingerprint import CHANGED
 from joulefront.measure.judge import Job, Judged
 
 Round = str  # the session, and the round within it
@@ -39,6 +40,7 @@ class Samples:
 
     def __init__(self) -> None:
         self.rounds: list[Round] = []
+        self.hung = 0  # launches beside these that ran into their timeout
         self.kinds: dict[Basis, Total] = {}  # each with the flags of all its launches
         self.flag_counts: Counter[tuple[Basis, str]] = Counter()
         self._columns: dict[str | Basis, array[float]] = {}
@@ -73,6 +75,10 @@ class Samples:
             column.extend([math.nan] * missing)
         column.append(value)
 
+    def count(self, key: str | Basis) -> int:
+        column = self._columns.get(key, ())
+        return len(column) - sum(map(math.isnan, column))
+
     def by_round(self, key: str | Basis) -> dict[Round, float]:
         """The times of a region, or the energies on a basis."""
         pairs = zip(self.rounds, self._columns.get(key, ()), strict=False)
@@ -86,6 +92,7 @@ class Evidence:
     failures: list[tuple[str, str]] = field(default_factory=list)  # status and reason
     warnings: Counter[str] = field(default_factory=Counter)
     answers: dict[str, list[float]] = field(default_factory=dict)  # of the metrics in `agree`
+    changed_its_inputs: bool = False  # in its last launch, whose fingerprint is so out of date
     spent_s: float = 0.0
     latest: Judged | None = None  # the last sound launch
 
@@ -97,11 +104,13 @@ class Evidence:
     def add(self, judged: Judged) -> None:
         assert judged.case
         launch = judged.launch
+        samples = self.confirming if launch.phase == "confirm" else self.measured
         if judged.verdict[0] != "ok":
             self.failures.append(judged.verdict)
+            samples.hung += launch.outcome == "timeout"
         elif launch.phase != "warmup":
             regions = {judged.case.settings.region or TIMED, WHOLE_LAUNCH}
-            (self.confirming if launch.phase == "confirm" else self.measured).add(judged, regions)
+            samples.add(judged, regions)
             if launch.warnings or judged.reading.warnings:
                 self.warnings.update([*launch.warnings, *judged.reading.warnings])
             for name in judged.case.settings.agree:
@@ -117,4 +126,6 @@ def gather(launches: Iterable[Judged]) -> dict[str, Evidence]:
     for judged in launches:
         if judged.case:
             evidence[judged.case.case_id].add(judged)
+        else:
+            evidence[judged.launch.case_id].changed_its_inputs = judged.launch.reason == CHANGED
     return evidence

@@ -25,13 +25,13 @@ from joulefront.measure import template
 from joulefront.measure.case import Case
 from joulefront.measure.layouts import layouts
 from joulefront.measure.scaling import grown, scale_of
-from joulefront.measure.target import Target
+from joulefront.measure.target import OnCluster, Target
 from joulefront.workloads.benchmark import Point
 from joulefront.workloads.catalogue import BENCHMARKS
 
 MAX_CASES = 100_000
 
-_LAUNCHERS = ("mpiexec", "mpirun", "srun")
+_LAUNCHERS = {"mpiexec", "mpirun", "srun"}
 _INTERPRETER = re.compile(r"(python|pypy|perl|ruby)[\d.]*|(ba|da|z|k)?sh|Rscript|julia|node")
 
 T = TypeVar("T")
@@ -71,6 +71,7 @@ def expand(study: Study, target: Target, lists_corners: bool) -> tuple[list[Case
                     skipped.append(f"{name}: {reason}")
                 else:
                     cases.append(complete(_grown(case, keys), keys))
+                    _refuse_inner_launcher(cases[-1], target, keys)
     return cases, skipped
 
 
@@ -84,6 +85,14 @@ def _by_device(
     if "auto" in levels["device"]:
         gpus["auto"] = gpus["gpu" if target.shape("gpu").gpus else "cpu"]
     return {each: settings.model_copy(update={"gpus": gpus[each]}) for each in levels["device"]}
+
+
+def _refuse_inner_launcher(case: Case, target: Target, keys: Keys) -> None:
+    """On a cluster even a program without `ranks` is a step, confined to its threads' cores."""
+    if case.mpi or isinstance(target, OnCluster):
+        for name in {path.name.partition(".")[0] for path in case.inputs} & _LAUNCHERS:
+            cause = f"leave '{name}' out: give `ranks`, and joulefront adds the launcher"
+            raise Mistake((*keys, "run"), cause)
 
 
 def _grown(case: Case, keys: Keys) -> Case:
@@ -150,6 +159,8 @@ def _waits(
         if None in mpis:
             raise BadInput("only MPI ranks wait: it needs an MPI program, and `ranks` or `nodes`")
         if "dvfs" in waits:
+            if settings.knobs.cpu_mhz:
+                raise BadInput("`dvfs` moves the clock, so it cannot go with `cpu_mhz`")
             target.require("cpu_mhz")
     return waits
 
@@ -185,8 +196,6 @@ def _program_case(case: Case, keys: Keys) -> Case:
             argv = [template.fill(word, values) for word in words]
             if not argv:
                 raise BadInput("the command is empty")
-            if case.mpi and Path(argv[0]).name in _LAUNCHERS:
-                raise BadInput(f"leave '{argv[0]}' out: with `ranks`, joulefront adds the launcher")
             argv[0] = os.path.expanduser(argv[0])  # noqa: PTH111 (Path would drop a leading ./)
             files = _files_run_by(argv, template.fill(program.env.get("PATH", ""), values))
             if case.policy:

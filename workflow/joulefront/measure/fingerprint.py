@@ -12,6 +12,8 @@ from joulefront.machine.mpi import identify, own_tool
 from joulefront.measure.case import Case
 from joulefront.native.build import c_compiler, compiler_version, tuned_flags
 
+CHANGED = "the program or one of its `inputs` changed while it was measured"
+
 _REMEMBER_ABOVE_BYTES = 32 * 2**20
 _SYSTEM_FOLDERS = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/libexec/")
 

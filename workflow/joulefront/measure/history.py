@@ -17,6 +17,7 @@ class History:
     node_type: dict[tuple[str, str], str] = field(default_factory=dict)  # by place and allocation
     dead_knobs: list[DeadKnob] = field(default_factory=list)
     node_seconds: dict[str, float] = field(default_factory=dict)  # by allocation
+    fruitless_s: dict[str, float] = field(default_factory=dict)  # of each allocation's last job
 
     @classmethod
     def read(cls, journal: Journal) -> "History":
@@ -44,6 +45,8 @@ class History:
                     history.dead_knobs.append(record)
                 case Ended():
                     last_seen[name] = record.time
+                    if name in sessions:
+                        history.fruitless_s[sessions[name].allocation] = record.fruitless_s
                     for case_id, seconds in record.cut.items():  # it takes longer than that
                         known = history.launch_s.get(case_id, 0)
                         history.launch_s[case_id] = known if known > seconds else 2 * seconds

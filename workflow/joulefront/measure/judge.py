@@ -13,6 +13,7 @@ from joulefront.energy.flags import ASSUMED_LOAD
 from joulefront.energy.marks import WHOLE_LAUNCH, Region
 from joulefront.energy.meter_trace import excerpt, read_meter_trace
 from joulefront.energy.model import Calibration, PowerModel, model_for
+from joulefront.energy.sensors import nvml
 from joulefront.energy.totals import Total, totals
 from joulefront.energy.trace import Trace
 from joulefront.errors import BadInput
@@ -22,6 +23,8 @@ from joulefront.measure.case import Case
 from joulefront.measure.plan import Plan
 from joulefront.measure.reading import patterns_digest, read_output
 from joulefront.store.records import Accounted, CaseEntry, Idle, Launch, Reading, RegionRow, Session
+
+_ABOVE_IDLE = 1.05
 
 
 def model_of(session: Session, settings: EnergySettings) -> PowerModel:
@@ -71,8 +74,23 @@ class Job:
     session: Session
     model: PowerModel
     idle_w: dict[str, float] = field(default_factory=dict)  # of one node, by measured boundary
+    idle_gpu_w: dict[str, float] = field(default_factory=dict)  # by card
+
+    def idle_gpus(self, launch: Launch) -> list[str]:
+        """A program may fall back to the host, or put all its ranks on one card."""
+        resting = {
+            row.channel
+            for row in launch.energy
+            if row.region == WHOLE_LAUNCH
+            and row.energy_j
+            and row.energy_j < _ABOVE_IDLE * self.idle_gpu_w.get(row.channel, 0) * row.time_s
+        }
+        return [f"GPU {card} drew no more than at idle: was it used?" for card in sorted(resting)]
 
     def note_idle(self, idle: Idle) -> None:
+        for row in idle.energy:
+            if row.source == nvml.SOURCE and row.energy_j:
+                self.idle_gpu_w[row.channel] = row.energy_j / row.time_s
         for total in totals(idle.energy, idle.hosts):
             if not total.flags:
                 watts = total.energy_j / fmean(row.time_s for row in idle.energy)

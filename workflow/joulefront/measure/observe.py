@@ -91,6 +91,9 @@ def observe(
     for report in seen.reports:
         if ranks := report.ranks or ([] if layout else [unlaunched]):
             _add_host(seen, report, ranks, ahead_s[report.trace.host])
+    _lend_regions(seen, ahead_s)
+    for report in seen.reports:
+        seen.energy += account(report.trace, seen.regions.get(report.trace.host, []))
     _judge(seen, command, timeout_s if finished.timed_out else None)
     return seen
 
@@ -106,7 +109,17 @@ def _add_host(seen: Observation, report: Report, ranks: list[proof.Rank], ahead_
     marked, warnings = read_regions([rank.marks for rank in ranks], start, end)
     seen.regions[host] = [Region(WHOLE_LAUNCH, ((start, end),), cpu_s), *marked]
     seen.warnings += [warning for warning in warnings if warning not in seen.warnings]
-    seen.energy += account(report.trace, seen.regions[host])
+
+
+def _lend_regions(seen: Observation, ahead_s: dict[str, float]) -> None:
+    """Often only rank 0 marks. A host with no marks of a region takes another host's times."""
+    marked = {region.name: (host, region) for host, own in seen.regions.items() for region in own}
+    for host, own in seen.regions.items():
+        for name in sorted(marked.keys() - {region.name for region in own}):
+            lender, region = marked[name]
+            shift_s = ahead_s[host] - ahead_s[lender]
+            intervals = tuple((start + shift_s, end + shift_s) for start, end in region.intervals)
+            own.append(Region(name, intervals, None))
 
 
 def _judge(seen: Observation, command: Command, exceeded_s: float | None) -> None:

@@ -6,7 +6,7 @@ from functools import cache
 
 from joulefront.config.programs import Repeats
 from joulefront.config.reading import Mistake
-from joulefront.errors import suggestion
+from joulefront.errors import JoulefrontError, suggestion
 from joulefront.files import digest
 from joulefront.machine.topology import gpu_models, node_type_of, this_node
 from joulefront.measure.case import Allocation, Case
@@ -57,6 +57,14 @@ class Plan:
         """A job knows its nodes, where a plan could only expect them to be like the last job's."""
         key = session.place, session.allocation
         if self.history.node_type.get(key) != session.node_type:
+            cases = self.cases_of(self.allocations()[session.allocation])
+            counts = (self.history.counted[self.fingerprint[c.case_id], "measure"] for c in cases)
+            if self.spec.cluster and any(counts):
+                raise JoulefrontError(
+                    f"this job's nodes ({session.node['cpu_model']}) differ from those measured "
+                    "so far. Pick one type with the partition's `constraint`, or start afresh "
+                    "with `--config remeasure=true`"
+                )
             self.history.node_type[key] = session.node_type
             self.refresh()
 
@@ -119,7 +127,8 @@ class Plan:
     def _closing_rule(self, program: str, failed: bool) -> str:
         settings = self.study.experiments()[program]
         if failed:
-            return digest([settings.check, settings.timeout or self.study.timeout])
+            timeout_s = settings.timeout or self.study.timeout
+            return digest([settings.check, timeout_s, self.spec.site.max_walltime])
         return digest(self._repeats(program).model_dump(exclude={"warmup"}))
 
     def is_open(self, case: Case) -> bool:

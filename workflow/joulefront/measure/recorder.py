@@ -12,7 +12,7 @@ from joulefront.machine.topology import format_cpu_list, node_type_of
 from joulefront.measure.accounting import Accountant
 from joulefront.measure.case import Allocation, Case
 from joulefront.measure.crew import Crew, gathered
-from joulefront.measure.fingerprint import InputWatch
+from joulefront.measure.fingerprint import CHANGED, InputWatch
 from joulefront.measure.judge import Judge, Judged
 from joulefront.measure.observe import Observation, observe
 from joulefront.measure.plan import Plan
@@ -59,6 +59,7 @@ class Recorder:
         self._inputs = InputWatch()
         self._count = 0
         self._cut: dict[str, float] = {}
+        self.fruitless_s = 0.0
         cluster, job = plan.spec.cluster, crew.job
         session = describe_session(writer.name, crew, allocation, plan.target.place(allocation))
         for name in {case.mpi for case in plan.cases_of(allocation) if case.mpi}:
@@ -71,8 +72,8 @@ class Recorder:
             self._doubts += ["the job did not hold its nodes alone"] * (not job.exclusive)
             if cluster.energy_plugin:
                 self._accountant = Accountant(job, cluster.energy_plugin)
-        writer.append(session)
         plan.note_session(session)
+        writer.append(session)
         self.job = self._judge.job(session)
 
     def drop_dead_knobs(self, cases: Iterable[Case]) -> None:
@@ -135,9 +136,9 @@ class Recorder:
                 raise OutOfTime
             seen.reason = too_long
         if seen.outcome == "ok" and self._inputs.have_changed(case):
-            seen.outcome = "failed"
-            seen.reason = "the program or one of its `inputs` changed while it was measured"
+            seen.outcome, seen.reason = "failed", CHANGED
         launch = self._record(case, phase, round_, seen)
+        launch.warnings += self.job.idle_gpus(launch) if case.layout.gpus else []
         self._writer.append_launch(launch, seen.raw())
         if self._accountant and launch.step:
             self._accountant.expect(launch)
@@ -182,8 +183,8 @@ class Recorder:
             self._writer.append(record)
 
     def finish(self) -> None:
+        self._writer.append(Ended(time.time(), self._cut, self.fruitless_s))
         self._settle_accounts()
-        self._writer.append(Ended(time.time(), self._cut))
 
 
 @contextmanager
@@ -191,8 +192,10 @@ def recording(plan: Plan, allocation: Allocation) -> Iterator[Recorder]:
     job_nodes = allocation.nodes if plan.spec.cluster else None
     with gathered(plan.study.energy.sensors(), job_nodes) as crew, Writer(plan.journal) as writer:
         recorder = Recorder(plan, allocation, crew, writer)
-        yield recorder
-        recorder.finish()
+        try:
+            yield recorder
+        finally:  # an interrupted job has spent its node-hours too
+            recorder.finish()
 
 
 def _binding(seen: Observation) -> str:

@@ -33,9 +33,7 @@ class TimeLimit:
         return self.ends - time.time()
 
 
-def _time_limit(
-    plan: Plan, allocation: Allocation, recorder: Recorder, owed: budget.Owed
-) -> TimeLimit:
+def _time_limit(plan: Plan, allocation: Allocation, recorder: Recorder) -> TimeLimit:
     job, started = recorder.crew.job, recorder.job.session.started
     paid_until = started + budget.allowed_s(plan, allocation)
     if not job:
@@ -45,7 +43,12 @@ def _time_limit(
     # With less than a minute's budget beyond it, this job is the last.
     if not (plan.spec.cluster and plan.spec.cluster.submits and paid_until > job.ends + 60):
         return TimeLimit(ends)
-    is_longest = budget.wanted_s(plan, allocation, owed) > length_s + 2
+    # A job that got nowhere is followed by a longer one, unless something holds the length down.
+    longest_s = plan.spec.cluster.pools[allocation.device].longest_s or math.inf
+    is_longest = (
+        length_s > longest_s - 60
+        or length_s < plan.history.fruitless_s.get(str(allocation), 0) + 30
+    )
     reason = f"with its warm-up it does not fit in the longest job, of {format_duration(length_s)}"
     return TimeLimit(ends, renewable=True, too_long=reason if is_longest else "")
 
@@ -69,6 +72,12 @@ class Rounds:
             for round_ in takewhile(lambda _: self._entrants, count(1)):
                 self._play(round_)
         except OutOfTime:
+            if (
+                (job := self._recorder.crew.job)
+                and self._limit.renewable
+                and not self._has_progressed
+            ):
+                self._recorder.fruitless_s = job.ends - job.started
             self._display.say("Stopping: the job's time or the budget is used up.")
             return True
         finally:
@@ -145,7 +154,7 @@ def run(plan: Plan, allocation: Allocation, log: Path | None, owed: budget.Owed 
     if not due():
         return False
     with recording(plan, allocation) as recorder, Display(log) as display:
-        limit = _time_limit(plan, allocation, recorder, owed)
+        limit = _time_limit(plan, allocation, recorder)
         recorder.drop_dead_knobs(due())
         cases = due()
         recorder.introduce(cases)

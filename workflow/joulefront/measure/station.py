@@ -10,7 +10,7 @@ from typing import Any, Self
 from joulefront import lowpower
 from joulefront.energy.account import Energy
 from joulefront.energy.idle import measure_idle
-from joulefront.energy.knobs.control import Applied, Controls, NotRestored
+from joulefront.energy.knobs.control import Applied, Controls, NotRestored, recover
 from joulefront.energy.model import known_tdp_w, load_calibration
 from joulefront.energy.sampler import Sampler, SensorSettings
 from joulefront.energy.sensors import nvml
@@ -146,6 +146,8 @@ class Station:
         if (key := (launcher, command.argv[0])) not in self._libraries:
             self._libraries[key] = lowpower.library_for(command.argv, launcher, inherited)
         self._own("waits").mkdir()
+        if command.policy == "dvfs":  # a rank that is killed cannot restore its clock
+            self._launch.callback(recover)
         return lowpower.environment(
             self._libraries[key],
             command.policy,

@@ -1,5 +1,7 @@
 """Where a study's launches run: this computer, or a cluster."""
 
+import math
+import os
 import shlex
 from abc import ABC, abstractmethod
 from functools import cache, cached_property
@@ -92,7 +94,7 @@ class Target(ABC):
         )
 
     @abstractmethod
-    def to_paste(self, case: Case) -> str:
+    def to_paste(self, case: Case, launch_s: float | None) -> str:
         """The shell lines that run the case as it was measured."""
 
     def _module_lines(self) -> list[str]:
@@ -139,8 +141,11 @@ class Computer(Target):
         # Launchers bind by the machine's numbering, which would leave the CPUs that we were given.
         return self._shape.cpus == this_node().hardware_threads and super()._can_bind(layout)
 
-    def to_paste(self, case: Case) -> str:
+    def to_paste(self, case: Case, launch_s: float | None) -> str:
         command = self.command(case)
+        if 0 < (cards := case.layout.ranks * case.layout.gpus) < self._gpus:
+            visible = os.environ.get("CUDA_VISIBLE_DEVICES") or ",".join(map(str, range(cards)))
+            command.variables["CUDA_VISIBLE_DEVICES"] = ",".join(visible.split(",")[:cards])
         return "\n".join([*self._module_lines(), *commands(command.knobs), str(command)])
 
 
@@ -177,9 +182,11 @@ class OnCluster(Target):
         """Even a serial program is a step: the runner itself may not be on the node."""
         return super()._launcher(case) or ["srun", "--mpi=none"]
 
-    def to_paste(self, case: Case) -> str:
+    def to_paste(self, case: Case, launch_s: float | None) -> str:
         command, layout = self.command(case), case.layout
-        request = sbatch.request(self.site, self.cluster, [layout])
+        longest_s = self.cluster.pools[layout.device].longest_s or math.inf
+        minutes = int(min(1.5 * launch_s + 180, longest_s) / 60) if launch_s else None
+        request = sbatch.request(self.site, self.cluster, [layout], minutes)
         on_each_node = f"srun --ntasks={layout.nodes} --ntasks-per-node=1 sh -c"
         knobs = [f"{on_each_node} {shlex.quote(line)}" for line in commands(command.knobs)]
         return sbatch.script(request, [*self._module_lines(), *knobs, str(command)])

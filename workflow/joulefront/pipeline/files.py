@@ -11,6 +11,7 @@ class Files:
     def __init__(self, results: Path) -> None:
         self.results = results
         self.spec = results / "state/study.json"
+        self.submitting = results / "state/submitting"  # left behind by a run that was killed
         self.tabulated = results / "state/tables.done"
 
     def table(self, *names: str) -> list[Path]:
@@ -30,6 +31,14 @@ class Files:
 
     def log(self, name: str) -> Path:
         return self.results / f"logs/{name}.log"
+
+    def is_claimed(self) -> bool:
+        try:
+            if self.spec.parent.exists():
+                self.claim().close()
+        except JoulefrontError:
+            return True
+        return False
 
     def claim(self) -> IO[str]:
         """Hold the folder while the returned file is open. `kill -9` leaves no stale lock."""

@@ -13,7 +13,7 @@ import joulefront
 from joulefront.analysis.confirmation import all_owed
 from joulefront.config.reading import Document
 from joulefront.config.study import Study
-from joulefront.errors import BadInput
+from joulefront.errors import BadInput, JoulefrontError
 from joulefront.files import cache_folder, digest
 from joulefront.machine import slurm
 from joulefront.measure import budget, sbatch
@@ -100,11 +100,16 @@ class Run(JobsView):
             plan.spec.allowances = budget.allowances(plan, enforce=call.plans and measures)
         self._say_budget()
         self._due = [name for name in plan.allocations() if measures and self._is_open(name)]
-        if measures:
-            self._set_stamps(any(target.endswith(CONFIRM) for target in call.targets))
+        stages = [MEASURE, *[CONFIRM] * any(each.endswith(CONFIRM) for each in call.targets)]
+        for stage in stages if measures else ():
+            self.stamps[stage] = [self.files.stamp(stage, name) for name in plan.allocations()]
         if call.plans and call.submits:
             self._try_requests()
-        self._expire_tables()
+        if call.executes and call.submits and measures:
+            self._refuse_to_double_jobs()
+        if call.executes or not self.files.is_claimed():  # a look must not disturb a live run
+            self._expire_stamps()
+            self._expire_tables()
         if call.executes:
             atexit.register(self._say_what_was_found)
 
@@ -123,17 +128,23 @@ class Run(JobsView):
         plan, allocation = self._plan, self._allocation(name)
         return bool(plan.open_cases(allocation)) and budget.is_affordable(plan, allocation)
 
-    def _set_stamps(self, confirms: bool) -> None:
+    def _expire_stamps(self) -> None:
         """The journal, not Snakemake's metadata, says what is left: a stamp that it belies goes."""
-        names = list(self._plan.allocations())
-        self.stamps[MEASURE] = [self.files.stamp(MEASURE, name) for name in names]
         for name in self._due:
             self.files.expire(MEASURE, name)
-        if confirms:
-            self.stamps[CONFIRM] = [self.files.stamp(CONFIRM, name) for name in names]
-            for name in names:
-                if self._due or self._owes(name):
-                    self.files.expire(CONFIRM, name)
+        for name in self._plan.allocations() if self.stamps[CONFIRM] else ():
+            if self._due or self._owes(name):
+                self.files.expire(CONFIRM, name)
+
+    def _refuse_to_double_jobs(self) -> None:
+        if self.files.submitting.exists():
+            here = str(Path.cwd())
+            if ids := [job[0] for job in slurm.own_jobs() if job[1] == here and "_job_" in job[2]]:
+                raise JoulefrontError(
+                    f"a run that was killed left jobs. Wait for them, or: scancel {' '.join(ids)}"
+                )
+        self.files.submitting.touch()
+        atexit.register(self.files.submitting.unlink, missing_ok=True)
 
     def _expire_tables(self) -> None:
         tabulated, journal = self.files.tabulated, self._plan.journal

@@ -101,10 +101,11 @@ class Accounted:
 
 @dataclass
 class Ended:
-    """The job stopped of its own accord."""
+    """The job is over. One that was killed outright has no such record."""
 
     time: float
     cut: dict[str, float]  # by case id: how long a launch had run when the time was up
+    fruitless_s: float = 0.0  # the job's length, if that was too short for any progress
 
 
 @dataclass
