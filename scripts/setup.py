@@ -42,16 +42,20 @@ def install(prefix: Path, *arguments: str | Path, **variables: str) -> None:
     call(prefix / "bin/uv", "pip", "install", *options, *arguments, **variables)
 
 
-def forward(script: Path, target: str, preamble: str = "") -> None:
+def write_script(path: Path, body: str) -> None:
+    path.write_text(f"#!/bin/sh\n{body}\n")
+    path.chmod(0o755)
+
+
+def forwarding(target: str | Path) -> str:
     """A script, not a link: MPI's tools find their own files by the name they are called with."""
-    script.write_text(f'#!/bin/sh\n{preamble}exec {shlex.quote(target)} "$@"\n')
-    script.chmod(0o755)
+    return f'exec {shlex.quote(str(target))} "$@"'
 
 
-def adopt(prefix: Path, launcher: str, compiler: str, preamble: str = "") -> None:
-    """Make an MPI that lives elsewhere the environment's own."""
-    forward(prefix / "bin/mpiexec", launcher)
-    forward(prefix / "bin/mpicc", compiler, preamble)
+def adopt(prefix: Path, mpiexec: str, mpicc: str) -> None:
+    """Make an MPI that lives elsewhere the environment's own, by these two scripts."""
+    write_script(prefix / "bin/mpiexec", mpiexec)
+    write_script(prefix / "bin/mpicc", mpicc)
     # mpi4py looks for lib/libmpi.so first. Ours is empty and depends on the real library.
     library = prefix / "lib/libmpi.so"
     source = prefix / "lib/libmpi.c"
@@ -65,7 +69,7 @@ def use_system(prefix: Path) -> None:
     compiler = outside("mpicc", prefix)
     if not (launcher and compiler):
         sys.exit("setup: MPI=system needs mpicc and mpiexec on PATH. Load your site's MPI module")
-    adopt(prefix, launcher, compiler)
+    adopt(prefix, forwarding(launcher), forwarding(compiler))
     load = [str(prefix / "bin/python"), "-c", "import mpi4py; mpi4py.rc(initialize=False)\n"]
     load[-1] += "from mpi4py import MPI"
     if subprocess.run(load, capture_output=True).returncode:
@@ -81,10 +85,10 @@ def use_conda(prefix: Path) -> None:
     home = prefix / "mpi"
     channel = ["--override-channels", "--channel", "conda-forge"]
     call(tool, "create", "--yes", "--quiet", "--prefix", home, *channel, "mpich>=4.3")
-    # Its mpicc names conda's own compiler, which is not installed and would add this path.
-    preamble = 'export MPICH_CC="${MPICH_CC:-${CC:-cc}}"\n'
-    preamble += f'set -- "$@" {shlex.quote(f"-Wl,-rpath,{home}/lib")}\n'
-    adopt(prefix, str(home / "bin/mpiexec"), str(home / "bin/mpicc"), preamble)
+    # Its own mpicc needs conda's compiler, and cannot bear a space in the path.
+    flags = shlex.join([f"-I{home}/include", f"-L{home}/lib", f"-Wl,-rpath,{home}/lib", "-lmpi"])
+    show = f'test "$1" = -show && exec echo "${{CC:-cc}}" {shlex.quote(flags)}'
+    adopt(prefix, forwarding(home / "bin/mpiexec"), f'{show}\nexec ${{CC:-cc}} "$@" {flags}')
 
 
 def use_wheel(prefix: Path) -> None:

@@ -22,7 +22,7 @@ _MPI = {
     "PMIX_MCA_gds": "hash",
     "FI_PROVIDER": "tcp",
     "FI_TCP_IFACE": "lo",
-    "UCX_TLS": "self,tcp",
+    "MPIR_CVAR_CH4_NETMOD": "ofi",
 }
 _QUICK_POLLS = ["--slurm-init-seconds-before-status-checks=1", "--seconds-between-status-checks=1"]
 
