@@ -112,6 +112,19 @@ def test_another_chains_folder_is_left_as_it_is(tmp_path):
         chain(tmp_path)
 
 
+def test_a_history_is_dropped_only_if_the_first_checkpoint_was_still_to_come(tmp_path):
+    chain(tmp_path, quarks=None)
+    checkpoint(tmp_path).unlink()
+    with pytest.raises(BadInput, match="no checkpoint beside it"):
+        chain(tmp_path, quarks=None, checkpoint_every=3)
+    assert chain(tmp_path, quarks=None, checkpoint_every=4)["resumed_at"] == 0
+    assert history(tmp_path)[0].tolist() == [1, 2, 3, 4]
+    (tmp_path / "history.csv").write_text("year,event\n")
+    with pytest.raises(BadInput, match="no checkpoint beside it"):
+        chain(tmp_path, output=".")
+    assert (tmp_path / "history.csv").read_text() == "year,event\n"
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [

@@ -186,6 +186,17 @@ def test_damage_in_the_last_ranks_block_stops_all(tmp_path):
     assert (done.returncode, done.stderr.count("is not unitary")) == (2, 1)
 
 
+@pytest.mark.parametrize(
+    ("target", "status", "message"),
+    [("field", 2, "would overwrite"), ("no/folder", 1, "cannot be written")],
+)
+def test_saving_says_why_it_cannot(tmp_path, target, status, message):
+    (tmp_path / "field").write_bytes(original := milc(random_links()))
+    done = run(*MODULE, "measure", tmp_path / "field", "--save", tmp_path / target, "--threads", 1)
+    assert (done.returncode, done.stderr.count(message)) == (status, 1)
+    assert (tmp_path / "field").read_bytes() == original
+
+
 def point(ranks=1, **options):
     defaults = {name: o.default[0] for name, o in BENCHMARK.options.items() if o.default}
     return Point(defaults | options, ranks, threads=1)
@@ -198,6 +209,12 @@ def test_a_studys_arguments_run(tmp_path, kernel):
     found = json.loads(run(*MODULE, *BENCHMARK.arguments(case)).stdout)
     assert (found["kernel"], found["lattice"], found["verified"]) == (kernel, "2x4x2x6", True)
     assert (found.get("trajectories", found["iterations"]) == 3) == (kernel != "solve")
+
+
+def test_a_trajectory_from_the_free_field_is_verified(tmp_path):
+    (tmp_path / "field").write_bytes(milc(0 * random_links() + np.eye(3)))
+    case = point(kernel="trajectory", gauge=str(tmp_path / "field"), mass="30", iterations="1")
+    assert json.loads(run(*MODULE, *BENCHMARK.arguments(case)).stdout)["verified"]
 
 
 def test_a_study_sets_a_solves_tolerance_and_right_hand_sides():

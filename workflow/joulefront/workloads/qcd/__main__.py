@@ -73,6 +73,8 @@ def _measure(options: argparse.Namespace, ranks: World, field: settings.Field) -
 
     if options.sources > settings.MOST_SOURCES:
         raise BadInput(f"--sources {options.sources}: at most {settings.MOST_SOURCES:,}")
+    if options.save and options.save.resolve() == options.gauge.resolve():
+        raise BadInput(f"--save {options.save}: that would overwrite the file that is measured")
     rho = settings.parse_number("--rho", options.rho, settings.RHOS)
     what = Measurement(_mass(options), options.stout, rho, options.sources)
     return measure(ranks, field, options.threads, what, options.save)

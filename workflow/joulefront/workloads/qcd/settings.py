@@ -21,7 +21,7 @@ MASSES = (1e-6, 1e3)
 RHOS = (0.0, 0.5)
 
 # Rough times on one core, in double precision: of a call, and for each site of the lattice.
-_ITERATION_S = {"dslash": (3e-5, 5e-8), "cg": (5e-5, 6e-8), "trajectory": (0.1, 2e-4)}
+_ITERATION_S = {"dslash": (3e-5, 5e-8), "cg": (5e-5, 6e-8), "trajectory": (0.1, 4e-4)}
 _FIXED_WORK_S = 0.4
 
 

@@ -14,8 +14,8 @@ void advance_shifted(long sites, long shifts, quark *const *x, const double *alp
             const real a = alpha[n], b = beta[n], z = zeta[n];
             const long next = (n + 1) % shifts, jump = next ? 0 : PIECE;
             for (long i = first; i < end; i++) {
-                prefetch(&x[next][i + jump], sizeof(quark));
-                prefetch(&p[next][i + jump], sizeof(quark));
+                prefetch(&x[next][i + jump]);
+                prefetch(&p[next][i + jump]);
                 advance_site(&x[n][i], a, &p[n][i], b, z, &r[i]);
             }
         }

@@ -2,21 +2,15 @@
 #include "stencil.h"
 
 /* The hardware prefetcher alone leaves the memory idle during the arithmetic, so links and
-   neighbours are fetched this many directions ahead. With one right-hand side, the neighbours along
-   x and y are still in cache from a moment ago. */
-enum {
-    LINKS_AHEAD = 8,
-    NEIGHBOURS_AHEAD = RHS == 1 ? 16 : 2,
-    FIRST_FAR_DIRECTION = 4,
-    SITES_AHEAD = (NEIGHBOURS_AHEAD + 7) / 8,
-};
+   neighbours are fetched ahead, but for those that were used a moment ago. */
+enum { SITES_AHEAD = RHS == 1 ? 2 : 1, FIRST_FAR_DIRECTION = RHS == 1 ? 4 : 2 };
 
 /* sum = 2 D in, at site i. If `is_last`, the sites ahead may not exist. */
 INLINE void sum_hops(site *sum, const stencil *s, long i, int is_last, const site *in,
                      const site *ghosts)
 {
     const uint32_t *entries = (const uint32_t *)s->neighbours + 8 * i;
-    const uint32_t *ahead = is_last ? entries : entries + NEIGHBOURS_AHEAD;
+    const uint32_t *ahead = is_last ? entries : entries + 8 * SITES_AHEAD;
     ROLLED for (int k = 0; k < RHS; k++) EACH(c, 3) sum->rhs[k].colour[c] = constant(0);
     ROLLED for (int d = 0; d < 8; d++) {
         const site *from = neighbour(entries[d], in, ghosts);
@@ -25,7 +19,7 @@ INLINE void sum_hops(site *sum, const stencil *s, long i, int is_last, const sit
         matrix whole;
         prepared_link u;
         EACH(n, LINK_REALS) {
-            __builtin_prefetch(link_real(s, i, d + LINKS_AHEAD, n));
+            __builtin_prefetch(link_real(s, i + 1, d, n));
             link.u[n] = *link_real(s, i, d, n);
         }
         if (RHS > 1) {
@@ -33,8 +27,8 @@ INLINE void sum_hops(site *sum, const stencil *s, long i, int is_last, const sit
             prepare_link(&u, &whole);
         }
         ROLLED for (int k = 0; k < RHS; k++) {
-            if (RHS > 1 || (s->beyond_cache && d >= FIRST_FAR_DIRECTION))
-                prefetch(&neighbour(ahead[d], in, ghosts)->rhs[k], sizeof(quark));
+            if ((RHS > 1 || s->beyond_cache) && d >= FIRST_FAR_DIRECTION)
+                prefetch(&neighbour(ahead[d], in, ghosts)->rhs[k]);
             quark psi;
             fetch_quark(&psi, &from->rhs[k], entries[d], &s->lane_orders[d]);
             if (RHS > 1)
@@ -58,8 +52,8 @@ INLINE void hop_on_thread(const stencil s, const site *in, const site *ghosts, s
             quark result, *to = &out[i].rhs[k];
             set_scaled(&result, y ? a[k] / 2 : 0.5, &sum.rhs[k]);
             if (y) {
-                prefetch(&y[i + SITES_AHEAD].rhs[k], sizeof(quark));
-                prefetch(&out[i + SITES_AHEAD].rhs[k], sizeof(quark));
+                prefetch(&y[i + SITES_AHEAD].rhs[k]);
+                prefetch(&out[i + SITES_AHEAD].rhs[k]);
                 add_scaled(&result, b[k], &y[i].rhs[k]);
                 add_scaled(&result, 1, to);
             }

@@ -31,6 +31,13 @@ INLINE const site *neighbour(uint32_t entry, const site *in, const site *ghosts)
     return (entry & GHOST ? ghosts : in) + (entry >> FLAG_BITS);
 }
 
+/* The neighbours of several right-hand sides would not fit the first level of cache. */
+INLINE void prefetch(const quark *q)
+{
+    enum { CACHE_LINE = 64, LINES = (sizeof(quark) + CACHE_LINE - 1) / CACHE_LINE };
+    EACH(n, LINES) __builtin_prefetch((const char *)q + CACHE_LINE * n, 0, RHS == 1 ? 3 : 1);
+}
+
 /* One right-hand side of a neighbour, with its lanes in our order. */
 INLINE void fetch_quark(quark *out, const quark *from, uint32_t entry, const vindex *order)
 {

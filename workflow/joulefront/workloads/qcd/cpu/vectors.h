@@ -45,14 +45,6 @@ INLINE vcomplex reordered(vcomplex z, vindex order)
 #endif
 }
 
-INLINE void prefetch(const void *start, unsigned bytes)
-{
-    enum { CACHE_LINE = 64 };
-#pragma GCC unroll 6
-    for (unsigned line = 0; line < bytes; line += CACHE_LINE)
-        __builtin_prefetch((const char *)start + line);
-}
-
 /* A store that does not first read its cache line, where the CPU has one. The header of the
    intrinsics would take longer to compile than the kernels. */
 INLINE void store_past_cache(vreal *to, vreal v)

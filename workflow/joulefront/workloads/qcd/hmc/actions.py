@@ -135,11 +135,13 @@ class QuarkAction:
             self._apply(field.phi, field.heatbath, field.quark, self._eta)
         return action
 
-    def value(self, u: Links) -> float:
+    def value(self, u: Links, of_force: bool = False) -> float:
+        """If `of_force`, in the rougher approximation that the force is the slope of."""
         self.operator(u)
         action = 0.0
         for field in self.fields:
-            self._apply(self._eta, field.action, field.quark, field.phi)
+            rational = field.force if of_force else field.action
+            self._apply(self._eta, rational, field.quark, field.phi)
             action += self._dot(field.phi, self._eta)
         return action
 

@@ -17,7 +17,7 @@ from joulefront.workloads.qcd.hmc.history import History, read_columns, standard
 from joulefront.workloads.qcd.hmc.parameters import Parameters, read_parameters
 from joulefront.workloads.qcd.io.headers import read_header
 from joulefront.workloads.qcd.io.writing import write_links
-from joulefront.workloads.qcd.lattice import lattice_name
+from joulefront.workloads.qcd.lattice import lattice_name, parse_lattice
 from joulefront.workloads.qcd.stage import Stage
 from joulefront.workloads.qcd.timed import timed
 from joulefront.workloads.ranks import World, on_every_rank
@@ -84,13 +84,13 @@ class Chain:
         else:
             links = stage.links(field.header, schedule.seed, as_stored=resumes)
         self._dynamics = Dynamics(stage, theory, parameters.algorithm, stage.gauge.upload(links))
-        self._with_history(lambda history: history.keep(self.done))
+        self._with_history(lambda history: history.keep(self.done, schedule.checkpoint_every))
 
     def _field(self, file: Path | None, resumes: bool) -> settings.Field:
         if resumes and file:
             header = read_header(file)
             stated = self._schedule.lattice
-            if stated and settings.choose_field(stated, None).lattice != header.lattice:
+            if stated and parse_lattice(stated) != header.lattice:
                 raise BadInput(
                     f"{file}: its lattice is {lattice_name(header.lattice)}, not {stated}; "
                     "choose another `output`"

@@ -108,17 +108,3 @@ class Dynamics:
         if not accepted:
             self.gauge.assign(self.u, self._before)
         return Outcome(dh, accepted, self.quarks.iterations - iterations if self.quarks else 0)
-
-    def force_error(self, action: GaugeAction | QuarkAction) -> float:
-        """How far a part's force is from its slope along that force, relatively. Overwrites p."""
-        gauge, u, force, moved = self.gauge, self.u, self.p, self._before
-        gauge.assign(force, None)
-        action.kick(force, 1, u)
-        norm2 = gauge.norm2(force)
-        step = 1e-3 * math.sqrt(math.prod(gauge.domain.block.lattice) / norm2)
-        ends = []
-        for distance in (-step, step):
-            gauge.assign(moved, u)
-            gauge.drift(moved, distance, force)
-            ends.append(action.value(moved))
-        return abs((ends[0] - ends[1]) / (2 * step) / (2 * norm2) - 1)

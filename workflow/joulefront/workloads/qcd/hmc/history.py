@@ -43,10 +43,14 @@ class History:
     def close(self) -> None:
         self._file.close()
 
-    def keep(self, rows: int) -> None:
+    def keep(self, rows: int, most_unsaved: int) -> None:
         """Drop the rows after those of the checkpoint: they will be made again."""
         self._file.seek(0)
         lines = list(islice(self._file, rows + 1 if rows else 0))
+        if not rows and (unsaved := list(islice(self._file, most_unsaved + 2))):
+            is_ours = unsaved[0].startswith(b"trajectory,accepted,dh,")
+            if not is_ours or len(unsaved) > most_unsaved + 1:
+                raise BadInput(f"{self.path}: has no checkpoint beside it; choose another `output`")
         if rows and not (len(lines) > rows and lines[-1].startswith(b"%d," % rows)):
             raise BadInput(f"{self.path}: lacks rows of the checkpoint's {rows:,} trajectories")
         self._file.truncate(sum(map(len, lines)))

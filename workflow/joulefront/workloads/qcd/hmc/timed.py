@@ -1,10 +1,16 @@
 """The benchmark of whole trajectories: 2+1 stout quarks and Symanzik's action, as in OpenStaPLE."""
 
+import math
+from collections.abc import Callable
+from functools import partial
+
 from joulefront.energy.marks import region
 from joulefront.workloads.qcd import checks
+from joulefront.workloads.qcd.backend import Links
+from joulefront.workloads.qcd.hmc.actions import GaugeAction, QuarkAction
 from joulefront.workloads.qcd.hmc.dynamics import Dynamics, memory_needs, trajectory_seed
 from joulefront.workloads.qcd.hmc.theory import Algorithm, Quark, Theory
-from joulefront.workloads.qcd.stage import SEED, Stage
+from joulefront.workloads.qcd.stage import SEED, Stage, site_bytes
 from joulefront.workloads.qcd.timed import Run, rates, timed
 from joulefront.workloads.result import Result
 
@@ -17,10 +23,11 @@ def trajectory(run: Run, mass: float, trajectories: int) -> Result:
     how = Algorithm(steps=6, tolerance=1e-8, force_tolerance=1e-4, force_precision=run.precision)
     with region("setup"):
         needs = memory_needs(theory, how)
-        stage = Stage(run.ranks, run.field.lattice, run.threads, needs)
+        for_checks = site_bytes(set(), 0, link_fields=2)
+        stage = Stage(run.ranks, run.field.lattice, run.threads, needs + for_checks)
         dynamics = Dynamics(stage, theory, how, stage.gauge.upload(stage.links(run.field.header)))
     with region("verify"):  # first, so that every kernel is loaded before the clock starts
-        verified = _is_sound(dynamics)
+        verified = _is_sound(dynamics, mass)
     dynamics.work.clear()
     seeds = [trajectory_seed(SEED, number) for number in range(1, trajectories + 1)]
     outcomes, timing = timed(run.ranks, lambda: [dynamics.trajectory(s, False) for s in seeds])
@@ -33,13 +40,29 @@ def trajectory(run: Run, mass: float, trajectories: int) -> Result:
     return Result(verified, metrics, details)
 
 
-def _is_sound(dynamics: Dynamics) -> bool:
+def _is_sound(dynamics: Dynamics, mass: float) -> bool:
     """Whether D is the twin's, and each force the slope of its action."""
-    gauge, quarks = dynamics.gauge, dynamics.quarks
+    gauge, loops, quarks = dynamics.gauge, dynamics.gauge_action, dynamics.quarks
     assert quarks
     dynamics.refresh(trajectory_seed(SEED, 0))
-    errors = [dynamics.force_error(part) for part in (dynamics.gauge_action, quarks)]
-    backend = quarks.operator(dynamics.u)
+    u, moved, force = gauge.zeros(), gauge.zeros(), dynamics.p
+    gauge.assign(u, dynamics.u)
+    gauge.drift(u, 0.05, dynamics.p)  # on a free field there would be no force to check
+    distance = min(1e-3, mass / 100) * math.sqrt(math.prod(gauge.domain.block.lattice))
+
+    def force_agrees(part: GaugeAction | QuarkAction, action: Callable[[Links], float]) -> bool:
+        gauge.assign(force, None)
+        part.kick(force, 1, u)
+        size, ends = math.sqrt(gauge.norm2(force)), []
+        for step in (-distance, distance):
+            gauge.assign(moved, u)
+            gauge.drift(moved, step / size, force)
+            ends.append(action(moved))
+        slope = (ends[0] - ends[1]) / (2 * distance)
+        return abs(slope / (2 * size) - 1) <= _FORCE_TOLERANCE
+
+    rough_action = partial(quarks.value, of_force=True)
+    agrees = force_agrees(loops, loops.value) and force_agrees(quarks, rough_action)
+    backend = quarks.operator(u)
     links = gauge.domain.fill_margins(gauge.download(quarks.smeared))
-    agrees = checks.operator_agrees(backend, links, "double", quarks.fields[0].phi)
-    return agrees and all(error <= _FORCE_TOLERANCE for error in errors)
+    return agrees and checks.operator_agrees(backend, links, "double", quarks.fields[0].phi)
