@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
-from joulefront.analysis.columns import kind_columns
 from joulefront.analysis.ranking import Contest, contests
 from joulefront.analysis.rows import case_rows, recommendation_rows
 from joulefront.energy.totals import best
@@ -22,6 +22,7 @@ from joulefront.store.parquet import Row, write_table, writing
 
 _MOST_POWER_CURVES = 50
 _energy_cells = attrgetter(*schemas.ENERGY.names[1:-2])
+_total_cells = attrgetter("energy_j", "method", "boundary", "source")
 _rank_cells = attrgetter(*schemas.RANKS.names[1:])
 _call_cells = attrgetter(*schemas.MPI_CALLS.names[2:])
 
@@ -74,37 +75,27 @@ def _written(launches: Iterable[Judged], folder: Path, used_jobs: set[str]) -> I
             yield judged
 
 
-def _launch_row(judged: Judged, factors: str) -> Row:
+def _launch_row(judged: Judged, factors: str) -> tuple[Any, ...]:
+    """In the order of the schema: a dict for each of a million launches would be slow."""
     launch, entry = judged.launch, judged.entry
     status, reason = judged.verdict
-    total = best(judged.whole_totals, uses_gpu=bool(entry.factors["gpus"]))
-    return {
-        "launch_id": launch.launch_id,
-        "program": entry.program,
-        "case_id": launch.case_id,
-        "fingerprint": launch.fingerprint,
-        "current": judged.case is not None,
-        "session_id": judged.job.session.session_id,
-        "phase": launch.phase,
-        "round": launch.round,
-        "started": round(launch.started * 1e6),
-        "status": status,
-        "reason": reason or None,
-        "nodes": len(launch.hosts),
-        "ranks": launch.ranks,
-        "threads": entry.factors["threads"],
-        "gpus": entry.factors["gpus"],
-        "factors": factors,
-        "hosts": ",".join(launch.hosts),
-        "binding": launch.binding,
-        "knobs": json.dumps(launch.knobs) if launch.knobs else "{}",
-        "time_s": launch.time_s,
-        "cpu_s": judged.cpu_s if launch.regions else None,
-        "max_rss_bytes": launch.max_rss_bytes,
-        "energy_j": total and total.energy_j,
-        **kind_columns(total),
-        "warnings": launch.warnings + judged.reading.warnings,
-    }
+    threads, gpus = entry.factors["threads"], entry.factors["gpus"]
+    total = best(judged.whole_totals, uses_gpu=bool(gpus))
+    energy = (*_total_cells(total), ",".join(total.flags)) if total else (None,) * 5
+    return (
+        *(launch.launch_id, entry.program, launch.case_id, launch.fingerprint),
+        *(judged.case is not None, judged.job.session.session_id, launch.phase, launch.round),
+        *(round(launch.started * 1e6), status, reason or None),
+        *(len(launch.hosts), launch.ranks, threads, gpus, factors),
+        *(
+            ",".join(launch.hosts),
+            launch.binding,
+            json.dumps(launch.knobs) if launch.knobs else "{}",
+        ),
+        *(launch.time_s, judged.cpu_s if launch.regions else None, launch.max_rss_bytes),
+        *energy,
+        launch.warnings + judged.reading.warnings,
+    )
 
 
 def _write_cases(path: Path, plan: Plan, rows: list[Row]) -> None:
@@ -123,15 +114,14 @@ def _write_cases(path: Path, plan: Plan, rows: list[Row]) -> None:
 def _power_rows(plan: Plan, found: list[Contest]) -> Iterator[Row]:
     """The last launch of each recommended case that a sensor saw."""
     choices = [
-        contest.evidence[str(contest.decision.choice.key)].latest
+        (case_id := str(contest.decision.choice.key), contest.evidence[case_id])
         for contest in found
         if contest.decision and contest.decision.choice and not contest.basis.modelled
     ]
-    for judged in filter(None, choices[:_MOST_POWER_CURVES]):
-        launch = judged.launch
-        if not (raw := plan.journal.raw(judged.job.session.session_id, launch)):
+    for case_id, own in choices[:_MOST_POWER_CURVES]:
+        if not (raw := plan.journal.raw(own.job.session.session_id, own.last_raw)):
             continue
-        shared = {"launch_id": launch.launch_id, "case_id": launch.case_id}
+        shared = {"launch_id": own.last_launch_id, "case_id": case_id}
         # Each host has its own clock, and its first region is the whole launch.
         zero = {host: regions[0]["intervals"][0][0] for host, regions in raw["regions"].items()}
         for trace in map(Trace.from_json, raw["traces"]):

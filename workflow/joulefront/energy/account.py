@@ -26,7 +26,7 @@ MOST_BLUR = 0.1  # of a region's time, between its edges and the nearest reading
 MOST_DISAGREEMENT = 0.15  # between a counter and the integrated power of the same part
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Energy:
     host: str
     source: str

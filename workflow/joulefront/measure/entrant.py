@@ -31,7 +31,7 @@ class Entrant:
     has_worked: bool = False
 
     def reason_to_stop(self) -> str | None:
-        if self.failures >= (MOST_FAILURES if self.has_worked or self.evidence.latest else 1):
+        if self.failures >= (MOST_FAILURES if self.has_worked or self.evidence.last_job else 1):
             return FAILED
         if self.owed is not None:
             return "confirmed" if self.launches >= self.owed else None

@@ -94,12 +94,15 @@ class Evidence:
     answers: dict[str, list[float]] = field(default_factory=dict)  # of the metrics in `agree`
     changed_its_inputs: bool = False  # in its last launch, whose fingerprint is so out of date
     spent_s: float = 0.0
-    latest: Judged | None = None  # the last sound launch
+    # Of the last sound launch. Keeping the whole of it would be slow in a large study.
+    last_job: Job | None = None
+    last_launch_id: str = ""
+    last_raw: tuple[int, int] | None = None
 
     @property
     def job(self) -> Job:
-        assert self.latest
-        return self.latest.job
+        assert self.last_job
+        return self.last_job
 
     def add(self, judged: Judged) -> None:
         assert judged.case
@@ -117,7 +120,11 @@ class Evidence:
                 found = (value for metric, value, _ in judged.reading.metrics if metric == name)
                 self.answers.setdefault(name, []).append(next(found, math.nan))
             self.spent_s += launch.time_s
-            self.latest = judged
+            self.last_job, self.last_launch_id, self.last_raw = (
+                judged.job,
+                launch.launch_id,
+                launch.raw,
+            )
 
 
 def gather(launches: Iterable[Judged]) -> dict[str, Evidence]:

@@ -195,7 +195,7 @@ class Judge:
         case = self._plan.cases[launch.case_id] if is_current else None
         reading = launch.reading
         if case and reading.patterns != self._patterns(case.program):
-            if raw := self._plan.journal.raw(job.session.session_id, launch):
+            if raw := self._plan.journal.raw(job.session.session_id, launch.raw):
                 reading = read_output(raw["output"], case)
             else:
                 lost = "its output is lost, so the new check and metrics could not be applied"
@@ -208,7 +208,7 @@ class Judge:
         path = self._plan.study.energy.meter_trace
         if not (path and len(launch.hosts) == 1 and self._meter_is_ready):
             return []
-        raw = self._plan.journal.raw(job.session.session_id, launch) or {"regions": {}}
+        raw = self._plan.journal.raw(job.session.session_id, launch.raw) or {"regions": {}}
         (host,) = launch.hosts
         regions = [Region(**region) for region in raw["regions"].get(host, [])]
         return metered(self._plan.study.energy, host, regions)

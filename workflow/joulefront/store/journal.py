@@ -33,7 +33,7 @@ class Journal:
         self.damage = []
         for path in self.files():
             name = path.stem
-            with path.open("rb") as file:
+            with path.open("rb", buffering=2**20) as file:
                 for number, line in enumerate(file, start=1):
                     try:
                         record = decode(line, outline)
@@ -46,11 +46,11 @@ class Journal:
                     else:
                         yield name, record
 
-    def raw(self, name: str, launch: Launch) -> dict[str, Any] | None:
-        """The launch's `output`, `traces` and `regions`, unless that file was lost."""
-        if not launch.raw:
+    def raw(self, name: str, place: tuple[int, int] | None) -> dict[str, Any] | None:
+        """A launch's `output`, `traces` and `regions`, unless that file was lost."""
+        if not place:
             return None
-        offset, length = launch.raw
+        offset, length = place
         try:
             with (self.folder / f"{name}.raw").open("rb") as file:
                 file.seek(offset)

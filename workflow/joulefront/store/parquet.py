@@ -1,6 +1,7 @@
 """Parquet files with described columns and a format version."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,8 @@ from joulefront.files import replacing
 from joulefront.store.version import FORMAT_VERSION, require_readable
 
 _VERSION_KEY = b"joulefront.format_version"
-_BATCH_ROWS = 50_000
+_BATCH_ROWS = 1000  # converted while they are still in the cache
+_GROUP_BATCHES = 100
 
 Row = dict[str, Any]
 
@@ -34,22 +36,36 @@ def write_table(path: Path, rows: Any, schema: pa.Schema) -> None:
 
 @contextmanager
 def writing(path: Path, schema: pa.Schema) -> Iterator[Callable[[list[Any]], None]]:
-    """Write a table of any length, whole or not at all. Rows are dicts, or tuples in its order."""
+    """Write a table of any length, whole or not at all. Rows are tuples in its order."""
     rows: list[Any] = []
-    kind = pa.struct(schema)
+    batches: list[pa.RecordBatch] = []
+    pending: list[Future[None]] = []
+
+    def convert() -> None:
+        if rows:
+            cells = zip(zip(*rows, strict=True), schema.types, strict=True)
+            batches.append(pa.record_batch([pa.array(*each) for each in cells], schema))
+        rows.clear()
 
     def flush() -> None:
-        writer.write_batch(pa.RecordBatch.from_struct_array(pa.array(rows, kind)))
-        rows.clear()
+        if pending:
+            pending.pop().result()
+        pending.append(background.submit(writer.write_table, pa.Table.from_batches(batches, schema)))
+        batches.clear()
 
     def add(more: list[Any]) -> None:
         rows.extend(more)
         if len(rows) >= _BATCH_ROWS:
-            flush()
+            convert()
+            if len(batches) == _GROUP_BATCHES:
+                flush()
 
-    with _writer(path, schema) as writer:
+    # Compressing needs no Python, so it goes on beside the making of more rows.
+    with _writer(path, schema) as writer, ThreadPoolExecutor(1) as background:
         yield add
+        convert()
         flush()
+        pending.pop().result()
 
 
 @contextmanager

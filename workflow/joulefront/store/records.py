@@ -41,7 +41,7 @@ class CaseEntry:
     generation: int  # how often it was to be measured again
 
 
-@dataclass
+@dataclass(slots=True)
 class Reading:
     """What the config's patterns found in a launch's output."""
 
@@ -51,7 +51,7 @@ class Reading:
     warnings: list[str] = field(default_factory=list)
 
 
-@dataclass
+@dataclass(slots=True)
 class Launch:
     launch_id: str
     case_id: str
