@@ -50,7 +50,9 @@ def writing(path: Path, schema: pa.Schema) -> Iterator[Callable[[list[Any]], Non
     def flush() -> None:
         if pending:
             pending.pop().result()
-        pending.append(background.submit(writer.write_table, pa.Table.from_batches(batches, schema)))
+        pending.append(
+            background.submit(writer.write_table, pa.Table.from_batches(batches, schema))
+        )
         batches.clear()
 
     def add(more: list[Any]) -> None:
