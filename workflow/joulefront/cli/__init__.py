@@ -6,7 +6,17 @@ import sys
 import typer
 
 from joulefront import __version__
-from joulefront.cli import doctor, front, literature, lowpower, measure, run, study, workloads
+from joulefront.cli import (
+    compare,
+    doctor,
+    front,
+    literature,
+    lowpower,
+    measure,
+    run,
+    study,
+    workloads,
+)
 from joulefront.cli.common import PASS_THROUGH
 from joulefront.errors import JoulefrontError
 
@@ -23,6 +33,7 @@ app.command()(doctor.doctor)
 app.command(context_settings={"allow_interspersed_args": False})(measure.measure)
 app.command(context_settings={"allow_interspersed_args": False})(lowpower.lowpower)
 app.command()(front.front)
+app.command()(compare.compare)
 app.add_typer(workloads.bench, name="bench")
 app.add_typer(workloads.qcd, name="qcd")
 app.add_typer(literature.app, name="literature")

@@ -1,0 +1,87 @@
+import json
+import math
+import random
+
+import pytest
+
+from joulefront.analysis.comparison import Tables, compare
+from studies import succeeded
+from support import joulefront
+
+CASES, PAIRS = 10, 300
+
+
+def _study(rng, drift, slowdown=0.0, skewed=False, **columns):
+    """The study drifts as a whole, and each case on its own: together by `drift`."""
+    common = rng.gauss(0, drift / math.sqrt(2))
+    cases = {}
+    for case in range(CASES):
+        typical = math.exp(common + rng.gauss(0, drift / math.sqrt(2))) * (
+            1 + slowdown * (not case)
+        )
+        noise = (rng.expovariate(100) if skewed else rng.gauss(0, 0.01) for _ in range(6))
+        times = [typical * math.exp(each) for each in noise]
+        cases[str(case)] = {
+            **{"case_id": str(case), "group": "p", "label": "", "status": "ok", "n": 6},
+            **{"region": "launch", "energy_method": "counter", "energy_boundary": "node"},
+            "times_s": times,
+            "energies_j": [100 * time * math.exp(rng.gauss(0, 0.005)) for time in times],
+        } | columns
+    return Tables(cases, {})
+
+
+@pytest.mark.parametrize("skewed", [False, True])
+def test_false_alarms_are_rare_and_a_slowdown_is_found(skewed):
+    rng = random.Random(1)
+    drift = 0.01 / math.sqrt(2)  # so 1% between two studies
+    alarms = found = 0
+    for _ in range(PAIRS):
+        old, same, slower = (_study(rng, drift, slowdown, skewed) for slowdown in (0, 0, 0.08))
+        alarms += bool(compare(old, same).changes)
+        found += compare(old, slower).rows[0]["verdict"] == "slower"
+    assert alarms <= 0.05 * PAIRS
+    assert found >= 0.95 * PAIRS
+
+
+def test_earlier_studies_show_that_a_machine_drifts():
+    rng = random.Random(2)
+    alone = informed = 0
+    for _ in range(40):
+        old, new, *earlier = (_study(rng, drift=0.04) for _ in range(8))
+        alone += bool(compare(old, new).changes)
+        informed += bool(compare(old, new, earlier).changes)
+    assert informed <= 4 < 20 <= alone
+
+
+def test_energies_of_different_boundaries_are_not_compared():
+    rng = random.Random(3)
+    rows = compare(_study(rng, 0), _study(rng, 0, 0.5, energy_boundary="package")).rows
+    assert [(row["figure"], row["verdict"]) for row in rows[:2]] == [
+        ("time", "slower"),
+        ("energy", "unknown"),
+    ]
+
+
+def test_the_exit_status_gates_an_upgrade(study, monkeypatch):
+    """The program marks a region of known length, so the machine's noise plays no part."""
+    mark = 'echo "begin timed $now"; echo "end timed $(echo $now $1 | awk "$add")"'
+    start = "now=$(date +%s.%N); add='{printf \"%.6f\", $1 + $2}'; sleep 0.03"
+    study.script("work", f'{start}; ({mark}) > "$JOULEFRONT_MARKS"')
+    for name, seconds, other in (("old", 0.01, "true"), ("new", 0.02, "false")):
+        monkeypatch.setenv("OMP_SCHEDULE", name)
+        programs = {"p": {"run": f"./work {seconds}"}, "q": {"run": other}}
+        study.configure(programs=programs, repeats={"min": 3, "max": 3}, results=name).measure()
+
+    done = joulefront("compare", "old", "new", "--json", cwd=study.folder)
+    result = json.loads(done.stdout)
+    changes = {row["group"]: row for row in result["changes"] if row["figure"] == "time"}
+    assert (done.returncode, changes["p"]["verdict"], changes["q"]["verdict"]) == (
+        3,
+        "slower",
+        "fails",
+    )
+    assert changes["p"]["ratio"] == pytest.approx(2, rel=1e-3)
+    assert result["provenance"] == [{"name": "OMP_SCHEDULE", "old": "old", "new": "new"}]
+    assert "faster" in succeeded(joulefront("compare", "new", "old", cwd=study.folder)).stdout
+    refused = joulefront("compare", "old", "gone", cwd=study.folder)
+    assert (refused.returncode, "gone is no results folder" in refused.stderr) == (2, True)

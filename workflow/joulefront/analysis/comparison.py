@@ -1,0 +1,124 @@
+"""What became slower, faster or hungrier between two results folders, and what else differs."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from joulefront.energy.channel import MODELLED
+from joulefront.errors import BadInput
+from joulefront.stats.change import FEWEST_LAUNCHES, Level, change, drift_between, level
+from joulefront.store.parquet import Row, read_table
+
+LEAST_EFFECT = 0.03
+REGRESSIONS = ("slower", "hungrier", "fails")
+
+_FIGURES = {
+    "time": ("times_s", "slower", "faster"),
+    "energy": ("energies_j", "hungrier", "thriftier"),
+}
+_PASSING_FACTS = ("load_average", "SLURM_JOB_ID", "allocation", "idle_w.")
+
+
+@dataclass(frozen=True)
+class Tables:
+    cases: dict[str, Row]  # by case id
+    facts: dict[str, str]
+
+    @classmethod
+    def read(cls, results: Path) -> "Tables":
+        folder = results / "tables"
+        if not (folder / "cases.parquet").is_file():
+            raise BadInput(f"{results} is no results folder: it has no tables/cases.parquet")
+        values: dict[str, set[str]] = {}
+        for row in read_table(folder / "provenance.parquet").to_pylist():
+            if row["current"] and row["value"] and not row["name"].startswith(_PASSING_FACTS):
+                values.setdefault(row["name"], set()).add(row["value"])
+        cases = read_table(folder / "cases.parquet").to_pylist()
+        facts = {name: "; ".join(sorted(each)) for name, each in values.items()}
+        return cls({case["case_id"]: case for case in cases}, facts)
+
+    def basis(self, case: Row, figure: str) -> object:
+        """Figures may be compared only where this is equal."""
+        if figure == "time":
+            return case["region"]
+        model = self.facts.get("model") if case["energy_method"] == MODELLED else None
+        return case["region"], case["energy_boundary"], model
+
+    def level(self, case_id: str, figure: str, basis: object) -> Level | None:
+        case = self.cases.get(case_id)
+        if not case or self.basis(case, figure) != basis:
+            return None
+        samples = list(filter(None, case[_FIGURES[figure][0]] or []))
+        return level(samples) if len(samples) >= FEWEST_LAUNCHES else None
+
+
+@dataclass
+class Comparison:
+    rows: list[Row] = field(default_factory=list)  # for each figure of each case in both
+    provenance: list[Row] = field(default_factory=list)  # the facts that differ
+    unmatched: int = 0  # cases that only one study has
+    drift: float = 0.0  # that was allowed for each study
+
+    @property
+    def changes(self) -> list[Row]:
+        return [row for row in self.rows if row["verdict"] not in ("same", "unknown")]
+
+    @property
+    def has_regression(self) -> bool:
+        return any(row["verdict"] in REGRESSIONS for row in self.rows)
+
+
+def compare(
+    old: Tables, new: Tables, earlier: Sequence[Tables] = (), least_effect: float = LEAST_EFFECT
+) -> Comparison:
+    """`earlier` are further studies of what `old` measured; they show how far studies drift."""
+    shared = [case_id for case_id in new.cases if case_id in old.cases]
+    if not shared:
+        raise BadInput("the two studies have no case in common: programs and factors must match")
+    levels = {
+        (case_id, figure): [each.level(case_id, figure, basis) for each in (new, old, *earlier)]
+        for case_id in shared
+        for figure in _FIGURES
+        for basis in [new.basis(new.cases[case_id], figure)]
+    }
+    seen = drift_between([list(filter(None, found[1:])) for found in levels.values()])
+    result = Comparison(
+        provenance=list(_differences(old, new)),
+        unmatched=len(old.cases.keys() ^ new.cases.keys()),
+        drift=max(seen, least_effect / 3),
+    )
+    comparisons = sum(all(found[:2]) for found in levels.values())
+    for (case_id, figure), (after, before, *_) in levels.items():
+        was, now = old.cases[case_id], new.cases[case_id]
+        row = {name: now[name] for name in ("case_id", "group", "label")} | {"figure": figure}
+        if before and after:
+            found = change(before, after, result.drift, comparisons)
+            matters = abs(math.log(found.ratio)) >= math.log1p(least_effect)
+            _, more, less = _FIGURES[figure]
+            verdict = more if found.low > 1 else less if found.high < 1 else "same"
+            row |= {
+                "verdict": verdict if matters else "same",
+                "ratio": found.ratio,
+                "ratio_low": found.low,
+                "ratio_high": found.high,
+                "energy_method": now["energy_method"] if figure == "energy" else None,
+            }
+        else:
+            row |= _without_figures(was, now, figure)
+        result.rows.append(row)
+    return result
+
+
+def _without_figures(was: Row, now: Row, figure: str) -> Row:
+    if figure == "time" and was["status"] == "ok" and now["status"] not in ("ok", "pending"):
+        return {"verdict": "fails", "reason": now["reason"]}
+    if min(was["n"] or 0, now["n"] or 0) < FEWEST_LAUNCHES:
+        return {"verdict": "unknown", "reason": f"fewer than {FEWEST_LAUNCHES} launches"}
+    return {"verdict": "unknown", "reason": "another region, boundary or energy model"}
+
+
+def _differences(old: Tables, new: Tables) -> Iterator[Row]:
+    for name in sorted(old.facts.keys() | new.facts.keys()):
+        if old.facts.get(name) != new.facts.get(name):
+            yield {"name": name, "old": old.facts.get(name), "new": new.facts.get(name)}

@@ -1,0 +1,61 @@
+"""Whether a figure changed between two studies, which differ by more than their launches show."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import NormalDist, fmean, variance
+
+from joulefront.stats.intervals import MISS
+
+FEWEST_LAUNCHES = 3
+_TRIMMED = 0.2  # of the launches at each end, so that a stall or two changes nothing
+
+
+@dataclass(frozen=True)
+class Level:
+    """A case's trimmed mean in one study, on the log scale."""
+
+    value: float
+    variance: float  # of that value, from the scatter of the launches
+    freedom: int
+
+
+@dataclass(frozen=True)
+class Change:
+    """New over old."""
+
+    ratio: float
+    low: float
+    high: float
+
+
+def level(samples: Sequence[float]) -> Level:
+    """With Yuen's variance, which is that of the winsorised samples."""
+    logs = sorted(map(math.log, samples))
+    cut = int(_TRIMMED * len(logs))
+    kept = logs[cut : len(logs) - cut]
+    winsorised = [kept[0]] * cut + kept + [kept[-1]] * cut
+    squares = variance(winsorised) * (len(logs) - 1)
+    return Level(fmean(kept), squares / (len(kept) * (len(kept) - 1)), len(kept) - 1)
+
+
+def drift_between(levels_by_case: Sequence[Sequence[Level]]) -> float:
+    """The standard deviation of a study's level, beyond what its launches explain."""
+    excess = [
+        variance([each.value for each in levels]) - fmean(each.variance for each in levels)
+        for levels in levels_by_case
+        if len(levels) > 1
+    ]
+    return math.sqrt(max(fmean(excess), 0)) if excess else 0.0
+
+
+def change(old: Level, new: Level, drift: float, comparisons: int) -> Change:
+    """The intervals of so many comparisons all hold with 95% (Bonferroni, Satterthwaite)."""
+    from scipy.special import stdtrit  # slow to load
+
+    total = old.variance + new.variance + 2 * drift**2
+    doubt = old.variance**2 / old.freedom + new.variance**2 / new.freedom
+    share = 1 - MISS / 2 / comparisons
+    width = stdtrit(total**2 / doubt, share) if doubt else NormalDist().inv_cdf(share)
+    step, half = new.value - old.value, width * math.sqrt(total)
+    return Change(math.exp(step), math.exp(step - half), math.exp(step + half))
