@@ -22,6 +22,7 @@ rule all:
     input:
         # Named here too, or Snakemake would not notice that one is gone.
         RUN.stamps[MEASURE],
+        RUN.bag_stamps,
         FILES.tabulated,
         rules.report.output,
 

@@ -1,5 +1,5 @@
 # This file holds overrides only. With no `programs`, `benchmarks` or `bags`, the default study
-# runs: lattice QCD, the machine's ceilings, MPI collectives and a simulated bag of solves.
+# runs: lattice QCD, the machine's ceilings, MPI collectives and two bags of solves, one real.
 # `joulefront run -n` checks the file and prints what it will cost.
 
 repeats:

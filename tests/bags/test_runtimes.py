@@ -65,3 +65,45 @@ def test_unfinished_tasks_are_kept_as_lower_bounds(tmp_path):
 def test_bad_bags_get_the_cause(tmp_path, text, cause):
     with pytest.raises(BadInput, match=f"bag.csv.*{cause}"):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("name", "tasks", "first_s", "censored"),
+    [
+        ("hpc2n_excerpt.swf", 3145, 31405, 0),
+        ("wagap_excerpt_nonstandard.swf", 200, 56011, 0),
+        ("seismology-200p.wfformat.json", 200, 4.038, 0),
+        ("sacct_parsable2_excerpt.txt", 1000, 10 * 86400 + 13 * 3600 + 27 * 60 + 6, 988),
+    ],
+)
+def test_real_logs(name, tasks, first_s, censored):
+    bag = read_runtimes(shared(f"bags/formats/{name}"))
+    assert (len(bag.seconds), bag.seconds[0], len(bag.censored)) == (tasks, first_s, censored)
+
+
+def test_swf_jobs_that_failed_are_censored_and_those_that_never_ran_are_no_tasks(tmp_path):
+    jobs = [(90, 1), (-1, 5), (30, 0), (10, 2)]
+    lines = (f"1 0 0 {seconds} 1 1 1 1 1 1 {status}{' 1' * 7}\n" for seconds, status in jobs)
+    bag = read(tmp_path, "; Version: 2.2\n" + "".join(lines))
+    assert (bag.seconds, bag.censored) == ([90, 30], [1])
+    assert "left out 1 job" in bag.warnings[0]
+
+
+def test_steps_and_pending_jobs_of_sacct_are_no_tasks(tmp_path):
+    bag = read(
+        tmp_path,
+        "JobID           JobName    Elapsed      State \n"
+        "------------ ---------- ---------- ---------- \n"
+        "7_1               solve   00:01:30  COMPLETED \n"
+        "7_1.batch         batch   00:01:30  COMPLETED \n"
+        "7_1.0             solve   00:01:29  COMPLETED \n"
+        "7_2               solve   00:00:30    TIMEOUT \n"
+        "7_[3-9]           solve   00:00:00    PENDING \n",
+    )
+    assert (bag.seconds, bag.censored) == ([90, 30], [1])
+
+
+def test_one_kind_is_picked_and_ordered_by_a_column(tmp_path):
+    (tmp_path / "bag.csv").write_text("kind,size,runtime\na,10,1\nb,1,2\na,9,3\n")
+    bag = read_runtimes(tmp_path / "bag.csv", kind="a", by="size")
+    assert (bag.seconds, bag.order) == ([1, 3], [1, 0])

@@ -20,18 +20,33 @@ SYSTEM_PYTHON = Path("/usr/bin/python3")
 
 def test_one_node_steps_down_its_table_of_watts():
     # Two tasks run until 4 s, and one until 5 s.
-    assert simulate([4, 2, 3], [NodeType(2, [10, 25, 30])]) == Outcome(5, 4 * 30 + 25, 0, 0.9)
+    assert simulate([4, 2, 3], [NodeType(2, [10, 25, 30])]) == Outcome(5, 4 * 30 + 25, 0, 0.9, 25)
 
 
 @pytest.mark.parametrize(("off_w", "idle_j"), [(None, 80), (1, 8), (0, 0)])
 def test_a_drained_node_idles_or_is_switched_off(off_w, idle_j):
     nodes = [NodeType(1, [10, 50]), NodeType(1, [10, 100], speed=2, off_w=off_w)]
-    assert simulate([10, 2, 2], nodes) == Outcome(10, 500 + 200 + idle_j, idle_j, 0.6)
+    assert simulate([10, 2, 2], nodes) == Outcome(10, 500 + 200 + idle_j, idle_j, 0.6, 400 + idle_j)
+
+
+@pytest.mark.parametrize(
+    ("shutdown_s", "shutdown_j", "drained_j"), [(2, 30, 30 + 6), (2, 90, 80), (9, 1, 80)]
+)
+def test_a_node_is_switched_off_only_where_that_saves(shutdown_s, shutdown_j, drained_j):
+    node = NodeType(1, [10, 50], off_w=1, shutdown_s=shutdown_s, shutdown_j=shutdown_j)
+    assert simulate([10, 2], [node, node]).energy_j == 12 * 50 + drained_j
+
+
+def test_a_node_that_boots_joins_late():
+    awake, off = NodeType(1, [10, 50]), NodeType(1, [10, 50], boot_s=5, boot_j=300)
+    # The first node runs tasks at 0, 4 and 8 s, and the second at 5 s.
+    expected = Outcome(12, 16 * 50 + 300 + 30, 330, 16 / 24, 3 * 50 + 30)
+    assert simulate([4] * 4, [awake, off]) == expected
 
 
 def test_no_work_takes_nothing():
     node = NodeType(2, [1, 2, 3])
-    assert simulate([], [node]) == simulate([0, 0, 0], [node]) == Outcome(0, 0, 0, 0)
+    assert simulate([], [node]) == simulate([0, 0, 0], [node]) == Outcome(0, 0, 0, 0, 0)
 
 
 @pytest.mark.parametrize(
@@ -61,15 +76,18 @@ def by_counting(runtimes, nodes):
         start = free[slot]
         free[slot] += runtime / Fraction(nodes[owners[slot]].speed)
         spans.append((owners[slot], start, free[slot]))
-    energy = idle = 0
+    energy = idle = tail = 0
     for start, end in pairwise(sorted({0, *(end for _, _, end in spans)})):
         for index, node in enumerate(nodes):
             running = sum(owner == index and a <= start < b for owner, a, b in spans)
             off = not running and node.off_w is not None
-            joules = (node.off_w if off else node.watts[running]) * (end - start)
+            joules = (min(node.off_w, node.watts[0]) if off else node.watts[running]) * (
+                end - start
+            )
             energy += joules
             idle += 0 if running else joules
-    return max(free), energy, idle, sum(free) / len(free) / max(free)
+            tail += joules if start >= min(free) else 0
+    return max(free), energy, idle, sum(free) / len(free) / max(free), tail
 
 
 any_node = st.builds(
@@ -86,7 +104,7 @@ any_node = st.builds(
 )
 def test_any_table_of_watts_with_many_ties(runtimes, nodes):
     expected = [float(figure) for figure in by_counting(runtimes, nodes)]
-    assert astuple(simulate(runtimes, nodes)) == pytest.approx(expected, rel=1e-12)
+    assert astuple(simulate(runtimes, nodes)) == pytest.approx(expected, rel=1e-12, abs=1e-9)
 
 
 @settings(derandomize=True, deadline=None, database=None)

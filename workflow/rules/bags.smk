@@ -1,11 +1,41 @@
+from joulefront.pipeline.bags import EXECUTE, PLAN
+
+for stage in (PLAN, EXECUTE):
+
+    rule:
+        """Sample a bag of commands, or run its rest. Its journal is no rule's output."""
+        name:
+            f"bag_{stage}_job"
+        input:
+            [FILES.bag_stamp(PLAN)] if stage == EXECUTE else [],
+            spec=ancient(FILES.spec),
+        output:
+            touch(FILES.bag_stamp(stage)),
+        log:
+            FILES.log("bag-{bag}-" + stage),
+        wildcard_constraints:
+            bag=r"[\w-]+",
+        conda:
+            ENVIRONMENT
+        resources:
+            **RUN.bag_resources(stage),
+        params:
+            joulefront=RUN.command,
+            stage=stage,
+        shell:
+            "exec {params.joulefront} study bag {params.stage} {wildcards.bag} {input.spec:q}"
+            " 2> >(tee {log:q} >&2)"
+
+
 rule schedules:
-    """Simulate each bag of tasks on each measured configuration."""
+    """Tabulate each bag's plan and outcome, and simulate the bags that have no commands."""
     input:
         FILES.table("cases"),
-        RUN.runtimes,
+        RUN.bag_files,
+        RUN.bag_stamps,
         spec=FILES.spec,
     output:
-        FILES.table("schedules"),
+        FILES.table("schedules", "bag_plans", "bags"),
     log:
         FILES.log("schedules"),
     localrule: True

@@ -1,12 +1,15 @@
 """Recorded runtimes of a bag's tasks."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from joulefront.errors import BadInput
+from joulefront.bags import logs
+from joulefront.errors import BadInput, suggestion
 from joulefront.inputs.cells import is_missing, is_unit_of, name_key, split_unit
 from joulefront.inputs.table import Table, read_table
+from joulefront.inputs.text import read_bytes
 from joulefront.units import SECONDS, counted
 
 # Most telling first. Case, spaces, punctuation and a unit after the name do not count.
@@ -30,29 +33,94 @@ RUNTIME_NAMES = (
 _STATUS_NAMES = ("status", "state")
 _FINISHED = re.compile(r"ok|done|complete|completed|cd|success(ful)?|succeeded|finished|passed")
 _CUT_SHORT = re.compile(r"fail|time.?out|timed.?out|cancel|kill|error|crash|abort|mem|oom|^(f|to)$")
+_STOPPED_BY_SLURM = ("preempted", "deadline", "requeued")
+_JOB_STEP = re.compile(r"\d+([_+]\d+)?\.(batch|extern|interactive|\d+)")
 
 
 @dataclass(frozen=True)
 class Runtimes:
     seconds: list[float]
     warnings: list[str]
+    censored: list[int] = field(default_factory=list)  # the tasks that were cut short
+    order: list[int] = field(default_factory=list)  # by the column to stratify on, if any
 
 
-def read_runtimes(path: Path) -> Runtimes:
-    """Every task's runtime, in the order of the file."""
-    table = read_table(path, RUNTIME_NAMES)
+def read_runtimes(path: Path, kind: str | None = None, by: str | None = None) -> Runtimes:
+    """Every task's runtime, in the order of the file. `kind` picks a program or a job name."""
+    head = read_bytes(path)[: 2**16].replace(b"\0", b"").decode("ascii", "ignore")
+    if re.match(r'\s*[{[]\s*["{}]', head):
+        entries, warnings = logs.read_wfformat(path, kind)
+    elif logs.is_swf(path, head):
+        if kind:
+            raise BadInput(f"{path}: SWF names no programs, so `kind` cannot pick one")
+        entries, warnings = list(logs.read_swf(path)), []
+    elif logs.RULE.search(head):
+        return _from_table(logs.read_ruled(path), kind, by)
+    else:
+        return _from_table(read_table(path, RUNTIME_NAMES), kind, by)
+    if by:
+        raise BadInput(f"{path}: only a table has columns to stratify by")
+    ran = [entry for entry in entries if entry.seconds is not None]
+    if len(ran) < len(entries):
+        warnings.append(f"{path}: left out {counted(len(entries) - len(ran), 'job')} with no time")
+    if not ran:
+        raise BadInput(f"{path}: the bag is empty: no task has a runtime")
+    censored, doubts = _unfinished([entry.status for entry in ran], lambda row: ran[row].place)
+    return Runtimes([entry.seconds or 0.0 for entry in ran], warnings + doubts, censored)
+
+
+def _from_table(table: Table, kind: str | None, by: str | None) -> Runtimes:
     if not table.lines:
-        raise BadInput(f"{path}: the bag is empty: there is no row under the header")
+        raise BadInput(f"{table.source}: the bag is empty: there is no row under the header")
     column = _runtime_column(table)
-    seconds = []
-    for row, value in enumerate(table.durations(column)):
-        if value is None:
+    status = next((name for name in table.columns if name_key(name) in _STATUS_NAMES), None)
+    statuses = [text.lower() for text in table.texts(status)] if status else []
+    rows, warnings = _task_rows(table, statuses, kind)
+    values, seconds = table.durations(column), []
+    for row in rows:
+        if (value := values[row]) is None:
             raise BadInput(f"{table.place(row)}: the runtime in column '{column}' is missing")
         if value < 0:
             written = table.texts(column)[row]
             raise BadInput(f"{table.place(row)}: the runtime '{written}' is negative")
         seconds.append(value)
-    return Runtimes(seconds, table.warnings + _status_warnings(table))
+    kept = [statuses[row] for row in rows] if statuses else []
+    censored, doubts = _unfinished(kept, lambda task: table.place(rows[task]))
+    order = _sorted_by(table, by, rows) if by else []
+    return Runtimes(seconds, table.warnings + warnings + doubts, censored, order)
+
+
+def _task_rows(
+    table: Table, statuses: list[str], kind: str | None
+) -> tuple[Sequence[int], list[str]]:
+    """sacct also lists each job's steps, and jobs that have not started."""
+    rows: Sequence[int] = range(len(table.lines))
+    warnings = []
+    if any(name_key(name) == name_key("JobID") for name in table.columns):
+        ids = table.texts("JobID")
+        jobs = set(ids)
+        steps = {job for job in jobs if _JOB_STEP.fullmatch(job) and job.split(".")[0] in jobs}
+        rows = [row for row in rows if ids[row] not in steps]
+        if waiting := {row for row in rows if statuses and statuses[row] in ("pending", "pd")}:
+            warnings.append(f"{table.source}: left out {counted(len(waiting), 'pending job')}")
+            rows = [row for row in rows if row not in waiting]
+    if kind:
+        kinds = table.texts(table.find("kind", "program", "JobName"))
+        if kind not in kinds:
+            raise BadInput(f"{table.source}: no task is a '{kind}'; {suggestion(kind, kinds)}")
+        rows = [row for row in rows if kinds[row] == kind]
+    if not rows:
+        raise BadInput(f"{table.source}: the bag is empty: no job has started")
+    return rows, warnings
+
+
+def _sorted_by(table: Table, column: str, rows: Sequence[int]) -> list[int]:
+    texts = table.texts(column)
+    try:
+        numbers = [number or 0.0 for number in table.numbers(column)]
+    except BadInput:
+        return sorted(range(len(rows)), key=lambda task: texts[rows[task]])
+    return sorted(range(len(rows)), key=lambda task: numbers[rows[task]])
 
 
 def _runtime_column(table: Table) -> str:
@@ -69,21 +137,20 @@ def _runtime_column(table: Table) -> str:
     return table.find("runtime_s")
 
 
-def _status_warnings(table: Table) -> list[str]:
-    column = next((name for name in table.columns if name_key(name) in _STATUS_NAMES), None)
-    if column is None:
-        return []
-    statuses = [status.lower() for status in table.texts(column)]
+def _unfinished(statuses: list[str], place: Callable[[int], str]) -> tuple[list[int], list[str]]:
+    """The tasks whose runtimes are only lower bounds, and the warnings that say so."""
     odd = {s for s in set(statuses) if not _FINISHED.fullmatch(s) and not is_missing(s)}
-    cut_short = set(filter(_CUT_SHORT.search, odd))
-    warnings = []
+    cut_short = {s for s in odd if _CUT_SHORT.search(s) or s in _STOPPED_BY_SLURM}
+    censored, warnings = [], []
     for group, meaning in (
         (cut_short, "failed or timed out; such runtimes are kept, but are only lower bounds"),
         (odd - cut_short, "may not have finished; if so, such runtimes are only lower bounds"),
     ):
-        if rows := [row for row, status in enumerate(statuses) if status in group]:
+        if group:
+            rows = [row for row, status in enumerate(statuses) if status in group]
+            censored += rows
             warnings.append(
-                f"{table.place(rows[0])} has the status '{statuses[rows[0]]}': "
+                f"{place(rows[0])} has the status '{statuses[rows[0]]}': "
                 f"{len(rows):,} of {counted(len(statuses), 'task')} {meaning}"
             )
-    return warnings
+    return sorted(censored), warnings

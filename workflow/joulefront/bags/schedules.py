@@ -8,6 +8,7 @@ from statistics import fmean
 
 from joulefront.analysis.decision import decide
 from joulefront.analysis.front import Option
+from joulefront.bags.rows import build_bag_tables
 from joulefront.bags.runtimes import read_runtimes
 from joulefront.bags.simulate import NodeType, simulate
 from joulefront.config.bags import Bag
@@ -74,11 +75,14 @@ def _recorded_worker(study: Study, recorded: list[float]) -> Worker:
     return Worker("1 core", recorded, busy_w, model.idle_w, 1, node.cores, case)
 
 
-def _schedule(worker: Worker, nodes: int, at_once: int) -> Row:
+def _schedule(bag: Bag, worker: Worker, nodes: int, at_once: int) -> Row:
     idle_w = worker.idle_w or worker.busy_w
     watts = [idle_w + tasks * max(worker.busy_w - idle_w, 0) for tasks in range(at_once + 1)]
     watts[1] = worker.busy_w
-    outcome = simulate(worker.runtimes, [NodeType(at_once, watts)] * (nodes // worker.nodes))
+    costs = bag.switching.of_a_node(times=worker.nodes)
+    outcome = simulate(
+        worker.runtimes, [NodeType(at_once, watts, **costs)] * (nodes // worker.nodes)
+    )
     case = worker.case
     warnings = [*case["warnings"], *([_CONTENTION] if at_once > 1 else [])]
     if not worker.idle_w:
@@ -125,13 +129,16 @@ def build_schedules(study: Study) -> None:
     folder = study.results / "tables"
     rows = schedule_rows(study, read_table(folder / "cases.parquet").to_pylist())
     write_table(folder / "schedules.parquet", rows, SCHEDULES)
+    build_bag_tables(study)
 
 
 def schedule_rows(study: Study, cases: list[Row]) -> list[Row]:
     """A bag that cannot be simulated has one row, whose `remedy` says why."""
     rows: list[Row] = []
     for name, bag in study.bags.items():
-        recorded = read_runtimes(bag.runtimes) if bag.runtimes else None
+        if bag.has_commands:
+            continue
+        recorded = read_runtimes(bag.runtimes, bag.kind) if bag.runtimes else None
         seconds = recorded.seconds if recorded else None
         groups: dict[str, list[Row]] = defaultdict(list)
         for case in cases:
@@ -157,4 +164,4 @@ def _schedules(bag: Bag, team: list[Worker]) -> Iterator[Row]:
         for nodes in bag.nodes or doublings(bag.max_nodes):
             if nodes % worker.nodes == 0:
                 for at_once in sorted({1, worker.most_at_once}):
-                    yield _schedule(worker, nodes, at_once)
+                    yield _schedule(bag, worker, nodes, at_once)

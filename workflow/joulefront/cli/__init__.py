@@ -7,6 +7,7 @@ import typer
 
 from joulefront import __version__
 from joulefront.cli import (
+    bag,
     compare,
     doctor,
     front,
@@ -36,6 +37,7 @@ app.command()(front.front)
 app.command()(compare.compare)
 app.add_typer(workloads.bench, name="bench")
 app.add_typer(workloads.qcd, name="qcd")
+app.add_typer(bag.app, name="bag")
 app.add_typer(literature.app, name="literature")
 app.add_typer(study.app, name="study")
 

@@ -4,13 +4,16 @@ import gc
 import os
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from joulefront.cli.common import option, prepare_to_launch
 from joulefront.cli.literature import ingest
 from joulefront.errors import BadInput, suggestion
+
+if TYPE_CHECKING:
+    from joulefront.measure.spec import Spec
 
 app = typer.Typer(help="The stages of a study, as the workflow calls them.", no_args_is_help=True)
 
@@ -21,18 +24,24 @@ OutcomeFile = Annotated[Path | None, option("FILE", "Written at the end; empty i
 _USUAL = Path("results/state/study.json")
 
 
+def _resolved(path: Path) -> "Spec":
+    from joulefront.measure.spec import Spec
+
+    spec = Spec.read(path)
+    if spec.cluster and spec.cluster.slurm_conf:  # Snakemake's plugin has deleted it
+        os.environ.setdefault("SLURM_CONF", spec.cluster.slurm_conf)
+    return spec
+
+
 def _launch(name: str, spec: Path, log: Path | None, outcome: Path | None, confirm: bool) -> None:
     from joulefront.analysis.confirmation import all_owed
     from joulefront.files import write_text
     from joulefront.machine.locks import machine
     from joulefront.measure import runner
     from joulefront.measure.plan import Plan
-    from joulefront.measure.spec import Spec
 
-    resolved = Spec.read(spec)
+    resolved = _resolved(spec)
     cluster = resolved.cluster
-    if cluster and cluster.slurm_conf:  # Snakemake's plugin has deleted it
-        os.environ.setdefault("SLURM_CONF", cluster.slurm_conf)
     with nullcontext() if cluster and cluster.submits else machine(alone=True):
         prepare_to_launch()
         plan = Plan(resolved)
@@ -66,6 +75,33 @@ def confirm(
 
 
 @app.command()
+def bag(
+    stage: Annotated[str, typer.Argument(help="plan or run.")],
+    name: Annotated[str, typer.Argument(help="The bag's folder under results/bags.")],
+    spec: SpecFile = _USUAL,
+) -> None:
+    """Sample a bag of commands, or run the rest of it. The report says what came of it."""
+    from joulefront.bags.campaign import Campaign, NoChoice, say, slug
+    from joulefront.bags.survey import NothingFinished
+
+    resolved = _resolved(spec)
+    names = {slug(key): key for key, each in resolved.study.bags.items() if each.has_commands}
+    stages = {"plan": Campaign.survey, "run": Campaign.run}
+    for word, known in ((name, names), (stage, stages)):
+        if word not in known:
+            raise BadInput(
+                f"'{word}' is no bag of commands, and no stage; {suggestion(word, known)}"
+            )
+    prepare_to_launch()
+    campaign = Campaign.of_study(resolved.study, names[name], resolved.site)
+    try:
+        if stage == "plan" or campaign.findings():
+            stages[stage](campaign)
+    except (NoChoice, NothingFinished) as error:
+        say(f"warning: {error}")
+
+
+@app.command()
 def literature(
     files: list[Path], out: Annotated[Path, typer.Option()], graph: Annotated[Path, typer.Option()]
 ) -> None:
@@ -92,7 +128,7 @@ def tables(spec: SpecFile = _USUAL) -> None:
 
 @app.command()
 def schedules(spec: SpecFile = _USUAL) -> None:
-    """Simulate the study's bags on the measured configurations."""
+    """Tabulate the study's bags, and simulate those that have no commands."""
     from joulefront.machine.locks import machine
 
     with machine(alone=False):

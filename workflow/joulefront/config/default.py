@@ -1,5 +1,6 @@
 """The study that runs when a config names nothing to measure."""
 
+import sys
 from typing import Any
 
 from joulefront.config.site import DEFAULT_MPI, Site
@@ -8,6 +9,7 @@ from joulefront.errors import BadInput
 # So that a noisy laptop is done in minutes.
 _REPEATS = {"max_time": "10s"}
 _MAX_RANKS = 16
+_SOLVES = 30
 
 
 def names_no_work(data: dict[str, Any]) -> bool:
@@ -35,5 +37,11 @@ def default_study(cores: int, site: Site) -> tuple[dict[str, Any], list[str]]:
     else:
         qcd["ranks"] = ranks
         benchmarks["collectives"] = {"ranks": ranks[1:]}
-    bags = {"solves": {"program": "qcd", "count": 1000, "max_nodes": 8}}
+    solve = [sys.executable, "-m", "joulefront.workloads.qcd", "solve", "--threads={threads}"]
+    masses = [f"{0.02 + 0.005 * step:.3f}" for step in range(_SOLVES)]
+    real = {"run": [*solve, "--lattice=8x8x8x8", "--mass={mass}"], "sweep": {"mass": masses}}
+    bags = {
+        "masses": real | {"at_once": min(cores, 4), "max_nodes": 4},
+        "solves": {"program": "qcd", "count": 1000, "max_nodes": 8},
+    }
     return {"benchmarks": benchmarks, "bags": bags, "repeats": _REPEATS}, skipped

@@ -70,7 +70,7 @@ class Study(Limits):
     benchmarks: Benchmarks = Field(default_factory=Benchmarks)
     """Built-in benchmarks, by name."""
     bags: dict[Name, Bag] = Field(default={})
-    """Bags of tasks to simulate, by name."""
+    """Bags of tasks to plan and run, or to simulate, by name."""
     literature: Many[Path] | None = None
     """Bibliographic files, or folders of them. Default: the five founding records."""
     repeats: Repeats = Repeats()
@@ -105,8 +105,8 @@ class Study(Limits):
             if bag.program and bag.program not in known:
                 hint = suggestion(bag.program, known)
                 raise ValueError(f"bags.{name}.program: '{bag.program}' is not measured; {hint}")
-            if not (bag.runtimes or known):
-                raise ValueError(f"bags.{name}: give `runtimes`, or a program to measure")
+            if not (bag.has_commands or bag.runtimes or known):
+                raise ValueError(f"bags.{name}: give `tasks`, `run`, `runtimes` or a program")
         return self
 
     def experiments(self) -> dict[str, Experiment]:

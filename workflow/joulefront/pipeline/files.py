@@ -20,6 +20,9 @@ class Files:
     def stamp(self, stage: str, allocation: str = "{allocation}") -> Path:
         return self.results / f"state/{stage}-{allocation}.done"
 
+    def bag_stamp(self, stage: str, bag: str = "{bag}") -> Path:
+        return self.results / f"state/bag-{bag}.{stage}"
+
     def outcome(self, stage: str, allocation: str = "{allocation}", part: str = "{part}") -> Path:
         """Of one job. It is empty unless another must follow."""
         return self.results / f"state/{stage}-{allocation}.job-{part}"

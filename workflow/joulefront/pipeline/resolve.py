@@ -72,7 +72,7 @@ def _check_files(study: Study) -> None:
     literature.check(literature_files(study))
     for bag in study.bags.values():
         if bag.runtimes:
-            read_runtimes(bag.runtimes)
+            read_runtimes(bag.runtimes, bag.kind)
     if not study.energy.sysfs.is_dir():
         raise Mistake(("energy", "sysfs"), f"{study.energy.sysfs} is no folder")
     if study.results.exists() and not study.results.is_dir():

@@ -11,6 +11,7 @@ from typing import Any
 
 import joulefront
 from joulefront.analysis.confirmation import all_owed
+from joulefront.bags import wording
 from joulefront.config.reading import Document
 from joulefront.config.study import Study
 from joulefront.errors import BadInput, JoulefrontError
@@ -21,8 +22,10 @@ from joulefront.measure.case import Allocation
 from joulefront.measure.cost import cost
 from joulefront.measure.plan import Plan
 from joulefront.measure.spec import Spec
+from joulefront.pipeline.bags import BagJobs
 from joulefront.pipeline.files import Files
 from joulefront.pipeline.resolve import literature_files, located, resolve
+from joulefront.store.parquet import read_table
 from joulefront.units import three_digits
 
 MEASURE, CONFIRM = "measure", "confirm"
@@ -54,6 +57,11 @@ def _command(conda: bool) -> str:
     return shlex.join(["env", f"PYTHONPATH={link.parent}", "python", "-m", "joulefront"])
 
 
+def _is_stale(product: Path, sources: list[Path]) -> bool:
+    made_ns = product.stat().st_mtime_ns if product.exists() else 0
+    return any(path.stat().st_mtime_ns > made_ns for path in sources)
+
+
 class JobsView:
     """All that Snakemake needs inside a Slurm job, where it reads the workflow again."""
 
@@ -66,7 +74,8 @@ class JobsView:
         )
         self.stamps: dict[str, list[Path]] = {MEASURE: [], CONFIRM: []}
         self.literature: list[Path] = []
-        self.runtimes: list[Path] = []
+        self.bag_files: list[Path] = []
+        self.bag_stamps: list[Path] = []
         self.meter_logs: list[Path] = []
 
     def unstamped(self, stage: str) -> str:
@@ -81,6 +90,9 @@ class JobsView:
         # With this key the plugin leaves srun to us; being empty, it allows a job of one rank.
         return {"mpi": ""}
 
+    def bag_resources(self, stage: str) -> dict[str, Any]:
+        return JobsView.resources(self, stage)
+
 
 class Run(JobsView):
     def __init__(self, call: Call) -> None:
@@ -89,13 +101,16 @@ class Run(JobsView):
         study = plan.study
         self.submits = call.submits
         self.literature = literature_files(study)
-        self.runtimes = [bag.runtimes for bag in study.bags.values() if bag.runtimes]
+        sources = (bag.runtimes or bag.tasks or bag.parameters for bag in study.bags.values())
+        self.bag_files = list(filter(None, sources))
+        with located(call.config):
+            self._bags = BagJobs(plan.spec, self.files)
         self.meter_logs = [path for path in [study.energy.meter_trace] if path and path.exists()]
         self._latest: tuple[object, Plan, budget.Owed] = self._journal_state(), plan, None
         if call.executes:
             self._lock = self.files.claim()
         measures = not any(target.endswith("so_far") for target in call.targets)
-        print(*plan.skipped, cost(plan), sep="\n", file=sys.stderr)
+        print(*plan.skipped, cost(plan), *self._bags.sentences(), sep="\n", file=sys.stderr)
         with located(call.config):
             plan.spec.allowances = budget.allowances(plan, enforce=call.plans and measures)
         self._say_budget()
@@ -103,6 +118,7 @@ class Run(JobsView):
         stages = [MEASURE, *[CONFIRM] * any(each.endswith(CONFIRM) for each in call.targets)]
         for stage in stages if measures else ():
             self.stamps[stage] = [self.files.stamp(stage, name) for name in plan.allocations()]
+        self.bag_stamps = self._bags.stamps() if measures else []
         if call.plans and call.submits:
             self._try_requests()
         if call.executes and call.submits and measures:
@@ -130,6 +146,8 @@ class Run(JobsView):
 
     def _expire_stamps(self) -> None:
         """The journal, not Snakemake's metadata, says what is left: a stamp that it belies goes."""
+        if self.bag_stamps:
+            self._bags.expire()
         for name in self._due:
             self.files.expire(MEASURE, name)
         for name in self._plan.allocations() if self.stamps[CONFIRM] else ():
@@ -150,7 +168,8 @@ class Run(JobsView):
         tabulated, journal = self.files.tabulated, self._plan.journal
         if tabulated.exists():
             paths = [*journal.files(), *filter(Path.exists, [journal.folder])]
-            if any(path.stat().st_mtime_ns > tabulated.stat().st_mtime_ns for path in paths):
+            (bags,) = self.files.table("bags")
+            if _is_stale(tabulated, paths) or _is_stale(bags, self._bags.journals()):
                 tabulated.unlink()
 
     def _journal_state(self) -> object:
@@ -197,23 +216,29 @@ class Run(JobsView):
         return sbatch.request(plan.spec.site, plan.spec.cluster, layouts, minutes)
 
     def resources(self, stage: str) -> dict[str, Any]:
+        return self._resources(lambda wildcards: self._request(stage, wildcards.allocation))
+
+    def bag_resources(self, stage: str) -> dict[str, Any]:
+        return self._resources(lambda wildcards: self._bags.request(stage, wildcards.bag))
+
+    def _resources(self, request: Callable[[Any], sbatch.JobRequest]) -> dict[str, Any]:
         if not (self.submits and (cluster := self._plan.spec.cluster)):
             return {"machine": WHOLE_MACHINE}
 
-        def asked(allocation: str) -> sbatch.Resources:
-            return self._request(stage, allocation).resources(cluster.has_accounting)
-
-        def resource(name: str) -> Callable[[Any], Any]:
-            return lambda wildcards: getattr(asked(wildcards.allocation), name)
+        def resource(name: str) -> Callable[[Any, Any], Any]:
+            # A function that takes `input` is asked again once the job's inputs exist.
+            return lambda wildcards, input: getattr(
+                request(wildcards).resources(cluster.has_accounting), name
+            )
 
         # Without tasks_per_gpu=0, the plugin would ask for every task once for each GPU.
-        fixed = super().resources(stage) | {"tasks_per_gpu": 0}
+        fixed = super().resources(MEASURE) | {"tasks_per_gpu": 0}
         return fixed | {name: resource(name) for name in sbatch.Resources._fields}
 
     def _try_requests(self) -> None:
         """Let Slurm refuse now what it would refuse later, when other jobs are queued."""
-        for name in self._due:
-            arguments = self._request(MEASURE, name).arguments()
+        requests = [self._request(MEASURE, name) for name in self._due] + self._bags.requests()
+        for arguments in map(sbatch.JobRequest.arguments, requests):
             try:
                 slurm.ask("sbatch", "--test-only", *arguments, "--wrap=true")
             except slurm.SlurmError as error:
@@ -228,7 +253,8 @@ class Run(JobsView):
         if not all(path.exists() for path in (page, files.tabulated, files.spec)):
             return False
         newest = max(path.stat().st_mtime for path in [files.spec, *self._plan.journal.files()])
-        is_measured = all(map(Path.exists, self.stamps[MEASURE] + self.stamps[CONFIRM]))
+        stamps = self.stamps[MEASURE] + self.stamps[CONFIRM] + self.bag_stamps
+        is_measured = all(map(Path.exists, stamps))
         return is_measured and page.stat().st_mtime >= newest
 
     def _say_what_was_found(self) -> None:
@@ -236,7 +262,10 @@ class Run(JobsView):
         if self._is_finished() and Spec.read(self.files.spec).state == self._plan.spec.state:
             from joulefront.report.summary import summarise
 
-            print(f"\n{summarise(self.files.results)}", flush=True)
+            bags = read_table(*self.files.table("bags")).to_pylist()
+            print(
+                "", *map(wording.summary, bags), summarise(self.files.results), sep="\n", flush=True
+            )
         elif self._plan.journal.files():
             print(
                 "\nThe study is not finished. Its launches are kept: run it again for the rest, or "

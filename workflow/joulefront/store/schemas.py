@@ -11,6 +11,7 @@ _LAUNCH_ID = column("launch_id", TEXT, "The launch.")
 _CASE_ID = column("case_id", TEXT, "Digests program and factors; equal across studies.")
 _PROGRAM = column("program", TEXT, "The program's or benchmark's name in the config.")
 _FINGERPRINT = column("fingerprint", TEXT, "Digests all else that affects the result.")
+_BAG = column("bag", TEXT, "The bag's name in the config.")
 _GROUP = column("group", TEXT, "Program and work. Only cases of one group are ranked together.")
 _LABEL = column("label", TEXT, "What sets the case apart from its rivals.")
 _FACTORS = column("factors", TEXT, "All the case's factors, as a JSON object.")
@@ -205,7 +206,7 @@ RECOMMENDATIONS = pa.schema(
 
 SCHEDULES = pa.schema(
     [
-        column("bag", TEXT, "The bag's name in the config."),
+        _BAG,
         _GROUP,
         column("case_id", TEXT, "The configuration of each task; null for runtimes as recorded."),
         column("label", TEXT, "The schedule in words."),
@@ -217,11 +218,57 @@ SCHEDULES = pa.schema(
         *_interval("energy", "_j", "The simulated energy of all nodes, until then.", _CARRIED),
         *_ENERGY_KIND[:2],
         column("idle_energy_j", REAL, "The part of it that nodes with no task draw."),
+        column("tail_energy_j", REAL, "The part drawn after the first slot ran out of tasks."),
         column("utilisation", REAL, "The share of the slots' time that went to tasks."),
         column("deadline_s", REAL, "The bag's deadline."),
         column("on_front", TRUTH, "On the Pareto front. Null where it is not ranked."),
         column("recommended", TRUTH, "The least-energy schedule within the bag's limits."),
         column("remedy", TEXT, "If no schedule fits, what would."),
+        _WARNINGS,
+    ]
+)
+
+_FORECAST = [
+    column("label", TEXT, "The schedule in words."),
+    column("makespan_s", REAL, "The predicted time until the last task ends."),
+    column("makespan_upper_s", REAL, "Its one-sided 95% upper bound."),
+    column("energy_j", REAL, "The predicted energy of all nodes, until then."),
+    column("energy_upper_j", REAL, "Its one-sided 95% upper bound, without systematic error."),
+    *_ENERGY_KIND[:2],
+]
+
+BAG_PLANS = pa.schema(
+    [
+        _BAG,
+        column("tasks", WHOLE, "The tasks that were left after the sample."),
+        column("nodes", WHOLE, "The nodes that they would run on."),
+        *_FORECAST,
+        column("on_front", TRUTH, "On the Pareto front of the estimates."),
+        column("recommended", TRUTH, "The choice within the bag's limits."),
+    ]
+)
+
+BAGS = pa.schema(
+    [
+        _BAG,
+        column("tasks", WHOLE, "The number of tasks."),
+        column("done", WHOLE, "Those that have finished."),
+        column("failed", WHOLE, "Those whose last attempt failed or timed out."),
+        column("failures", pa.list_(TEXT), "The first of them, each with its cause and its log."),
+        column("sampled", WHOLE, "The tasks that the estimate rests on."),
+        column("censored", WHOLE, "Those of them that failed or timed out."),
+        column("more_needed", WHOLE, "Further tasks that would bound the work within 5%."),
+        column("probes", WHOLE, "The search's trials of a configuration."),
+        column("survey_time_s", REAL, "The time of search and sample."),
+        column("survey_energy_j", REAL, "Their energy."),
+        column("wasted_j", REAL, "The search's energy beyond the worth of the tasks it finished."),
+        column("run_tasks", WHOLE, "The tasks of the last run that ended; null if none has."),
+        *_FORECAST,
+        column("actual_makespan_s", REAL, "The time that this run took."),
+        column("actual_energy_j", REAL, "The energy that it took."),
+        column("deadline_s", REAL, "The bag's deadline."),
+        column("limits", TEXT, "The bag's limits in words."),
+        column("remedy", TEXT, "If no schedule fits, what would; or why the choice is in doubt."),
         _WARNINGS,
     ]
 )
@@ -264,6 +311,8 @@ TABLES = {
     "cases": CASES,
     "recommendations": RECOMMENDATIONS,
     "schedules": SCHEDULES,
+    "bag_plans": BAG_PLANS,
+    "bags": BAGS,
     "power": POWER,
     "provenance": PROVENANCE,
     "notes": NOTES,

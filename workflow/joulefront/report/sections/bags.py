@@ -1,7 +1,8 @@
-"""Each bag's simulated schedules."""
+"""Each bag's plan and outcome, and the schedules of those that are only simulated."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
+from joulefront.bags import wording
 from joulefront.report import tradeoff, words
 from joulefront.report.blocks import (
     MOST_PLOTS,
@@ -16,6 +17,7 @@ from joulefront.report.blocks import (
     estimate_columns,
 )
 from joulefront.report.results import Results, figure_of, grouped
+from joulefront.stats.intervals import Estimate
 from joulefront.store.parquet import Row
 from joulefront.units import counted, format_duration, format_energy
 
@@ -31,7 +33,81 @@ _HEADINGS = (
 
 
 def blocks(results: Results) -> Iterator[Block]:
-    rows = results.rows("schedules")
+    plans = grouped(results.rows("bag_plans"), lambda row: row["bag"])
+    for bag in results.rows("bags"):
+        yield from _of_commands(bag, plans.get(bag["bag"], []))
+    yield from _simulations(results.rows("schedules"))
+
+
+def _of_commands(bag: Row, plans: list[Row]) -> Iterator[Block]:
+    sentences = [f"The bag {bag['bag']}: {wording.tally(bag)}.", *wording.survey_sentences(bag)]
+    choice = next((row for row in plans if row["recommended"]), None)
+    if bag["remedy"]:
+        lead = "Take care" if choice else f"No schedule is within {bag['limits']}"
+        sentences.append(f"{lead}: {bag['remedy']}.")
+    yield " ".join(sentences)
+    rows = [_predicted("Best plan", choice, choice["tasks"])] if choice else []
+    if bag["label"]:
+        energy = bag["actual_energy_j"]
+        rows.append(_predicted("Run, as predicted", bag, bag["run_tasks"]))
+        rows.append(
+            [
+                "Run, as it went",
+                *rows[-1][1:3],
+                _actual(bag["actual_makespan_s"], bag["makespan_upper_s"], format_duration),
+                "unknown"
+                if energy is None
+                else _actual(energy, bag["energy_upper_j"], _energy_form(bag)),
+            ]
+        )
+    if rows:
+        yield Table((bag["bag"], "Tasks", "Schedule", "Makespan", "Energy"), rows)
+    if bag["failures"]:
+        yield Table(["The first failures"], [[text] for text in bag["failures"]])
+    if plans:
+        yield _plan_plot(bag, plans)
+
+
+def _energy_form(row: Row) -> Callable[[float], str]:
+    return lambda joules: words.marked(format_energy(joules), row)
+
+
+def _predicted(title: str, row: Row, tasks: int) -> list[str | Cell]:
+    latest, most = format_duration(row["makespan_upper_s"]), format_energy(row["energy_upper_j"])
+    return [
+        title,
+        f"{tasks:,}",
+        row["label"],
+        Cell(format_duration(row["makespan_s"]), f"95% bound: {latest}"),
+        Cell(_energy_form(row)(row["energy_j"]), f"95% bound: {most}"),
+    ]
+
+
+def _actual(value: float, upper: float, form: Callable[[float], str]) -> Cell:
+    return Cell(form(value), "within its bound" if value <= upper else "over its bound")
+
+
+def _plan_plot(bag: Row, plans: list[Row]) -> Plot:
+    def point(row: Row) -> tradeoff.Point:
+        role = tradeoff.FRONT if row["on_front"] else tradeoff.OFF_FRONT
+        time = Estimate(row["makespan_s"], row["makespan_s"], row["makespan_upper_s"], 0)
+        energy = Estimate(row["energy_j"], row["energy_j"], row["energy_upper_j"], 0)
+        role = tradeoff.RECOMMENDED if row["recommended"] else role
+        return tradeoff.Point(row["label"], time, energy, role, row["on_front"])
+
+    points, limits = list(map(point, plans)), tradeoff.Limits(bag["deadline_s"])
+    names = "Makespan, predicted", words.marked("Energy, predicted", plans[0])
+    return Plot(
+        f"bag {bag['bag']} plan",
+        f"Plan for {bag['bag']}: the {counted(plans[0]['tasks'], 'task')} left after the sample",
+        "Marks are estimates, and bars reach to their 95% upper bounds; the choice is held against "
+        f"the bounds. Lower left is better. Energy is {wording.energy_kind(plans[0])}.",
+        plans,
+        lambda axes: tradeoff.draw(axes, points, limits, names),
+    )
+
+
+def _simulations(rows: list[Row]) -> Iterator[Block]:
     simulated = [row for row in rows if row["makespan_s"] is not None]
     bags = list(grouped(simulated, _name).values())
     if bags:

@@ -1,0 +1,73 @@
+import json
+
+import numpy as np
+import pytest
+
+from joulefront.bags.estimate import Sample, batches, draw, forecast
+from joulefront.bags.runtimes import Runtimes, read_runtimes
+from joulefront.bags.simulate import NodeType, simulate
+from joulefront.bags.trials import Replay
+from support import joulefront, shared
+
+
+def test_every_task_has_the_same_chance_in_a_stratified_draw():
+    rng = np.random.default_rng(1)
+    draws = [draw(np.arange(10), 7, rng) for _ in range(2000)]
+    assert all(len(set(each)) == 7 for each in draws)
+    assert np.bincount(np.concatenate(draws)) / 2000 == pytest.approx([0.7] * 10, abs=0.04)
+
+
+def test_batches_never_repeat_a_task():
+    drawn = list(batches(np.arange(50), 30, 99, np.random.default_rng(1)))
+    assert list(map(len, drawn)) == [30, 6, 8, 6]
+    assert sorted(np.concatenate(drawn)) == list(range(50))
+
+
+def test_a_trial_sees_only_its_sample():
+    seconds = np.random.default_rng(1).lognormal(size=200)
+    seen, _ = Replay(Runtimes(list(seconds), []), 8).sample(0.1, np.random.default_rng(2))
+    others = np.where(np.isin(np.arange(200), seen), seconds, 1e6)
+    first, second = (
+        Replay(Runtimes(list(bag), []), 8).trial(0.1, np.random.default_rng(2))
+        for bag in (seconds, others)
+    )
+    assert (first, first.sampled) == (second, 20)
+
+
+@pytest.mark.parametrize(("name", "most_excess"), [("blast", 1.03), ("bwa_large", 1.2)])
+def test_bounds_cover_real_bags_and_follow_their_spread(name, most_excess):
+    replay = Replay(read_runtimes(shared(f"bags/runtimes/{name}.csv")), 32)
+    rng = np.random.default_rng(1)
+    trials = [replay.trial(0.1, rng) for _ in range(100)]
+    assert sum(trial.work_upper_s >= replay.work_s for trial in trials) >= 95
+    assert sum(trial.makespan_upper_s >= replay.makespan_s for trial in trials) >= 95
+    assert np.median([trial.work_upper_s for trial in trials]) < most_excess * replay.work_s
+    makespan_s = np.median([trial.makespan_s for trial in trials])
+    assert makespan_s == pytest.approx(replay.makespan_s, rel=0.04)
+
+
+def test_the_tasks_said_to_be_needed_bring_the_bound_within_5_percent():
+    seconds = [8, 10, 12, 15] * 5
+    needed = 20 + Sample(seconds, 980).more_needed()
+    below, above = needed // 4 * 4 - 4, needed // 4 * 4 + 4
+    close = [Sample(np.resize(seconds, size), 1000 - size).is_precise for size in (below, above)]
+    assert close == [False, True]
+
+
+def test_equal_tasks_are_forecast_as_they_are_simulated():
+    nodes = [NodeType(2, [10, 30, 45])] * 3
+    outlook, truth = forecast(Sample([7] * 9, 1001), nodes), simulate([7] * 1001, nodes)
+    assert (outlook.makespan_s, outlook.energy_j) == pytest.approx(
+        (truth.makespan_s, truth.energy_j)
+    )
+    assert truth.makespan_s <= outlook.makespan_upper_s <= truth.makespan_s + 7
+
+
+def test_the_command_repeats_with_its_seed_and_counts_censored_tasks():
+    command = ["bag", "estimate", shared("bags/runtimes/solver_bnsl.csv"), "--slots=32", "--json"]
+    first, again = (joulefront(*command, "--seed=3", "--trials=2").stdout for _ in range(2))
+    data = json.loads(first)
+    assert (first, data["censored"]) == (again, 150)
+    one, other = data["trials"]
+    assert one["work_s"] != other["work_s"] and one["censored"] > 0
+    assert one["work_s"] < one["work_upper_s"] and one["makespan_s"] < one["makespan_upper_s"]

@@ -1,0 +1,32 @@
+import pytest
+
+from joulefront.errors import BadInput
+from report.constructed import text_of
+from studies import succeeded
+
+
+def test_a_study_plans_and_runs_its_bags(study):
+    study.write("tasks.txt", "".join(f"echo {n} >> ran\n" for n in range(20)) + "exit 4\n")
+    late = {"run": "sleep 0.0{n}", "sweep": {"n": list(range(1, 10))}, "deadline": "1ms"}
+    study.configure(bags={"my bag": {"tasks": "tasks.txt", "max_nodes": 2}, "late": late})
+    assert "Bag my bag: 20 of 21 tasks done, 1 failed" in succeeded(study.run()).stdout
+    assert sorted(map(int, (study.folder / "ran").read_text().split())) == list(range(20))
+    chosen = [row["bag"] for row in study.rows("bag_plans") if row["recommended"]]
+    assert chosen == ["my bag"]
+    page = text_of((study.results / "report.html").read_text())
+    assert "No schedule is within the deadline of 1" in page
+    assert "Run, as it went" in page and "task 21: exit status 4" in page
+    assert "Nothing to be done" in succeeded(study.run("-n")).stdout
+
+
+@pytest.mark.parametrize(
+    ("bag", "cause"),
+    [
+        ("{tasks: a, runtimes: b}", "`tasks` or `runtimes`, not both"),
+        ("{tasks: a, sweep: {n: [1]}}", "`sweep` goes only with `run`"),
+        ("{runtimes: a, retries: 1}", "`retries` goes only with `tasks` or `run`"),
+    ],
+)
+def test_keys_of_another_kind_of_bag_are_refused(study, bag, cause):
+    with pytest.raises(BadInput, match=cause):
+        study.configure(f"bags: {{b: {bag}}}").plan()

@@ -1,0 +1,188 @@
+"""Real bags on this computer."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from energy.fake_sysfs import LiveCounters, rapl_tree
+from joulefront.bags import rows
+from joulefront.bags.array import write_array
+from joulefront.bags.campaign import Campaign, NoChoice
+from joulefront.bags.estimate import Forecast
+from joulefront.bags.survey import NothingFinished
+from joulefront.bags.watch import progress
+from joulefront.config.bags import Bag
+from joulefront.config.site import Site
+from joulefront.config.study import EnergySettings
+from joulefront.errors import BadInput
+from knobs import kernel
+from studies import await_that, succeeded
+from support import joulefront, run
+
+
+@pytest.fixture(autouse=True)
+def _in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("sys").mkdir()
+
+
+def campaign(lines=None, **keys):
+    if lines is not None:
+        Path("tasks.txt").write_text("\n".join(lines))
+        keys["tasks"] = "tasks.txt"
+    return Campaign(Bag(**{"at_once": 2} | keys), Path("bag"), EnergySettings(sysfs="sys"), Site())
+
+
+def outcome(bag):
+    return rows.outcome_row(bag, bag.findings(), None)
+
+
+def ran():
+    return Counter(Path("ran").read_text().split())
+
+
+def test_every_task_runs_once_and_an_edited_bag_runs_only_its_new_ones():
+    lines = [f"echo {n} >> ran; echo said {n}" for n in range(1, 41)]
+    bag = campaign(["# a remark", "", *lines, lines[0]])
+    bag.run()
+    assert ran() == Counter([*map(str, range(1, 41)), "1"])
+    assert Path("bag/logs/000/7.log").read_text() == "said 7\n"
+    row = outcome(bag)
+    assert (row["done"], row["sampled"] + row["run_tasks"]) == (41, 41)
+    assert row["energy_method"] == "modelled"
+    campaign(["echo new >> ran", *lines]).run()
+    assert (ran()["new"], ran().total()) == (1, 42)
+
+
+def test_parameters_stay_single_arguments():
+    values = ["a b", "$(touch x)", "it's; true", "{size}", "007", "*"]
+    Path("p.csv").write_text("name\n" + "\n".join(f'"{value}"' for value in values))
+    for template in ("printf '[%s]' {name} {size}", 'printf "[%s]" "{name}" {size} | cat'):
+        keys = {"shell": "|" in template, "parameters": "p.csv", "sweep": {"size": ["1"]}}
+        tasks = campaign(run=template, **keys).tasks
+        said = [run(*task.argv({})).stdout for task in tasks]
+        assert said == [f"[{value}][1]" for value in values]
+
+
+def test_failures_are_retried_and_timeouts_are_censored():
+    flaky = [f"echo {n} >> ran; test $(grep -cx {n} ran) -gt 1" for n in range(3)]
+    bag = campaign([*flaky, "exit 3", "sleep 500", *(["true"] * 20)], retries=1, timeout=1.5)
+    bag.run()
+    row = outcome(bag)
+    assert (row["done"], row["failed"], set(ran().values())) == (23, 2, {2})
+    assert "task 4: exit status 3" in row["failures"][0] and "5: timed out" in row["failures"][1]
+
+
+def test_a_sampled_failure_counts_with_its_time():
+    bag = campaign(["true", "false"] * 6, sample=1)
+    bag.survey()
+    row = outcome(bag)
+    assert (row["sampled"], row["censored"], row["done"]) == (12, 6, 6)
+    assert any("6 sampled tasks failed" in text for text in row["warnings"])
+
+
+def test_a_bag_that_only_fails_is_given_up_after_its_sample():
+    with pytest.raises(NothingFinished, match="logs"):
+        campaign(["echo x >> ran; false"] * 500).run()
+    assert ran()["x"] == 30
+
+
+def test_an_impossible_deadline_says_what_would_do_and_a_new_one_costs_no_task():
+    lines = ["echo x >> ran; sleep 0.05"] * 30
+    with pytest.raises(NoChoice, match="would fit if the deadline were"):
+        campaign(lines, deadline=0.1).run()
+    campaign(lines, deadline=100).survey()
+    assert ran()["x"] == 10
+
+
+def test_after_kill_9_only_the_tasks_in_flight_run_again():
+    hang = "if [ $(wc -l < ran) -ge 25 -a ! -e resumed ]; then echo $$ >> hung; exec sleep 500; fi"
+    Path("tasks.txt").write_text("".join(f"echo {n} >> ran; {hang}\n" for n in range(45)))
+    command = [sys.executable, "-m", "joulefront", "bag", "run", "tasks.txt", "--at-once=2"]
+    hung = Path("hung")
+    with subprocess.Popen(command, start_new_session=True) as first:
+        await_that(lambda: hung.exists() and len(hung.read_text().split()) == 2, first)
+        os.killpg(first.pid, signal.SIGKILL)
+    Path("resumed").touch()
+    done = succeeded(joulefront("bag", "run", "tasks.txt", "--json"))
+    assert json.loads(done.stdout)["done"] == 45
+    assert Counter(ran().values()) == {1: 43, 2: 2}
+    assert not any(Path("/proc", pid, "cwd").exists() for pid in hung.read_text().split())
+
+
+def test_a_repeat_that_was_cut_short_is_no_longer_done():
+    bag = campaign(["true"] * 3)
+    bag.run()
+    bag.ledger.begin("probe", again=[bag.tasks[1].key])
+    assert bag.unfinished() == [bag.tasks[1]]
+
+
+def test_the_search_finds_the_faster_alternative_and_finishes_every_task():
+    keys = {"alternatives": {"pause": ["0.25", "0"]}, "at_once": 1, "repeatable": True}
+    script = "sleep {pause}; echo {n} >> ran"
+    bag = campaign(run=script, shell=True, sweep={"n": list(range(70))}, **keys)
+    bag.run()
+    row = outcome(bag)
+    assert row["label"].endswith("pause=0") and row["probes"] > 2
+    assert (row["done"], len(ran())) == (70, 70)
+
+
+def test_sensors_are_read_and_knobs_are_held_while_tasks_run(monkeypatch):
+    """Constructed counters and caps stand in for hardware."""
+    monkeypatch.setenv("JOULEFRONT_CACHE", str(Path("cache").absolute()))
+    zone = rapl_tree(Path("sys"), sockets=1, dram=False)["package-0"]
+    kernel.policy(Path("sys"), sorted(os.sched_getaffinity(0)))
+    (clock,) = Path("sys").glob("devices/system/cpu/cpufreq/*/scaling_max_freq")
+    before = clock.read_text()
+    bag = campaign([f"cat {clock} >> ran; sleep 0.5"] * 8, knobs={"cpu_mhz": 1500})
+    with LiveCounters({zone: 80}):
+        bag.run()
+    row = outcome(bag)
+    assert (ran(), clock.read_text()) == ({"1500000": 8}, before)
+    assert (row["energy_method"], row["energy_boundary"]) == ("counter", "package")
+    assert row["actual_energy_j"] == pytest.approx(80 * row["actual_makespan_s"], rel=0.15)
+
+
+def test_the_array_script_runs_what_the_sample_left():
+    bag = campaign(
+        run=["sh", "-c", 'echo "$0" >> ran', "{n}'"], sweep={"n": list(range(30))}, nodes=3
+    )
+    bag.survey()
+    left = bag.unfinished()
+    write_array(Path("a.sh"), bag, bag.plan(bag.findings(), len(left)).choice, left)
+    assert "#SBATCH --array=1-3" in Path("a.sh").read_text()
+    for element in "1231":
+        succeeded(run("bash", "a.sh", env={"SLURM_ARRAY_TASK_ID": element}))
+    assert (ran(), bag.unfinished()) == ({f"{n}'": 1 for n in range(30)}, [])
+
+
+def test_progress_warns_of_a_deadline_that_will_be_missed():
+    attempts = [{"task": 1, "status": "failed"}, {"task": 1, "status": "ok"}]
+    attempts.append({"task": 2, "status": "timeout"})
+    text = progress(attempts, 10, 50, 60, lambda _, left: Forecast(2 * left, 3 * left, 0, 0))
+    assert text == (
+        "1 of 10 done, 1 failed; 16.0 s to go, at most 24.0 s; the deadline will probably be missed"
+    )
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"lines": ["# nothing", ""]}, "the bag is empty"),
+        ({"lines": ["true", "echo {threads} {thread}"]}, "line 2.*did you mean 'threads'"),
+        ({"run": "echo {sise}", "sweep": {"size": [1]}}, "size"),
+        ({"run": "echo {n} > out", "sweep": {"n": [1]}}, "needs a shell"),
+        ({"run": "./gone {n}", "sweep": {"n": [1]}}, "'./gone' is not found"),
+        ({"lines": ["true"], "threads": 10**6}, "fits no node"),
+        ({"lines": ["true"], "knobs": {"cpu_mhz": 1500}}, "without an energy sensor"),
+    ],
+)
+def test_bad_bags_get_the_cause(keys, cause):
+    with pytest.raises(BadInput, match=cause):
+        campaign(**keys).run()

@@ -1,0 +1,105 @@
+"""Self-scheduling: each free slot takes the next task. Slots are threads, or MPI ranks.
+
+As a program, this is every rank of the MPI engine: `python -m joulefront.bags.dispatch ORDERS`.
+"""
+
+import json
+import os
+import pickle
+import socket
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any, cast
+
+from joulefront.bags.slots import Setup, Slot, Task
+
+_SYNC_S = 1.0  # a record outlives our death at once, and the node's after at most a task more
+_SPARE_RANK_POLL_S = 0.05
+_here = threading.local()
+
+
+@dataclass(frozen=True)
+class Orders:
+    tasks: Sequence[Task]
+    setups: Mapping[str, Setup]  # by host
+    retries: int
+    journal: Path
+
+
+def _attempt(task: Task) -> dict[str, Any]:
+    slot: Slot = _here.slot
+    return slot.run(task)
+
+
+def _feed(executor: Executor, orders: Orders) -> None:
+    """A slot gets a task only once its last is in the journal, so a kill repeats no other."""
+    free = sum(setup.at_once for setup in orders.setups.values())
+    waiting = deque((task, orders.retries) for task in orders.tasks)
+    flying: dict[Future[dict[str, Any]], tuple[Task, int, float]] = {}
+    landed: SimpleQueue[Future[dict[str, Any]]] = SimpleQueue()
+    start = synced = time.monotonic()
+    with orders.journal.open("a") as journal:
+        while waiting or flying:
+            while waiting and len(flying) < free:
+                (task, retries), now = waiting.popleft(), time.monotonic()
+                flying[future := executor.submit(_attempt, task)] = task, retries, now
+                future.add_done_callback(landed.put)
+            task, retries, sent = flying.pop(future := landed.get())
+            now = time.monotonic()
+            attempt = future.result() | {"slot_s": now - sent, "end_s": now - start}
+            print(json.dumps({"kind": "attempt", **attempt}), file=journal, flush=True)
+            if now - synced > _SYNC_S:
+                os.fdatasync(journal)
+                synced = now
+            if attempt["status"] != "ok" and retries:
+                waiting.appendleft((task, retries - 1))
+
+
+def on_this_node(orders: Orders) -> None:
+    (setup,) = orders.setups.values()
+    slots = [Slot(setup, index) for index in range(setup.at_once)]
+    unclaimed = deque(slots)
+
+    def claim() -> None:
+        _here.slot = unclaimed.popleft()
+
+    with ThreadPoolExecutor(len(slots), initializer=claim) as pool:
+        try:
+            _feed(pool, orders)
+        finally:
+            for slot in slots:
+                slot.close()
+
+
+def _as_a_rank(path: Path) -> None:
+    """Rank 0 feeds. On each node the first other ranks are its slots, and the rest sleep."""
+    from mpi4py import MPI
+    from mpi4py.futures import MPICommExecutor
+
+    world, host = MPI.COMM_WORLD, socket.gethostname()
+    orders = None if world.rank else pickle.loads(path.read_bytes())
+    setup = world.bcast(orders and orders.setups).get(host)
+    index = world.allgather(host)[1 : world.rank].count(host)
+    is_slot = world.rank > 0 and setup is not None and index < setup.at_once
+    team = world.Split(0 if orders or is_slot else MPI.UNDEFINED)
+    if is_slot:
+        _here.slot = Slot(setup, index)
+    if orders or is_slot:
+        assert isinstance(team, MPI.Intracomm)
+        with MPICommExecutor(team) as executor:
+            if executor and orders:
+                _feed(cast(Executor, executor), orders)
+    everyone = world.Ibarrier()
+    while not everyone.Test():  # a plain wait would spin beside the tasks
+        time.sleep(_SPARE_RANK_POLL_S)
+
+
+if __name__ == "__main__":
+    _as_a_rank(Path(sys.argv[1]))

@@ -1,0 +1,119 @@
+"""A bag's folder: what has been done, and what was found out. Its journal only grows."""
+
+import fcntl
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from joulefront.bags.probing import Reading
+from joulefront.bags.slots import Task
+from joulefront.bags.space import Configuration
+from joulefront.bags.survey import Survey
+from joulefront.errors import JoulefrontError
+from joulefront.files import write_text
+from joulefront.store.version import FORMAT_VERSION, require_readable
+
+Record = dict[str, Any]
+PROBE, RUN = "probe", "run"
+
+
+@dataclass(frozen=True)
+class Findings:
+    """A survey, with what it holds for."""
+
+    key: str
+    survey: Survey
+    held: dict[str, int]  # the nodes of each type that it had
+    left: int  # the tasks that it did not finish
+    energy_method: str
+    energy_boundary: str
+    warnings: list[str]
+
+
+def records(path: Path) -> list[Record]:
+    """Of one stint. A line that a kill cut short is no record."""
+    found = []
+    for line in path.read_bytes().splitlines():
+        with suppress(ValueError):
+            found.append(json.loads(line))
+    if found:
+        require_readable(found[0].get("format_version", FORMAT_VERSION), path)
+    return found
+
+
+def attempts(stint: Sequence[Record]) -> list[Record]:
+    return [record for record in stint if record["kind"] == "attempt"]
+
+
+def append(path: Path, **record: object) -> None:
+    with path.open("a") as file:
+        print(json.dumps(record), file=file)
+
+
+class Ledger:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.logs = folder, folder / "logs"
+        self.markers = folder / "done"  # an empty file for each task that an array job finished
+        self._findings = folder / "survey.json"
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        (self.folder / "journal").mkdir(parents=True, exist_ok=True)
+        with (self.folder / "lock").open("a") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise JoulefrontError(f"another run is working on {self.folder}") from None
+            except OSError:
+                pass  # some cluster file systems have no locks
+            yield
+
+    def files(self) -> list[Path]:
+        return sorted(self.folder.glob("journal/[0-9]*.jsonl"))
+
+    def stints(self) -> Iterator[list[Record]]:
+        return filter(None, map(records, self.files()))
+
+    def begin(self, phase: str, **facts: object) -> Path:
+        """The file of a new stint. Its `again` lists the tasks that are about to be repeated."""
+        last = max((int(path.stem) for path in self.files()), default=0)
+        path = self.folder / "journal" / f"{last + 1:06d}.jsonl"
+        append(path, kind="begin", format_version=FORMAT_VERSION, phase=phase, **facts)
+        return path
+
+    def latest(self) -> dict[str, Record]:
+        """Each task's last attempt, by key. A repeat that never ended may have spoilt its work."""
+        found: dict[str, Record] = {}
+        for begin, *rest in self.stints():
+            for key in begin.get("again", []):
+                found.pop(key, None)
+            found |= {each["key"]: each | {"phase": begin["phase"]} for each in attempts(rest)}
+        return found | {path.name: {"status": "ok"} for path in self.markers.glob("*")}
+
+    def unfinished(self, tasks: Sequence[Task]) -> list[Task]:
+        latest = self.latest()
+        return [task for task in tasks if latest.get(task.key, {}).get("status") != "ok"]
+
+    def save(self, findings: Findings) -> None:
+        write_text(self._findings, json.dumps(asdict(findings)))
+
+    def findings(self, key: str) -> Findings | None:
+        """None unless they are of this very bag."""
+        try:
+            data = json.loads(self._findings.read_text())
+        except (FileNotFoundError, ValueError):
+            return None
+        if data["key"] != key:
+            return None
+        data["survey"]["readings"] = list(map(_reading, data["survey"]["readings"]))
+        return Findings(**data | {"survey": Survey(**data["survey"])})
+
+
+def _reading(data: Record) -> Reading:
+    its = data["configuration"]
+    pairs = {name: tuple(map(tuple, its[name])) for name in ("knobs", "alternatives")}
+    data["configuration"] = Configuration(**its | pairs)
+    return Reading(**data)

@@ -1,0 +1,103 @@
+"""Runtimes from the logs that are no delimited tables: SWF, WfFormat and sacct's columns."""
+
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from joulefront.errors import BadInput, suggestion
+from joulefront.inputs.delimited import Grid
+from joulefront.inputs.table import Table
+from joulefront.inputs.text import read_text
+from joulefront.units import counted
+
+_SWF_FIELDS, _SWF_RUNTIME, _SWF_STATUS = 18, 3, 10
+_SWF_STATUSES = {"0": "failed", "5": "cancelled"}
+_SWF_PARTS = ("2", "3", "4")  # of a job that was checkpointed; it also has a line of its own
+_SWF_LINE = re.compile(rf"\s*(-?[\d.]+\s+){{{_SWF_FIELDS - 1}}}-?\d")
+RULE = re.compile(r"^-{2,}( -{2,})+ *\r?$", re.MULTILINE)  # under the header of sacct's columns
+
+
+class Entry(NamedTuple):
+    place: str
+    seconds: float | None  # None: it never ran
+    status: str = ""
+
+
+def is_swf(path: Path, head: str) -> bool:
+    lines = (line for line in head.splitlines() if line.strip() and line.lstrip()[0] != ";")
+    has_no_header = bool(_SWF_LINE.match(next(lines, "")))
+    return path.suffix.lower() == ".swf" or has_no_header
+
+
+def read_swf(path: Path) -> Iterator[Entry]:
+    """The Standard Workload Format. Further fields after its 18 are ignored."""
+    for number, line in enumerate(read_text(path).split("\n"), 1):
+        if not (fields := line.partition(";")[0].split()):
+            continue
+        place = f"{path}, line {number}"
+        if len(fields) < _SWF_FIELDS:
+            raise BadInput(f"{place}: {counted(len(fields), 'field')}, where SWF has {_SWF_FIELDS}")
+        written, status = fields[_SWF_RUNTIME], fields[_SWF_STATUS]
+        if status not in _SWF_PARTS:
+            seconds = None if written == "-1" else _seconds(written, place)
+            yield Entry(place, seconds, _SWF_STATUSES.get(status, ""))
+
+
+def read_wfformat(path: Path, kind: str | None) -> tuple[list[Entry], list[str]]:
+    """The tasks of one program of a workflow, by default its commonest; and warnings."""
+    try:
+        workflow = json.loads(read_text(path))["workflow"]
+        holder = workflow.get("execution", workflow)  # before version 1.5, there is no `execution`
+        tasks = [
+            (
+                str((task.get("command") or {}).get("program") or task.get("category") or ""),
+                f"{path}, task '{task.get('id') or task.get('name')}'",
+                task.get("runtimeInSeconds", task.get("runtime")),
+            )
+            for task in holder.get("tasks") or holder.get("jobs") or []
+        ]
+    except json.JSONDecodeError as error:
+        raise BadInput(f"{path}, line {error.lineno}: not valid JSON: {error.msg}") from None
+    except (KeyError, TypeError, AttributeError, RecursionError):
+        raise BadInput(f"{path}: not WfFormat: it has no `workflow` with `tasks`") from None
+    programs = Counter(program for program, _, _ in tasks)
+    if kind is not None and kind not in programs:
+        raise BadInput(f"{path}: no task runs '{kind}'; {suggestion(kind, programs)}")
+    chosen = kind or max(programs, key=programs.__getitem__, default="")
+    entries = [
+        Entry(place, _seconds(runtime, place)) for name, place, runtime in tasks if name == chosen
+    ]
+    if kind or len(entries) == len(tasks):
+        return entries, []
+    others = counted(len(tasks) - len(entries), "task")
+    note = f"{path}: the bag is the tasks of '{chosen}', without {others} of other programs"
+    return entries, [f"{note}; choose another with `kind`"]
+
+
+def read_ruled(path: Path) -> Table:
+    """Columns of fixed widths, which the dashes under the header give. A cell may be blank."""
+    lines = read_text(path).split("\n")
+    rule = next(number for number, line in enumerate(lines) if RULE.match(line))
+    spans = [slice(*dashes.span()) for dashes in re.finditer("-+", lines[rule])]
+    rows = [number for number in range(rule + 1, len(lines)) if lines[number].strip()]
+    names = [lines[rule - 1][span].strip() for span in spans]
+    columns = [[lines[row][span].strip() for row in rows] for span in spans]
+    return Table(str(path), Grid(names, columns, [row + 1 for row in rows]))
+
+
+def _seconds(written: object, place: str) -> float:
+    if written is None:
+        raise BadInput(f"{place}: the runtime is missing")
+    try:
+        seconds = float(str(written))
+    except ValueError:
+        seconds = math.nan
+    if not math.isfinite(seconds):
+        raise BadInput(f"{place}: the runtime '{written}' is not a number")
+    if seconds < 0:
+        raise BadInput(f"{place}: the runtime '{written}' is negative")
+    return seconds

@@ -1,0 +1,214 @@
+"""The real nodes of a bag: this computer, or those of the Slurm job that we are in."""
+
+import os
+import pickle
+import socket
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from joulefront.bags import dispatch, ledger
+from joulefront.bags.metering import Drawn, Meter
+from joulefront.bags.slots import Setup, Task
+from joulefront.bags.space import Configuration, NodeKind, Stint
+from joulefront.config.bags import Bag
+from joulefront.config.site import DEFAULT_MPI, Site
+from joulefront.config.study import EnergySettings
+from joulefront.energy.channel import MODELLED
+from joulefront.errors import BadInput, JoulefrontError
+from joulefront.machine import slurm
+from joulefront.machine.locks import machine
+from joulefront.machine.mpi import identify
+from joulefront.machine.topology import usable_cores
+from joulefront.measure import process
+from joulefront.measure.case import Layout
+from joulefront.measure.cluster import default_launcher
+from joulefront.measure.crew import Agents, Crew, gathered
+from joulefront.measure.launchers import ARGUMENTS, Command, Request
+from joulefront.measure.station import Description, Order, Report
+from joulefront.units import format_duration
+
+_IDLE_S = 1.0
+_WAVES_A_NODE = 4  # a probe spreads to another node only if it keeps that one so busy
+
+
+class Nodes:
+    def __init__(self, bag: Bag, tasks: Sequence[Task], book: ledger.Ledger, site: Site) -> None:
+        self._bag, self._tasks, self._book, self._site = bag, tasks, book, site
+        self.hosts: dict[str, list[str]] = {}  # by node type
+        self.kinds: list[NodeKind] = []
+        self.flags: set[str] = set()
+        self._crews: dict[str, Crew] = {}
+        self._repeatable: set[int] = set()
+
+    @contextmanager
+    def held(self, settings: EnergySettings) -> Iterator[None]:
+        job = slurm.current_job() if slurm.in_job() else None
+        is_here = not job or job.nodes == [socket.gethostname().partition(".")[0]]
+        with ExitStack() as stack:
+            if not job:
+                stack.enter_context(machine(alone=True))
+            count = None if is_here or not job else len(job.nodes)
+            self._crew = crew = stack.enter_context(gathered(settings.sensors(), count))
+            for node in crew.nodes:
+                self.hosts.setdefault(_type_name(node), []).append(node.host)
+            for name, hosts in self.hosts.items():
+                first = next(node for node in crew.nodes if node.host == hosts[0])
+                self.kinds.append(_kind(first, crew.job, len(hosts)))
+                self._crews[name] = crew
+                if crew.job and len(self.hosts) > 1:  # each type has its own knobs
+                    pairs = zip(crew.job.nodes, crew.nodes, strict=True)
+                    own = replace(crew.job, nodes=[n for n, node in pairs if node.host in hosts])
+                    agents = Agents(own, len(hosts), settings.sensors())
+                    self._crews[name] = stack.enter_context(closing(agents))
+            self._set_meters(settings)
+            yield
+
+    def _set_meters(self, settings: EnergySettings) -> None:
+        nodes, uses_gpu = self._crew.nodes, bool(self._bag.gpus)
+        for idle in (
+            self._crew.idle(_IDLE_S),
+            [],
+        ):  # nodes must share a boundary, if only the model's
+            self._meters = {node.host: Meter(node, idle, settings, uses_gpu) for node in nodes}
+            if len({(m.method == MODELLED, m.boundary) for m in self._meters.values()}) == 1:
+                break
+        self.meter = self._meters[nodes[0].host]
+        if self.meter.method == MODELLED and any(values for _, values in self._bag.knobs):
+            raise BadInput(
+                "clocks and power caps cannot be compared without an energy sensor, and these "
+                "nodes have none: see `joulefront doctor`, or leave out the knobs"
+            )
+
+    def probe(
+        self, configuration: Configuration, tasks: Sequence[int], limit_s: float | None = None
+    ) -> Stint:
+        wanted = max(len(tasks) // (_WAVES_A_NODE * configuration.at_once), 1)
+        hosts = self.hosts[configuration.node_type][:wanted]
+        again = [self._tasks[task].key for task in tasks if task in self._repeatable]
+        self._repeatable.update(tasks)
+        journal = self._book.begin(ledger.PROBE, label=str(configuration), again=again)
+        limit_s = min(filter(None, [limit_s, self._bag.timeout]), default=None)
+        chosen = [self._tasks[task] for task in tasks]
+        attempts, drawn = self.work(
+            journal, dict.fromkeys(hosts, configuration), chosen, limit_s, 0
+        )
+        time_s = attempts[-1]["end_s"]
+        if not drawn:
+            raise JoulefrontError(
+                f"the sensor of {self.meter.boundary} gave no figure for a probe of "
+                f"{format_duration(time_s)}: it failed, or is too slow for such short tasks"
+            )
+        energy_j, idle_j = sum(each.energy_j for each in drawn), sum(each.idle_j for each in drawn)
+        idle_w = idle_j / time_s / len(drawn)
+        full_s = sum(each.slot_s for each in drawn) / configuration.at_once
+        return Stint(
+            configuration=configuration,
+            tasks=[each["task"] - 1 for each in attempts],
+            seconds=[each["slot_s"] for each in attempts],
+            finished=[each["status"] == "ok" for each in attempts],
+            busy_w=idle_w + (energy_j - idle_j) / full_s
+            if energy_j > idle_j
+            else energy_j / time_s / len(drawn),
+            idle_w=idle_w,
+            time_s=time_s,
+            energy_j=energy_j,
+        )
+
+    def work(
+        self,
+        journal: Path,
+        placed: Mapping[str, Configuration],
+        tasks: Sequence[Task],
+        timeout_s: float | None,
+        retries: int,
+    ) -> tuple[list[ledger.Record], list[Drawn]]:
+        """Returns the attempts, and the energy of each of the hosts if all are known."""
+        setups = {host: self._setup(each, timeout_s) for host, each in placed.items()}
+        orders = dispatch.Orders(tasks, setups, retries, journal.absolute())
+        used = {each.node_type: each for each in placed.values()}
+        folder = self._crew.nodes[0].temp_folder / f"bag-{os.urandom(8).hex()}"
+        for name, each in used.items():
+            self._crews[name].begin(Order(folder, Command([], {}, knobs=dict(each.knobs))))
+        if self._crew.job:
+            self._on_ranks(orders)
+        else:
+            dispatch.on_this_node(orders)
+        reports = [r for name in used for r in self._crews[name].end() if r.trace.host in placed]
+        _require_knobs(reports)
+        attempts = ledger.attempts(ledger.records(journal))
+        time_s = attempts[-1]["end_s"]
+        read = [self._meters[r.trace.host].read(r.trace, attempts, time_s) for r in reports]
+        drawn = [each for each in read if each] if all(read) else []
+        flags = sorted({flag for each in drawn for flag in each.flags})
+        self.flags.update(flags)
+        ledger.append(
+            journal,
+            kind="end",
+            makespan_s=time_s,
+            energy_j=sum(each.energy_j for each in drawn) if drawn else None,
+            energy_method=self.meter.method,
+            energy_boundary=self.meter.boundary,
+            energy_flags=flags,
+        )
+        return attempts, drawn
+
+    def _setup(self, each: Configuration, timeout_s: float | None) -> Setup:
+        _, environment = self._crew.placed(Command([], {"OMP_NUM_THREADS": str(each.threads)}))
+        logs = self._book.logs.absolute()
+        return Setup(each.at_once, each.factors, environment, self._bag.gpus, timeout_s, logs)
+
+    def _on_ranks(self, orders: dispatch.Orders) -> None:
+        launcher = self._site.launcher_of(DEFAULT_MPI)
+        if not self._site.launcher and (srun := default_launcher(identify(launcher[0]).family)):
+            launcher = Site(launcher=srun).launcher_of(DEFAULT_MPI)
+        family, nodes = identify(launcher[0]).family, len(self._crew.nodes)
+        ranks = nodes * (1 + max(setup.at_once for setup in orders.setups.values()))
+        launcher += ARGUMENTS[family](Request(Layout(nodes, ranks), bind=False, crowded=True))
+        start, environment = self._crew.placed(Command([], {}, None, launcher, family == "srun"))
+        # The orders hold our environment, so they lie in a folder that only we can read.
+        with tempfile.TemporaryDirectory(prefix="orders-", dir=self._book.folder) as name:
+            path = Path(name).absolute() / "orders.pickle"
+            path.write_bytes(pickle.dumps(orders))
+            program = [sys.executable, "-m", "mpi4py", "-m", dispatch.__name__, str(path)]
+            ended = process.run([*start, *program], environment, path.parent, None)
+        if ended.usage.code:
+            self._crew.require_running()
+            raise JoulefrontError(
+                f"the MPI engine ended with status {ended.usage.code}. Finished tasks are kept; "
+                f"run again for the rest. Its last words: {ended.output.strip()[-600:]}"
+            )
+
+
+def _type_name(node: Description) -> str:
+    return ", ".join(
+        [f"{node.node.cores}-core {node.node.cpu_model}", *sorted(set(node.gpu_models))]
+    )
+
+
+def _kind(node: Description, job: slurm.Job | None, count: int) -> NodeKind:
+    cores, gpus = node.node.cores, len(node.gpu_models)
+    if job:
+        share = job.cpus // len(job.nodes) * cores // node.node.hardware_threads
+        cores = cores if job.exclusive else min(cores, max(share, 1))
+        gpus = job.gpus // len(job.nodes)
+    else:
+        cores = usable_cores()
+        if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+            gpus = len([card for card in visible.split(",") if card])
+    return NodeKind(_type_name(node), cores, gpus, count)
+
+
+def _require_knobs(reports: Sequence[Report]) -> None:
+    for report in reports:
+        if report.not_restored:
+            raise JoulefrontError(report.not_restored)
+        for name, knob in report.knobs.items():
+            if not knob.effective:
+                raise JoulefrontError(
+                    f"{report.trace.host}: {name} could not be set: {knob.reason}. Finished tasks "
+                    "are kept; see `joulefront doctor`, or leave out that knob"
+                )

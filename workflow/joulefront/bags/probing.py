@@ -1,0 +1,111 @@
+"""Compare configurations on a few tasks each, and keep account of what that costs."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from joulefront.bags.estimate import FIRST_BATCH, Indices, draw
+from joulefront.bags.space import Configuration, Rig, Stint
+
+NOISE = 0.02  # assumed of any one figure of time or power
+_PAIRED_PILOT = 5
+_WAVES = 4  # of different tasks, so that most of them meet the full contention
+_RESOLUTION = 0.03  # aimed at with different tasks
+_LEAST_PROBES = 25  # that a bag must have tasks for
+_LEAST_FINISHED = 0.75  # of the pilot's share; with fewer, the configuration is breaking tasks
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A configuration's figures for the bag's typical task."""
+
+    configuration: Configuration
+    task_s: float
+    busy_w: float
+    error: float  # the standard deviation of the logarithm of `task_s`
+    is_usable: bool = True
+
+    @property
+    def pace_s(self) -> float:
+        """Node-seconds for each task."""
+        return self.task_s / self.configuration.at_once
+
+    @property
+    def task_j(self) -> float:
+        return self.busy_w * self.pace_s
+
+
+class Prober:
+    """Repeatable tasks are compared with themselves; others can only be compared as samples."""
+
+    def __init__(self, rig: Rig, tasks: Sequence[int], repeatable: bool, seed: int) -> None:
+        self.rig, self.is_paired, self.count = rig, repeatable, len(tasks)
+        self.rng = np.random.default_rng(seed)
+        self.untried: Indices = np.array(tasks)
+        self.stints: list[Stint] = []
+        self._panel: list[tuple[int, float]] = []
+        self.typical_s = self._scatter = self._finished_share = 0.0
+
+    def run(
+        self, configuration: Configuration, tasks: Indices, limit_s: float | None = None
+    ) -> Stint:
+        self.untried = self.untried[~np.isin(self.untried, tasks)]
+        self.stints.append(self.rig.probe(configuration, tasks.tolist(), limit_s))
+        return self.stints[-1]
+
+    def fresh(self, count: int) -> Indices:
+        return draw(self.untried, min(count, len(self.untried)), self.rng)
+
+    def pilot(self, configuration: Configuration, widest: int) -> bool:
+        """Learn what the tasks are like. Returns whether enough of them finished to go on."""
+        size = max(_PAIRED_PILOT, 2 * widest) if self.is_paired else FIRST_BATCH
+        stint = self.run(configuration, self.fresh(size))
+        rows = zip(stint.tasks, stint.seconds, stint.finished, strict=True)
+        done = [(task, seconds) for task, seconds, finished in rows if finished and seconds]
+        if len(done) < max(widest * self.is_paired, 2):
+            return False
+        logs = np.log([seconds for _, seconds in done])
+        self.typical_s, self._scatter = math.exp(np.median(logs)), float(logs.std(ddof=1))
+        self._finished_share = len(done) / len(stint.tasks)
+        # Tasks of like length leave no slot waiting, and the median one is cheap on a skewed bag.
+        self._panel = sorted(done, key=lambda pair: abs(math.log(pair[1] / self.typical_s)))
+        return True
+
+    def size(self, configuration: Configuration) -> int:
+        """The tasks in one probe."""
+        if self.is_paired:
+            return configuration.at_once
+        wanted = min((self._scatter / _RESOLUTION) ** 2, self.count / _LEAST_PROBES)
+        return max(math.ceil(wanted), _WAVES * configuration.at_once)
+
+    def error(self, configuration: Configuration) -> float:
+        scatter = 0 if self.is_paired else self._scatter / math.sqrt(self.size(configuration))
+        return math.hypot(NOISE, scatter)
+
+    def can_probe(self, configuration: Configuration) -> bool:
+        """A third of the bag is kept for the sample and the run."""
+        return self.is_paired or len(self.untried) - self.size(configuration) >= self.count / 3
+
+    def read(self, configuration: Configuration, most_pace_s: float | None = None) -> Reading:
+        """A task that has already been done once is ended if it falls behind `most_pace_s`."""
+        size = self.size(configuration)
+        if self.is_paired:
+            tasks, before = map(np.array, zip(*self._panel[:size], strict=True))
+            scale = self.typical_s / before.mean()
+            limit_s = most_pace_s and most_pace_s * size * before.max() / self.typical_s
+            stint = self.run(configuration, tasks, limit_s)
+            task_s, is_usable = scale * float(np.mean(stint.seconds)), all(stint.finished)
+        else:
+            stint = self.run(configuration, self.fresh(size))
+            seconds = np.array(stint.seconds)
+            done = seconds[np.array(stint.finished) & (seconds > 0)]
+            is_usable = len(done) >= _LEAST_FINISHED * self._finished_share * len(seconds)
+            task_s = math.exp(np.log(done).mean()) if len(done) else self.typical_s
+        return Reading(configuration, task_s, stint.busy_w, self.error(configuration), is_usable)
+
+    def wasted(self, best: Reading) -> float:
+        """The energy spent beyond what the same work takes at best, in typical tasks at best."""
+        spent_j = sum(stint.energy_j for stint in self.stints)
+        return spent_j / best.task_j - (self.count - len(self.untried))

@@ -1,0 +1,105 @@
+"""The configurations that a bag can run on, and what one stint on a configuration shows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Protocol
+
+from joulefront.config.bags import Bag
+from joulefront.errors import BadInput
+from joulefront.units import counted, doublings
+
+
+@dataclass(frozen=True)
+class NodeKind:
+    name: str
+    cores: int
+    gpus: int = 0
+    count: int = 1
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """How each node of one type runs tasks."""
+
+    node_type: str
+    at_once: int
+    threads: int
+    knobs: tuple[tuple[str, float], ...] = ()
+    alternatives: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def cores(self) -> int:
+        return self.at_once * self.threads
+
+    @property
+    def factors(self) -> dict[str, object]:
+        """What fills a command."""
+        return {"threads": self.threads, **dict(self.alternatives)}
+
+    def __str__(self) -> str:
+        words = [
+            f"{counted(self.at_once, 'task')} at once",
+            f"{counted(self.threads, 'thread')} each",
+        ]
+        words += [f"{name}={value:g}" for name, value in self.knobs]
+        return ", ".join(words + [f"{name}={value}" for name, value in self.alternatives])
+
+
+def configurations(bag: Bag, kinds: Sequence[NodeKind]) -> list[Configuration]:
+    """Left to itself it never asks for more than a node has; a listed `at_once` may."""
+    knobs = [[(name, value) for value in values] for name, values in bag.knobs if values]
+    others = [[(name, value) for value in values] for name, values in bag.alternatives.items()]
+    found = []
+    for kind, threads in product(kinds, bag.threads):
+        most = min(kind.cores // threads, kind.gpus // bag.gpus if bag.gpus else kind.cores)
+        listed = bag.at_once or []
+        counts = [
+            count
+            for count in listed
+            if count * threads <= kind.cores or threads == min(bag.threads)
+        ]
+        if most:
+            settings = product(
+                counts if listed else doublings(most), product(*knobs), product(*others)
+            )
+            found += [Configuration(kind.name, n, threads, *rest) for n, *rest in settings]
+    if not found:
+        asked = counted(min(bag.threads), "thread") + f" and {counted(bag.gpus, 'GPU')}"
+        has = f"{counted(kinds[0].cores, 'core')} and {counted(kinds[0].gpus, 'GPU')}"
+        raise BadInput(f"a task with {asked} fits no node: one has {has}")
+    return found
+
+
+def guesses(space: Sequence[Configuration]) -> list[Configuration]:
+    """For each node type: all cores, the highest clock, and the first of the alternatives."""
+    return [
+        max(
+            (each for each in space if each.node_type == name),
+            key=lambda each: (each.cores, each.at_once, each.knobs),
+        )
+        for name in dict.fromkeys(each.node_type for each in space)
+    ]
+
+
+@dataclass(frozen=True)
+class Stint:
+    """Some tasks, run once each on one configuration."""
+
+    configuration: Configuration
+    tasks: list[int]
+    seconds: list[float]  # of a task that did not finish, a lower bound
+    finished: list[bool]
+    busy_w: float  # of one node with all its slots in use
+    idle_w: float
+    time_s: float
+    energy_j: float
+
+
+class Rig(Protocol):
+    """Nodes that run tasks: real ones, or a recorded sweep."""
+
+    def probe(
+        self, configuration: Configuration, tasks: Sequence[int], limit_s: float | None = None
+    ) -> Stint:
+        """A task is ended after `limit_s`. Nodes are used only as far as they can be kept busy."""

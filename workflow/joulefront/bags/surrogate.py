@@ -1,0 +1,107 @@
+"""A Gaussian process over configurations, which says where the next probe is worth its cost."""
+
+import math
+from collections.abc import Sequence
+from itertools import combinations
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve, solve_triangular
+from scipy.optimize import minimize
+
+from joulefront.bags.estimate import Floats
+from joulefront.bags.space import Configuration
+
+# Log-normal priors: a factor's reach, as a share of its range; and the spread of a log figure.
+_REACH, _SPREAD, _PRIOR_WIDTH = 1.4, 0.3, 1.0
+_OFFSET_VARIANCE = 0.25
+
+
+def features(space: Sequence[Configuration]) -> tuple[Floats, int]:
+    """A row for each configuration, and the number of factors that vary.
+
+    A number counts by its logarithm, and each name gets a column. Sizes often act through their
+    ratios and products (tasks times threads, a tile over a block), so these are columns too.
+    """
+    names: list[Floats] = []
+    sizes: list[Floats] = []
+    rows = [[c.node_type, c.at_once, c.threads, *dict(c.alternatives).values()] for c in space]
+    varying = [values for values in zip(*rows, strict=True) if len(set(values)) > 1]
+    for values in varying:
+        if (numbers := _as_numbers(values)) is not None:
+            sizes.append(numbers)
+        else:
+            names += [np.array([0.7 * (v == name) for v in values]) for name in sorted(set(values))]
+    knobs = np.log([[value for _, value in each.knobs] for each in space]).T
+    turned = [column for column in knobs if np.ptp(column)]
+    pairs = [a + sign * b for a, b in combinations(sizes, 2) for sign in (1, -1)]
+    spans = [c / np.ptp(c) for c in (*turned, *sizes, *pairs) if np.ptp(c) > 1e-9]
+    return np.column_stack([*names, *(c - c.min() for c in spans)]), len(varying) + len(turned)
+
+
+def _as_numbers(values: Sequence[object]) -> Floats | None:
+    try:
+        numbers = np.array(values, dtype=float)
+    except ValueError:
+        return None
+    if not (np.isfinite(numbers).all() and np.ptp(numbers)):
+        return None
+    return np.log(numbers) if numbers.min() > 0 else numbers
+
+
+def _matern(distance: Floats) -> Floats:
+    """With smoothness 3/2."""
+    return (1 + distance) * np.exp(-distance)
+
+
+class Surrogate:
+    def __init__(self, points: Floats) -> None:
+        self._points = points
+        self._prior = np.log([*[_REACH] * points.shape[1], _SPREAD])
+        self._scales = self._prior  # the logarithms of each factor's reach, then of the spread
+        self._known: dict[int, Floats] = {}
+
+    def _covariance(self, index: int) -> Floats:
+        """Of one point with all. It is kept for as long as the scales are."""
+        if index not in self._known:
+            gaps = (self._points - self._points[index]) ** 2
+            distance = np.sqrt(5 * gaps @ np.exp(-2 * self._scales[:-1]))
+            variance = math.exp(2 * self._scales[-1])
+            self._known[index] = variance * _matern(distance) + _OFFSET_VARIANCE
+        return self._known[index]
+
+    def fit(self, probed: Sequence[int], values: Floats, noise: Floats) -> None:
+        """Choose the most probable scales. `noise` holds the variances of the values."""
+        points = self._points[list(probed)]
+        gaps = (points[:, None] - points) ** 2
+
+        def cost(scales: Floats) -> tuple[float, Floats]:
+            parts, variance = 5 * gaps * np.exp(-2 * scales[:-1]), math.exp(2 * scales[-1])
+            distance = np.sqrt(parts.sum(2))
+            signal = variance * _matern(distance)
+            factor = cho_factor(signal + _OFFSET_VARIANCE + np.diag(noise), lower=True)
+            weights = cho_solve(factor, values)
+            slope = (cho_solve(factor, np.eye(len(values))) - np.outer(weights, weights)) / 2
+            by_part = slope * variance * np.exp(-distance)
+            gradient = np.append(np.tensordot(by_part, parts), 2 * (slope * signal).sum())
+            off = (scales - self._prior) / _PRIOR_WIDTH
+            misfit = values @ weights / 2 + np.log(np.diag(factor[0])).sum()
+            return float(misfit + off @ off / 2), gradient + off / _PRIOR_WIDTH
+
+        bounds = [(-4, 3)] * len(self._prior)
+        self._scales = minimize(cost, self._scales, jac=True, bounds=bounds, tol=1e-3).x
+        self._known.clear()
+
+    def predict(
+        self, probed: Sequence[int], values: Floats, noise: Floats
+    ) -> tuple[Floats, Floats]:
+        """Everywhere: the mean of each column of `values`, and their common standard deviation."""
+        cross = np.array([self._covariance(index) for index in probed])
+        lower = np.linalg.cholesky(cross[:, list(probed)] + np.diag(noise))
+        inverse = solve_triangular(lower, np.eye(len(lower)), lower=True)
+        whitened = inverse @ cross
+        variance = (
+            math.exp(2 * self._scales[-1])
+            + _OFFSET_VARIANCE
+            - np.einsum("ij,ij->j", whitened, whitened)
+        )
+        return whitened.T @ (inverse @ values), np.sqrt(np.maximum(variance, 1e-12))

@@ -1,0 +1,62 @@
+"""Replay the sampling of a recorded bag: each trial sees only the tasks that it draws."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from joulefront.bags.estimate import FIRST_BATCH, Indices, Sample, batches, forecast
+from joulefront.bags.runtimes import Runtimes
+from joulefront.bags.simulate import NodeType, simulate
+
+LEAST_SAMPLE = 5  # fewer tasks say next to nothing of the spread
+
+
+@dataclass(frozen=True)
+class Trial:
+    sampled: int
+    censored: int  # of the sampled tasks
+    work_s: float
+    work_upper_s: float
+    makespan_s: float
+    makespan_upper_s: float
+    more_needed: int
+
+
+class Replay:
+    def __init__(self, bag: Runtimes, slots: int, stratified: bool = True) -> None:
+        self._seconds, self._stratified = np.array(bag.seconds), stratified
+        self._is_censored = np.zeros(len(bag.seconds), dtype=bool)
+        self._is_censored[bag.censored] = True
+        self._pool = np.array(bag.order or range(len(bag.seconds)))
+        used = min(slots, len(bag.seconds))
+        self._nodes = [NodeType(used, [0] * (used + 1))]
+        self.work_s = math.fsum(bag.seconds)
+        self.makespan_s = simulate(bag.seconds, self._nodes).makespan_s
+
+    def sample(
+        self, share: float, rng: np.random.Generator, sequential: bool = False
+    ) -> tuple[Indices, Sample]:
+        """A `sequential` sample stops before that share of the bag once its bound is close."""
+        most = max(round(share * len(self._pool)), LEAST_SAMPLE)
+        first = FIRST_BATCH if sequential else most
+        seen: Indices = self._pool[:0]
+        for batch in batches(self._pool, first, most, rng, self._stratified):
+            seen = np.concatenate([seen, batch])
+            sample = Sample(self._seconds[seen], len(self._pool) - len(seen), sequential)
+            if sample.is_precise:
+                break
+        return seen, sample
+
+    def trial(self, share: float, rng: np.random.Generator, sequential: bool = False) -> Trial:
+        seen, sample = self.sample(share, rng, sequential)
+        outlook = forecast(sample, self._nodes, whole=True)
+        return Trial(
+            sampled=sample.size,
+            censored=int(self._is_censored[seen].sum()),
+            work_s=sample.work_s,
+            work_upper_s=sample.work_upper_s,
+            makespan_s=outlook.makespan_s,
+            makespan_upper_s=outlook.makespan_upper_s,
+            more_needed=sample.more_needed(),
+        )

@@ -1,0 +1,68 @@
+"""Progress of a run, with a fresh estimate of its end from the tasks that have finished."""
+
+import json
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from joulefront.bags.estimate import Forecast
+from joulefront.bags.ledger import Record
+from joulefront.units import format_duration
+
+_ON_A_TERMINAL_S, _FIRST_IN_A_LOG_S, _LAST_IN_A_LOG_S = 1.0, 5.0, 600.0
+
+Reestimate = Callable[[list[Record], int], Forecast]  # from the attempts so far, for so many tasks
+
+
+def progress(
+    attempts: list[Record],
+    total: int,
+    elapsed_s: float,
+    deadline_s: float | None,
+    again: Reestimate,
+) -> str:
+    statuses = {each["task"]: each["status"] for each in attempts}
+    failed = sum(status != "ok" for status in statuses.values())
+    text = f"{len(statuses) - failed:,} of {total:,} done" + f", {failed:,} failed" * bool(failed)
+    if left := total - len(statuses):
+        rest = again(attempts, left)
+        text += f"; {format_duration(rest.makespan_s)} to go"
+        text += f", at most {format_duration(rest.makespan_upper_s)}"
+        if deadline_s and elapsed_s + rest.makespan_s > deadline_s:
+            text += "; the deadline will probably be missed"
+    return text
+
+
+@contextmanager
+def watching(
+    journal: Path, total: int, deadline_s: float | None, again: Reestimate
+) -> Iterator[None]:
+    """It follows the journal, which may be written on another node."""
+    over, start, is_live = threading.Event(), time.monotonic(), sys.stderr.isatty()
+
+    def follow() -> None:
+        attempts: list[Record] = []
+        offset, pause_s = 0, _ON_A_TERMINAL_S if is_live else _FIRST_IN_A_LOG_S
+        while not over.wait(pause_s):
+            began = time.monotonic()
+            with journal.open("rb") as file:
+                file.seek(offset)
+                whole, end, _ = file.read().rpartition(b"\n")
+            offset += len(whole + end)
+            attempts += (r for r in map(json.loads, whole.splitlines()) if r["kind"] == "attempt")
+            line = progress(attempts, total, began - start, deadline_s, again)
+            print(line, end="\x1b[K\r" if is_live else "\n", file=sys.stderr, flush=True)
+            pause_s = _ON_A_TERMINAL_S if is_live else min(2 * pause_s, _LAST_IN_A_LOG_S)
+            pause_s = max(pause_s, 100 * (time.monotonic() - began))  # it runs beside the tasks
+
+    thread = threading.Thread(target=follow, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
+        print(end="\x1b[K" * is_live, file=sys.stderr)

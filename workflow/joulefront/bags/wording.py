@@ -1,0 +1,64 @@
+"""The rows of a bag in words, for the terminal and the report alike."""
+
+from collections.abc import Iterator
+
+from joulefront.energy.channel import MODELLED
+from joulefront.store.parquet import Row
+from joulefront.units import counted, format_duration, format_energy
+
+
+def energy_kind(row: Row) -> str:
+    origin = "modelled" if row["energy_method"] == MODELLED else "measured"
+    return f"{origin}, boundary: {row['energy_boundary']}"
+
+
+def survey_sentences(row: Row) -> Iterator[str]:
+    if row.get("sampled"):
+        probes = f" and {counted(row['probes'], 'probe')}" if row["probes"] else ""
+        yield (
+            f"A sample of {counted(row['sampled'], 'task')}{probes} took "
+            f"{format_duration(row['survey_time_s'])} and {format_energy(row['survey_energy_j'])} "
+            f"({energy_kind(row)}). What finished counts as done."
+        )
+        if more := row["more_needed"]:
+            yield f"A bound on work within 5% would take about {counted(more, 'more task')}."
+    yield from row["warnings"]
+
+
+def tally(row: Row) -> str:
+    failed = f", {row['failed']:,} failed" if row["failed"] else ""
+    return f"{row['done']:,} of {counted(row['tasks'], 'task')} done{failed}"
+
+
+def summary(row: Row) -> str:
+    text = f"Bag {row['bag']}: {tally(row)}"
+    if row["label"]:
+        actual, bound = map(format_duration, (row["actual_makespan_s"], row["makespan_upper_s"]))
+        text += f"; the run took {actual}, against a bound of {bound}"
+    return "; ".join(filter(None, [text, row["remedy"], *row["failures"][:1]])) + "."
+
+
+def plan_lines(row: Row, front: list[Row], choice: Row | None) -> Iterator[str]:
+    yield f"{'makespan':>10}{'95% bound':>11}{'energy':>11}{'95% bound':>11}  {energy_kind(row)}"
+    for each in [*front, *([choice] if choice and choice not in front else [])]:
+        times = (format_duration(each[name]) for name in ("makespan_s", "makespan_upper_s"))
+        energies = (format_energy(each[name]) for name in ("energy_j", "energy_upper_j"))
+        figures = "".join(f"{figure:>11}" for figure in (*times, *energies))[1:]
+        yield f"{figures}  {each['label']}{'  <- chosen' if each is choice else ''}"
+    if choice and row["remedy"]:
+        yield f"Take care: {row['remedy']}."
+
+
+def run_lines(row: Row) -> Iterator[str]:
+    if row.get("label"):
+        yield f"The last run: {counted(row['run_tasks'], 'task')} on {row['label']}"
+        yield f"{'':<10}{'predicted':>11}{'95% bound':>11}{'actual':>11}"
+        for name, unit, form in (
+            ("makespan", "_s", format_duration),
+            ("energy", "_j", format_energy),
+        ):
+            figures = row[name + unit], row[f"{name}_upper{unit}"], row[f"actual_{name}{unit}"]
+            cells = "".join(f"{'unknown' if each is None else form(each):>11}" for each in figures)
+            note = f"  {energy_kind(row)}" if name == "energy" else ""
+            yield f"{name:<10}{cells}{note}{'  over its bound' * ((figures[2] or 0) > figures[1])}"
+    yield from row["failures"]

@@ -1,0 +1,205 @@
+"""joulefront bag: estimate, plan and run a bag of independent tasks."""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from joulefront.cli.common import JsonFlag, emit, option, parsed, prepare_to_launch
+from joulefront.errors import BadInput
+from joulefront.units import counted, format_duration
+
+if TYPE_CHECKING:
+    from joulefront.bags.campaign import Campaign
+
+_OPTIONS = "options.json"
+
+app = typer.Typer(help="Estimate, plan and run a bag of independent tasks.", no_args_is_help=True)
+
+
+def _flag(name: str, text: str) -> Any:
+    return typer.Option(name, help=text)
+
+
+@app.command()
+def estimate(
+    runtimes: Annotated[Path, typer.Argument(help="CSV, SWF, WfFormat or sacct's output.")],
+    slots: Annotated[int, typer.Option(min=1, help="Tasks that run at once, in all.")] = 1,
+    sample: Annotated[
+        float | None, option("SHARE", "Of the bag. Default: 0.1; if sequential, at most all.")
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    trials: Annotated[int, typer.Option(min=1, help="Independent samples to draw.")] = 1,
+    sequential: Annotated[
+        bool, _flag("--sequential", "Sample until the bound is within 5% of the estimate.")
+    ] = False,
+    random: Annotated[bool, _flag("--random", "Do not stratify the sample.")] = False,
+    by: Annotated[str | None, option("COL", "Stratify by this, not by place in the list.")] = None,
+    kind: Annotated[
+        str | None, option("NAME", "Only this program's, or job name's, tasks.")
+    ] = None,
+    as_json: JsonFlag = False,
+) -> None:
+    """Replay a recorded bag, seeing only a sample of it."""
+    import numpy as np
+
+    from joulefront.bags.runtimes import read_runtimes
+    from joulefront.bags.trials import Replay
+
+    share = sample if sample is not None else 1.0 if sequential else 0.1
+    if not 0 < share <= 1:
+        raise BadInput(f"--sample is a share of the bag, above 0 and at most 1, not {share:g}")
+    if random and by:
+        raise BadInput("--by stratifies the sample, and --random does not: give one of them")
+    bag = read_runtimes(runtimes, kind, by)
+    replay, rng = Replay(bag, slots, stratified=not random), np.random.default_rng(seed)
+    data = {
+        "tasks": len(bag.seconds),
+        "censored": len(bag.censored),
+        "slots": slots,
+        "recorded": {"work_s": replay.work_s, "makespan_s": replay.makespan_s},
+        "trials": [asdict(replay.trial(share, rng, sequential)) for _ in range(trials)],
+        "warnings": bag.warnings,
+    }
+    for warning in bag.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    emit(as_json, data, _estimate_text(data))
+
+
+def _estimate_text(data: dict[str, Any]) -> str:
+    trials, first = data["trials"], data["trials"][0]
+    lines = [
+        f"{first['sampled']:,} of {counted(data['tasks'], 'task')} sampled, for "
+        f"{counted(data['slots'], 'slot')}",
+        f"{'':<10}{'estimate':>10}{'95% bound':>12}{'recorded':>12}",
+    ]
+    for name in ("work", "makespan"):
+        truth = data["recorded"][f"{name}_s"]
+        value, upper, known = map(
+            format_duration, (first[f"{name}_s"], first[f"{name}_upper_s"], truth)
+        )
+        line = f"{name:<10}{value:>10}{upper:>12}{known:>12}"
+        if len(trials) > 1:
+            held = sum(trial[f"{name}_upper_s"] >= truth * (1 - 1e-12) for trial in trials)
+            line += f"   the bound held in {held:,} of {len(trials):,} trials"
+        lines.append(line)
+    if more := first["more_needed"]:
+        lines.append(f"A bound on work within 5% would take about {counted(more, 'more task')}.")
+    return "\n".join(lines)
+
+
+def _levels(flag: str, pairs: list[str] | None) -> dict[str, list[str]] | None:
+    found = {}
+    for pair in pairs or []:
+        name, _, values = pair.partition("=")
+        if not values or name in found:
+            raise BadInput(f"{flag} {pair}: expected NAME=VALUE,VALUE, with each name once")
+        found[name] = values.split(",")
+    return found or None
+
+
+def _remembered(folder: Path, given: dict[str, Any]) -> dict[str, Any]:
+    """The options of earlier calls on the same tasks hold until they are given anew."""
+    given = {name: value for name, value in given.items() if value is not None}
+    path = folder / _OPTIONS
+    earlier = json.loads(path.read_text()) if path.exists() else {}
+    is_same = all(earlier.get(key) == given[key] for key in ("tasks", "run") if key in given)
+    options = (earlier if is_same else {}) | given
+    if not options.keys() & {"tasks", "run"}:
+        raise BadInput("give a file of commands, or a template with --run")
+    return {name: value for name, value in options.items() if value != "none" or name == "search"}
+
+
+@app.command("plan", help="Sample a bag of commands, and find how best to run the rest.")
+@app.command("run", help="Run what is left of a bag, planning it first if need be.")
+def plan_or_run(
+    context: typer.Context,
+    tasks: Annotated[Path | None, typer.Argument(help="One shell command a line.")] = None,
+    run: Annotated[str | None, option("CMD", "Or a template with {parameters}.")] = None,
+    shell: Annotated[bool | None, _flag("--shell", "Run the template through sh.")] = None,
+    sweep: Annotated[list[str] | None, option("NAME=A,B", "A parameter's values.")] = None,
+    parameters: Annotated[Path | None, option("TABLE", "Parameters, a row a task.")] = None,
+    deadline: Annotated[str | None, option("TIME", "For the run; `none` lifts it.")] = None,
+    energy_budget: Annotated[str | None, option("ENERGY", "Such as 1.5kWh.")] = None,
+    power_limit: Annotated[str | None, option("POWER", "The highest mean power.")] = None,
+    max_nodes: Annotated[int | None, option("N", "Default: the nodes that are held.")] = None,
+    at_once: Annotated[str | None, option("N,N", "Tasks on a node, to choose from.")] = None,
+    threads: Annotated[str | None, option("N,N", "Threads a task, to choose from.")] = None,
+    gpus: Annotated[int | None, option("N", "GPUs a task.")] = None,
+    knob: Annotated[list[str] | None, option("NAME=A,B", "Such as cpu_mhz=1800,2400.")] = None,
+    alternative: Annotated[list[str] | None, option("NAME=A,B", "Of the same work.")] = None,
+    repeatable: Annotated[
+        bool | None, _flag("--repeatable/--not-repeatable", "Tasks are safe to run again.")
+    ] = None,
+    search: Annotated[str | None, option("HOW", "model, none, ebats or exhaustive.")] = None,
+    sample: Annotated[float | None, option("SHARE", "The most to sample. Default: 0.1.")] = None,
+    retries: Annotated[int | None, option("N", "Further attempts at a failed task.")] = None,
+    timeout: Annotated[str | None, option("TIME", "End a task after so long.")] = None,
+    out: Annotated[Path | None, option("DIR", "Default: the file's name, and .bag.")] = None,
+    array: Annotated[
+        Path | None, option("FILE", "Write a Slurm array script; run nothing.")
+    ] = None,
+    launcher: Annotated[str | None, option("CMD", "Starts MPI in a Slurm job.")] = None,
+    sysfs: Annotated[Path, option("ROOT", "Where sensors and knobs are.")] = Path("/sys"),
+    as_json: JsonFlag = False,
+) -> None:
+    from joulefront.bags.campaign import Campaign
+    from joulefront.config.bags import Bag
+    from joulefront.config.site import Site
+    from joulefront.config.study import EnergySettings
+    from joulefront.files import write_text
+
+    given = {name: value for name, value in context.params.items() if name in Bag.model_fields}
+    given |= {
+        "tasks": tasks and str(tasks),
+        "parameters": parameters and str(parameters),
+        "sweep": _levels("--sweep", sweep),
+        "knobs": _levels("--knob", knob),
+        "alternatives": _levels("--alternative", alternative),
+        "at_once": at_once and at_once.split(","),
+        "threads": threads and threads.split(","),
+    }
+    folder = out or Path(f"{tasks.name if tasks else 'template'}.bag")
+    options = _remembered(folder, given)
+    site = parsed(Site, launcher=launcher)
+    campaign = Campaign(parsed(Bag, **options), folder, parsed(EnergySettings, sysfs=sysfs), site)
+    write_text(folder / _OPTIONS, json.dumps(options))
+    prepare_to_launch()
+    if context.info_name == "run" and not array:
+        _run(campaign, as_json)
+    else:
+        _plan(campaign, array, as_json)
+
+
+def _plan(campaign: "Campaign", array: Path | None, as_json: bool) -> None:
+    from joulefront.bags import rows, wording
+    from joulefront.bags.array import write_array
+
+    campaign.survey()
+    found, left = campaign.findings(), campaign.unfinished()
+    planned = campaign.plan(found, len(left)) if found and left else None
+    row = rows.outcome_row(campaign, found, planned)
+    schedules = rows.plan_rows(found, planned) if found and planned else []
+    front = [each for each in schedules if each["on_front"]]
+    choice = next((each for each in schedules if each["recommended"]), None)
+    lines = [*wording.survey_sentences(row), "", f"{wording.tally(row)}."]
+    lines += ["The rest:", *wording.plan_lines(row, front, choice)] if planned else []
+    data = row | {"front": front, "recommended": choice, "schedules": schedules}
+    emit(as_json, data, "\n".join(lines))
+    if planned and not planned.choice:
+        raise campaign.no_choice(planned.remedy)
+    if array and planned and planned.choice:
+        write_array(array, campaign, planned.choice, left)
+
+
+def _run(campaign: "Campaign", as_json: bool) -> None:
+    from joulefront.bags import rows, wording
+
+    campaign.run()
+    row = rows.outcome_row(campaign, campaign.findings(), None)
+    lines = [*wording.survey_sentences(row), "", *wording.run_lines(row), f"{wording.tally(row)}."]
+    emit(as_json, row, "\n".join(lines))
+    raise typer.Exit(0 if row["done"] == row["tasks"] else 1)

@@ -1,0 +1,95 @@
+"""The jobs of a study's bags of commands: one that plans, and one that runs the rest."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from joulefront.bags import ledger
+from joulefront.bags.campaign import Campaign, slug
+from joulefront.bags.plan import Schedule
+from joulefront.config.reading import Mistake
+from joulefront.errors import BadInput
+from joulefront.measure import sbatch
+from joulefront.measure.case import Layout
+from joulefront.measure.plan import FAILED
+from joulefront.measure.spec import Spec
+from joulefront.pipeline.files import Files
+from joulefront.units import counted
+
+PLAN, EXECUTE = "plan", "run"
+_SLACK, _START_S = 1.2, 300
+_UNPLANNED_S = 12 * 3600  # asked for a sample where no deadline gives a hint
+
+
+class BagJobs:
+    def __init__(self, spec: Spec, files: Files) -> None:
+        self._spec, self._files = spec, files
+        self._campaigns = {
+            slug(name): self._campaign(name)
+            for name, bag in spec.study.bags.items()
+            if bag.has_commands
+        }
+        self._due = {name: self._stages_due(each) for name, each in self._campaigns.items()}
+
+    def _campaign(self, name: str) -> Campaign:
+        try:
+            campaign = Campaign.of_study(self._spec.study, name, self._spec.site)
+            if campaign.bag.gpus and self._spec.cluster and "gpu" not in self._spec.cluster.pools:
+                raise BadInput("its tasks need GPUs, and no node has any")
+        except BadInput as error:
+            raise Mistake(("bags", name), str(error)) from None
+        return campaign
+
+    def _choice(self, campaign: Campaign) -> Schedule | None:
+        found, left = campaign.findings(), len(campaign.unfinished())
+        return campaign.plan(found, left).choice if found and left else None
+
+    def _stages_due(self, campaign: Campaign) -> list[str]:
+        """A task that failed in the run is tried again only when `remeasure` asks for it."""
+        asked, latest = self._spec.study.remeasure, campaign.ledger.latest()
+        retries = asked is True or FAILED in (asked or ())
+        phases = (latest.get(task.key, {}).get("phase") for task in campaign.unfinished())
+        if not any(retries or phase != ledger.RUN for phase in phases):
+            return []
+        if not campaign.findings():
+            return [PLAN, EXECUTE] if campaign.bag.execute else [PLAN]
+        return [EXECUTE] if campaign.bag.execute and self._choice(campaign) else []
+
+    def stamps(self) -> list[Path]:
+        return [
+            stamp
+            for name, due in self._due.items()
+            for stage in (PLAN, EXECUTE)
+            if (stamp := self._files.bag_stamp(stage, name)).exists() or stage in due
+        ]
+
+    def expire(self) -> None:
+        for name, due in self._due.items():
+            for stage in due:
+                self._files.bag_stamp(stage, name).unlink(missing_ok=True)
+
+    def journals(self) -> list[Path]:
+        return [path for each in self._campaigns.values() for path in each.ledger.files()[-1:]]
+
+    def sentences(self) -> Iterator[str]:
+        for name, due in self._due.items():
+            if due:
+                left = counted(len(self._campaigns[name].unfinished()), "task")
+                yield f"The bag {name} has {left} to {' and '.join(due)}, outside any `budget`."
+
+    def requests(self) -> list[sbatch.JobRequest]:
+        return [self.request(due[0], name) for name, due in self._due.items() if due]
+
+    def request(self, stage: str, name: str) -> sbatch.JobRequest:
+        """Whole nodes: one to plan on, and as many as the plan chose to run on."""
+        campaign, cluster = self._campaigns[name], self._spec.cluster
+        assert cluster
+        pool = cluster.pools["gpu" if campaign.bag.gpus else "cpu"]
+        nodes, seconds = 1, campaign.bag.deadline or _UNPLANNED_S
+        if stage == EXECUTE and (choice := self._choice(campaign)):
+            nodes, seconds = min(choice.nodes, pool.nodes), choice.outlook.makespan_upper_s
+            seconds *= choice.nodes / nodes
+        minutes = math.floor(min(_SLACK * seconds + _START_S, pool.longest_s or math.inf) / 60)
+        whole = Layout(threads=pool.cpus, gpus=pool.gpus if campaign.bag.gpus else 0)
+        return replace(sbatch.request(self._spec.site, cluster, [whole], minutes), nodes=nodes)
