@@ -14,9 +14,13 @@ setup: $(READY)
 $(READY): envs/requirements.txt envs/mpich.txt scripts/setup.py
 	@$(PYTHON) scripts/setup.py $(VENV) $(MPI)
 
+# ARGS may select tests of one kind only.
+OR_NONE = $(if $(ARGS),|| test $$? = 5)
+
 # Many tests wait for sensors or for Slurm, so more workers than cores still pay.
 test: $(READY)
-	$(BIN)/python -m pytest --numprocesses=4 --dist=worksteal $(ARGS)
+	$(BIN)/python -m pytest -m "not alone" --numprocesses=4 --dist=worksteal $(ARGS) $(OR_NONE)
+	$(BIN)/python -m pytest -m alone $(ARGS) $(OR_NONE)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -1,7 +1,11 @@
+import signal
 import tempfile
 from pathlib import Path
 
 import pytest
+
+# A shell starts a background job with Ctrl-C ignored, and what the tests start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import os
+import signal
 import subprocess
 import sys
 import time
@@ -85,11 +87,19 @@ class StudyFolder:
     def run(self, *arguments, env=None):
         return joulefront("run", *arguments, cwd=self.folder, env=env, timeout=600)
 
+    @contextlib.contextmanager
     def start(self, command=(sys.executable, "-m", "joulefront", "run")):
         with (self.folder / "output.txt").open("w") as output:
-            return subprocess.Popen(
+            process = subprocess.Popen(
                 command, cwd=self.folder, stdout=output, stderr=output, start_new_session=True
             )
+        try:
+            yield process
+            process.wait(120)
+        finally:
+            if process.poll() is None:
+                os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
 
     def rows(self, table):
         path = self.results / f"tables/{table}.parquet"

@@ -68,7 +68,7 @@ if [ "$kind" = accounting ]; then
   mount -t tmpfs none /sys
   for part in sys/*; do mkdir "/$part"; mount --rbind "$part" "/$part"; done
   umount --lazy sys
-  "$python" "$here/counters.py" /sys/cray/pm_counters &
+  nice -n -20 "$python" "$here/counters.py" /sys/cray/pm_counters &
   mariadbd --no-defaults --datadir="$folder/db" --innodb-log-file-size=8M --user=root \
     --innodb-flush-log-at-trx-commit=0 --skip-grant-tables --socket="$folder/db.socket" \
     --bind-address=127.0.0.1 --pid-file="$folder/db.pid" &

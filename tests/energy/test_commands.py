@@ -78,6 +78,7 @@ def test_a_meter_command_that_fails(words, reason, tmp_path, monkeypatch):
     assert reason in found(tmp_path, "meter", meter_command=words).status.reason
 
 
+@pytest.mark.alone
 def test_a_meter_that_hangs_holds_nothing_up_and_is_ended(tmp_path, monkeypatch):
     monkeypatch.setattr(command, "TIMEOUT_S", 3600)
     script = 'cd "$0"; [ -e tried ] && echo $$ > pid && exec sleep 3600; touch tried; echo 80'

@@ -54,6 +54,7 @@ def test_an_index_among_unlike_gpus_is_not_guessed():
     assert selected(gpus, CUDA_VISIBLE_DEVICES="0", CUDA_DEVICE_ORDER="PCI_BUS_ID") == ["GPU-a"]
 
 
+@pytest.mark.alone
 def test_one_gpu_of_eight_is_charged_and_known_by_its_uuid(tmp_path, monkeypatch):
     gpus = [FakeGpu(f"GPU-{index}", 100 * 2 ** (index % 4)) for index in range(8)]
     nvml = FakeNvml(*gpus).install(monkeypatch, tmp_path)

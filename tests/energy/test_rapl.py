@@ -16,6 +16,7 @@ from joulefront.energy.sensors import perf
 LOOSELY = 0.2  # tells one count of a zone from none or two, in a brief launch on a busy machine
 
 
+@pytest.mark.alone
 def test_a_live_counter_that_wraps_several_times_is_read_within_two_percent(tmp_path):
     zones = rapl_tree(tmp_path, range_uj=100 * 10**6)
     watts = {folder: 25 if "dram" in name else 120 for name, folder in zones.items()}

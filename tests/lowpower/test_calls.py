@@ -39,6 +39,7 @@ def test_under_spin_it_does_not(open_mpi, tmp_path):
 
 
 @pytest.mark.parametrize(("size", "sleeps"), [(8, False), (32_000, True)])
+@pytest.mark.alone
 def test_a_root_waits_for_a_late_receiver_only_where_mpi_would_hold_it(
     open_mpi, size, sleeps, tmp_path
 ):

@@ -61,6 +61,7 @@ def node(mpich, tmp_path):
         ("scaling_setspeed", {"scaling_governor": "userspace", "scaling_setspeed": 2_000_000}),
     ],
 )
+@pytest.mark.alone
 def test_the_clock_is_low_in_every_wait_and_back_after_it(node, name, files):
     file = node.add_policies(**files) / name
     before = kernel.snapshot(node.sysfs)

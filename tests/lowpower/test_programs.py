@@ -21,6 +21,7 @@ def stock_and_ours(mpi, ranks, command, profile, **options):
     ]
 
 
+@pytest.mark.alone
 def test_the_profile_of_an_mpi4py_program(mpi, tmp_path):
     library = mpi.prefix / "lib/libmpi.so.12"
     chosen = {"MPI4PY_LIBMPI": str(library)} if library.exists() else {}
@@ -49,6 +50,7 @@ def test_the_profile_of_an_mpi4py_program(mpi, tmp_path):
     ("family", "binding"),
     [("openmpi", "HEADER"), ("openmpi", "MODULE"), ("openmpi", "F08"), ("intel", "HEADER")],
 )
+@pytest.mark.alone
 def test_fortran(family, binding, tmp_path):
     mpi = mpi_of(family)
     support.tool("gfortran")

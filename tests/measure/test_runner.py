@@ -103,6 +103,7 @@ def test_marks_of_one_rank_alone_do_not_pass_for_the_cpu_time_of_all(study):
     assert (case["region"], case["energy_flags"]) == ("timed", "assumed_load")
 
 
+@pytest.mark.alone
 def test_confirming_uses_fresh_launches_once(study):
     program = {"run": "sleep {s}", "alternatives": {"s": [0.01, 0.15]}}
     study.configure(programs={"p": program}).measure()
@@ -120,6 +121,7 @@ def test_the_estimate_counts_launches_and_node_hours(study):
     assert (estimate.launches, estimate.node_hours) == ((14, 22), pytest.approx((1.4, 2.2)))
 
 
+@pytest.mark.alone
 def test_the_budget_stops_the_launches_and_then_refuses_more(study):
     budget_s = 2
     program = {"run": "sleep 0.2", "repeats": {"min": 50, "max": 50}}

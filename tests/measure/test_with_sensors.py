@@ -31,6 +31,7 @@ def rapl(sysfs, monkeypatch):
         yield
 
 
+@pytest.mark.alone
 def test_a_study_has_measured_energy_and_a_power_curve(study, rapl):
     mark = 'echo {} timed $(date +%s.%N) >> "$JOULEFRONT_MARKS"'
     study.script("work", f"sleep 1; {mark.format('begin')}; sleep 3; {mark.format('end')}")
@@ -48,6 +49,7 @@ def test_a_study_has_measured_energy_and_a_power_curve(study, rapl):
     assert list(study.results.glob("figures/power*.png"))
 
 
+@pytest.mark.alone
 def test_measure_prints_one_object(sysfs, rapl):
     command = ["--sysfs", sysfs, "--json", "--", "sh", "-c", "echo noise; sleep 3"]
     done = succeeded(joulefront("measure", *command))
@@ -90,6 +92,7 @@ def test_a_meters_log_is_applied_afterwards(study):
     assert launch["energy_j"] == pytest.approx(250 * launch["time_s"])
 
 
+@pytest.mark.alone
 def test_a_case_is_charged_only_for_the_gpus_that_it_asks_for(study, sysfs, rapl, monkeypatch):
     FakeNvml(FakeGpu("GPU-a", 60), FakeGpu("GPU-b", 300)).install(monkeypatch, sysfs)
     script = "echo cards: $CUDA_VISIBLE_DEVICES; sleep 2"
