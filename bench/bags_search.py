@@ -104,7 +104,7 @@ def figures() -> Iterator[Figure]:
             f"{rival} {np.median([each.excess for each in results]):.1f}"
             for rival, results in rivals.items()
         )
-        note += f"; waste {np.median([each.waste for each in ours]):.1f}"
+        note += f"; wasted {np.median([each.waste for each in ours]):.0f}"
         excess = float(np.median([each.excess for each in ours]))
         yield Figure(f"{name}: median % over the best energy", excess, at_most=2, note=note)
     results = [result for _, result in everything]

@@ -1,6 +1,10 @@
+import contextlib
+
 import pytest
 
 from joulefront.errors import BadInput
+from joulefront.pipeline.bags import BagJobs
+from joulefront.pipeline.files import Files
 from report.constructed import text_of
 from studies import succeeded
 
@@ -16,7 +20,15 @@ def test_a_study_plans_and_runs_its_bags(study):
     page = text_of((study.results / "report.html").read_text())
     assert "No schedule is within the deadline of 1" in page
     assert "Run, as it went" in page and "task 21: exit status 4" in page
-    assert "Nothing to be done" in succeeded(study.run("-n")).stdout
+    assert _due(study) == []
+    (sentence,) = _due(study, remeasure="failed")
+    assert "1 task to run" in sentence
+
+
+def _due(study, **overrides):
+    spec = study.plan(**overrides).spec
+    with contextlib.chdir(study.folder):
+        return list(BagJobs(spec, Files(spec.study.results)).sentences())
 
 
 @pytest.mark.parametrize(

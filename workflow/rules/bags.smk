@@ -7,7 +7,7 @@ for stage in (PLAN, EXECUTE):
         name:
             f"bag_{stage}_job"
         input:
-            [FILES.bag_stamp(PLAN)] if stage == EXECUTE else [],
+            [FILES.bag_stamp(PLAN)] if stage == EXECUTE else ancient(RUN.before_bags),
             spec=ancient(FILES.spec),
         output:
             touch(FILES.bag_stamp(stage)),

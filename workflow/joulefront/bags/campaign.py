@@ -16,7 +16,7 @@ from joulefront.bags.ledger import Findings, Ledger, Record
 from joulefront.bags.nodes import Nodes
 from joulefront.bags.slots import Task
 from joulefront.bags.space import configurations
-from joulefront.bags.survey import NothingFinished, survey
+from joulefront.bags.survey import NothingFinished, survey, warning
 from joulefront.bags.watch import watching
 from joulefront.config.bags import Bag
 from joulefront.config.site import Site
@@ -88,6 +88,8 @@ class Campaign:
         left = [task.number - 1 for task in self.unfinished()]
         most = max(*(self.bag.nodes or [self.bag.max_nodes]), sum(held.values()))
         say(f"Planning {counted(len(left), 'task')}; {counted(len(space), 'configuration')} fit.")
+        if doubt := warning(self.bag, space, len(left)):
+            say(doubt)
         try:
             found = survey(nodes, self.bag, space, left, most)
         except NothingFinished as error:

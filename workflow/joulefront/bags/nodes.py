@@ -42,7 +42,7 @@ class Nodes:
         self.kinds: list[NodeKind] = []
         self.flags: set[str] = set()
         self._crews: dict[str, Crew] = {}
-        self._repeatable: set[int] = set()
+        self._tried: set[int] = set()
 
     @contextmanager
     def held(self, settings: EnergySettings) -> Iterator[None]:
@@ -88,8 +88,8 @@ class Nodes:
     ) -> Stint:
         wanted = max(len(tasks) // (_WAVES_A_NODE * configuration.at_once), 1)
         hosts = self.hosts[configuration.node_type][:wanted]
-        again = [self._tasks[task].key for task in tasks if task in self._repeatable]
-        self._repeatable.update(tasks)
+        again = [self._tasks[task].key for task in tasks if task in self._tried]
+        self._tried.update(tasks)
         journal = self._book.begin(ledger.PROBE, label=str(configuration), again=again)
         limit_s = min(filter(None, [limit_s, self._bag.timeout]), default=None)
         chosen = [self._tasks[task] for task in tasks]
@@ -130,7 +130,7 @@ class Nodes:
         setups = {host: self._setup(each, timeout_s) for host, each in placed.items()}
         orders = dispatch.Orders(tasks, setups, retries, journal.absolute())
         used = {each.node_type: each for each in placed.values()}
-        folder = self._crew.nodes[0].temp_folder / f"bag-{os.urandom(8).hex()}"
+        folder = orders.journal.parent  # a station wants one for records of ranks, and finds none
         for name, each in used.items():
             self._crews[name].begin(Order(folder, Command([], {}, knobs=dict(each.knobs))))
         if self._crew.job:

@@ -47,6 +47,8 @@ class Prober:
         self.stints: list[Stint] = []
         self._panel: list[tuple[int, float]] = []
         self.typical_s = self._scatter = self._finished_share = 0.0
+        self._mean_size = 0.0  # in typical tasks, once it is known
+        self._worth = 0.0  # of the work done since the pilot, in typical tasks
 
     def run(
         self, configuration: Configuration, tasks: Indices, limit_s: float | None = None
@@ -67,9 +69,11 @@ class Prober:
         if len(done) < max(widest * self.is_paired, 2):
             return False
         logs = np.log([seconds for _, seconds in done])
-        self.typical_s, self._scatter = math.exp(np.median(logs)), float(logs.std(ddof=1))
+        # Repeats are waste, so they use shorter tasks; but the shortest may be mostly start-up.
+        self.typical_s = math.exp(np.quantile(logs, 0.25 if self.is_paired else 0.5))
+        self._scatter = float(logs.std(ddof=1))
         self._finished_share = len(done) / len(stint.tasks)
-        # Tasks of like length leave no slot waiting, and the median one is cheap on a skewed bag.
+        # Tasks of like length leave no slot waiting.
         self._panel = sorted(done, key=lambda pair: abs(math.log(pair[1] / self.typical_s)))
         return True
 
@@ -103,9 +107,27 @@ class Prober:
             done = seconds[np.array(stint.finished) & (seconds > 0)]
             is_usable = len(done) >= _LEAST_FINISHED * self._finished_share * len(seconds)
             task_s = math.exp(np.log(done).mean()) if len(done) else self.typical_s
+            self._worth += float(done.sum()) / task_s
         return Reading(configuration, task_s, stint.busy_w, self.error(configuration), is_usable)
 
+    def weigh(self, best: Reading) -> None:
+        """Once: learn how the mean task compares with the typical one, which a few tasks gave.
+
+        That is done on the best configuration so far, where it wastes little.
+        """
+        if self._mean_size or not self.is_paired or len(self.untried) < 3 * FIRST_BATCH:
+            return
+        stint = self.run(best.configuration, self.fresh(FIRST_BATCH))
+        sizes = np.array(stint.seconds) / best.task_s
+        self._worth += float(sizes.sum())
+        self._mean_size = float(
+            max(sizes.mean() - sizes.std() / math.sqrt(len(sizes)), sizes.min())
+        )
+
     def wasted(self, best: Reading) -> float:
-        """The energy spent beyond what the same work takes at best, in typical tasks at best."""
-        spent_j = sum(stint.energy_j for stint in self.stints)
-        return spent_j / best.task_j - (self.count - len(self.untried))
+        """The energy spent beyond what the same work takes at best, in tasks at best."""
+        pilot, *later = self.stints
+        # The pilot's tasks count as typical ones: one long task must not use up the allowance.
+        task_j = pilot.busy_w * self.typical_s / pilot.configuration.at_once
+        spent_j = len(pilot.tasks) * task_j + sum(stint.energy_j for stint in later)
+        return (spent_j / best.task_j - len(pilot.tasks) - self._worth) / (self._mean_size or 1)

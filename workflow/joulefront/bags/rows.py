@@ -69,7 +69,12 @@ def outcome_row(campaign: Campaign, found: Findings | None, planned: Plan | None
                 f"{counted(survey.censored, 'sampled task')} failed or timed out. Their times "
                 "count as they were, so the figures are for one attempt at each task."
             )
-    return row | _last_run(campaign)
+    row |= _last_run(campaign)
+    choice, held = planned and planned.choice, sum(found.held.values()) if found else 0
+    if choice and choice.nodes > held and "label" not in row:
+        needs = f"the plan needs {choice.nodes} nodes, and was made on {held}"
+        row["remedy"] = "; ".join(filter(None, [row["remedy"], needs]))
+    return row
 
 
 def _cause(attempt: ledger.Record) -> str:

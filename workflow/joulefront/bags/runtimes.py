@@ -48,7 +48,7 @@ class Runtimes:
 def read_runtimes(path: Path, kind: str | None = None, by: str | None = None) -> Runtimes:
     """Every task's runtime, in the order of the file. `kind` picks a program or a job name."""
     head = read_bytes(path)[: 2**16].replace(b"\0", b"").decode("ascii", "ignore")
-    if re.match(r'\s*[{[]\s*["{}]', head):
+    if path.suffix.lower() == ".json" or re.match(r'\s*[{[]\s*["{}]', head):
         entries, warnings = logs.read_wfformat(path, kind)
     elif logs.is_swf(path, head):
         if kind:

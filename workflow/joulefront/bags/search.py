@@ -14,9 +14,9 @@ from joulefront.bags.surrogate import Surrogate, features
 _MOST_WASTE = 0.2  # of one bag's energy
 _FULL_SEARCH = 1000  # a smaller bag is searched as one of this size while the savings pay for it
 _MOST_PROBES = 300
-_LOOK_AHEAD = 5  # a probe also prepares later ones, so it is worth more than its own gain
+_LOOK_AHEAD = 15  # a probe also prepares later ones, so it is worth more than its own gain
 _HOPELESS = 2.0  # times the best one's energy
-_BOLDEST = 3.0  # the model is surer than it should be, so at first its errors are taken this wide
+_BOLDEST = 4.0  # the model is surer than it should be, so at first its errors are taken this wide
 _REFIT_GROWTH = 1.25
 
 
@@ -87,6 +87,8 @@ def guided(prober: Prober, space: Sequence[Configuration], most_pace_s: float) -
         best = least_energy(smoothed, most_pace_s)
         saved = prober.count * (readings[0].task_j / best.task_j - 1)
         allowed = max(_MOST_WASTE * prober.count, min(_MOST_WASTE * _FULL_SEARCH, saved))
+        if prober.wasted(best) > allowed / 3:
+            prober.weigh(best)
         left = 1 - prober.wasted(best) / allowed
         gains = beliefs.gains(best, most_pace_s, 1 + (_BOLDEST - 1) * min(max(2 * left, 0), 1))
         relative = beliefs.task_j / best.task_j

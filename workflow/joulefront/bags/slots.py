@@ -1,8 +1,8 @@
 """A task, and the slot of a node that runs it. Every MPI worker imports this, so it stays light."""
 
+import json
 import os
 import subprocess
-import tempfile
 import threading
 from collections.abc import Mapping
 from contextlib import suppress
@@ -77,23 +77,27 @@ class Slot:
         log = task.log(self._setup.logs)
         log.parent.mkdir(parents=True, exist_ok=True)
         timed_out = threading.Event()
-        with tempfile.NamedTemporaryFile(prefix="task-") as record, log.open("ab") as output:
-            self._running = running = subprocess.Popen(
-                [self._supervisor, "launch", record.name, *task.argv(self._setup.factors)],
-                env=self._environment | {"JOULEFRONT_TASK": str(task.number)},
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                start_new_session=True,  # so it outlives a kill of our group, and cleans up
-            )
-            if self._is_closed:
-                running.terminate()
-            self._await(running, timed_out)
-            usage = process.Usage.read(Path(record.name))
-        if not usage:
-            raise JoulefrontError(f"task {task.number} left no record. Is the disk full? See {log}")
-        status = "timeout" if timed_out.is_set() else "failed" if usage.code else "ok"
-        figures = {name: getattr(usage, name) for name in ("host", "started", "cpu_s", "code")}
+        # The supervisor writes its record to a pipe: a file would cost as much as the dispatch.
+        reading, writing = os.pipe()
+        with os.fdopen(reading, "rb") as record:
+            with os.fdopen(writing, "wb"), log.open("ab") as output:
+                argv = task.argv(self._setup.factors)
+                self._running = running = subprocess.Popen(
+                    [self._supervisor, "launch", f"/proc/{os.getpid()}/fd/{writing}", *argv],
+                    env=self._environment | {"JOULEFRONT_TASK": str(task.number)},
+                    stdin=subprocess.DEVNULL,
+                    stdout=output,
+                    stderr=output,
+                    process_group=0,  # so it outlives a kill of our group, and cleans up
+                )
+                if self._is_closed:
+                    running.terminate()
+                self._await(running, timed_out)
+            if not (written := record.read()):
+                raise JoulefrontError(f"the supervisor of task {task.number} was killed; see {log}")
+        usage = json.loads(written)
+        status = "timeout" if timed_out.is_set() else "failed" if usage["code"] else "ok"
+        figures = {name: usage[name] for name in ("host", "started", "cpu_s", "code")}
         return {"task": task.number, "key": task.key, "status": status, **figures}
 
     def _await(self, running: subprocess.Popen[bytes], timed_out: threading.Event) -> None:

@@ -14,6 +14,7 @@ from joulefront.bags.space import Configuration
 # Log-normal priors: a factor's reach, as a share of its range; and the spread of a log figure.
 _REACH, _SPREAD, _PRIOR_WIDTH = 1.4, 0.3, 1.0
 _OFFSET_VARIANCE = 0.25
+_QUIRK = 0.01  # by which a configuration departs from any smooth trend
 
 
 def features(space: Sequence[Configuration]) -> tuple[Floats, int]:
@@ -49,8 +50,8 @@ def _as_numbers(values: Sequence[object]) -> Floats | None:
 
 
 def _matern(distance: Floats) -> Floats:
-    """With smoothness 3/2."""
-    return (1 + distance) * np.exp(-distance)
+    """With smoothness 5/2."""
+    return (1 + distance + distance**2 / 3) * np.exp(-distance)
 
 
 class Surrogate:
@@ -67,21 +68,23 @@ class Surrogate:
             distance = np.sqrt(5 * gaps @ np.exp(-2 * self._scales[:-1]))
             variance = math.exp(2 * self._scales[-1])
             self._known[index] = variance * _matern(distance) + _OFFSET_VARIANCE
+            self._known[index][index] += _QUIRK**2
         return self._known[index]
 
     def fit(self, probed: Sequence[int], values: Floats, noise: Floats) -> None:
         """Choose the most probable scales. `noise` holds the variances of the values."""
         points = self._points[list(probed)]
         gaps = (points[:, None] - points) ** 2
+        fixed = _OFFSET_VARIANCE + np.diag(noise) + _QUIRK**2 * np.equal.outer(probed, probed)
 
         def cost(scales: Floats) -> tuple[float, Floats]:
             parts, variance = 5 * gaps * np.exp(-2 * scales[:-1]), math.exp(2 * scales[-1])
             distance = np.sqrt(parts.sum(2))
             signal = variance * _matern(distance)
-            factor = cho_factor(signal + _OFFSET_VARIANCE + np.diag(noise), lower=True)
+            factor = cho_factor(signal + fixed, lower=True)
             weights = cho_solve(factor, values)
             slope = (cho_solve(factor, np.eye(len(values))) - np.outer(weights, weights)) / 2
-            by_part = slope * variance * np.exp(-distance)
+            by_part = slope * variance * (1 + distance) * np.exp(-distance) / 3
             gradient = np.append(np.tensordot(by_part, parts), 2 * (slope * signal).sum())
             off = (scales - self._prior) / _PRIOR_WIDTH
             misfit = values @ weights / 2 + np.log(np.diag(factor[0])).sum()
@@ -102,6 +105,7 @@ class Surrogate:
         variance = (
             math.exp(2 * self._scales[-1])
             + _OFFSET_VARIANCE
+            + _QUIRK**2
             - np.einsum("ij,ij->j", whitened, whitened)
         )
         return whitened.T @ (inverse @ values), np.sqrt(np.maximum(variance, 1e-12))

@@ -15,6 +15,7 @@ from joulefront.errors import JoulefrontError
 from joulefront.units import counted
 
 _LEAST_WAVES = 60  # of a full node; in a smaller bag, a few probes cost more than 10% of it
+_USUAL_PROBES, _USUAL_SAVING = 40, 0.05
 _COARSEST = 0.15  # the error of one probe, beyond which probes cannot be told apart
 _BOUND_ALLOWANCE = 1.25  # a typical bound over its estimate, before the sample gives the real one
 
@@ -91,6 +92,19 @@ def survey(
         energy_j=sum(stint.energy_j for stint in prober.stints),
         wasted_j=_wasted_j(prober.stints[:searched], sampled, others),
         advice=advice,
+    )
+
+
+def warning(bag: Bag, space: Sequence[Configuration], tasks: int) -> str:
+    """What can be said against a search before it starts. Repeated tasks are its main cost."""
+    widest = max(each.at_once for each in space)
+    cost = min(_USUAL_PROBES, 4 * len(space)) * widest / tasks
+    searches = bag.search == "model" and len(space) > 1 and tasks >= _LEAST_WAVES * widest
+    if not (searches and bag.repeatable and cost > _USUAL_SAVING):
+        return ""
+    return (
+        f"The search will repeat about {cost:.0%} of the bag, so it is unlikely to pay for itself "
+        "in one run unless all cores at the highest clock is a poor choice. `search: none` skips it."
     )
 
 

@@ -76,6 +76,7 @@ class JobsView:
         self.literature: list[Path] = []
         self.bag_files: list[Path] = []
         self.bag_stamps: list[Path] = []
+        self.before_bags: list[Path] = []
         self.meter_logs: list[Path] = []
 
     def unstamped(self, stage: str) -> str:
@@ -118,6 +119,8 @@ class Run(JobsView):
         stages = [MEASURE, *[CONFIRM] * any(each.endswith(CONFIRM) for each in call.targets)]
         for stage in stages if measures else ():
             self.stamps[stage] = [self.files.stamp(stage, name) for name in plan.allocations()]
+        if not call.submits:  # so that no sampled task pays for building a benchmark's kernels
+            self.before_bags = self.stamps[MEASURE]
         self.bag_stamps = self._bags.stamps() if measures else []
         if call.plans and call.submits:
             self._try_requests()

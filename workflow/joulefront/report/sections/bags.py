@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator
 
+from matplotlib.axes import Axes
+
 from joulefront.bags import wording
-from joulefront.report import tradeoff, words
+from joulefront.report import drawing, tradeoff, words
 from joulefront.report.blocks import (
     MOST_PLOTS,
     MOST_ROWS,
@@ -19,7 +21,7 @@ from joulefront.report.blocks import (
 from joulefront.report.results import Results, figure_of, grouped
 from joulefront.stats.intervals import Estimate
 from joulefront.store.parquet import Row
-from joulefront.units import counted, format_duration, format_energy
+from joulefront.units import JOULES, counted, format_duration, format_energy
 
 _LITTLE = 0.01
 _HEADINGS = (
@@ -97,13 +99,22 @@ def _plan_plot(bag: Row, plans: list[Row]) -> Plot:
 
     points, limits = list(map(point, plans)), tradeoff.Limits(bag["deadline_s"])
     names = "Makespan, predicted", words.marked("Energy, predicted", plans[0])
+
+    def draw(axes: Axes) -> None:
+        tradeoff.draw(axes, points, limits, names)
+        # The front's line hides the bars of time, so their ends get a mark.
+        seconds = drawing.time_unit(max(row["makespan_s"] for row in plans))[1]
+        joules = JOULES[format_energy(max(row["energy_j"] for row in plans)).split()[-1]]
+        ends = [(row["makespan_upper_s"] / seconds, row["energy_j"] / joules) for row in plans]
+        axes.plot(*zip(*ends, strict=True), "|", color=drawing.INK, label="95% bound on makespan")
+
     return Plot(
         f"bag {bag['bag']} plan",
         f"Plan for {bag['bag']}: the {counted(plans[0]['tasks'], 'task')} left after the sample",
         "Marks are estimates, and bars reach to their 95% upper bounds; the choice is held against "
         f"the bounds. Lower left is better. Energy is {wording.energy_kind(plans[0])}.",
         plans,
-        lambda axes: tradeoff.draw(axes, points, limits, names),
+        draw,
     )
 
 
