@@ -1,5 +1,6 @@
 """Real bags on this computer: what a task costs to dispatch, and a run against its bound."""
 
+import os
 import random
 import subprocess
 import tempfile
@@ -26,12 +27,15 @@ def _run(**keys: object) -> Row:
 
 
 def figures() -> Iterator[Figure]:
+    before = sum(os.times()[:4])
     row = _run(run="true {n}", sweep={"n": list(range(TASKS))}, at_once=1)
+    cpu_s = (sum(os.times()[:4]) - before) / TASKS
     ours = row["actual_makespan_s"] / row["run_tasks"]
     start = time.perf_counter()
     subprocess.run(["xargs", "-n1", "true"], input=b"1\n" * TASKS, check=True)
     plain = (time.perf_counter() - start) / TASKS
     yield Figure("dispatch: ms for a task that does nothing", 1000 * ours, at_most=5)
+    yield Figure("dispatch: ms of CPU, with the task's own", 1000 * cpu_s, at_most=5)
     yield Figure("dispatch: over xargs", ours / plain, note=f"xargs: {1000 * plain:.2f} ms")
 
     rng = random.Random(1)

@@ -81,7 +81,8 @@ def _filled(bag: Bag, factors: Mapping[str, str]) -> Iterator[_Draft]:
 def _rows(path: Path, names: list[str]) -> list[dict[str, str]]:
     """Cells stay as they are written."""
     table = read_table(path, names)
-    if table.warnings:  # a row that was taken for a total would be a task that never runs
-        raise BadInput(f"{table.warnings[0]}; remove that line, or put it above another task")
+    for warning in table.warnings:
+        if "left out" in warning:  # a row that was taken for a total would be a task never run
+            raise BadInput(f"{warning}; remove that line, or put it above another task")
     columns = {name: table.texts(name) for name in names}
     return [{name: columns[name][row] for name in names} for row in range(len(table.lines))]

@@ -11,16 +11,17 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, cast
+from typing import Any, TextIO, cast
 
 from joulefront.bags.slots import Setup, Slot, Task
 
-_SYNC_S = 1.0  # a record outlives our death at once, and the node's after at most a task more
+_SYNC_S = 1.0  # a record outlives our death at once, and the node's after this long
 _SPARE_RANK_POLL_S = 0.05
 _here = threading.local()
 
@@ -38,14 +39,33 @@ def _attempt(task: Task) -> dict[str, Any]:
     return slot.run(task)
 
 
+@contextmanager
+def _synced(path: Path) -> Iterator[TextIO]:
+    """Open for appending. It reaches the disk from a thread, so that no slot waits for that."""
+    over = threading.Event()
+
+    def sync() -> None:
+        while not over.wait(_SYNC_S):
+            os.fdatasync(file)
+        os.fdatasync(file)
+
+    with path.open("a") as file, ThreadPoolExecutor(1) as aside:
+        syncing = aside.submit(sync)
+        try:
+            yield file
+        finally:
+            over.set()
+        syncing.result()
+
+
 def _feed(executor: Executor, orders: Orders) -> None:
     """A slot gets a task only once its last is in the journal, so a kill repeats no other."""
     free = sum(setup.at_once for setup in orders.setups.values())
     waiting = deque((task, orders.retries) for task in orders.tasks)
     flying: dict[Future[dict[str, Any]], tuple[Task, int, float]] = {}
     landed: SimpleQueue[Future[dict[str, Any]]] = SimpleQueue()
-    start = synced = time.monotonic()
-    with orders.journal.open("a") as journal:
+    start = time.monotonic()
+    with _synced(orders.journal) as journal:
         while waiting or flying:
             while waiting and len(flying) < free:
                 (task, retries), now = waiting.popleft(), time.monotonic()
@@ -55,9 +75,6 @@ def _feed(executor: Executor, orders: Orders) -> None:
             now = time.monotonic()
             attempt = future.result() | {"slot_s": now - sent, "end_s": now - start}
             print(json.dumps({"kind": "attempt", **attempt}), file=journal, flush=True)
-            if now - synced > _SYNC_S:
-                os.fdatasync(journal)
-                synced = now
             if attempt["status"] != "ok" and retries:
                 waiting.appendleft((task, retries - 1))
 

@@ -32,6 +32,7 @@ from joulefront.measure.station import Description, Order, Report
 from joulefront.units import format_duration
 
 _IDLE_S = 1.0
+_HICCUP_S = 0.5  # a delay that says nothing of a configuration
 _WAVES_A_NODE = 4  # a probe spreads to another node only if it keeps that one so busy
 
 
@@ -91,7 +92,9 @@ class Nodes:
         again = [self._tasks[task].key for task in tasks if task in self._tried]
         self._tried.update(tasks)
         journal = self._book.begin(ledger.PROBE, label=str(configuration), again=again)
-        limit_s = min(filter(None, [limit_s, self._bag.timeout]), default=None)
+        limit_s = min(
+            filter(None, [limit_s and limit_s + _HICCUP_S, self._bag.timeout]), default=None
+        )
         chosen = [self._tasks[task] for task in tasks]
         attempts, drawn = self.work(
             journal, dict.fromkeys(hosts, configuration), chosen, limit_s, 0

@@ -8,9 +8,9 @@ from joulefront.bags.campaign import Campaign
 from joulefront.bags.ledger import Findings
 from joulefront.bags.plan import Plan
 from joulefront.bags.space import guesses
-from joulefront.bags.survey import Survey
 from joulefront.config.site import Site
 from joulefront.config.study import Study
+from joulefront.energy.channel import MODELLED
 from joulefront.store.parquet import Row, write_table
 from joulefront.store.schemas import BAG_PLANS, BAGS
 from joulefront.units import counted, format_energy
@@ -62,7 +62,7 @@ def outcome_row(campaign: Campaign, found: Findings | None, planned: Plan | None
             "wasted_j": survey.wasted_j,
             "energy_method": found.energy_method,
             "energy_boundary": found.energy_boundary,
-            "warnings": [*survey.advice, *_payoff(survey, found.left), *found.warnings],
+            "warnings": [*survey.advice, *_payoff(found), *found.warnings],
         }
         if survey.censored:
             row["warnings"].append(
@@ -83,17 +83,19 @@ def _cause(attempt: ledger.Record) -> str:
     return f"exit status {attempt['code']}" if attempt["code"] > 0 else f"signal {-attempt['code']}"
 
 
-def _payoff(survey: Survey, tasks: int) -> list[str]:
+def _payoff(found: Findings) -> list[str]:
+    survey, tasks = found.survey, found.left
     readings = {each.configuration: each for each in survey.readings}
     if not survey.probes or len(readings) == 1:
         return []
     guess = readings[guesses(list(readings))[0]]
     saved_j = tasks * (guess.task_j - min(each.task_j for each in survey.readings))
     saved, cost = format_energy(saved_j), format_energy(survey.wasted_j)
+    mark = ", by modelled energy" if found.energy_method == MODELLED else ""
     verdict = "paid for itself" if saved_j > survey.wasted_j else "did not pay for itself"
     return [
         f"The search {verdict}: it cost {cost}, and saves up to {saved} on the rest of the "
-        f"bag against {guess.configuration}."
+        f"bag against {guess.configuration}{mark}."
     ]
 
 

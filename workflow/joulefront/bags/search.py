@@ -83,6 +83,7 @@ def guided(prober: Prober, space: Sequence[Configuration], most_pace_s: float) -
     if not any(each.is_usable for each in readings):
         return readings
     beliefs, sizes = _Beliefs(space), np.array([prober.size(each) for each in space])
+    fewest, most = min(2 * beliefs.factors + 2, len(space)), min(_MOST_PROBES, 6 * len(space))
     while smoothed := beliefs.update(readings):
         best = least_energy(smoothed, most_pace_s)
         saved = prober.count * (readings[0].task_j / best.task_j - 1)
@@ -93,21 +94,15 @@ def guided(prober: Prober, space: Sequence[Configuration], most_pace_s: float) -
         gains = beliefs.gains(best, most_pace_s, 1 + (_BOLDEST - 1) * min(max(2 * left, 0), 1))
         relative = beliefs.task_j / best.task_j
         # A task that is not repeated is work done, so only its excess is a cost.
-        costs = sizes * (
-            relative.clip(1, _HOPELESS) if prober.is_paired else (relative - 0.9).clip(0.1)
-        )
-        chosen = int(np.argmax(gains / costs))
-        pays = (
-            _LOOK_AHEAD * gains[chosen] * max(prober.count, allowed / _MOST_WASTE) > costs[chosen]
-        )
-        has_looked = len(readings) >= min(2 * beliefs.factors + 2, len(space))
-        is_spent = costs[chosen] > left * allowed or len(readings) >= min(
-            _MOST_PROBES, 6 * len(space)
-        )
-        if is_spent or (has_looked and not pays) or not prober.can_probe(space[chosen]):
+        excess = relative.clip(1, _HOPELESS) if prober.is_paired else (relative - 0.9).clip(0.1)
+        chosen = int(np.argmax(gains / (sizes * excess)))
+        cost, stake = sizes[chosen] * excess[chosen], allowed / _MOST_WASTE
+        pays = len(readings) < fewest or _LOOK_AHEAD * gains[chosen] * stake > cost
+        is_spent = cost > left * allowed or len(readings) >= most
+        if is_spent or not pays or not prober.can_probe(space[chosen]):
             break
         watts = beliefs.task_j[chosen] / beliefs.pace_s[chosen]
-        readings.append(
-            prober.read(space[chosen], _HOPELESS * max(best.task_j / watts, best.pace_s))
-        )
+        hopeless_s = _HOPELESS * max(best.task_j / watts, best.pace_s)
+        is_proven = any(each.configuration == space[chosen] for each in smoothed)
+        readings.append(prober.read(space[chosen], None if is_proven else hopeless_s))
     return smoothed

@@ -104,7 +104,7 @@ def warning(bag: Bag, space: Sequence[Configuration], tasks: int) -> str:
         return ""
     return (
         f"The search will repeat about {cost:.0%} of the bag, so it is unlikely to pay for itself "
-        "in one run unless all cores at the highest clock is a poor choice. `search: none` skips it."
+        "unless all cores at the highest clock is a poor choice. `search: none` skips it."
     )
 
 

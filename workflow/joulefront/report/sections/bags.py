@@ -48,7 +48,9 @@ def _of_commands(bag: Row, plans: list[Row]) -> Iterator[Block]:
         lead = "Take care" if choice else f"No schedule is within {bag['limits']}"
         sentences.append(f"{lead}: {bag['remedy']}.")
     yield " ".join(sentences)
-    rows = [_predicted("Best plan", choice, choice["tasks"])] if choice else []
+    rows = []
+    if choice and choice["label"] != bag["label"]:
+        rows.append(_predicted("Best plan", choice, choice["tasks"]))
     if bag["label"]:
         energy = bag["actual_energy_j"]
         rows.append(_predicted("Run, as predicted", bag, bag["run_tasks"]))
