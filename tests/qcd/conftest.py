@@ -1,5 +1,7 @@
 import pytest
 
+from device.emulator import device  # noqa: F401 (a fixture)
+
 
 @pytest.fixture(autouse=True)
 def considerate_environment(monkeypatch):

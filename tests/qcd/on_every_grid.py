@@ -3,14 +3,13 @@
 import numpy as np
 
 from joulefront.workloads.qcd import noise, twin
-from joulefront.workloads.qcd.backend import Noise
 from joulefront.workloads.qcd.cpu.gauge import CpuGauge
 from joulefront.workloads.qcd.cpu.library import host_kernels
 from joulefront.workloads.qcd.cpu.operator import CpuBackend
 from joulefront.workloads.qcd.domain import Domain
 from joulefront.workloads.qcd.lattice import EVEN, ODD, Block
-from joulefront.workloads.qcd.observables import polyakov_loop
 from joulefront.workloads.ranks import Alone, world
+from qcd.fields import forces
 
 CASES = [
     ((4, 4, 4, 8), (1, 1, 1, 4), 4),
@@ -21,26 +20,6 @@ CASES = [
     ((4, 6, 12, 2), (1, 1, 4, 1), 2),
     ((12, 12, 12, 32), (1, 1, 1, 4), 1),  # an interior of several pieces
 ]
-
-
-def forces(domain, backend):
-    """Momenta after every kernel that reads a neighbour, and the loops."""
-    gauge = CpuGauge(domain, 8)
-    u, p = gauge.upload(noise.random_links(domain, 3)), gauge.zeros()
-    smeared, gradient = gauge.zeros(), gauge.zeros()
-    gauge.draw_momenta(p, Noise(2, 3))
-    gauge.gauge_kick(p, 0.3, 0, u)
-    gauge.drift(u, 0.1, p)
-    gauge.stout(smeared, 0.1, u)
-    gauge.gauge_kick(p, 0.3, -0.2, u)
-    backend.use_links(smeared)
-    x, y = backend.upload(noise.random_quarks(domain, 1, 3), EVEN), backend.zeros(ODD, 1)
-    backend.hop(y, x)
-    backend.outer_products(gradient, [(0.5, x, y), (-0.5, y, x)])
-    gauge.unsmear(gradient, 0.1, u, smeared)
-    gauge.kick(p, 1, u, gradient)
-    loops = [*gauge.loops(u), gauge.norm2(p), *polyakov_loop(domain, gauge.download(u)).values()]
-    return domain.inner(gauge.download(p)), loops
 
 
 ranks = world()
@@ -66,8 +45,8 @@ for lattice, grid, lanes in CASES:
         np.testing.assert_allclose(found, expected[mine], rtol=0, atol=tolerance)
         np.testing.assert_allclose(norm, twin_norm, rtol=tolerance)
     if whole.sites < 2000:
-        found, loops = forces(part, backend)
-        expected, all_loops = forces(whole, CpuBackend(whole, precision, lanes))
+        found, loops = forces(CpuGauge(part, 8), backend)
+        expected, all_loops = forces(CpuGauge(whole, 8), CpuBackend(whole, precision, lanes))
         np.testing.assert_allclose(found, expected[mine], rtol=0, atol=tolerance)
         np.testing.assert_allclose(loops, all_loops, rtol=tolerance, atol=1e-11)
 if ranks.rank == 0:

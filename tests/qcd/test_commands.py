@@ -10,8 +10,8 @@ import pytest
 from joulefront.workloads.qcd.__main__ import main
 from joulefront.workloads.qcd.cpu.gauge import CpuGauge
 from joulefront.workloads.qcd.cpu.operator import CpuBackend
-from qcd.fields import assert_loops, reference
-from support import missing, mpiexec, run, shared
+from qcd.fields import assert_loops, assert_reference, reference
+from support import ROOT, missing, mpiexec, run, shared
 
 MODULE = [sys.executable, "-m", "joulefront.workloads.qcd"]
 SMALL = ["--lattice", "4x4x4x8", "--threads", "1", "--json"]
@@ -26,15 +26,6 @@ def on_ranks(ranks, *arguments, **options):
     done = run(*mpiexec(ranks), *MODULE, *arguments, timeout=60, **options)
     assert done.returncode == 0, done.stderr
     return json.loads(done.stdout)
-
-
-def assert_reference(found, name, stout, mass):
-    expected = reference(name)[f"stout{stout}"]
-    assert found["verified"]
-    assert_loops(found, expected)
-    if quarks := expected.get(f"m={mass}"):
-        assert found["pion"] == pytest.approx(quarks["C"], rel=1e-9)
-        assert abs(found["condensate"] - quarks["trMinv_over_V"]) < 4 * found["condensate_error"]
 
 
 @pytest.mark.parametrize("name", ["lat.sample.l4448", "lat.sample.l4444"])
@@ -74,8 +65,7 @@ def test_the_avx2_build_gives_them_too():
 
 
 def test_every_way_to_cut_a_lattice_agrees_with_the_twin():
-    script = Path(__file__).with_name("on_every_grid.py")
-    done = run(*mpiexec(4), sys.executable, script, timeout=120)
+    done = run(*mpiexec(4), sys.executable, "-m", "qcd.on_every_grid", cwd=ROOT / "tests")
     assert (done.returncode, done.stdout) == (0, "7 grids agree\n"), done.stderr
 
 
@@ -159,7 +149,6 @@ def test_a_wrong_update_is_not_verified(capsys, monkeypatch):
         ("dslash --lattice 4x4x4", "expected four extents"),
         ("dslash --lattice 4x4x4x5", "must be even"),
         ("dslash --lattice 128x128x128x128 --rhs 16", "MiB available"),
-        ("dslash --device gpu", "use --device cpu"),
         ("dslash --rhs 99", "at most 16"),
         ("cg --precision mixed", "only a solve"),
         ("hmc nowhere.yaml", "nowhere.yaml: no such file"),

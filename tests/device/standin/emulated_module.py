@@ -11,6 +11,10 @@ from joulefront.native.build import build
 HERE = Path(__file__).parent
 SANITIZE = ["-fsanitize=address,alignment,bounds", "-fno-sanitize-recover=all", "-g1"]
 
+_IS_SANITIZED = hasattr(ctypes.CDLL(None), "__asan_init")
+if _IS_SANITIZED:
+    os.environ.pop("LD_PRELOAD", None)  # under it, compilers are several times slower
+
 _REWRITES = (
     (
         r"extern\s+__shared__\s+([^;]*?)(\w+)\[\];",
@@ -43,7 +47,7 @@ def compiled(code, kernels):
         write_text(path, text)
     # Without the last two, libraries with a kernel of the same name would share its variables.
     flags = ["-std=c++17", "-O1", "-fno-strict-aliasing", "-fno-gnu-unique", "-Wl,-Bsymbolic"]
-    flags += SANITIZE if "libasan" in os.environ.get("LD_PRELOAD", "") else []
+    flags += SANITIZE if _IS_SANITIZED else []
     library = ctypes.CDLL(str(build(path, flags, shared=True, compiler=["g++"])))
     library.launch.restype = ctypes.c_char_p
     return library

@@ -1,13 +1,16 @@
 """What the workloads that run on GPUs share: one GPU for each rank, and an honest result."""
 
+import ctypes
+import os
 import socket
 from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 from joulefront.native.gpu.device import Device
 from joulefront.native.gpu.discovery import NoGpu, visible_uuids
 from joulefront.units import counted
-from joulefront.workloads.ranks import World, on_every_rank
+from joulefront.workloads.ranks import World, mpi, on_every_rank
 from joulefront.workloads.result import Result
 
 
@@ -35,6 +38,17 @@ def rank_device(ranks: World) -> Device:
     uuids = on_every_rank(ranks, visible_uuids)
     own = share_out(ranks.allgather((socket.gethostname(), uuids)))[ranks.rank]
     return on_every_rank(ranks, lambda: Device(uuids.index(own)))
+
+
+@cache
+def mpi_takes_device_memory() -> bool:
+    """Whether MPI says that it is CUDA-aware. One that is not would crash on a device's address."""
+    if "CRAY MPICH" in mpi().Get_library_version():
+        return os.environ.get("MPICH_GPU_SUPPORT_ENABLED") == "1"
+    # Where mpi4py is linked against the library, its own handle finds the library's names.
+    handles = ctypes.CDLL(mpi().__file__), ctypes.CDLL(None)
+    queries = (getattr(handle, "MPIX_Query_cuda_support", None) for handle in handles)
+    return any(query() == 1 for query in queries if query)
 
 
 def device_result(

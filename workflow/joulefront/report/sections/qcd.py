@@ -46,6 +46,11 @@ class _Run:
     case: Row
     metrics: dict[str, Estimate]
 
+    @property
+    def has_phases(self) -> bool:
+        """A run on GPUs has none."""
+        return "phase.python" in self.metrics
+
     def core_s(self, part: str) -> float:
         """With ideal scaling it would be the same on every layout."""
         figures = (self.metrics.get(f"phase.{phase}") for phase in _PARTS[part])
@@ -56,7 +61,9 @@ def blocks(results: Results) -> Iterator[Block]:
     runs = [
         _Run(case, metrics)
         for case, metrics in results.metrics(_METRICS)
-        if {"gflops", "phase.python"} <= metrics.keys() and case["time_s"]
+        if "gflops" in metrics
+        and metrics.keys() & {"phase.python", "global_sums"}
+        and case["time_s"]
     ]
     if not runs:
         return
@@ -72,10 +79,12 @@ def blocks(results: Results) -> Iterator[Block]:
     headings = "Work", "Layout", "Time to solution", "Energy to solution", "Gflop/s", "Speed-up"
     yield Table([*headings, "Limit on scaling"], shown)
     yield from left_out
-    drawn, left_out = at_most(MOST_PLOTS // 2, list(series.items()), "kinds of work", "metrics")
+    with_phases = [(name, alike) for name, alike in series.items() if alike[0].has_phases]
+    drawn, left_out = at_most(MOST_PLOTS // 2, with_phases, "kinds of work", "metrics")
     yield from left_out
     yield from (_phases(name, alike) for name, alike in drawn)
-    yield from _predictions(results, drawn)
+    if drawn:
+        yield from _predictions(results, drawn)
 
 
 def _identity(case: Row) -> tuple[str, str]:
@@ -89,7 +98,7 @@ def _layout(case: Row) -> str:
 
 def _limit(base: _Run, run: _Run) -> Cell | str:
     ideal, gained = cores(run.case) / cores(base.case), speedup(base.case, run.case)
-    if ideal == 1:
+    if ideal == 1 or not run.has_phases:
         return ""
     gains = {part: run.core_s(part) - base.core_s(part) for part in _PARTS}
     part = max(gains, key=gains.__getitem__)

@@ -44,14 +44,15 @@ def _add_options(command: str, parser: argparse.ArgumentParser) -> None:
         add("--precision", type=str.lower, choices=settings.PRECISIONS, default="double")
         add("--rhs", type=positive_int, default=1, metavar="K", help="right-hand sides at once")
     if command in ("dslash", "cg", "trajectory"):
-        add("--iterations", type=positive_int, help="default: by the lattice's size")
+        add("--iterations", type=positive_int, help="default: by the lattice; 6 s on a GPU")
     if command not in ("dslash", "hmc"):
         add("--mass", default=str(settings.DEFAULT_MASS), help="default: %(default)s")
     if command == "solve":
         add("--tolerance", help="true residual; default: 1e-10; in single, 1e-5 at mass 0.1")
+        add("--solves", type=positive_int, metavar="N", help="default: 1; 6 s of them on a GPU")
         add("--max-iterations", type=positive_int, default=settings.MOST_ITERATIONS, metavar="N")
     add_threads_option(parser)
-    add("--device", type=str.lower, choices=("cpu", "gpu"), default="cpu")
+    add("--device", type=str.lower, choices=settings.DEVICES, default="cpu")
     add_json_flag(parser)
 
 
@@ -77,7 +78,7 @@ def _measure(options: argparse.Namespace, ranks: World, field: settings.Field) -
         raise BadInput(f"--save {options.save}: that would overwrite the file that is measured")
     rho = settings.parse_number("--rho", options.rho, settings.RHOS)
     what = Measurement(_mass(options), options.stout, rho, options.sources)
-    return measure(ranks, field, options.threads, what, options.save)
+    return measure(ranks, field, options.threads, options.device, what, options.save)
 
 
 def _benchmark(options: argparse.Namespace, ranks: World, field: settings.Field) -> Result:
@@ -85,12 +86,12 @@ def _benchmark(options: argparse.Namespace, ranks: World, field: settings.Field)
 
     kernel, precision = options.command, options.precision
     settings.check_kernel(kernel, precision, options.rhs)
-    run = timed.Run(ranks, field, precision, options.rhs, options.threads)
+    run = timed.Run(ranks, field, precision, options.rhs, options.threads, options.device)
     if kernel == "solve":
         mass = _mass(options)
         tolerance = settings.solve_tolerance("--tolerance", options.tolerance, precision, mass)
-        return timed.solve(run, mass, tolerance, options.max_iterations)
-    iterations = options.iterations or settings.default_iterations(kernel, field.lattice)
+        return timed.solve(run, mass, tolerance, options.max_iterations, options.solves)
+    iterations = options.iterations
     if kernel == "dslash":
         return timed.dslash(run, iterations)
     if kernel == "cg":
@@ -102,13 +103,11 @@ def _benchmark(options: argparse.Namespace, ranks: World, field: settings.Field)
 
 def _work(options: argparse.Namespace, ranks: World) -> Result:
     """Each command imports only what it needs, and NumPy not before this."""
-    if options.device != "cpu":
-        raise BadInput("--device gpu: the QCD kernels run on CPUs only; use --device cpu")
     quieten_blas()
     if options.command == "hmc":
         from joulefront.workloads.qcd.hmc.chain import run_chain
 
-        return run_chain(ranks, options.parameters, options.threads)
+        return run_chain(ranks, options.parameters, options.threads, options.device)
     field = on_every_rank(ranks, lambda: settings.choose_field(options.lattice, options.gauge))
     return (_measure if options.command == "measure" else _benchmark)(options, ranks, field)
 

@@ -44,6 +44,7 @@ class Backend(Protocol):
     """
 
     domain: Domain
+    batch: int  # a solver looks at its residuals only every so many iterations
 
     def use_links(self, links: Links | Natural) -> None:
         """Take a copy of the gauge field. A natural one must have its margins filled."""

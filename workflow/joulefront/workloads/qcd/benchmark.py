@@ -4,6 +4,7 @@ import math
 from functools import cache
 from pathlib import Path
 
+from joulefront.errors import BadInput
 from joulefront.workloads.benchmark import Benchmark, Option, Point
 from joulefront.workloads.qcd import settings
 from joulefront.workloads.qcd.io.headers import Header
@@ -12,6 +13,7 @@ from joulefront.workloads.result import parse_count
 
 _START_S = 0.3
 _SETUP_S_PER_SITE = 2e-6
+_GPU_START_S, _GPU_CORES, _GPU_ITERATION_S = 5, 200, 1e-4  # its speed in cores; its launches
 
 
 @cache
@@ -41,11 +43,23 @@ def _iterations(point: Point, field: settings.Field) -> int:
     return _count(point, "iterations", default)
 
 
+def _require_stated_work(point: Point) -> None:
+    """A GPU's default is as much as lasts 6 s, and cases that did that could not be compared."""
+    kernel = point.options["kernel"]
+    name = "solves" if kernel == "solve" else "iterations"
+    if point.options["device"] == "gpu" and name not in point.options:
+        raise BadInput(
+            f"device gpu: set `{name}`, so that all cases do the same work. A GPU's energy needs "
+            f"5 s of it; `joulefront bench {kernel} --device gpu` prints a number that is enough"
+        )
+
+
 def _arguments(point: Point) -> list[str]:
     kernel, precision, field = point.options["kernel"], point.options["precision"], _field(point)
     rank_grid(field.lattice, point.ranks)
     mass, iterations, rhs = _mass(point), _iterations(point, field), _count(point, "rhs", 1)
     settings.check_kernel(kernel, precision, rhs)
+    _require_stated_work(point)
     arguments = [kernel, "--lattice", lattice_name(field.lattice)]
     if field.header:
         _check_links(field.header, field.header.path.stat().st_mtime_ns)
@@ -59,6 +73,8 @@ def _arguments(point: Point) -> list[str]:
             "--tolerance",
             str(settings.solve_tolerance("tolerance", text, precision, mass)),
         ]
+    if kernel == "solve" and "solves" in point.options:
+        arguments += ["--solves", str(_count(point, "solves", 1))]
     if rhs > 1:
         arguments += ["--rhs", str(rhs)]
     for name in ("precision", "device"):
@@ -68,10 +84,14 @@ def _arguments(point: Point) -> list[str]:
 
 def _guess_s(point: Point) -> float:
     kernel, field = point.options["kernel"], _field(point)
-    iterations = 25 / max(_mass(point), 0.005) if kernel == "solve" else _iterations(point, field)
+    of_solves = _count(point, "solves", 1) * 25 / max(_mass(point), 0.005)
+    iterations = of_solves if kernel == "solve" else _iterations(point, field)
     share = (1 if point.options["precision"] == "double" else 0.5) * _count(point, "rhs", 1)
     work_s = iterations * share * settings.iteration_s(kernel, field.lattice)
     setup_s = _SETUP_S_PER_SITE * math.prod(field.lattice)
+    if point.options["device"] == "gpu":
+        shared_s = (setup_s + work_s / _GPU_CORES) / point.ranks
+        return _GPU_START_S + shared_s + iterations * _GPU_ITERATION_S
     return _START_S + (setup_s + work_s) / (point.ranks * point.threads)
 
 
@@ -93,13 +113,15 @@ BENCHMARK = Benchmark(
         ),
         "gauge": Option("A MILC, NERSC or ILDG file, in place of a random field.", is_file=True),
         "mass": Option(f"The lightest quark's mass. Default: {settings.DEFAULT_MASS}."),
-        "iterations": Option("Of all but solve. The default depends on the lattice alone."),
+        "iterations": Option("Of all but solve. Default: by the lattice alone; none on a GPU."),
+        "solves": Option("How often solve is done. Default: 1; none on a GPU."),
         "tolerance": Option("The true residual of solve. Default: 1e-10; in single, by the mass."),
         "rhs": Option("Right-hand sides at once. Default: 1."),
-        "device": Option("Where the kernels run.", ("cpu",), ("cpu",), role="alternative"),
+        "device": Option("Where the kernels run.", ("cpu",), settings.DEVICES, role="alternative"),
     },
     arguments=_arguments,
     guess_s=_guess_s,
     fixed_work=True,
     uses_mpi=True,
+    builds_on=("joulefront.native.gpu",),
 )

@@ -10,7 +10,7 @@ from joulefront.workloads.qcd import checks, observables
 from joulefront.workloads.qcd.io.writing import write_links
 from joulefront.workloads.qcd.lattice import EVEN
 from joulefront.workloads.qcd.settings import Field
-from joulefront.workloads.qcd.stage import SEED, Stage, site_bytes
+from joulefront.workloads.qcd.stage import SEED, open_stage, site_bytes
 from joulefront.workloads.ranks import World
 from joulefront.workloads.result import Result
 
@@ -26,11 +26,16 @@ class Measurement:
 
 
 def measure(
-    ranks: World, field: Field, threads: int | None, what: Measurement, save: Path | None
+    ranks: World,
+    field: Field,
+    threads: int | None,
+    device: str,
+    what: Measurement,
+    save: Path | None,
 ) -> Result:
     with region("setup"):
-        needs = site_bytes({"double"}, 14 * observables.COLOURS, link_fields=2)
-        stage = Stage(ranks, field.lattice, threads, needs)
+        needs = site_bytes(device, {"double"}, 14 * observables.COLOURS, link_fields=2)
+        stage = open_stage(device, ranks, field.lattice, threads, needs)
         domain, gauge, backend = stage.domain, stage.gauge, stage.operator("double")
         u, spare = gauge.upload(stage.links(field.header)), gauge.zeros()
     with region():
@@ -57,4 +62,4 @@ def measure(
     # As details, the observables keep all their digits in the text form too.
     details = stage.details | vars(what) | found | {"pion": correlator.tolist()}
     metrics = {"iterations": (reached.iterations, ""), "residual": (reached.residual, "")}
-    return Result(bool(sum_rule_holds) and agrees, metrics, details)
+    return stage.result(bool(sum_rule_holds) and agrees, metrics, details)

@@ -10,6 +10,7 @@ from joulefront.workloads.qcd.lattice import Extents, lattice_name, parse_lattic
 
 KERNELS = ("dslash", "cg", "solve", "trajectory")
 PRECISIONS = ("double", "single", "mixed")
+DEVICES = ("cpu", "gpu")
 DEFAULT_LATTICE = "16x16x16x16"
 DEFAULT_MASS = 0.1
 DEFAULT_RHO = 0.15

@@ -29,13 +29,13 @@ class NotConverged(JoulefrontError):
         )
 
 
-def _ratio(top: Scalars, bottom: Scalars, wanted: np.ndarray | None) -> Scalars:
+def ratio(top: Scalars, bottom: Scalars, wanted: np.ndarray | None) -> Scalars:
     """Zero where not wanted, with no division by zero there."""
     return top / bottom if wanted is None else wanted * top / (bottom + ~wanted)
 
 
 def _worst_residual(rr: Scalars, bb: Scalars) -> float:
-    return float(float(_ratio(rr, bb, bb != 0).max()) ** 0.5)
+    return float(float(ratio(rr, bb, bb != 0).max()) ** 0.5)
 
 
 class ConjugateGradient:
@@ -71,19 +71,24 @@ class ConjugateGradient:
         backend, m2, rr = self.backend, self.mass**2, self.rr
         x, r, p, odd = self.x, self.r, self._p, self._odd
         p_a_p = backend.total(m2 * self._pp + backend.hop(odd, p))  # as D_eo = -D_oe^dagger
-        alpha = _ratio(rr, p_a_p, active)
+        alpha = ratio(rr, p_a_p, active)
         self.rr = backend.total(backend.add_hop(r, alpha, odd, -m2 * alpha, p))
-        beta = _ratio(self.rr, rr, active)
+        beta = ratio(self.rr, rr, active)
         self._pp = backend.advance(x, alpha, p, beta, r)
         return alpha, beta
 
     def iterate(self, target: Scalars, limit: int, pause: Scalars | None = None) -> int:
         """Bring each |r|^2 down to `target`, or all to `pause`. Returns the iterations done."""
+        batch = self.backend.batch
         for done in range(limit):
-            if not (self.rr > (target if pause is None else pause)).any():
+            if done % batch == 0 and not (self.rr > (target if pause is None else pause)).any():
                 return done
-            self.step(None if self.x.rhs == 1 else self.rr > target)
+            self.step(self.active(target))
         return limit
+
+    def active(self, target: Scalars | float) -> np.ndarray | None:
+        """The systems that go on. None stands for a lone one that has just been looked at."""
+        return None if self.x.rhs == self.backend.batch == 1 else self.rr > target
 
     def true_residual(self, b: Quarks, out: Quarks) -> Scalars:
         """out = b - A x. Returns |out|^2."""

@@ -1,11 +1,13 @@
 """Prepare the ranks for a run: memory, threads, back ends and the gauge field."""
 
+import time
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import Any
 
 from joulefront.workloads.qcd import noise
 from joulefront.workloads.qcd.backend import Backend, GaugeBackend
-from joulefront.workloads.qcd.cost import FIELD_REALS, QUARK_REALS, REAL_BYTES
+from joulefront.workloads.qcd.cost import FIELD_REALS, QUARK_REALS, REAL_BYTES, TWO_ROWS
 from joulefront.workloads.qcd.cpu.gauge import CpuGauge
 from joulefront.workloads.qcd.cpu.library import host_kernels
 from joulefront.workloads.qcd.cpu.operator import CpuBackend
@@ -15,23 +17,28 @@ from joulefront.workloads.qcd.io.links import check_plaquette, read_links
 from joulefront.workloads.qcd.lattice import Extents, lattice_name
 from joulefront.workloads.qcd.observables import loop_means
 from joulefront.workloads.ranks import World, default_threads, on_every_rank, require_memory
+from joulefront.workloads.result import Result
+
+Metrics = dict[str, tuple[float, str]]
 
 SEED = 1
 _TABLE_BYTES = 200
+LINK_REALS = {"cpu": CpuBackend.link_reals, "gpu": TWO_ROWS}
 
 
-def site_bytes(precisions: set[str], quarks: int, link_fields: int = 0) -> int:
+def site_bytes(device: str, precisions: set[str], quarks: int, link_fields: int = 0) -> int:
     """The memory of a site, with so many quark fields of one parity in each precision."""
-    packed = (8 * Stage.link_reals + QUARK_REALS // 2 * quarks) * sum(
+    packed = (8 * LINK_REALS[device] + QUARK_REALS // 2 * quarks) * sum(
         map(REAL_BYTES.__getitem__, precisions)
     )
     return packed + (1 + link_fields) * FIELD_REALS * REAL_BYTES["double"] + _TABLE_BYTES
 
 
 class Stage:
-    """The only place that knows which back ends there are. Every rank must make the same calls."""
+    """The CPU's back ends, and how their work is timed. Every rank must make the same calls."""
 
-    link_reals = CpuBackend.link_reals
+    link_reals = LINK_REALS["cpu"]
+    has_phases = True
 
     def __init__(self, ranks: World, lattice: Extents, threads: int | None, needs: int) -> None:
         """`needs` is from `site_bytes`."""
@@ -72,3 +79,28 @@ class Stage:
         if header.plaquette is not None:
             check_plaquette(header, loop_means(self.gauge, self.gauge.upload(links))["plaquette"])
         return links
+
+    def clock(self) -> float:
+        """Seconds, once all work that was asked for is done."""
+        return time.perf_counter()
+
+    def rehearse(self, work: Callable[[], object]) -> None:
+        """Do the work once, if its first time is slower on this device."""
+
+    def repeats(self, usual: int, work: Callable[[], object], size: int = 1) -> int:
+        """How often to do the work by default. `work` may be tried, and does it `size` times."""
+        return usual
+
+    def result(self, verified: bool, metrics: Metrics, details: Mapping[str, Any]) -> Result:
+        return Result(verified, metrics, details)
+
+
+def open_stage(
+    device: str, ranks: World, lattice: Extents, threads: int | None, needs: int
+) -> Stage:
+    """The only place that chooses a back end."""
+    if device == "cpu":
+        return Stage(ranks, lattice, threads, needs)
+    from joulefront.workloads.qcd.gpu.stage import GpuStage
+
+    return GpuStage(ranks, lattice, threads, needs)

@@ -1,9 +1,9 @@
 """The benchmarks of the operator: Dslash, CG iterations, and a solve."""
 
 import math
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from joulefront.energy.marks import region
@@ -12,30 +12,43 @@ from joulefront.workloads.qcd.backend import Backend, Quarks
 from joulefront.workloads.qcd.domain import Natural
 from joulefront.workloads.qcd.lattice import EVEN, ODD
 from joulefront.workloads.qcd.phases import COMPUTING, Stopwatch
-from joulefront.workloads.qcd.settings import Field
+from joulefront.workloads.qcd.settings import Field, default_iterations
 from joulefront.workloads.qcd.solvers import ConjugateGradient, MixedPrecision
-from joulefront.workloads.qcd.stage import SEED, Stage, site_bytes
+from joulefront.workloads.qcd.stage import SEED, Metrics, Stage, open_stage, site_bytes
 from joulefront.workloads.ranks import World
 from joulefront.workloads.result import Result
 
 T = TypeVar("T")
-Metrics = dict[str, tuple[float, str]]
 
 _QUARK_FIELDS = 11  # with those in natural order, which the checks use
 
 
-def timed(ranks: World, work: Callable[[], T]) -> tuple[T, Metrics]:
+def timed(stage: Stage, work: Callable[[], T]) -> tuple[T, Metrics]:
     """`kernel_s` is that of the slowest rank, and each phase the mean over the ranks."""
+    ranks = stage.domain.ranks
+    stage.clock()  # earlier work ends outside the region
     ranks.Barrier()
     with region():
-        stopwatch = Stopwatch()
+        start, stopwatch = stage.clock(), Stopwatch()
         value = work()
-        seconds = stopwatch.read()
+        seconds, passed = stopwatch.read(), stage.clock() - start
+    if not stage.has_phases:
+        return value, {"kernel_s": (max(ranks.allgather(passed)), "s")}
     each = ranks.allgather(seconds)
     means = {phase: sum(rank[phase] for rank in each) / len(each) for phase in seconds}
     metrics = {"kernel_s": (max(sum(rank.values()) for rank in each), "s")}
     metrics["compiled_share"] = sum(means[phase] for phase in COMPUTING) / sum(means.values()), ""
     return value, metrics | {f"phase.{phase}": (s, "s") for phase, s in means.items() if s}
+
+
+def _in_batches(stage: Stage, work: Callable[[int], None], iterations: int, batch: int) -> float:
+    """Returns the time of an iteration in the fastest batch."""
+    fastest_s, start = math.inf, stage.clock()
+    for done in range(0, iterations, batch):
+        work(count := min(batch, iterations - done))
+        end = stage.clock()
+        fastest_s, start = min((end - start) / count, fastest_s), end
+    return fastest_s
 
 
 def rates(field: Field, work: cost.Work, held_bytes: int, timing: Metrics) -> Metrics:
@@ -59,6 +72,7 @@ class Run:
     precision: str
     rhs: int
     threads: int | None
+    device: str
 
     @property
     def precisions(self) -> tuple[str, str]:
@@ -66,12 +80,17 @@ class Run:
         return ("double", "single") if self.precision == "mixed" else (self.precision,) * 2
 
     def prepare(self) -> tuple[Stage, Natural, Backend]:
-        needs = site_bytes(set(self.precisions), _QUARK_FIELDS * self.rhs)
-        stage = Stage(self.ranks, self.field.lattice, self.threads, needs)
+        needs = site_bytes(self.device, set(self.precisions), _QUARK_FIELDS * self.rhs)
+        stage = open_stage(self.device, self.ranks, self.field.lattice, self.threads, needs)
         links, backend = stage.links(self.field.header), stage.operator(self.precisions[0])
         backend.use_links(links)
         stage.details |= {"precision": self.precision, "rhs": self.rhs}
         return stage, links, backend
+
+    def iterations(self, kernel: str, stage: Stage, work: Callable[[int], None], batch: int) -> int:
+        """The default."""
+        usual = default_iterations(kernel, self.field.lattice)
+        return stage.repeats(usual, partial(work, batch), batch)
 
     def metrics(
         self, stage: Stage, each: cost.Cost, iterations: int, timing: Metrics, best_s: float = 0
@@ -87,7 +106,7 @@ class Run:
         return found | {"iterations": (iterations, "")}
 
 
-def dslash(run: Run, iterations: int) -> Result:
+def dslash(run: Run, iterations: int | None) -> Result:
     """An iteration is D on the whole lattice: D_oe, then D_eo."""
     with region("setup"):
         stage, links, backend = run.prepare()
@@ -95,21 +114,20 @@ def dslash(run: Run, iterations: int) -> Result:
         inputs = [backend.upload(source, parity) for parity in (EVEN, ODD)]
         outputs = [backend.zeros(parity, run.rhs) for parity in (ODD, EVEN)]
 
-        def apply() -> float:
-            start = time.perf_counter()
-            for out, x in zip(outputs, inputs, strict=True):
+        def apply(count: int) -> None:
+            for out, x in zip(outputs * count, inputs * count, strict=True):
                 backend.hop(out, x)
-            return time.perf_counter() - start
 
-        apply()  # MPI connects ranks at their first message
+        apply(1)  # MPI connects ranks at their first message
+        iterations = iterations or run.iterations("dslash", stage, apply, backend.batch)
         for out in outputs:
             backend.assign(out, None)
-    fastest_s, timing = timed(run.ranks, lambda: min(apply() for _ in range(iterations)))
+    fastest_s, timing = timed(stage, partial(_in_batches, stage, apply, iterations, backend.batch))
     with region("verify"):
         result = backend.download(*outputs)
         verified = checks.hop_agrees(stage.domain, links, run.precision, source, result)
     metrics = run.metrics(stage, cost.HOP + cost.HOP, iterations, timing, fastest_s)
-    return Result(verified, metrics, {"kernel": "dslash", **stage.details})
+    return stage.result(verified, metrics, {"kernel": "dslash", **stage.details})
 
 
 def _source(run: Run, solver: ConjugateGradient) -> Quarks:
@@ -119,29 +137,32 @@ def _source(run: Run, solver: ConjugateGradient) -> Quarks:
     return b
 
 
-def cg(run: Run, mass: float, iterations: int) -> Result:
+def cg(run: Run, mass: float, iterations: int | None) -> Result:
     """Past rounding, CG would sink into slow subnormal numbers, so there it starts again."""
     with region("setup"):
         stage, links, backend = run.prepare()
         b = _source(run, solver := ConjugateGradient(backend, mass, run.rhs))
         rounding = checks.epsilon(run.precision) ** 2 * solver.start(b)
 
-    def iterate() -> float:
-        start = time.perf_counter()
-        if not solver.iterate(rounding, 1):
-            solver.start(b)
-            solver.step()
-        return time.perf_counter() - start
+        def iterate(count: int) -> None:
+            if not solver.iterate(rounding, count):
+                solver.start(b)
+                solver.iterate(rounding, count)
 
-    fastest_s, timing = timed(run.ranks, lambda: min(iterate() for _ in range(iterations)))
+        stage.rehearse(solver.step)
+        iterations = iterations or run.iterations("cg", stage, iterate, backend.batch)
+        solver.start(b)
+    fastest_s, timing = timed(
+        stage, partial(_in_batches, stage, iterate, iterations, backend.batch)
+    )
     with region("verify"):
         sound = checks.cg_is_sound(solver, run.precision, b, iterations)
         verified = checks.operator_agrees(backend, links, run.precision, solver.x) and sound
     metrics = run.metrics(stage, cost.CG_ITERATION, iterations, timing, fastest_s)
-    return Result(verified, metrics, {"kernel": "cg", **stage.details, "mass": mass})
+    return stage.result(verified, metrics, {"kernel": "cg", **stage.details, "mass": mass})
 
 
-def solve(run: Run, mass: float, tolerance: float, limit: int) -> Result:
+def solve(run: Run, mass: float, tolerance: float, limit: int, solves: int | None) -> Result:
     """The solver works out the true residual; the check is of the operator that it used."""
     solver: ConjugateGradient | MixedPrecision
     with region("setup"):
@@ -154,11 +175,14 @@ def solve(run: Run, mass: float, tolerance: float, limit: int) -> Result:
         else:
             solver = outer = ConjugateGradient(backend, mass, run.rhs)
         b = _source(run, outer)
-    reached, timing = timed(run.ranks, lambda: solver.solve(b, tolerance, limit))
+        once = partial(solver.solve, b, tolerance, limit)
+        stage.rehearse(once)
+        count = solves or stage.repeats(1, once)
+    (*_, reached), timing = timed(stage, lambda: [once() for _ in range(count)])
     with region("verify"):
         verified = checks.operator_agrees(backend, links, run.precisions[0], outer.x)
-    metrics = run.metrics(stage, cost.CG_ITERATION, reached.iterations, timing)
+    metrics = run.metrics(stage, cost.CG_ITERATION, count * reached.iterations, timing)
     if isinstance(solver, MixedPrecision):
         metrics["reliable_updates"] = solver.updates, ""
-    details = {"kernel": "solve", **stage.details, "mass": mass}
-    return Result(verified, metrics | {"residual": (reached.residual, "")}, details)
+    details = {"kernel": "solve", **stage.details, "mass": mass, "solves": count}
+    return stage.result(verified, metrics | {"residual": (reached.residual, "")}, details)

@@ -105,6 +105,8 @@ def stout(u: Natural, rho: float) -> Natural:
 class TwinBackend:
     """What CG needs of a back end, on one rank. Fields are natural, zero on the other parity."""
 
+    batch = 1
+
     def __init__(self, links: Natural) -> None:
         self._links = links
         self._shape = links.shape[:4]

@@ -33,7 +33,7 @@ OUTLINE void staple(matrix *out, int adds, field u, place p, int along, int acro
     multiply(out, adds, plain(&two), path.side[2]);
 }
 
-INLINE void six_staples(matrix *sum, field u, place p, int mu)
+OUTLINE void six_staples(matrix *sum, field u, place p, int mu)
 {
     clear(sum);
     ACROSS(n, mu) staple(sum, 1, u, p, 2 * mu, n);
@@ -124,41 +124,46 @@ INLINE void add_loops(vreal *sums, field u, place p, int mu)
 }
 
 /* x = rho TA(C U^dagger), where C is the sum of the staples: (1) and (2) of hep-lat/0311018. */
-OUTLINE void stout_exponent(matrix *x, matrix *staples, const matrix *link, real rho, field u,
-                            place p, int mu)
+INLINE void stout_exponent(matrix *x, real rho, const matrix *link, const matrix *staples)
 {
-    six_staples(staples, u, p, mu);
     times_adjoint(x, staples, link);
     project(x, rho);
 }
 
-INLINE void stout_link(matrix *smeared, real rho, field u, place p, int mu)
+INLINE void stout_link(matrix *smeared, real rho, const matrix *link, const matrix *staples)
 {
     generator g;
-    matrix staples, room, turn;
-    const matrix *link = fetch(&room, u, p, mu);
-    stout_exponent(&g.x, &staples, link, rho, u, p, mu);
+    matrix turn;
+    stout_exponent(&g.x, rho, link, staples);
     exponential(&turn, &g);
     times(smeared, &turn, link);
 }
 
-/* The chain rule through a stout step, (75) of hep-lat/0311018, in two passes. The first takes the
-   gradient by the smeared link through U and exp x, and leaves that by C in `by_staples`. */
-INLINE void unsmear_locally(matrix *gradient, matrix *by_staples, real rho, field u, place p,
-                            int mu)
+/* The chain rule through a stout step, (75) of hep-lat/0311018, needs exp x and its slope. */
+typedef struct { matrix turn, lambda; } stout_slope;
+
+INLINE void find_stout_slope(stout_slope *s, const matrix *gradient, real rho, const matrix *link,
+                             const matrix *staples)
 {
     generator g;
-    matrix staples, room, m, turn, lambda;
-    const matrix *link = fetch(&room, u, p, mu);
-    stout_exponent(&g.x, &staples, link, rho, u, p, mu);
+    matrix m;
+    stout_exponent(&g.x, rho, link, staples);
     times_adjoint(&m, link, gradient);
-    exponential_and_slope(&turn, &lambda, &g, &m);
-    ELEMENTS(r, c) m.e[r][c] = gradient->e[r][c];
-    multiply(gradient, 0, oriented(&turn, 1), plain(&m));
-    project(&lambda, rho);
-    add_times(gradient, &lambda, &staples);
-    project(&lambda, -1);
-    times(by_staples, &lambda, link);
+    exponential_and_slope(&s->turn, &s->lambda, &g, &m);
+    project(&s->lambda, rho);
+}
+
+/* It has two passes. The first takes the gradient by the smeared link through U and exp x, and
+   leaves that by C in `by_staples`. */
+INLINE void unsmear_locally(matrix *gradient, matrix *by_staples, stout_slope *s,
+                            const matrix *link, const matrix *staples)
+{
+    matrix old;
+    ELEMENTS(r, c) old.e[r][c] = gradient->e[r][c];
+    multiply(gradient, 0, oriented(&s->turn, 1), plain(&old));
+    add_times(gradient, &s->lambda, staples);
+    project(&s->lambda, -1);
+    times(by_staples, &s->lambda, link);
 }
 
 /* The second adds what the link does as a part of its neighbours' staples. */

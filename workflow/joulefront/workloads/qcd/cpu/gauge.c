@@ -103,12 +103,22 @@ void gauge_kick(const cells *box, links *p, double plaquettes, double rectangles
 
 void stout(const cells *box, links *smeared, double rho, const links *u)
 {
-    ALL_LINKS(i, mu) stout_link(&smeared[i][mu], rho, FIELD(u), HERE, mu);
+    ALL_LINKS(i, mu) {
+        matrix staples;
+        six_staples(&staples, FIELD(u), HERE, mu);
+        stout_link(&smeared[i][mu], rho, &u[i][mu], &staples);
+    }
 }
 
 void unsmear_first(const cells *box, links *gradient, links *by_staples, double rho, const links *u)
 {
-    ALL_LINKS(i, mu) unsmear_locally(&gradient[i][mu], &by_staples[i][mu], rho, FIELD(u), HERE, mu);
+    ALL_LINKS(i, mu) {
+        matrix staples;
+        stout_slope slope;
+        six_staples(&staples, FIELD(u), HERE, mu);
+        find_stout_slope(&slope, &gradient[i][mu], rho, &u[i][mu], &staples);
+        unsmear_locally(&gradient[i][mu], &by_staples[i][mu], &slope, &u[i][mu], &staples);
+    }
 }
 
 void unsmear_second(const cells *box, links *gradient, const links *by_staples, const links *u)

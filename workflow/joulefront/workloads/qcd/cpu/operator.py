@@ -35,6 +35,7 @@ class CpuBackend:
     """Quarks are [site][rhs][colour][re, im][lane]."""
 
     link_reals = 8  # see arithmetic/rotations.h
+    batch = 1
 
     def __init__(self, domain: Domain, precision: str, most_lanes: int) -> None:
         self.domain, self.total = domain, domain.total

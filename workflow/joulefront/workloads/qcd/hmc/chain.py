@@ -18,7 +18,7 @@ from joulefront.workloads.qcd.hmc.parameters import Parameters, read_parameters
 from joulefront.workloads.qcd.io.headers import read_header
 from joulefront.workloads.qcd.io.writing import write_links
 from joulefront.workloads.qcd.lattice import lattice_name, parse_lattice
-from joulefront.workloads.qcd.stage import Stage
+from joulefront.workloads.qcd.stage import open_stage
 from joulefront.workloads.qcd.timed import timed
 from joulefront.workloads.ranks import World, on_every_rank
 from joulefront.workloads.result import Result
@@ -28,22 +28,22 @@ _AVERAGED = ("plaquette", "rectangle", "polyakov", "condensate", "exp_minus_dh")
 _PROGRESS_S = 5
 
 
-def run_chain(ranks: World, path: Path, threads: int | None) -> Result:
+def run_chain(ranks: World, path: Path, threads: int | None, device: str = "cpu") -> Result:
     parameters = on_every_rank(ranks, lambda: read_parameters(path))
     table = parameters.schedule.output / HISTORY
     history = on_every_rank(ranks, lambda: History(table) if ranks.rank == 0 else None)
     try:
         with region("setup"):
-            chain = Chain(ranks, parameters, threads, history)
+            chain = Chain(ranks, parameters, threads, device, history)
         resumed_at = chain.done
-        _, timing = timed(ranks, chain.run)
+        _, timing = timed(chain.stage, chain.run)
         means = on_every_rank(ranks, lambda: history and summary(table, parameters.schedule.warmup))
     finally:
         if history:
             history.close()
     details = chain.stage.details | {"output": str(table.parent), "resumed_at": resumed_at}
     details |= {"trajectories": chain.done, **chain.approximations(), **(means or {})}
-    return Result(True, timing, details)
+    return chain.stage.result(True, timing, details)
 
 
 def summary(table: Path, warmup: int) -> dict[str, float | None]:
@@ -63,7 +63,12 @@ class Chain:
     """All its state is the links and their number: random numbers follow from the seed and that."""
 
     def __init__(
-        self, ranks: World, parameters: Parameters, threads: int | None, history: History | None
+        self,
+        ranks: World,
+        parameters: Parameters,
+        threads: int | None,
+        device: str,
+        history: History | None,
     ) -> None:
         self._ranks, self._history = ranks, history
         self._theory, self._schedule = theory, schedule = parameters.theory, parameters.schedule
@@ -77,8 +82,8 @@ class Chain:
         self._ensemble = digest([*identity, schedule.warmup])
         self.done = self._number_of(field) if resumes else 0
 
-        needs = memory_needs(theory, parameters.algorithm)
-        self.stage = stage = Stage(ranks, field.lattice, threads, needs)
+        needs = memory_needs(device, theory, parameters.algorithm)
+        self.stage = stage = open_stage(device, ranks, field.lattice, threads, needs)
         if schedule.start == "cold" and not resumes:
             links = stage.domain.zeros(4, 3, 3) + np.eye(3)
         else:
@@ -138,10 +143,10 @@ class Chain:
             self.stage.domain,
             trajectory_seed(schedule.seed, number),
         )
-        start = time.perf_counter()
+        start = self.stage.clock()
         outcome = dynamics.trajectory(seed, metropolis=number > schedule.warmup)
         row = {"trajectory": number, "accepted": int(outcome.accepted), "dh": outcome.dh}
-        row |= {"iterations": outcome.iterations, "time_s": round(time.perf_counter() - start, 6)}
+        row |= {"iterations": outcome.iterations, "time_s": round(self.stage.clock() - start, 6)}
         loops, links = observables.loop_means(gauge, dynamics.u), gauge.download(dynamics.u)
         row |= loops | observables.polyakov_loop(domain, links) | self._of_quarks(seed)
         self._with_history(lambda history: history.append(row))

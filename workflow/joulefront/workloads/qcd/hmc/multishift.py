@@ -9,7 +9,7 @@ from scipy.linalg import eigvalsh_tridiagonal
 
 from joulefront.workloads.qcd.backend import Backend, Quarks, Scalars
 from joulefront.workloads.qcd.lattice import EVEN
-from joulefront.workloads.qcd.solvers import ConjugateGradient, Convergence, NotConverged
+from joulefront.workloads.qcd.solvers import ConjugateGradient, Convergence, NotConverged, ratio
 
 _AIM = 0.5  # with no second start, the true residual has to be right at the first
 
@@ -56,14 +56,15 @@ class MultiShift:
                 live -= 1
                 sigma, zeta, fall = sigma[:live], zeta[:live], fall[:live]
                 continue
-            alpha, beta = base.step()
-            self._steps.append((alpha, beta))
-            if live:
-                fall = 1 / (1 + alpha * (sigma + beta_over_alpha * (1 - fall)))
-                zeta, beta_over_alpha = zeta * fall, beta / alpha
-                alphas, betas = alpha * fall, beta * fall * fall
-                backend.advance_shifted(xs[:live], alphas, ps[:live], zeta, betas, base.r)
-                updates += live
+            for _ in range(min(backend.batch, self._limit - len(self._steps))):
+                alpha, beta = base.step(active := base.active(target))
+                self._steps.append((alpha, beta))
+                if live:
+                    fall = 1 / (1 + alpha * (sigma + beta_over_alpha * (1 - fall)))
+                    zeta, beta_over_alpha = zeta * fall, ratio(beta, alpha, active)
+                    alphas, betas = alpha * fall, beta * fall * fall
+                    backend.advance_shifted(xs[:live], alphas, ps[:live], zeta, betas, base.r)
+                    updates += live
         return Solved([base.x, *xs], len(self._steps), updates)
 
     def confirm(self, b: Quarks, tolerance: float) -> None:
@@ -75,7 +76,10 @@ class MultiShift:
 
     def spectrum(self) -> tuple[float, float]:
         """The extreme eigenvalues of A that the last solve met: CG is the Lanczos process too."""
-        alpha, beta = np.array([(float(a[0]), float(b[0])) for a, b in self._steps]).T
+        steps = [(float(a[0]), float(b[0])) for a, b in self._steps]
+        alpha, beta = np.array(
+            [step for step in steps if step[0]]
+        ).T  # a batch may end in idle ones
         diagonal = 1 / alpha + np.concatenate([[0], beta[:-1] / alpha[:-1]])
         beside = np.sqrt(beta[:-1]) / alpha[:-1]
         low, high = (

@@ -1,0 +1,1 @@
+"""The back ends of ../backend.py on one GPU for each rank."""
