@@ -16,15 +16,17 @@ class Step:
     arguments: tuple[str, ...]  # after `python -m`
     limit_s: float
     sanitizer: str = ""  # the tool of compute-sanitizer to run it under
+    ranks: int = 1  # more are skipped without MPI, and a GPU for each
+    uses_nccl: bool = False  # then it is skipped without NCCL
 
     @property
     def is_pytest(self) -> bool:
         return self.arguments[0] == "pytest"
 
 
-def workload(name: str, command: str, limit_s: float) -> Step:
+def workload(name: str, command: str, limit_s: float, **more: Any) -> Step:
     """`command` is a package of joulefront.workloads, and its arguments."""
-    return Step(name, (*f"joulefront.workloads.{command}".split(), "--json"), limit_s)
+    return Step(name, (*f"joulefront.workloads.{command}".split(), "--json"), limit_s, **more)
 
 
 def tests(name: str, path: str, limit_s: float) -> Step:

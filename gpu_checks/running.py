@@ -10,13 +10,16 @@ import tempfile
 import time
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from gpu_checks import Step
+from joulefront.machine.mpi import own_tool
+from joulefront.native.gpu.discovery import nccl_module, visible_uuids
 
 ROOT = Path(__file__).parents[1]
-PASSED, FAILED, NOT_RUN = "passed", "failed", "not run"
+PASSED, FAILED, NOT_RUN, SKIPPED = "passed", "failed", "not run", "skipped"
 
 _SANITIZER_STATUS = 99
 _KEPT_CHARACTERS = 4000
@@ -37,10 +40,23 @@ def _sanitizer() -> str | None:
     return shutil.which("compute-sanitizer") or shutil.which(nvcc.with_name("compute-sanitizer"))
 
 
+def _lacking(step: Step) -> str:
+    """What the step needs beyond that which the script demands of a machine."""
+    if step.ranks > 1 and len(visible_uuids()) < step.ranks:
+        return f"{step.ranks} GPUs"
+    if step.ranks > 1 and not (own_tool("mpiexec") and find_spec("mpi4py")):
+        return "mpiexec and mpi4py"
+    return "NCCL" if step.uses_nccl and not nccl_module() else ""
+
+
 def run(step: Step, left_s: float) -> Outcome:
+    if lacking := _lacking(step):
+        return Outcome(SKIPPED, f"it needs {lacking}")
     if left_s <= 0:
         return Outcome(NOT_RUN, "the time was spent")
     command = [sys.executable, "-m", *step.arguments]
+    if step.ranks > 1:
+        command = [str(own_tool("mpiexec")), "-n", str(step.ranks), *command]
     if step.sanitizer:
         if not (sanitizer := _sanitizer()):
             return Outcome(NOT_RUN, "compute-sanitizer is neither on PATH nor beside nvcc")

@@ -12,7 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from gpu_checks import Results, Step, parts
-from gpu_checks.running import NOT_RUN, PASSED, Outcome, run
+from gpu_checks.running import NOT_RUN, PASSED, SKIPPED, Outcome, run
 from joulefront.errors import BadInput, suggestion
 from joulefront.files import write_text
 
@@ -43,7 +43,7 @@ def _targets(modules: Sequence[ModuleType], results: Results) -> Iterator[dict[s
 def check(
     modules: Sequence[ModuleType], machine: dict[str, Any], path: Path, budget_s: float = BUDGET_S
 ) -> bool:
-    """Whether every step passed and every target was met."""
+    """Whether every step passed or was skipped, and every target was met."""
     start = time.monotonic()
     steps: list[Step] = [step for module in modules for step in module.STEPS]
     steps.sort(key=lambda step: bool(step.sanitizer))
@@ -52,7 +52,7 @@ def check(
     def record() -> dict[str, Any]:
         results = {name: outcome.result for name, outcome in outcomes.items() if outcome.result}
         targets = list(_targets(modules, results))
-        passed = all(outcome.status == PASSED for outcome in outcomes.values())
+        passed = all(outcome.status in (PASSED, SKIPPED) for outcome in outcomes.values())
         document = {
             "passed": passed and all(target["met"] for target in targets),
             "time_s": round(time.monotonic() - start, 1),

@@ -36,6 +36,9 @@ STEPS = [
         for name, run in _RUNS.items()
     ),
     workload("trajectory", "qcd trajectory --lattice 24x24x24x24 --iterations 1 --device gpu", 40),
+    workload(
+        "CG, 2 ranks", "qcd cg --lattice 32x32x32x64 --iterations 400 --device gpu", 30, ranks=2
+    ),
     *sanitized(_TESTS, "memcheck", "racecheck"),
 ]
 TARGETS = [

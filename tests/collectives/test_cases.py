@@ -105,7 +105,7 @@ def test_each_round_has_all_cases_in_a_new_order():
             return [1.0]
 
     cases = parse_cases("bcast", ",".join(map(str, range(1, 41))), 1)
-    measure._timed_rounds(Alone(), Recorder(), cases)
+    measure._timed_rounds(Alone(), Recorder().times_us, cases)
     assert all(sorted(order) == sorted(map(str, cases)) for order in rounds.values())
     assert len(set(map(tuple, rounds.values()))) == measure.ROUNDS
 
@@ -114,4 +114,4 @@ def test_a_launch_that_overruns_ends_after_one_round(monkeypatch):
     monkeypatch.setattr(measure, "PATIENCE_SECONDS", -1)
     timer = SimpleNamespace(times_us=lambda case, seconds, seed: [seed])
     cases = parse_cases("bcast", "1,2", 1)
-    assert measure._timed_rounds(Alone(), timer, cases) == {case: [[1]] for case in cases}
+    assert measure._timed_rounds(Alone(), timer.times_us, cases) == {case: [[1]] for case in cases}

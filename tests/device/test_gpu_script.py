@@ -47,8 +47,8 @@ def check(module, tmp_path, monkeypatch):
         def share(results):
             return module("bench").Figure("share", results["good"]["gbs"] / 100, at_least=least)
 
-        def step(name, words, limit_s=60, sanitizer=""):
-            return module("gpu_checks").Step(name, ("step", *words.split()), limit_s, sanitizer)
+        def step(name, words, limit_s=60, *more):
+            return module("gpu_checks").Step(name, ("step", *words.split()), limit_s, *more)
 
         part = SimpleNamespace(STEPS=[step(*row) for row in rows], TARGETS=[share])
         passed = module("gpu_checks.session").check([part], {}, tmp_path / "out.json", budget_s)
@@ -86,6 +86,23 @@ def test_each_failure_has_its_reason_and_stops_no_other_step(check):
     assert document["targets"] == [
         {"name": "a target that needs 'good'", "value": None, "met": False}
     ]
+
+
+def test_what_needs_more_than_one_gpu_or_nccl_is_skipped_with_the_reason(check):
+    with emulated():
+        rows = ("two", "gpu right 0", 60, "", 2), ("nccl", "gpu right 0", 60, "", 1, True)
+        document = check(("good", "gpu right 0"), *rows)
+    reasons = [step["reason"] for step in document["steps"].values()]
+    assert (document["passed"], reasons) == (True, ["", "it needs 2 GPUs", "it needs NCCL"])
+
+
+def test_the_qcd_targets_count_compulsory_bytes(module):
+    qcd = module("gpu_checks.parts.qcd")
+    results = {"ceilings": {"gpu_copy_gbs": 1000}}
+    results["Dslash, double"] = {"best_gflops": 500, "flop_per_byte": 570 / 864}
+    results["Dslash, 8 right-hand sides"] = {"best_gflops": 1500}
+    share, gain = qcd.TARGETS[0](results), qcd.gain_of_eight(results)
+    assert (share.value, share.met, gain.value) == (pytest.approx(0.864 / 1.14), False, 3)
 
 
 def test_the_budget_holds(check):

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from joulefront.native.gpu import tuning
 from joulefront.native.gpu.device import Device
 from joulefront.workloads.qcd import noise
 from joulefront.workloads.qcd.domain import Domain
@@ -40,6 +41,15 @@ def test_cg_iterations_are_the_twins(device, precision, rhs):
 @pytest.mark.parametrize("precision", ["double", "single"])
 def test_forces_and_smearing_are_the_cpus(device, precision):
     assert_forces_agree(link_fields(device, UNEVEN), precision)
+
+
+def test_tuning_tries_every_shape_and_changes_no_field(device, monkeypatch, tmp_path):
+    fields = link_fields(device, SMALL)
+    monkeypatch.setattr(device, "emulated", False)
+    monkeypatch.setattr(tuning, "cache_folder", lambda name: tmp_path)
+    assert_quarks_agree(fields, "double", 3)
+    assert_forces_agree(fields, "double")
+    assert len(list(tmp_path.iterdir())) == 7
 
 
 def test_arithmetic_on_the_device_is_numpys(device):

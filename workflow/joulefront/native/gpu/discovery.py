@@ -29,6 +29,16 @@ def cupy_module() -> Any:
     return cupy
 
 
+def nccl_module() -> Any:
+    """CuPy's NCCL, or None. Without the library, the module may still import."""
+    cupy_module()
+    try:
+        nccl = importlib.import_module("cupy.cuda.nccl")
+    except ImportError:
+        return None
+    return nccl if nccl.available else None
+
+
 def is_emulator(cupy: Any) -> bool:
     """The tests put an emulator in CuPy's place."""
     return hasattr(cupy, "emulated_uuid")

@@ -2,6 +2,7 @@
 
 import random
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import chain
 from statistics import median
@@ -16,15 +17,24 @@ ROUNDS = 5
 ROUND_SECONDS = 0.075  # shared among its batches, within these limits
 SHORTEST_BATCH_SECONDS, LONGEST_BATCH_SECONDS = 0.00075, 0.005
 PATIENCE_SECONDS = 3  # how far the rounds may overrun before the rest are dropped
+_CUDA_START_SECONDS = 5
 
 Batches = dict[Case, list[list[float]]]  # the times of a case's calls in µs, by round
+Calls = Callable[[Case, float, int], list[float]]  # a timer's `times_us`
 
 
 def _batch_seconds(batches: int) -> float:
     return min(max(ROUND_SECONDS / batches, SHORTEST_BATCH_SECONDS), LONGEST_BATCH_SECONDS)
 
 
-def _timed_rounds(ranks: World, timer: Timer, cases: list[Case]) -> Batches:
+def _warmed_rounds(ranks: World, times_us: Calls, cases: list[Case]) -> Batches:
+    for case in cases:  # the first calls set up connections and touch the buffers
+        times_us(case, 0, 0)
+    with region():
+        return _timed_rounds(ranks, times_us, cases)
+
+
+def _timed_rounds(ranks: World, times_us: Calls, cases: list[Case]) -> Batches:
     batches: Batches = {case: [] for case in cases}
     seconds = _batch_seconds(len(cases))
     # Ranks that share a CPU can take many time slices for one call.
@@ -34,8 +44,12 @@ def _timed_rounds(ranks: World, timer: Timer, cases: list[Case]) -> Batches:
         if late and number > 1:
             break
         for case in order:
-            batches[case].append(timer.times_us(case, seconds, seed=number))
+            batches[case].append(times_us(case, seconds, number))
     return batches
+
+
+def _least_calls(batches: Batches) -> int:
+    return min(sum(map(len, rounds)) for rounds in batches.values())
 
 
 def _loses(rounds: list[list[float]], emulation: list[list[float]]) -> bool:
@@ -53,20 +67,32 @@ class Latencies:
     def run(self, ranks: World) -> Result:
         cases, timer = self.cases, Timer(ranks, self.cases)
         emulations = {case: replace(case, emulated=True) for case in cases}
-        timed = [*cases, *emulations.values()]
-        for case in timed:  # the first calls set up connections and touch the buffers
-            timer.times_us(case, seconds=0, seed=0)
-        with region():
-            batches = _timed_rounds(ranks, timer, timed)
-
+        batches = _warmed_rounds(ranks, timer.times_us, [*cases, *emulations.values()])
         metrics = {
             f"{name}.{case}": (median(chain(*batches[way])), "us")
             for case in cases
             for name, way in (("latency", case), ("emulated", emulations[case]))
         }
-        metrics["least_calls"] = (min(sum(map(len, rounds)) for rounds in batches.values()), "")
+        metrics["least_calls"] = _least_calls(batches), ""
         details: dict[str, object] = {"timer_us": round(timer.overhead_us(), 4)}
         losers = [str(case) for case in cases if _loses(batches[case], batches[emulations[case]])]
         if losers and ranks.size > 1 and not timer.oversubscribed:
             details["loses_to_emulation"] = ", ".join(losers)
         return timer.result(metrics, details)
+
+
+@dataclass(frozen=True)
+class GpuLatencies:
+    cases: list[Case]
+    library: str
+
+    def guess_s(self) -> float:
+        return _CUDA_START_SECONDS + ROUNDS * len(self.cases) * _batch_seconds(len(self.cases))
+
+    def run(self, ranks: World) -> Result:
+        from joulefront.workloads.collectives.gpu import GpuTimer  # it imports NumPy
+
+        timer = GpuTimer(ranks, self.cases, self.library)
+        batches = _warmed_rounds(ranks, timer.times_us, self.cases)
+        metrics = {f"latency.{case}": (median(chain(*batches[case])), "us") for case in self.cases}
+        return timer.result(metrics | {"least_calls": (_least_calls(batches), "")})

@@ -64,13 +64,24 @@ def _load(path: Path) -> ctypes.CDLL:
     )
 
 
+def crowded(ranks: World) -> bool:
+    """Whether this node has more ranks than CPUs."""
+    host = socket.gethostname()
+    neighbours = [cpus for name, cpus in ranks.allgather((host, usable_cpus())) if name == host]
+    return len(neighbours) > len(set().union(*neighbours))
+
+
+def named_wrong(ranks: World, own: set[Case]) -> dict[str, str]:
+    """A result's `wrong`, if some case was on any rank."""
+    wrong = sorted(set().union(*ranks.allgather(own)))
+    return {"wrong": ", ".join(map(str, wrong))} if wrong else {}
+
+
 class Timer:
     """Makes the calls of these cases. All ranks make the same ones, in the same order."""
 
     def __init__(self, ranks: World, cases: list[Case]) -> None:
-        host = socket.gethostname()
-        neighbours = [cpus for name, cpus in ranks.allgather((host, usable_cpus())) if name == host]
-        crowded = len(neighbours) > len(set().union(*neighbours))
+        is_crowded = crowded(ranks)
         largest = max(case.buffer_bytes(ranks.size) for case in cases)
         # The input, the output and the library's scratch copy.
         require_memory(ranks, 3 * largest, "the largest message", "use smaller sizes")
@@ -81,11 +92,11 @@ class Timer:
         self._library.check.restype = ctypes.c_bool
         self._buffers = [mmap.mmap(-1, largest or 1, flags=mmap.MAP_PRIVATE) for _ in range(2)]
         addresses = (ctypes.addressof(ctypes.c_char.from_buffer(each)) for each in self._buffers)
-        self._batch = Batch(*addresses, rank=ranks.rank, ranks=ranks.size, crowded=crowded)
+        self._batch = Batch(*addresses, rank=ranks.rank, ranks=ranks.size, crowded=is_crowded)
         self._times_us = (ctypes.c_double * MOST_CALLS)()
         self._ranks = ranks
         self._wrong: set[Case] = set()  # on this rank
-        self.oversubscribed = any(ranks.allgather(crowded))
+        self.oversubscribed = any(ranks.allgather(is_crowded))
 
     def overhead_us(self) -> float:
         return float(self._library.timer_us())
@@ -123,8 +134,7 @@ class Timer:
         return max(self._ranks.allgather(seconds))
 
     def result(self, metrics: dict[str, tuple[float, str]], details: dict[str, Any]) -> Result:
-        wrong = sorted(set().union(*self._ranks.allgather(self._wrong)))
+        wrong = named_wrong(self._ranks, self._wrong)
         details = {"ranks": self._ranks.size, "threads": 1, "mpi": library_name(), **details}
-        if wrong:
-            details["wrong"] = ", ".join(map(str, wrong))
+        details |= wrong
         return Result(not wrong, metrics | {"oversubscribed": (self.oversubscribed, "")}, details)
