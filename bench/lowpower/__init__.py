@@ -13,8 +13,10 @@ from typing import NamedTuple
 from bench import Figure
 from bench.lowpower.mpis import EACH_ITS_OWN_NODE, Installed, installed
 from joulefront.machine.topology import usable_cores
+from joulefront.stats.intervals import estimate
 
 HERE = Path(__file__).parent
+LAMMPS_PAIRS = 25
 ROUNDS = 3  # of launches
 BATCHES = 5  # of each short case in a launch
 OWN_SETTINGS = {
@@ -183,14 +185,14 @@ def _melt(mpi: Installed, policy: str, filled: str) -> tuple[float, float]:
 
 def _lammps(mpi: Installed) -> Iterator[Figure]:
     for name, filled in (("balanced", "box"), ("uneven", "half")):
-        pairs = [
-            (_melt(mpi, "stock", filled), _melt(mpi, "lowpower", filled)) for _ in range(2 * ROUNDS)
-        ]
-        slower = [100 * (ours[0] / stock[0] - 1) for stock, ours in pairs]
-        saved = [100 * (1 - ours[1] / stock[1]) for stock, ours in pairs]
-        for what, values in (("% slower", slower), ("% fewer CPU-seconds", saved)):
-            note = f"{len(pairs)} pairs, from {min(values):.1f} to {max(values):.1f}"
-            yield Figure(f"LAMMPS {name}, {what}", median(values), note=note)
+        pairs = []
+        for number in range(LAMMPS_PAIRS):
+            order = ("stock", "lowpower")[:: 1 if number % 2 else -1]
+            pairs.append({policy: _melt(mpi, policy, filled) for policy in order})
+        for what, index, sign in (("% slower", 0, 100), ("% fewer CPU-seconds", 1, -100)):
+            found = estimate(sign * (p["lowpower"][index] / p["stock"][index] - 1) for p in pairs)
+            note = f"95%: {found.low:.1f} to {found.high:.1f}"
+            yield Figure(f"LAMMPS {name}, {what}", found.value, note=note)
 
 
 def figures() -> Iterator[Figure]:

@@ -51,3 +51,10 @@ def test_it_loads_neither_matplotlib_nor_pandas(study):
         "summarise(pathlib.Path(sys.argv[1])); print({'matplotlib', 'pandas'} & set(sys.modules))"
     )
     assert run(sys.executable, "-c", script, study.write()).stdout == "set()\n"
+
+
+def test_a_study_of_bags_alone_opens_with_them(study):
+    row = {"label": "4 nodes", "makespan_s": 20, "energy_j": 900, "recommended": True}
+    study.add("schedules", bag="scan", **row, energy_method="modelled")
+    first = summarise(study.write()).splitlines()[0]
+    assert first == "Bag scan, simulated: 4 nodes; 20.0 s and 900 J, modelled."

@@ -22,7 +22,8 @@ def text_of(path: Path) -> str:
 
 
 def files_of_host(folder: Path, host: str) -> list[Path]:
-    return sorted(folder.glob(f"{glob.escape(host)}@*"))
+    """Nodes may share the folder, and then another may have just removed it."""
+    return sorted(folder / name for name in glob.glob(f"{glob.escape(host)}@*", root_dir=folder))  # noqa: PTH207
 
 
 def read_ranks(folder: Path, host: str) -> list[Rank]:

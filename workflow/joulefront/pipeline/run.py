@@ -11,7 +11,6 @@ from typing import Any
 
 import joulefront
 from joulefront.analysis.confirmation import all_owed
-from joulefront.bags import wording
 from joulefront.config.reading import Document
 from joulefront.config.study import Study
 from joulefront.errors import BadInput, JoulefrontError
@@ -25,7 +24,6 @@ from joulefront.measure.spec import Spec
 from joulefront.pipeline.bags import BagJobs
 from joulefront.pipeline.files import Files
 from joulefront.pipeline.resolve import literature_files, located, resolve
-from joulefront.store.parquet import read_table
 from joulefront.units import three_digits
 
 MEASURE, CONFIRM = "measure", "confirm"
@@ -265,10 +263,7 @@ class Run(JobsView):
         if self._is_finished() and Spec.read(self.files.spec).state == self._plan.spec.state:
             from joulefront.report.summary import summarise
 
-            bags = read_table(*self.files.table("bags")).to_pylist()
-            print(
-                "", *map(wording.summary, bags), summarise(self.files.results), sep="\n", flush=True
-            )
+            print(f"\n{summarise(self.files.results)}", flush=True)
         elif self._plan.journal.files():
             print(
                 "\nThe study is not finished. Its launches are kept: run it again for the rest, or "

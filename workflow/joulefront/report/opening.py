@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from joulefront.report import recommendation, words
 from joulefront.report.blocks import Cell, at_most, cell
 from joulefront.report.results import Results, figure_of
+from joulefront.report.summary import bag_outcomes
 from joulefront.store.parquet import Row
 from joulefront.units import counted, format_duration, format_energy
 
@@ -29,12 +30,14 @@ class Opening:
     cards: list[Card]
     left_out: list[str]
     trouble: str
+    bags: list[str]  # they open a study that ranks no case
 
 
 def opening(results: Results) -> Opening:
     rows, left_out = at_most(_MOST_GROUPS, results.recommendations, "groups", "recommendations")
     assumptions = results.facts.get("model", [])[:3]
-    return Opening([_card(row, assumptions) for row in rows], left_out, _trouble(results))
+    bags = [] if rows else bag_outcomes(results, with_simulated=True)
+    return Opening([_card(row, assumptions) for row in rows], left_out, _trouble(results), bags)
 
 
 def _card(row: Row, assumptions: list[str]) -> Card:

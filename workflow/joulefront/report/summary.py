@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from joulefront.bags import wording
 from joulefront.report import recommendation, words
 from joulefront.report.results import Results
 from joulefront.store.parquet import Row
@@ -21,12 +22,24 @@ def summarise(results: Path) -> str:
     if shown:
         kinds = dict.fromkeys(map(words.energy_kind, shown))
         lines.append(f"Energy is {'; or '.join(kinds)}.")
-    else:
+    bags = bag_outcomes(study, with_simulated=not shown)
+    lines += bags
+    if not (shown or bags):
         lines.append("No recommendation: no ranked case has been measured.")
     lines += _caveats(study, shown)
     lines.append(f"Report: {results / 'report.html'}")
     lines += _failures(study.failed)
     return words.printable("\n".join(lines))
+
+
+def bag_outcomes(study: Results, with_simulated: bool) -> list[str]:
+    lines = [wording.summary(row) for row in study.rows("bags")]
+    for row in study.rows("schedules") if with_simulated else ():
+        if row["recommended"]:
+            energy = words.marked(format_energy(row["energy_j"]), row)
+            figures = f"{format_duration(row['makespan_s'])} and {energy}"
+            lines.append(f"Bag {row['bag']}, simulated: {row['label']}; {figures}.")
+    return [words.one_line(line, 400) for line in lines[:_MOST_GROUPS]]
 
 
 def _choice(row: Row, in_full: bool) -> Iterator[str]:
