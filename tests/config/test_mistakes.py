@@ -82,3 +82,21 @@ def test_a_file_that_names_work_runs_only_that(study):
     assert {case.program for case in study.configure(PROGRAM).plan().cases.values()} == {"solver"}
     default = study.configure("deadline: 1h").plan()
     assert {"qcd", "ceilings"} <= {case.program for case in default.cases.values()}
+
+
+@pytest.mark.parametrize(
+    ("cards", "cupy", "reason"),
+    [
+        (0, True, "there is no GPU"),
+        (1, False, "CuPy is not installed"),
+        (1, True, None),
+        (4, True, None),
+    ],
+)
+def test_the_default_study_has_gpu_parts_or_says_why_not(study, monkeypatch, cards, cupy, reason):
+    monkeypatch.setattr("joulefront.measure.target.Computer._gpus", cards)
+    monkeypatch.setattr("joulefront.config.default.find_spec", lambda name: cupy)
+    plan = study.configure("deadline: 1h").plan()
+    on_gpus = {case.program for case in plan.cases.values() if case.layout.gpus}
+    assert (on_gpus >= {"qcd-gpu", "ceilings"}) if reason is None else not on_gpus
+    assert (f"The GPU parts are skipped: {reason}" in plan.skipped) == bool(reason)

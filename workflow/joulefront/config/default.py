@@ -1,6 +1,7 @@
 """The study that runs when a config names nothing to measure."""
 
 import sys
+from importlib.util import find_spec
 from typing import Any
 
 from joulefront.config.site import DEFAULT_MPI, Site
@@ -16,8 +17,8 @@ def names_no_work(data: dict[str, Any]) -> bool:
     return not any(data.get(key) for key in ("programs", "benchmarks", "bags"))
 
 
-def default_study(cores: int, site: Site) -> tuple[dict[str, Any], list[str]]:
-    """The config for a node with that many cores, and what had to be left out."""
+def default_study(cores: int, gpus: int, site: Site) -> tuple[dict[str, Any], list[str]]:
+    """The config for a node with that many cores and GPUs, and what had to be left out."""
     widest = 2 ** (cores.bit_length() - 1)
     ranks = sorted({1, min(2, widest), min(widest, _MAX_RANKS)})
     threads = sorted({1, min(2, cores), widest // ranks[-1], cores})
@@ -44,4 +45,21 @@ def default_study(cores: int, site: Site) -> tuple[dict[str, Any], list[str]]:
         "masses": real | {"at_once": min(cores, 4), "max_nodes": 4},
         "solves": {"program": "qcd", "count": 1000, "max_nodes": 8},
     }
-    return {"benchmarks": benchmarks, "bags": bags, "repeats": _REPEATS}, skipped
+    config = {"benchmarks": benchmarks, "bags": bags, "repeats": _REPEATS}
+    if gpus and find_spec("cupy"):
+        _add_gpu_parts(config, gpus)
+    else:
+        lack = "CuPy is not installed" if gpus else "there is no GPU"
+        skipped.append(f"The GPU parts are skipped: {lack}")
+    return config, skipped
+
+
+def _add_gpu_parts(config: dict[str, Any], gpus: int) -> None:
+    """QCD is a program of its own here: enough work for a GPU's sensor would take a CPU hours."""
+    cg = [sys.executable, "-m", "joulefront.workloads.qcd", "cg", "--lattice=32x32x32x32"]
+    run = [*cg, "--iterations=20000", "--device=gpu", "--json"]
+    config["programs"] = {"qcd-gpu": {"run": run, "gpus": 1, "estimate": "25s"}}
+    benchmarks = config["benchmarks"]
+    benchmarks["ceilings"]["device"] = ["cpu", "gpu"]
+    if gpus > 1 and "collectives" in benchmarks:
+        benchmarks["collectives"]["device"] = ["cpu", "gpu"]

@@ -14,7 +14,7 @@ from joulefront.measure.expand import expand
 from joulefront.measure.fingerprint import Fingerprints
 from joulefront.measure.history import History
 from joulefront.measure.spec import Spec
-from joulefront.measure.target import Computer, OnCluster, Target
+from joulefront.measure.target import target_of
 from joulefront.store.journal import Journal
 from joulefront.store.records import Session
 
@@ -27,11 +27,7 @@ class Plan:
         self.study = spec.study
         self.journal = Journal(self.study.results)
         self.history = History.read(self.journal)
-        self.target: Target = (
-            OnCluster(spec.site, spec.cluster)
-            if spec.cluster
-            else Computer(spec.site, self.study.energy.sysfs)
-        )
+        self.target = target_of(spec.site, spec.cluster, self.study.energy.sysfs)
         self._listed, self._left_out = expand(self.study, self.target, spec.lists_corners)
         self._repeats = cache(lambda name: self.study.repeats_of(self.study.experiments()[name]))
         self._rule = cache(self._closing_rule)

@@ -190,3 +190,7 @@ class OnCluster(Target):
         on_each_node = f"srun --ntasks={layout.nodes} --ntasks-per-node=1 sh -c"
         knobs = [f"{on_each_node} {shlex.quote(line)}" for line in commands(command.knobs)]
         return sbatch.script(request, [*self._module_lines(), *knobs, str(command)])
+
+
+def target_of(site: Site, cluster: Cluster | None, sysfs: Path) -> Target:
+    return OnCluster(site, cluster) if cluster else Computer(site, sysfs)

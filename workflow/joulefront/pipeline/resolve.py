@@ -16,11 +16,11 @@ from joulefront.errors import BadInput
 from joulefront.files import digest, file_digest, workflow_home
 from joulefront.machine import modules, slurm
 from joulefront.machine.mpi import identify, own_tool
-from joulefront.machine.topology import usable_cores
 from joulefront.measure.cluster import default_launcher, survey
 from joulefront.measure.fingerprint import files_of, signature
 from joulefront.measure.plan import Plan
 from joulefront.measure.spec import Spec
+from joulefront.measure.target import target_of
 
 
 @contextmanager
@@ -38,9 +38,9 @@ def resolve(config: Document, site: Document, submits: bool, conda: bool = False
     if conda:
         spec.system[f"mpi {DEFAULT_MPI}"] = file_digest(workflow_home() / "envs/joulefront.yaml")
     if is_default := names_no_work(config.data):
-        config.parse(Study)
-        cores = spec.cluster.pools["cpu"].cores if spec.cluster else usable_cores()
-        defaults, spec.skipped = default_study(cores, spec.site)
+        target = target_of(spec.site, spec.cluster, config.parse(Study).energy.sysfs)
+        cores, gpus = target.shape("cpu").cores, target.shape("gpu").gpus
+        defaults, spec.skipped = default_study(cores, gpus, spec.site)
         repeats = defaults["repeats"] | (config.data.get("repeats") or {})
         config.data |= defaults | {"repeats": repeats}
     spec.lists_corners = not is_default

@@ -32,6 +32,7 @@ struct thread {
     nanoseconds entered;
 
     nanoseconds asleep, slowed;
+    nanoseconds lately, waited; /* the start of the recent past, and the time waited in it */
     nanoseconds oversleep;   /* how late the timer wakes us, nine times in ten at most */
     nanoseconds awake_until; /* we have woken a rank, and it may need our answer */
     uint64_t posts, *last_post; /* by peer - ANYONE */
@@ -65,6 +66,7 @@ static struct thread *adopt_thread(void) {
     if (!self) {
         self = zeroed(1, sizeof *self);
         self->in_use = true;
+        self->lately = now();
         self->oversleep = USUAL_OVERSLEEP;
         self->last_post = zeroed(node.size - ANYONE, sizeof *self->last_post);
         self->next = threads;

@@ -10,6 +10,7 @@ enum {
     LEAST_SLEEP = 50 * US,
     LEAST_SLOWING = 300 * US,
     LONGEST_NAP = 8 * MS,
+    RECENT_PAST = 200 * MS,
     LINGER = 50 * US,        /* after a ring */
     POLLS_BEFORE_SLEEP = 10, /* MPIs serve some of their queues only at every eighth poll */
     MOST_RINGS = 8,
@@ -61,9 +62,18 @@ static nanoseconds expected_long_wait(const struct wait *wait) {
     return wait->will_be_rung && second != NEVER ? second : first;
 }
 
+/* In a balanced program, waits are few and irregular: sleeping would save little, and cost time. */
+static bool is_stray(const struct wait *wait) {
+    int long_waits = 0;
+    for (int i = 0; i < HISTORY; i++) long_waits += wait->site->waits[i] >= DEAR_WAIT;
+    const bool seldom = 4 * wait->self->waited < wait->start - wait->self->lately;
+    return seldom && wait->site->seen && long_waits < HISTORY - 1;
+}
+
 /* The time until the thread should be awake: 0 if that is now. */
 static nanoseconds time_to_rest(const struct wait *wait) {
     if (node.crowded) return wait->elapsed < SHORT_WAIT ? 0 : NEVER;
+    if (wait->elapsed < DEAR_WAIT && is_stray(wait)) return 0;
     const nanoseconds margin = wait->self->oversleep + 30 * US, *waits = wait->site->waits;
     const nanoseconds long_wait = expected_long_wait(wait);
     nanoseconds rest = NEVER;
@@ -169,8 +179,17 @@ static void idle(struct wait *wait) {
     wait->poll_start = poll_clock(time);
 }
 
+static void count_waiting(struct thread *self, nanoseconds start, nanoseconds elapsed) {
+    self->waited += elapsed;
+    const nanoseconds span = start + elapsed - self->lately;
+    if (span < RECENT_PAST) return;
+    self->waited *= 0.5 * RECENT_PAST / span;
+    self->lately += span - RECENT_PAST / 2;
+}
+
 static void end_wait(struct wait *wait) {
     end_rest(wait);
+    count_waiting(wait->self, wait->start, wait->elapsed);
     const bool was_long = wait->elapsed >= FIRST_SPIN;
     /* A thread that a busy spell has made too wary to sleep would never learn that it is over. */
     if (was_long && !wait->slept && wait->self->oversleep > USUAL_OVERSLEEP)
