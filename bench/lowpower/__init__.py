@@ -52,10 +52,10 @@ BARE = [
 ]
 BALANCED = [Case(pattern, 100, 0, 100) for pattern in ("allreduce", "waitall")]
 WAITS_10_MS = [
-    Case(pattern, 0, 10_000, 14)
+    Case(pattern, 0, 10_000, 30)
     for pattern in ("allreduce", "recv", "waitall", "large_send", "large_bcast")
 ]
-WAITS_100_MS = [Case(pattern, 0, 100_000, 3) for pattern in ("allreduce", "recv")]
+WAITS_100_MS = [Case(pattern, 0, 100_000, 10) for pattern in ("allreduce", "recv")]
 # A program works too: without that, 10 us of imbalance would be a loop of bare calls.
 SHORT_WAITS = [
     Case(pattern, 50, late, max(10_000 // (late + 50), 10))

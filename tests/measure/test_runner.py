@@ -1,6 +1,7 @@
 """What is launched, and what never is again."""
 
 import json
+import shutil
 from collections import Counter
 
 import pytest
@@ -156,3 +157,13 @@ def test_a_value_stays_one_argument(study):
     launches = study.configure(programs=programs, repeats=ONCE).measure()
     assert [row["status"] for row in launches] == ["ok"] * 4
     assert not (study.folder / "hacked").exists()
+
+
+def test_two_processes_make_the_same_tables_as_one(study, monkeypatch):
+    study.configure(programs=_echo(1, 2, metrics={"n": r"(\d)"})).measure()
+    names = ("launches", "energy", "metrics", "cases", "provenance")
+    alone = [study.rows(name) for name in names]
+    shutil.rmtree(study.results / "tables")
+    monkeypatch.setattr("joulefront.analysis.launch_tables.LARGE_BYTES", 0)
+    study.measure()
+    assert [study.rows(name) for name in names] == alone

@@ -1,37 +1,32 @@
 """From the journal to the Parquet tables, in one pass."""
 
-import json
 import math
 from collections.abc import Iterable, Iterator
-from functools import cache
-from operator import attrgetter
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 
+from joulefront.analysis.launch_tables import tabulating
 from joulefront.analysis.ranking import Contest, contests
 from joulefront.analysis.rows import case_rows, recommendation_rows
-from joulefront.energy.totals import best
 from joulefront.energy.trace import Trace, power_series
-from joulefront.measure.evidence import gather
-from joulefront.measure.judge import Job, Judge, Judged
+from joulefront.measure.evidence import Evidence, gather
+from joulefront.measure.judge import Job, Judge
 from joulefront.measure.plan import Plan
 from joulefront.store import schemas
-from joulefront.store.parquet import Row, write_table, writing
+from joulefront.store.parquet import Row, write_table
 
 _MOST_POWER_CURVES = 50
-_energy_cells = attrgetter(*schemas.ENERGY.names[1:-2])
-_total_cells = attrgetter("energy_j", "method", "boundary", "source")
-_rank_cells = attrgetter(*schemas.RANKS.names[1:])
-_call_cells = attrgetter(*schemas.MPI_CALLS.names[2:])
 
 
 def build_tables(plan: Plan) -> None:
     folder = plan.study.results / "tables"
     judge = Judge(plan)
-    used_jobs: set[str] = set()
-    evidence = gather(_written(judge.launches(), folder, used_jobs))
+    with tabulating(judge, plan.journal, folder) as launches:
+        _write_findings(plan, judge, gather(launches), folder)
+
+
+def _write_findings(plan: Plan, judge: Judge, evidence: dict[str, Evidence], folder: Path) -> None:
     found = contests(plan, evidence)
     notes = [{"kind": "skipped", "text": text} for text in plan.skipped + judge.notes]
     notes += [{"kind": "journal", "text": text} for text in plan.journal.damage]
@@ -39,63 +34,10 @@ def build_tables(plan: Plan) -> None:
     for name, rows in (
         ("recommendations", recommendation_rows(plan, found)),
         ("power", _power_rows(plan, found)),
-        ("provenance", _provenance_rows(judge.jobs.values(), used_jobs)),
+        ("provenance", _provenance_rows(judge.jobs.values())),
         ("notes", notes),
     ):
         write_table(folder / f"{name}.parquet", list(rows), schemas.TABLES[name])
-
-
-def _written(launches: Iterable[Judged], folder: Path, used_jobs: set[str]) -> Iterator[Judged]:
-    """Pass the launches on, writing their rows on the way."""
-    factors: dict[str, str] = {}
-    flags = cache(",".join)
-    with (
-        writing(folder / "launches.parquet", schemas.LAUNCHES) as add_launch,
-        writing(folder / "energy.parquet", schemas.ENERGY) as add_energy,
-        writing(folder / "metrics.parquet", schemas.METRICS) as add_metric,
-        writing(folder / "ranks.parquet", schemas.RANKS) as add_rank,
-        writing(folder / "mpi_calls.parquet", schemas.MPI_CALLS) as add_call,
-    ):
-        for judged in launches:
-            launch_id, entry = judged.launch.launch_id, judged.entry
-            if entry.case_id not in factors:
-                factors[entry.case_id] = json.dumps(entry.factors)
-            add_launch([_launch_row(judged, factors[entry.case_id])])
-            add_energy(
-                [(launch_id, *_energy_cells(r), flags(r.flags), r.reason) for r in judged.energy]
-            )
-            add_metric([(launch_id, *metric) for metric in judged.reading.metrics])
-            for rank in judged.launch.waits:
-                add_rank([(launch_id, *_rank_cells(rank))])
-                add_call(
-                    [(launch_id, rank.rank, *_call_cells(call)) for call in rank.calls.values()]
-                )
-            if judged.case:
-                used_jobs.add(judged.job.session.session_id)
-            yield judged
-
-
-def _launch_row(judged: Judged, factors: str) -> tuple[Any, ...]:
-    """In the order of the schema: a dict for each of a million launches would be slow."""
-    launch, entry = judged.launch, judged.entry
-    status, reason = judged.verdict
-    threads, gpus = entry.factors["threads"], entry.factors["gpus"]
-    total = best(judged.whole_totals, uses_gpu=bool(gpus))
-    energy = (*_total_cells(total), ",".join(total.flags)) if total else (None,) * 5
-    return (
-        *(launch.launch_id, entry.program, launch.case_id, launch.fingerprint),
-        *(judged.case is not None, judged.job.session.session_id, launch.phase, launch.round),
-        *(round(launch.started * 1e6), status, reason or None),
-        *(len(launch.hosts), launch.ranks, threads, gpus, factors),
-        *(
-            ",".join(launch.hosts),
-            launch.binding,
-            json.dumps(launch.knobs) if launch.knobs else "{}",
-        ),
-        *(launch.time_s, judged.cpu_s if launch.regions else None, launch.max_rss_bytes),
-        *energy,
-        launch.warnings + judged.reading.warnings,
-    )
 
 
 def _write_cases(path: Path, plan: Plan, rows: list[Row]) -> None:
@@ -137,7 +79,7 @@ def _power_rows(plan: Plan, found: list[Contest]) -> Iterator[Row]:
                     yield phase | {"time_s": start - zero[host], "end_s": end - zero[host]}
 
 
-def _provenance_rows(jobs: Iterable[Job], used: set[str]) -> Iterator[Row]:
+def _provenance_rows(jobs: Iterable[Job]) -> Iterator[Row]:
     for job in jobs:
         session = job.session
         facts = {
@@ -148,6 +90,6 @@ def _provenance_rows(jobs: Iterable[Job], used: set[str]) -> Iterator[Row]:
             **{f"sensor.{s['source']}": f"{s['state']}: {s['reason']}" for s in session.sensors},
             **{f"idle_w.{boundary}": f"{watts:.4g}" for boundary, watts in job.idle_w.items()},
         }
-        shared = {"session_id": session.session_id, "current": session.session_id in used}
+        shared = {"session_id": session.session_id, "current": job.is_current}
         for name, value in facts.items():
             yield shared | {"name": name, "value": None if value is None else str(value)}

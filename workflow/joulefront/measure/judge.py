@@ -75,6 +75,7 @@ class Job:
     model: PowerModel
     idle_w: dict[str, float] = field(default_factory=dict)  # of one node, by measured boundary
     idle_gpu_w: dict[str, float] = field(default_factory=dict)  # by card
+    is_current: bool = False  # today's study uses a launch of it
 
     def idle_gpus(self, launch: Launch) -> list[str]:
         """A program may fall back to the host, or put all its ranks on one card."""
@@ -193,6 +194,7 @@ class Judge:
     def judged(self, job: Job, entry: CaseEntry, launch: Launch) -> Judged:
         is_current = self._plan.fingerprint.get(launch.case_id) == launch.fingerprint
         case = self._plan.cases[launch.case_id] if is_current else None
+        job.is_current |= is_current
         reading = launch.reading
         if case and reading.patterns != self._patterns(case.program):
             if raw := self._plan.journal.raw(job.session.session_id, launch.raw):

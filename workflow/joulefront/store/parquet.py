@@ -14,10 +14,10 @@ from joulefront.files import replacing
 from joulefront.store.version import FORMAT_VERSION, require_readable
 
 _VERSION_KEY = b"joulefront.format_version"
-_BATCH_ROWS = 1000  # converted while they are still in the cache
-_GROUP_BATCHES = 100
+_GROUP_BATCHES = 300
 
 Row = dict[str, Any]
+Columns = dict[str, list[Any]]
 
 
 def column(name: str, kind: pa.DataType, description: str) -> pa.Field:
@@ -35,37 +35,27 @@ def write_table(path: Path, rows: Any, schema: pa.Schema) -> None:
 
 
 @contextmanager
-def writing(path: Path, schema: pa.Schema) -> Iterator[Callable[[list[Any]], None]]:
-    """Write a table of any length, whole or not at all. Rows are tuples in its order."""
-    rows: list[Any] = []
+def writing(path: Path, schema: pa.Schema) -> Iterator[Callable[[Columns], None]]:
+    """Write a table of any length batch by batch, whole or not at all."""
     batches: list[pa.RecordBatch] = []
     pending: list[Future[None]] = []
-
-    def convert() -> None:
-        if rows:
-            cells = zip(zip(*rows, strict=True), schema.types, strict=True)
-            batches.append(pa.record_batch([pa.array(*each) for each in cells], schema))
-        rows.clear()
 
     def flush() -> None:
         if pending:
             pending.pop().result()
-        pending.append(
-            background.submit(writer.write_table, pa.Table.from_batches(batches, schema))
-        )
+        table = pa.Table.from_batches(batches, schema)
+        pending.append(background.submit(writer.write_table, table))
         batches.clear()
 
-    def add(more: list[Any]) -> None:
-        rows.extend(more)
-        if len(rows) >= _BATCH_ROWS:
-            convert()
+    def add(columns: Columns) -> None:
+        if any(columns.values()):
+            batches.append(pa.RecordBatch.from_pydict(columns, schema))
             if len(batches) == _GROUP_BATCHES:
                 flush()
 
     # Compressing needs no Python, so it goes on beside the making of more rows.
     with _writer(path, schema) as writer, ThreadPoolExecutor(1) as background:
         yield add
-        convert()
         flush()
         pending.pop().result()
 

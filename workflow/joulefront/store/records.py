@@ -1,7 +1,8 @@
 """What the journal holds. A field, once released, keeps its name and meaning."""
 
+import json
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import msgspec
@@ -39,6 +40,10 @@ class CaseEntry:
     factors: dict[str, Any]
     command: str
     generation: int  # how often it was to be measured again
+
+    @cached_property
+    def factors_json(self) -> str:
+        return json.dumps(self.factors)
 
 
 @dataclass(slots=True)
