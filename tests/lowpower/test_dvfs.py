@@ -19,6 +19,7 @@ from knobs import kernel
 from lowpower.launching import LOWPOWER, launch, mix, output, verdicts
 
 CPUS = sorted(os.sched_getaffinity(0))[:2]
+TIMED_OUT = 124
 
 
 class Node:
@@ -81,7 +82,7 @@ def test_the_clock_is_back_when_a_waiting_rank_dies(node, how):
     file = node.add_policies() / "scaling_max_freq"
     before = kernel.snapshot(node.sysfs)
     done = launch(*node.command("die", int(how), file), cwd=node.profile)
-    assert done.returncode and "lowered" in done.stdout
+    assert done.returncode not in (0, TIMED_OUT) and "lowered" in done.stdout
     assert settles(lambda: kernel.snapshot(node.sysfs) == before, within_s=20)
     if how == signal.SIGUSR1:  # exit(), which still leaves a profile
         assert [rank.finalized for rank in read_profile(node.profile).ranks] == [False]

@@ -90,9 +90,10 @@ def _by_device(
 def _refuse_inner_launcher(case: Case, target: Target, keys: Keys) -> None:
     """On a cluster even a program without `ranks` is a step, confined to its threads' cores."""
     if case.mpi or isinstance(target, OnCluster):
-        for name in {path.name.partition(".")[0] for path in case.inputs} & _LAUNCHERS:
-            cause = f"leave '{name}' out: give `ranks`, and joulefront adds the launcher"
-            raise Mistake((*keys, "run"), cause)
+        for path in case.inputs:
+            if path.stem in _LAUNCHERS and os.access(path, os.X_OK):
+                cause = f"leave '{path.name}' out: give `ranks`, and joulefront adds the launcher"
+                raise Mistake((*keys, "run"), cause)
 
 
 def _grown(case: Case, keys: Keys) -> Case:

@@ -82,8 +82,11 @@ static void start_guardian(void) {
         QUIT("dvfs cannot start the process that guards the clock: %m");
     if (!clocks.guardian) {
         setsid();
-        close(life[1]);
-        for (char byte; read(life[0], &byte, 1) < 0 && errno == EINTR;) continue;
+        /* Hydra ends a job only if a dead rank's connection closes with it. */
+        dup2(life[0], STDIN_FILENO);
+        close(STDOUT_FILENO);
+        for (int file = STDERR_FILENO + 1; file <= MAX(life[1], 1023); file++) close(file);
+        for (char byte; read(STDIN_FILENO, &byte, 1) < 0 && errno == EINTR;) continue;
         restore_all_clocks();
         syscall(SYS_exit, 0);
     }
