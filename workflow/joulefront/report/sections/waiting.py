@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from matplotlib.axes import Axes
 
+from joulefront.analysis.columns import interval
 from joulefront.report import drawing, words
 from joulefront.report.blocks import (
     MOST_PLOTS,
@@ -19,7 +20,7 @@ from joulefront.report.blocks import (
     columns,
     estimate_columns,
 )
-from joulefront.report.results import Results, grouped
+from joulefront.report.results import Results, figure_of, grouped
 from joulefront.stats.intervals import Estimate, ratio
 from joulefront.store.parquet import Row
 
@@ -92,9 +93,8 @@ def _change(case: Row, baseline: Row, column: str, sign: int) -> Estimate | None
     if not (above and below):
         return None
     found = ratio(above, below)
-    ends = sorted(100 * sign * (end - 1) for end in (found.low, found.high) if end is not None)
-    low, high = ends or (None, None)
-    return Estimate(100 * sign * (found.value - 1), low, high, found.n)
+    percent = interval("change", "", found, lambda share: 100 * sign * (share - 1))
+    return figure_of(percent | {"n": found.n}, "change")
 
 
 def _row(effect: Effect) -> list[str | Cell]:
