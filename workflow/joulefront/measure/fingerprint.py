@@ -1,27 +1,20 @@
 """A digest of everything but its factors that a case's result depends on."""
 
-import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 from joulefront.config.site import DEFAULT_MPI, Site
 from joulefront.errors import BadInput
-from joulefront.files import cache_folder, digest, file_digest, write_text
+from joulefront.files import digest
 from joulefront.machine.mpi import identify, own_tool
 from joulefront.measure.case import Case
+from joulefront.measure.dependencies import content_digest, signature
 from joulefront.native.build import c_compiler, compiler_version, tuned_flags
 
 CHANGED = "the program or one of its `inputs` changed while it was measured"
 
-_REMEMBER_ABOVE_BYTES = 32 * 2**20
 _SYSTEM_FOLDERS = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/libexec/")
-
-
-def signature(path: Path) -> tuple[int, ...]:
-    """Changes whenever the file does, and costs no read."""
-    status = path.stat()
-    return status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino
 
 
 def files_of(path: Path) -> list[Path]:
@@ -30,21 +23,9 @@ def files_of(path: Path) -> list[Path]:
     return sorted(p for p in path.rglob("*") if p.is_file() and "__pycache__" not in p.parts)
 
 
-def _content(path: Path) -> str:
-    """Large files are read once: every dry run needs their digest."""
-    if not os.access(path, os.R_OK):  # some sites install programs that can be run but not read
-        return digest(signature(path)[:2])
-    if path.stat().st_size < _REMEMBER_ABOVE_BYTES:
-        return file_digest(path)
-    memo = cache_folder("digests") / digest([str(path.resolve()), signature(path)])
-    if not memo.exists():
-        write_text(memo, file_digest(path))
-    return memo.read_text()
-
-
 def _contents(path: Path) -> str:
     try:
-        return digest([(str(f.relative_to(path)), _content(f)) for f in files_of(path)])
+        return digest([(str(f.relative_to(path)), content_digest(f)) for f in files_of(path)])
     except OSError as error:
         raise BadInput(f"{error.filename}: {error.strerror}") from None
 

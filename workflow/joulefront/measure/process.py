@@ -23,7 +23,7 @@ _STOP_S = 15  # far beyond the supervisor's own grace period
 
 @cache
 def supervisor() -> Path:
-    return build(Path(__file__).with_name("supervisor.c"), ["-O2"])
+    return build(Path(__file__).with_name("supervisor.c"), ["-O2", "-pthread"])
 
 
 @cache

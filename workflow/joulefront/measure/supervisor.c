@@ -4,7 +4,8 @@
  *   supervisor rank FOLDER LIBRARY COMMAND...    around each rank; LIBRARY may be empty
  *
  * It adopts orphans, so a process that leaves its session is still found, and it is told when its
- * parent dies, so even `kill -9` of the runner ends the launch. It writes one JSON record. */
+ * parent dies, so even `kill -9` of the runner ends the launch. It writes one JSON record, and on
+ * request a trace of the command's files (see file_trace.h) to RECORD.files or beside the rank's. */
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <errno.h>
@@ -22,8 +23,10 @@
 #include <unistd.h>
 
 #include "counters.h"
+#include "file_trace.h"
 
 enum { GRACE_SECONDS = 3, MAX_CPUS = 16384 };
+#define SURVIVORS_SECONDS 0.25
 #define PARENT_DIED SIGRTMIN
 
 static double now(clockid_t clock) {
@@ -32,41 +35,57 @@ static double now(clockid_t clock) {
     return time.tv_sec + 1e-9 * time.tv_nsec;
 }
 
-static pid_t parent_of(const char *pid) {
+/* An MPI program that has no launcher starts one of these, which outlives it for a moment. */
+static const char MPI_DAEMONS[] = "(orted)(prted)(prte)(mpiexec)(mpiexec.hydra)(hydra_pmi_proxy)";
+
+static int is_child(const char *pid, int with_daemons) {
     char path[300], line[512];
     snprintf(path, sizeof path, "/proc/%s/stat", pid);
     FILE *file = fopen(path, "r");
     if (!file) return 0;
     line[fread(line, 1, sizeof line - 1, file)] = 0;
     fclose(file);
-    const char *after_name = strrchr(line, ')');
+    char *name = strchr(line, '('), *name_end = strrchr(line, ')');
     int parent = 0;
-    return after_name && sscanf(after_name, ") %*c %d", &parent) == 1 ? parent : 0;
+    if (!name || !name_end || sscanf(name_end, ") %*c %d", &parent) != 1) return 0;
+    name_end[1] = 0;
+    return parent == getpid() && (with_daemons || !strstr(MPI_DAEMONS, name));
 }
 
 /* Only our own children are signalled: their ids cannot be reused until we reap them. */
-static int kill_children(void) {
-    int killed = 0;
+static int signal_children(int signal, int with_daemons) {
+    int signalled = 0;
     DIR *proc = opendir("/proc");
     if (!proc) return 0;
     for (struct dirent *entry; (entry = readdir(proc));) {
-        pid_t pid = atoi(entry->d_name);
-        if (pid > 0 && parent_of(entry->d_name) == getpid()) killed += !kill(pid, SIGKILL);
+        const pid_t pid = atoi(entry->d_name);
+        if (pid > 0 && is_child(entry->d_name, with_daemons)) signalled += !kill(pid, signal);
     }
     closedir(proc);
-    return killed;
+    return signalled;
+}
+
+static int has_children(void) {
+    pid_t reaped;
+    while ((reaped = waitpid(-1, NULL, WNOHANG)) > 0) {}
+    return !reaped;
+}
+
+/* What the command left running gets a moment to end, as `> >(tee log)` needs, and that time
+ * counts as the command's. Returns whether anything still runs. */
+static int await_survivors(double *end) {
+    const double last_moment = *end + SURVIVORS_SECONDS;
+    while (has_children() && signal_children(0, 0)) {
+        if (*end > last_moment) return 1;
+        usleep(1000);
+        *end = now(CLOCK_MONOTONIC);
+    }
+    return 0;
 }
 
 /* Each child that dies hands its own children to us, so this walks the whole tree. */
-static int end_survivors(void) {
-    int survivors = 0;
-    for (pid_t reaped; (reaped = waitpid(-1, NULL, WNOHANG)) >= 0;) {
-        if (reaped) continue;
-        if (!kill_children()) break;
-        survivors = 1;
-        waitpid(-1, NULL, 0);
-    }
-    return survivors;
+static void end_survivors(void) {
+    while (has_children() && signal_children(SIGKILL, 1)) waitpid(-1, NULL, 0);
 }
 
 /* Wait for the child. Signals are passed on; one that asks to stop is SIGKILL after a while.
@@ -141,7 +160,8 @@ static void prepare_rank(const char *stem, const char *library) {
 int main(int argc, char **argv) {
     const int is_rank = argc > 1 && !strcmp(argv[1], "rank");
     if (argc < 4 + is_rank) return 2;
-    char **command = argv + 3 + is_rank, host[HOST_NAME_MAX + 1] = "", *path = argv[2], *stem;
+    char **command = argv + 3 + is_rank, host[HOST_NAME_MAX + 1] = "", *path = argv[2];
+    char *stem = path;
     gethostname(host, HOST_NAME_MAX);
     if (is_rank) {
         if (asprintf(&stem, "%s/%s@%d", argv[2], host, getpid()) < 0) return 1;
@@ -161,22 +181,28 @@ int main(int argc, char **argv) {
     const pid_t parent = getppid();
     prctl(PR_SET_PDEATHSIG, PARENT_DIED);
 
+    const int may_start = start_trace(stem);
     const struct counters counters = is_rank ? open_counters() : (struct counters){0};
     const double started = now(CLOCK_REALTIME), start = now(CLOCK_MONOTONIC);
     const double slept_before = now(CLOCK_BOOTTIME) - start;
     const pid_t child = fork();
     if (child < 0) return perror("joulefront: fork"), 1;
     if (!child) {
+        if (!may_start) _exit(126);
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         sigprocmask(SIG_SETMASK, &original, NULL);
         execvp(command[0], command);
         fprintf(stderr, "cannot start %s: %s\n", command[0], strerror(errno));
         _exit(127);
     }
+    traced_child = child;
     int interrupted = 0;
     const int status = await_child(child, parent, &signals, &interrupted);
-    const double end = now(CLOCK_MONOTONIC), slept = now(CLOCK_BOOTTIME) - end - slept_before;
-    const int survivors = end_survivors();
+    double end = now(CLOCK_MONOTONIC);
+    const double slept = now(CLOCK_BOOTTIME) - end - slept_before;
+    const int survivors = await_survivors(&end);
+    end_survivors();
+    finish_trace();
 
     struct rusage usage;
     getrusage(RUSAGE_CHILDREN, &usage);
