@@ -226,6 +226,12 @@ static long serve(const struct seccomp_notif *request) {
     if (call->kind != NAMES) note(call->kind == MOVES ? 'r' : 'l', path);
     const int follows = call->follows && (call->flags == NONE ||
                                           !(request->data.args[call->flags] & AT_SYMLINK_NOFOLLOW));
+    if (call->kind == LOOKS && !follows && *mirror && is_our_link(path)) {
+        /* `tar` or `rm -r` must see the file or the folder that it stands for. */
+        note('>', path);
+        if (!resolve(path, 0, TO_NAME, ignored) && !resolve(ignored, 1, TO_READ, path))
+            return call_for(request, call, paths);
+    }
     const enum need need = call->kind == LOOKS ? TO_READ : follows ? TO_ALTER : TO_NAME;
     int diverted = 0;
     for (int i = 0; i < count; i++) {

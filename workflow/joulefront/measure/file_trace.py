@@ -26,7 +26,7 @@ class FileTrace:
     used: dict[str, str] = field(default_factory=dict)  # one of USES, before any write to it
     written: set[str] = field(default_factory=set)  # also created, moved or removed
     copied: set[str] = field(default_factory=set)  # into the launch's folder, while it ran
-    diverted: bool = False  # it wrote into the study's folder by an absolute path
+    diverted: bool = False  # it works in the mirror only while its reading calls are traced too
     stopped: str = ""  # why the command was killed or never started: run it again, untraced
     incomplete: str = ""  # why files may be missing here, although the command ran as usual
 
@@ -61,7 +61,7 @@ class FileTrace:
         self.diverted |= kind == _DIVERTED
 
     def _use(self, name: str, use: str) -> None:
-        self.used[name] = max(self.used.get(name, use), use)
+        self.used[name] = max(self.used.get(name, use), use, key=USES.index)
 
     @classmethod
     def merged(cls, traces: Iterable["FileTrace"]) -> Self:

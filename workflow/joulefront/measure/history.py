@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 from joulefront.machine.topology import Core
+from joulefront.store.dependencies import Depended, Inputs
 from joulefront.store.journal import Journal
 from joulefront.store.records import (
     PROFILE,
@@ -31,12 +32,16 @@ class History:
     dead_knobs: list[DeadKnob] = field(default_factory=list)
     node_seconds: dict[str, float] = field(default_factory=dict)  # by allocation
     fruitless_s: dict[str, float] = field(default_factory=dict)  # of each allocation's last job
+    last_entry: dict[str, CaseEntry] = field(default_factory=dict)  # that was launched, by case
+    inputs: dict[str, Inputs] = field(default_factory=dict)
+    depended: dict[str, list[Depended]] = field(default_factory=lambda: defaultdict(list))
 
     @classmethod
     def read(cls, journal: Journal) -> "History":
         history = cls()
         sessions: dict[str, Session] = {}
         last_seen: dict[str, float] = {}
+        entries: dict[str, CaseEntry] = {}
         for name, record in journal.records(outline=True):
             match record:
                 case LaunchOutline() if record.phase in (PROFILE, TRIAL):
@@ -47,6 +52,8 @@ class History:
                     history.profiled |= Counter(record.launches)
                 case LaunchOutline():
                     last_seen[name] = record.started + record.time_s
+                    if record.fingerprint in entries:
+                        history.last_entry[record.case_id] = entries[record.fingerprint]
                     if record.phase == "build":
                         continue
                     if record.outcome == "ok" and not record.reading.objection:
@@ -55,6 +62,7 @@ class History:
                     else:
                         history.failed.add(record.fingerprint)
                 case CaseEntry():
+                    entries[record.fingerprint] = record
                     latest = history.generation[record.case_id]
                     history.generation[record.case_id] = max(latest, record.generation)
                 case Closed():
@@ -65,6 +73,10 @@ class History:
                     sessions[name] = record
                     history.node_type[record.place, record.allocation] = record.node_type
                     history.cores[record.place] = [Core(*core) for core in record.cores]
+                case Inputs():
+                    history.inputs[record.inputs_id] = record
+                case Depended():
+                    history.depended[record.subject].append(record)
                 case DeadKnob():
                     history.dead_knobs.append(record)
                 case Ended():

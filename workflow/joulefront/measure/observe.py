@@ -15,13 +15,19 @@ from joulefront.measure import process, proof
 from joulefront.measure.command import Command
 from joulefront.measure.crash import crash
 from joulefront.measure.crew import Crew
+from joulefront.measure.file_trace import FileTrace
 from joulefront.measure.profiling import inside
 from joulefront.measure.station import Order, Report
+from joulefront.measure.workspace import Place
 from joulefront.store.profile import Profile
 from joulefront.store.records import RegionRow
 from joulefront.units import format_duration
 
 _INTERRUPTED = "a signal told it to stop before it was done"
+_UNFINISHED = (
+    "it ended while processes that it had started were still running, and these were stopped. "
+    "Have it wait for them, or end them itself"
+)
 _NOT_INTERCEPTED = "no MPI call was intercepted, so the `wait` policy did nothing"
 
 
@@ -50,6 +56,11 @@ class Observation:
     def processes(self) -> list[process.Usage]:
         """The ranks, or else the one process that was started."""
         return [rank.usage for rank in self.ranks] or [self.usage]
+
+    @property
+    def files(self) -> FileTrace:
+        unseen = FileTrace(incomplete="" if self.ranks else "no rank was started")
+        return FileTrace.merged([unseen, *(report.files for report in self.reports)])
 
     @property
     def knobs(self) -> dict[str, Applied]:
@@ -86,10 +97,13 @@ def observe(
     *,
     attached_to: int | None = None,
     sample_at_s: tuple[float, ...] | None = None,
+    place: Place | None = None,
 ) -> Observation:
     first, layout = crew.nodes[0], command.layout
     folder = first.temp_folder / f"ranks-{os.urandom(8).hex()}"
+    place = place or Place()
     launcher, environment = crew.placed(command)
+    environment |= place.variables
     argv = list(command.argv)
     if layout:
         probe = first.world_probe if command.is_mpi else ""
@@ -99,8 +113,10 @@ def observe(
         own_marks = scratch / "launch.marks"
         environment[marks.VARIABLE] = str(own_marks)
         process.supervisor()  # built before the sensors start
-        ahead_s = crew.begin(Order(folder, command, sample_at_s))
-        finished = process.run(argv, environment, scratch, timeout_s, attached_to=attached_to)
+        ahead_s = crew.begin(Order(folder, command, sample_at_s, place))
+        finished = process.run(
+            argv, environment, scratch, timeout_s, attached_to=attached_to, folder=place.folder
+        )
         seen = Observation(finished.usage, finished.output, crew.end(), command.is_step)
         unlaunched = proof.Rank(finished.usage, None, proof.text_of(own_marks))
     for report in seen.reports:
@@ -148,6 +164,7 @@ def _judge(seen: Observation, command: Command, exceeded_s: float | None) -> Non
         (layout and proof.wrong_world(ranks, layout))
         or crash((usage.code for usage in usages), seen.output)
         or (any(usage.interrupted for usage in usages) and _INTERRUPTED)
+        or (any(usage.survivors for usage in seen.processes) and _UNFINISHED)
         or (layout and proof.wrong_placement(ranks, layout))
         or (seen.usage.suspended and "the computer was suspended during the launch")
         or next(unset, None)
@@ -160,5 +177,3 @@ def _judge(seen: Observation, command: Command, exceeded_s: float | None) -> Non
         seen.warnings += proof.doubts(ranks, layout, command.bind)
     if command.binding:
         seen.warnings += command.binding.doubts((r.usage.host, r.usage.cpus) for r in ranks)
-    if any(usage.survivors for usage in seen.processes):
-        seen.warnings.append("it left processes running; they were ended, and not waited for")

@@ -13,6 +13,7 @@ from joulefront.measure.case import Allocation, Case
 from joulefront.measure.expansion.expand import expand
 from joulefront.measure.fingerprint import Fingerprints
 from joulefront.measure.history import History
+from joulefront.measure.revisions import Revisions, Subject
 from joulefront.measure.spec import Spec
 from joulefront.measure.target import target_of
 from joulefront.store.journal import Journal
@@ -34,6 +35,7 @@ class Plan:
         self._repeats = cache(lambda name: self.study.repeats_of(self.study.experiments()[name]))
         self._rule = cache(self._closing_rule)
         self._fingerprints = Fingerprints(spec.site, spec.system)
+        self.revisions = Revisions(self.history, spec.system)
         self.refresh()
 
     def refresh(self) -> None:
@@ -46,11 +48,34 @@ class Plan:
         self._by_allocation: dict[Allocation, list[Case]] = {}
         for case in self.cases.values():
             self._by_allocation.setdefault(case.allocation, []).append(case)
+        self._subjects = {key: self._subject(case) for key, case in self.cases.items()}
         self.fingerprint = {
-            case_id: self._fingerprints.of(case, self.node_type(case), self.generation(case))
-            for case_id, case in self.cases.items()
+            key: self.revisions.fingerprint(subject) for key, subject in self._subjects.items()
         }
         self._by_fingerprint = {self.fingerprint[key]: case for key, case in self.cases.items()}
+
+    def _subject(self, case: Case) -> Subject:
+        own = self._fingerprints.of(case, self.node_type(case), self.generation(case))
+        if case.build:
+            build = self._build_subject(case)
+            if (revised := self.revisions.fingerprint(build)) != build.fingerprint:
+                own = digest([own, revised])
+        return Subject(own, [*case.argv, *case.env.values()], ["OMP_NUM_THREADS", *case.env])
+
+    def _build_subject(self, case: Case) -> Subject:
+        assert case.build
+        key = digest(["build", case.build.recipe, self.target.place(case.allocation)])
+        return Subject(key, [case.build.script], ["OMP_NUM_THREADS"])
+
+    def subject(self, case: Case) -> str:
+        """The name under which the journal notes what the case's launches, or its build, read."""
+        subject = self._build_subject(case) if case.is_building else self._subjects[case.case_id]
+        return subject.fingerprint
+
+    def changes(self, case: Case, since: str) -> list[str]:
+        """What the case's build read, or its launches of that fingerprint, and has changed."""
+        of_build = self.revisions.changes(self._build_subject(case)) if case.build else []
+        return of_build or self.revisions.changes(self._subjects[case.case_id], since)
 
     def note_session(self, session: Session) -> None:
         """A job knows its nodes, where a plan could only expect them to be like the last job's."""
@@ -176,7 +201,9 @@ class Plan:
         return closing.detail if closing and closing.why == FAILED else ""
 
     def build_state(self, case: Case) -> str:
-        return self._fingerprints.of_build(case)
+        state = self._fingerprints.of_build(case)
+        revision = self.revisions.number(self._build_subject(case).fingerprint)
+        return digest([state, revision]) if revision else state
 
     def open_cases(self, allocation: Allocation | None = None) -> list[Case]:
         return [case for case in self.cases_of(allocation) if self.is_open(case)]

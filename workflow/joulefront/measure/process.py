@@ -95,12 +95,14 @@ def run(
     timeout_s: float | None,
     *,
     attached_to: int | None = None,
+    folder: Path | None = None,
 ) -> Finished:
     """Run to the end. Output is kept, unless the command is `attached_to` a descriptor of ours."""
     record = scratch / "launch.json"
     attached = attached_to is not None
     process = subprocess.Popen(
         [supervisor(), "launch", record, *argv],
+        cwd=folder,
         env=environment,
         stdin=None if attached else subprocess.DEVNULL,
         stdout=attached_to if attached else subprocess.PIPE,

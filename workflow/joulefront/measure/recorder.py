@@ -5,20 +5,25 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from functools import partial
 
 from joulefront.energy.knobs.control import NotRestored
 from joulefront.errors import JoulefrontError
 from joulefront.machine.disks import lack_of_room
 from joulefront.machine.mpi import identify
 from joulefront.machine.topology import format_cpu_list, node_type_of
+from joulefront.measure import outputs
 from joulefront.measure.case import Allocation, Case
 from joulefront.measure.cluster.accounting import Accountant
+from joulefront.measure.command import Command
 from joulefront.measure.crew import Crew, gathered
 from joulefront.measure.fingerprint import CHANGED, InputWatch
+from joulefront.measure.isolation import Isolation
 from joulefront.measure.judge import Judge, Judged
 from joulefront.measure.observe import Observation, observe
 from joulefront.measure.plan import Plan
 from joulefront.measure.reading import read_output
+from joulefront.measure.workspace import Place, Workspace
 from joulefront.store.journal import Writer
 from joulefront.store.records import (
     CaseEntry,
@@ -65,11 +70,14 @@ def describe_session(session_id: str, crew: Crew, allocation: Allocation, place:
 
 
 class Recorder:
-    def __init__(self, plan: Plan, allocation: Allocation, crew: Crew, writer: Writer):
+    def __init__(
+        self, plan: Plan, allocation: Allocation, crew: Crew, writer: Writer, workspace: Workspace
+    ):
         self._plan, self._writer, self.crew = plan, writer, crew
         self._judge = Judge(plan)
         self._entries: dict[str, CaseEntry] = {}
         self._inputs = InputWatch()
+        self._isolation = Isolation(plan, workspace, writer)
         self._count = 0
         self._cut: dict[str, float] = {}
         self.fruitless_s = 0.0
@@ -95,7 +103,7 @@ class Recorder:
         users = {s: case for case in sorted(cases, key=plan.generation) for s in case.knobs.items()}
         for (name, value), case in users.items():
             trial = replace(case, argv=("sleep", str(_TRIAL_S)), knobs={name: value}, wait=None)
-            seen = self._observe(trial, 300)
+            seen = self._observe(plan.target.command(trial), Place(), 300)
             self._require_restored(seen)
             if (seen.ranks or not self.crew.job) and not (knob := seen.knobs[name]).effective:
                 node_type = self.job.session.node_type
@@ -125,11 +133,13 @@ class Recorder:
         self.job.ceilings += probed.ceilings
 
     def _observe(
-        self, case: Case, timeout_s: float, sample_at_s: tuple[float, ...] | None = None
+        self,
+        command: Command,
+        place: Place,
+        timeout_s: float,
+        sample_at_s: tuple[float, ...] | None = None,
     ) -> Observation:
-        seen = observe(
-            self._plan.target.command(case), self.crew, timeout_s, sample_at_s=sample_at_s
-        )
+        seen = observe(command, self.crew, timeout_s, sample_at_s=sample_at_s, place=place)
         if seen.outcome != "ok":
             self._require_fair_trial(seen)
         return seen
@@ -161,7 +171,8 @@ class Recorder:
     ) -> Judged:
         """Raises `OutOfTime` after `left_s`, unless that is a failure for the reason `too_long`."""
         timeout_s = self._plan.study.timeout_of(case.settings)
-        seen = self._observe(case, min(timeout_s, left_s), sample_at_s)
+        once = partial(self._observe, timeout_s=min(timeout_s, left_s), sample_at_s=sample_at_s)
+        seen = self._isolation.launch(case, phase, once)
         if seen.outcome == "timeout" and left_s < timeout_s:
             if not too_long:
                 self._cut[case.case_id] = seen.usage.time_s
@@ -173,6 +184,10 @@ class Recorder:
         launch = self._record(case, phase, round_, seen)
         launch.warnings += self.job.idle_gpus(launch) if case.layout.gpus else []
         self._writer.append_launch(launch, seen.raw())
+        if not case.is_building:
+            folder = outputs.folder_of(self._plan.study.results, case.program, case.case_id)
+            command = self._entries[case.case_id].command
+            outputs.write_logs(folder, command, seen.output, launch.verdict()[0] != "ok")
         if self._accountant and launch.step:
             self._accountant.expect(launch)
             if self._accountant.is_due:
@@ -232,11 +247,13 @@ class Recorder:
 def recording(plan: Plan, allocation: Allocation) -> Iterator[Recorder]:
     job_nodes = allocation.nodes if plan.spec.cluster else None
     with gathered(plan.study.energy.sensors(), job_nodes) as crew, Writer(plan.journal) as writer:
-        recorder = Recorder(plan, allocation, crew, writer)
+        workspace = Workspace(plan.study.results, str(allocation))
+        recorder = Recorder(plan, allocation, crew, writer, workspace)
         try:
             yield recorder
         finally:  # an interrupted job has spent its node-hours too
             recorder.finish()
+            workspace.clear()
 
 
 def _binding(seen: Observation) -> str:

@@ -1,9 +1,10 @@
 """One node's part in a launch: its sensors, its knobs, and the records of its ranks."""
 
+import os
 import shutil
 import time
 from contextlib import ExitStack, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
@@ -24,9 +25,11 @@ from joulefront.machine.topology import Core, Node, cores_of, gpu_models, this_n
 from joulefront.measure import process, proof
 from joulefront.measure.cluster.clocks import ClockWatch
 from joulefront.measure.command import Command
+from joulefront.measure.file_trace import SUFFIX, FileTrace
 from joulefront.measure.guardian import guarded
 from joulefront.measure.profiling import inside
 from joulefront.measure.profiling.node import NodeWatch, ceiling
+from joulefront.measure.workspace import Place
 from joulefront.native.build import c_compiler, compiler_version
 from joulefront.store.profile import Ceiling, NodeProfile
 
@@ -53,6 +56,7 @@ class Order:
     folder: Path  # where ranks leave their records; it has this name on every node
     command: Command
     sample_at_s: tuple[float, ...] | None = None  # given, if empty, for a profiled launch
+    place: Place = field(default_factory=Place)
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,7 @@ class Report:
     not_restored: str  # what is still changed, if anything
     node: NodeProfile | None = None
     mpi_refusal: str = ""  # why a profiled launch's MPI calls could not be timed
+    files: FileTrace = field(default_factory=FileTrace)
 
 
 class Station:
@@ -110,6 +115,9 @@ class Station:
         self._launch.callback(self._clear)
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         variables = self._choose_gpus(command) | self._load_lowpower(command, command.policy)
+        variables |= order.place.tracing
+        if order.place.folder:  # over NFS, this makes the node forget the last launch's files
+            os.close(os.open(order.place.folder, os.O_RDONLY))
         self._mpi_refusal = ""
         if order.sample_at_s is not None:
             variables |= self._load_profiler(command, variables)
@@ -131,6 +139,11 @@ class Station:
         activity = self._node_watch.stop() if self._node_watch else None
         ranks = proof.read_ranks(self._folder, trace.host)
         waits = lowpower.read_profile(self._own("waits")).ranks
+        records = proof.files_of_host(self._folder, trace.host)
+        traces = (path.with_suffix(SUFFIX) for path in records if path.suffix == ".rank")
+        files = FileTrace.merged(
+            map(FileTrace.read, {*traces, *(p for p in records if p.suffix == SUFFIX)})
+        )
         not_restored = ""
         try:
             self._launch.close()
@@ -145,7 +158,7 @@ class Station:
                 if series.channel.source != nvml.SOURCE or series.channel.name in self._gpus
             )
             trace = replace(trace, series=tuple(ours))
-        return Report(trace, ranks, knobs, waits, not_restored, activity, self._mpi_refusal)
+        return Report(trace, ranks, knobs, waits, not_restored, activity, self._mpi_refusal, files)
 
     def ceiling(self, threads: int) -> Ceiling | None:
         return ceiling(self._sampler.host, threads)

@@ -9,6 +9,7 @@ import msgspec
 
 from joulefront.energy.account import Energy
 from joulefront.lowpower.profile import Rank
+from joulefront.store.dependencies import Depended, Inputs
 from joulefront.store.profile import Ceiling, Profile
 
 PROFILE, TRIAL = "profile", "trial"  # phases that say nothing for or against the case itself
@@ -154,7 +155,18 @@ class Profiled:
 
 
 Record = (
-    Session | CaseEntry | Launch | Idle | Accounted | Ended | Closed | DeadKnob | Probed | Profiled
+    Session
+    | CaseEntry
+    | Launch
+    | Idle
+    | Accounted
+    | Ended
+    | Closed
+    | DeadKnob
+    | Probed
+    | Profiled
+    | Inputs
+    | Depended
 )
 KINDS: dict[str, type[Record]] = {
     "session": Session,
@@ -167,6 +179,8 @@ KINDS: dict[str, type[Record]] = {
     "dead_knob": DeadKnob,
     "probed": Probed,
     "profiled": Profiled,
+    "inputs": Inputs,
+    "depended": Depended,
 }
 _NAMES = {kind: name for name, kind in KINDS.items()}
 _LAUNCH_START = b'{"kind":"launch",'
