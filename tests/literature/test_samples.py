@@ -61,6 +61,8 @@ def test_every_sample_gives_its_expected_values(samples):
         }
         if name == "biblatex-examples.bib":  # two entries are one paper, by their arXiv number
             counts["distinct_keys"] += 1
+            for count in ("records", "distinct_keys"):  # two @set entries only list other entries
+                counts[count] += 2
         assert {
             k: counts[k] for k in counts.keys() & expected.keys()
         }.items() <= expected.items(), name

@@ -72,8 +72,10 @@ def _fields(work: Row, kind: str, venue: str) -> Iterator[tuple[str, str]]:
         return latex.encode(str(work[column] or ""), keep_capitals=column.endswith("title"))
 
     for name in ("author", "editor"):
-        names = work[f"{name}s"] or []
-        yield name, " and ".join(_name(each, each in work["organisations"]) for each in names)
+        whole = work["organisations"] + work["unclear_names"]
+        names = [_name(each, each in whole) for each in work[f"{name}s"] or []]
+        more = ["others"] if f"{name}s" in work["shortened"] else []
+        yield name, " and ".join(names + more)
     yield from ((name, text(name)) for name in ("title", "subtitle", "year"))
     # Indexes write 1 January where they know only the year.
     if (day := work["date"]) and (day.month, day.day) != (1, 1) and day.year == work["year"]:
@@ -103,10 +105,13 @@ def _own_address(work: Row) -> str:
     return iri if iri.startswith("https:") and not work["doi"] else ""
 
 
-def _name(name: str, is_body: bool) -> str:
+def _name(name: str, is_whole: bool) -> str:
     parts = [latex.encode(part) for part in name.split(",")]
-    if is_body or len(parts) > 3 or not all(parts) or re.search(r"(?i)\band\b|=", name):
+    if is_whole or len(parts) > 3 or not all(parts) or re.search(r"(?i)\band\b|[=;&]", name):
         return f"{{{latex.encode(name)}}}"
+    # Without braces, two names of several words each could be two persons.
+    if parts[1:] and " " in parts[0] and " " in parts[1] and parts[0][0].isupper():
+        parts[0] = f"{{{parts[0]}}}"
     # BibTeX puts Jr. before the given names.
     return ", ".join([parts[0], *reversed(parts[1:])])
 

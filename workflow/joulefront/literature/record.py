@@ -15,7 +15,7 @@ from typing import NamedTuple
 from joulefront.errors import BadInput
 from joulefront.inputs.text import decode, encoding_of
 from joulefront.literature.identifiers import own_iri
-from joulefront.literature.vocabulary import FOAF, RDF, SCHEMA
+from joulefront.literature.vocabulary import FOAF, RDF, SCHEMA, UNCLEAR_NAME
 
 MAX_NESTING = 100
 
@@ -111,6 +111,7 @@ class Agent(NamedTuple):
     name: str
     is_body: bool = False
     iri: str | None = None
+    is_unclear: bool = False  # the text may be several names
 
 
 class Statement(NamedTuple):
@@ -145,10 +146,12 @@ class Record:
 
     def add_agents(self, predicate: str, agents: list[Agent]) -> None:
         """Namesakes in other works stay distinct, unless an IRI says that they are one."""
-        for position, (name, is_body, iri) in enumerate(agents, 1):
+        for position, (name, is_body, iri, is_unclear) in enumerate(agents, 1):
             node = iri or own_iri("agent", self.subject, predicate, position, name)
             self.add(predicate, Iri(node))
-            self.statements.append(Statement(node, FOAF + "name", name))
+            self.statements.append(
+                Statement(node, UNCLEAR_NAME if is_unclear else FOAF + "name", name)
+            )
             if not iri:
                 self.statements.append(Statement(node, SCHEMA + "position", position))
             if is_body:

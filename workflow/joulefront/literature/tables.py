@@ -21,8 +21,10 @@ from joulefront.literature.vocabulary import (
     RDF,
     SCHEMA,
     SEMOPENALEX,
+    SHORTENED,
     SKOS,
     SOA,
+    UNCLEAR_NAME,
 )
 from joulefront.store.parquet import Row, column, read_table
 
@@ -53,9 +55,32 @@ def _names(facts: Facts, nodes: list[str], label: str = FOAF + "name") -> list[s
     return [name for node in nodes for name in facts.texts(label, node)[:1]]
 
 
-def _name_list(predicate: str) -> Getter:
-    """The record's whole list as one value: lists of two records do not mix."""
-    return lambda facts: [names] if (names := _names(facts, facts.texts(predicate))) else []
+class _NameList(NamedTuple):
+    """A record's authors or editors. The lists of two records do not mix."""
+
+    names: list[str]
+    unclear: list[str]
+    is_shortened: bool
+
+
+def _name_list(role: str) -> Getter:
+    def get(facts: Facts) -> list[_NameList]:
+        nodes = facts.texts(role)
+        names = [n for a in nodes for n in _names(facts, [a]) or facts.texts(UNCLEAR_NAME, a)]
+        unclear = _names(facts, nodes, UNCLEAR_NAME)
+        return [_NameList(names, unclear, role in facts.texts(SHORTENED))] if names else []
+
+    return get
+
+
+def _fullest(lists: list[_NameList]) -> _NameList:
+    """The first list, unless it is shortened or unclear and a later one has more clear names."""
+    best = lists[0]
+    for other in lists[1:]:
+        has_more = len(other.names) - len(other.unclear) > len(best.names) - len(best.unclear)
+        if has_more and (best.is_shortened or best.unclear):
+            best = other
+    return best
 
 
 def _bodies(facts: Facts) -> list[str]:
@@ -128,6 +153,12 @@ _COLUMNS = (
     _one("citation_key", _TEXT, _stated(OWN + "citationKey"), "Key in a BibTeX or CSL file"),
 )
 
+# A table may lack these, and then says nothing of them.
+_OPTIONAL_COLUMNS = (
+    column("shortened", _TEXTS, "Which of `authors` and `editors` ended in et al."),
+    column("unclear_names", _TEXTS, "The authors and editors that may each be several names"),
+)
+
 WORKS = pa.schema(
     [
         column("work_id", _TEXT, "The work's IRI in the graph"),
@@ -135,6 +166,7 @@ WORKS = pa.schema(
         column("source_file", _TEXT, "File of the work's first record"),
         column("source_line", pa.int64(), "Line at which that record starts"),
         column("source_files", _TEXTS, "All files with a record of the work"),
+        *_OPTIONAL_COLUMNS,
     ]
 )
 
@@ -154,9 +186,10 @@ def stored_works(place: Path) -> list[Row]:
     if not path:
         raise BadInput(f"{place}: no works.parquet; `literature ingest` writes one")
     table = read_table(path)
-    if lacking := [name for name in WORKS.names if name not in table.column_names]:
+    absent: Row = {field.name: [] for field in _OPTIONAL_COLUMNS}
+    if lacking := [name for name in WORKS.names if name not in [*table.column_names, *absent]]:
         raise BadInput(f"{path}: it has no column {lacking[0]}; run `literature ingest` again")
-    return list(table.to_pylist())
+    return [absent | row for row in table.to_pylist()]
 
 
 def work_rows(works: list[Work]) -> list[Row]:
@@ -184,11 +217,17 @@ def _work_row(work: Work, ids: dict[str, str]) -> Row:
         "source_file": first.source.name,
         "source_line": first.record.line,
         "source_files": list(dict.fromkeys(source.name for source, _ in work.entries)),
+        "shortened": [],
+        "unclear_names": [],
     }
     records = [Facts(record) for _, record in work.entries]
     for field, get, pooled in _COLUMNS:
         values = [value for facts in records for value in get(facts)]
         row[field.name] = list(dict.fromkeys(values)) if pooled else next(iter(values), None)
+        if isinstance(row[field.name], _NameList):
+            row[field.name], unclear, is_shortened = _fullest(values)
+            row["shortened"] += [field.name] if is_shortened else []
+            row["unclear_names"] += unclear
     related = {ids.get(iri, iri) for iri in row["related_works"]}
     row["related_works"] = sorted(related - {work.iri})
     return row

@@ -18,6 +18,8 @@ SOA = SEMOPENALEX + "ontology/"
 
 # For terms and things that have no name elsewhere.
 OWN = "urn:joulefront:"
+SHORTENED = OWN + "hasShortened"  # from a work to dct:creator or schema:editor
+UNCLEAR_NAME = OWN + "unclearName"  # in place of foaf:name, for what may be several names
 
 PREFIXES = {
     "cito": CITO,

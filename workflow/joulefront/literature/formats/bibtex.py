@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from joulefront.literature import latex
+from joulefront.literature import latex, names
 from joulefront.literature.formats.description import (
     Description,
     describe,
@@ -30,7 +30,10 @@ _KINDS = {
 }
 _LINK = re.compile(r"https?://[^\s}]+")
 _ESCAPED_SIGN = re.compile(r"\\text(?:underscore|less|greater|asciitilde) ?")
-_NAME_PART = re.compile(r"(family|given|prefix|suffix)\s*=\s*([^,]*)")
+_NOTE = re.compile(
+    r"\\(?:thanks|footnote|inst|textsuperscript|orcid\w*|IEEEauthorrefmark)"
+    r"\{(?:[^{}]|\{[^{}]*\})*\}"
+)
 
 
 def recognises(document: Document) -> bool:
@@ -50,27 +53,30 @@ def read(document: Document) -> Iterator[Item]:
 
 
 def _interpret(entry_type: str, key: str, fields: dict[str, str]) -> Description:
-    def source(*names: str) -> str:
-        return next((fields[name] for name in names if fields.get(name, "").strip()), "")
+    def source(*keys: str) -> str:
+        return next((fields[name] for name in keys if fields.get(name, "").strip()), "")
 
-    def text(*names: str) -> str:
-        return latex.decode(source(*names))
+    def text(*keys: str) -> str:
+        return latex.decode(source(*keys))
 
-    def verbatim(*names: str) -> str:
-        return _verbatim(source(*names))
+    def verbatim(*keys: str) -> str:
+        return _verbatim(source(*keys))
 
     kind = _KINDS.get(entry_type, "other")
     archive = text("eprinttype", "archiveprefix").lower() or "arxiv"
     mentioned = _LINK.search(verbatim("howpublished", "note"))
     # Web of Science lists a reference a line.
     cites, other_references = references(map(_verbatim, source("cited-references").split("\n")))
+    # It may also put a second pair of braces around every value.
+    is_doubled = all(_is_one_group(source(name)) for name in ("year", "title"))
     return Description(
         kind=kind,
         key=tidy(key),
         title=text("title"),
         subtitle=text("subtitle"),
-        authors=_agents(source("author")) + _bodies(text("collaboration")),
-        editors=_agents(source("editor")),
+        authors=[_names(source("author"), is_doubled), *_bodies(text("collaboration"))],
+        editors=[_names(source("editor"), is_doubled)],
+        is_bibtex=True,
         dates=[text("date"), _year_and_month(text("year"), text("month"))],
         venue=text("journaltitle", "journal", "booktitle") if kind != "book" else "",
         series=text("series"),
@@ -111,39 +117,17 @@ def _year_and_month(year: str, month: str) -> str:
     return f"{year}{'-' if month.isdigit() else ' '}{month}".strip() if year else ""
 
 
-def _bodies(collaboration: str) -> list[Agent]:
-    """INSPIRE gives the name without the word."""
-    suffix = "" if "ollaboration" in collaboration else " Collaboration"
-    return [Agent(collaboration + suffix, is_body=True)] if collaboration else []
+def _bodies(collaborations: str) -> list[Agent]:
+    """INSPIRE gives the names without the word, and with commas between them."""
+    found = filter(None, map(str.strip, collaborations.split(",")))
+    return [Agent(n if names.is_body(n) else f"{n} Collaboration", is_body=True) for n in found]
 
 
-def _agents(source: str) -> list[Agent]:
-    from bibtexparser.middlewares.names import split_multiple_persons_names
-
-    source = " ".join(source.split())
-    # Web of Science may brace a whole list, as one would a body.
-    if _is_one_group(source) and re.match(r"[^,]+, [^,]+ and [^,]+, ", source):
+def _names(source: str, is_doubled: bool) -> str:
+    source = " ".join(re.sub(r"\\and\b|\\\\", ";", _NOTE.sub("", source)).split())
+    if is_doubled and _is_one_group(source):
         source = source[1:-1]
-    return [_agent(name) for name in split_multiple_persons_names(source)]
-
-
-def _agent(source: str) -> Agent:
-    from bibtexparser.middlewares.names import InvalidNameError, parse_single_name_into_parts
-
-    if _is_one_group(source):
-        return Agent(latex.decode(source), is_body=True)
-    if parts := dict(_NAME_PART.findall(source)):
-        family = f"{parts.get('prefix', '')} {parts.get('family', '')}"
-        pieces = [family, parts.get("given", ""), parts.get("suffix", "")]
-    elif source.count(",") == 1:
-        return Agent(latex.decode(source).strip(", "))
-    else:
-        try:
-            name = parse_single_name_into_parts(source)
-        except InvalidNameError:
-            return Agent(latex.decode(source).strip(", "))
-        pieces = [" ".join(words) for words in (name.von + name.last, name.first, name.jr)]
-    return Agent(", ".join(filter(None, map(latex.decode, pieces))))
+    return names.protected(source, latex.decode)
 
 
 def _is_one_group(source: str) -> bool:

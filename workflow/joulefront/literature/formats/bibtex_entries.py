@@ -19,6 +19,8 @@ logging.getLogger("bibtexparser").setLevel(logging.CRITICAL)  # its failed block
 _MARK = re.compile(r'(?P<start>@\w+[ \t]*[{(])(?P<key>[^,={}"\n]*,)?|\\[{}"%]|[{}"%]')
 _NO_KEY = re.compile(r"\s*[\w-]+\s*=")
 _NOT_ENTRIES = ("@string", "@comment", "@preamble")
+# These hold shared fields, a list of other entries, or the settings of a style.
+_NOT_WORKS = ("xdata", "set", "control", "ieeetranbstctl")
 _FIELD_LIKE = re.compile(r'[\w-]\s*=\s*[{"]|^[ \t]*@\w|^[ \t]*\w+\{[^\s,]+,', re.MULTILINE)
 _BARE = re.compile(r'[^\s#{}"]+')
 _DELIMITER = re.compile(r'\\[{}"]|[{}"]')
@@ -26,6 +28,7 @@ _JOIN = re.compile(r"\s*#\s*")
 # What names the parent alone, or tells of its own content.
 _NOT_INHERITED = re.compile(
     r"title|subtitle|doi|eprint|pmid|url|adsurl|biburl|abstract|keywords|crossref|note|pages"
+    r"|arxivid|pubmed_id|unique-id|howpublished"
 )
 
 
@@ -61,11 +64,11 @@ def read_entries(document: Document) -> Iterator[Entry | Problem]:
         elif isinstance(block, model.ImplicitComment) and _FIELD_LIKE.search(raw):
             yield Problem(line, f"text skipped: it is outside any entry: {excerpt(raw)}")
     yield from _inherit(entries)
-    yield from (entry for entry in entries if entry.kind != "xdata")
+    yield from (entry for entry in entries if entry.kind not in _NOT_WORKS)
 
 
 def _prepared(document: Document) -> str:
-    """Without % comments, which the library would read, and with a comma for a missing key."""
+    """Without comments, which the library would read, and with a comma for a missing key."""
     text, pieces = document.text, []
     depth = kept = place = 0
     in_quotes = False
@@ -75,6 +78,12 @@ def _prepared(document: Document) -> str:
             if depth and not _starts_line(text, mark.start()):
                 place, depth = mark.end("start"), depth + mark["start"].endswith("{")
                 continue
+            if mark["start"].lower().startswith("@comment") and (
+                end := _closing(text, mark.end("start") - 1)
+            ):
+                pieces += [text[kept : mark.start()], "\n" * text.count("\n", mark.start(), end)]
+                kept = place = end + 1
+                continue
             depth, in_quotes = 1, False
             lacks_key = _NO_KEY.match(text, place) and not mark["key"]
             if lacks_key and not mark[0].lower().startswith(_NOT_ENTRIES):
@@ -82,7 +91,7 @@ def _prepared(document: Document) -> str:
                 kept = place
         elif mark[0] == "%" and depth <= 1 and not in_quotes:
             end = text.find("\n", place) % (len(text) + 1)
-            # A one-line @comment{45% ...} must keep its closing brace.
+            # An entry that closes on this line must keep its brace.
             if not depth or text.count("}", place, end) <= text.count("{", place, end):
                 pieces.append(text[kept : mark.start()])
                 kept = place = end

@@ -1,10 +1,12 @@
 """CSL-JSON, and Crossref's JSON, which grew out of it: titles are lists there, and kinds differ."""
 
+import re
 from typing import Any
 
 from joulefront.literature.formats.description import Description, split_keywords
 from joulefront.literature.formats.json_values import at, each, prose, text
 from joulefront.literature.identifiers import doi_iri, parse_doi
+from joulefront.literature.names import protected
 from joulefront.literature.record import Agent
 
 _KINDS = {
@@ -18,7 +20,8 @@ _KINDS = {
 _DATES = ("issued", "published", "published-print", "published-online")
 _REFERENCE_PARTS = ("author", "year", "article-title", "volume-title", "journal-title")
 # Zotero's and Semantic Scholar's own JSON have a title too, but other names for all else.
-_FOREIGN = {"itemType", "paperId", "creators", "authors"}
+# So has the error that a web API answers with.
+_FOREIGN = {"itemType", "paperId", "creators", "authors", "detail"}
 
 
 def is_readable(item: dict[str, Any]) -> bool:
@@ -76,13 +79,15 @@ def interpret(item: dict[str, Any]) -> Description:
     )
 
 
-def _agent(name: Any) -> Agent:
+def _agent(name: Any) -> Agent | str:
     def joined(*parts: str) -> str:
         return " ".join(filter(None, (prose(at(name, part)) for part in parts)))
 
     if not isinstance(name, dict):
-        return Agent(prose(name))
+        return protected(prose(name))
     parts = joined("non-dropping-particle", "family"), joined("given", "dropping-particle")
+    if parts[0] and not parts[1] and re.search("[,;]| and ", parts[0]):
+        return parts[0]  # a whole list, typed into the field for one family name
     if any(parts):
         return Agent(", ".join(filter(None, [*parts, joined("suffix")])))
     return Agent(prose(name.get("literal"), name.get("name")), is_body=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import date
 
 from joulefront.literature import identifiers as ids
+from joulefront.literature.names import add_names
 from joulefront.literature.record import Agent, Iri, Problem, Record, Statement, excerpt
 from joulefront.literature.vocabulary import (
     CITO,
@@ -49,8 +50,9 @@ class Description:
     key: str = ""
     title: str = ""
     subtitle: str = ""
-    authors: list[Agent] = field(default_factory=list)
-    editors: list[Agent] = field(default_factory=list)
+    authors: list[Agent | str] = field(default_factory=list)  # a text may hold several names
+    editors: list[Agent | str] = field(default_factory=list)
+    is_bibtex: bool = False
     dates: list[str] = field(default_factory=list)  # the first with a year counts
     venue: str = ""
     series: str = ""
@@ -110,6 +112,11 @@ def describe(work: Description, line: int, content: object) -> Iterator[Record |
     record.add(FABIO + "hasArXivId", arxiv)
     record.add(FABIO + "hasPubMedId", pmid)
     _add_texts(record, work)
+    yield from add_names(record, work.authors, work.editors, work.is_bibtex)
+    is_named = record.texts(DCT + "creator") or record.texts(SCHEMA + "editor")
+    if not (known or work.title or is_named or work.url or work.venue):
+        yield Problem(line, "record skipped: it has no title, author, venue, link or identifier")
+        return
     _add_links(record, work)
     yield from _add_date(record, [text for text in work.dates if text])
     yield record
@@ -144,8 +151,6 @@ def _add_texts(record: Record, work: Description) -> None:
 
 
 def _add_links(record: Record, work: Description) -> None:
-    record.add_agents(DCT + "creator", [agent for agent in work.authors if agent.name])
-    record.add_agents(SCHEMA + "editor", [agent for agent in work.editors if agent.name])
     record.add(CITO + "cites", *map(Iri, work.cites))
     record.add(SOA + "hasRelatedWork", *map(Iri, work.related))
     for position, text in enumerate(work.other_references):

@@ -66,6 +66,7 @@ _DIALECT = tagged.Dialect(
     start="0",
     end=None,
     titles=("T",),
+    authors=("A", "E"),
     year="D",
     one_line=frozenset("0DVNP"),
     interpret=_interpret,

@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
+from joulefront.literature import markers
 from joulefront.literature.identifiers import doi_iri, own_iri, parse_doi, parse_isbn
+from joulefront.literature.names import add_names
 from joulefront.literature.record import Agent, Iri, Problem, Record, excerpt, tidy
 from joulefront.literature.vocabulary import DATACITE, DCT, FABIO, OWN, PRISM, RDF, SCHEMA, SOA
 
@@ -79,7 +81,7 @@ def describe(fields: list[Field]) -> Iterator[Record | Problem]:
     record.add(OWN + "otherEditionIsbn", *other_isbns)
     _add_description(record, fields)
     _add_publication(record, fields)
-    _add_agents(record, fields)
+    yield from _add_agents(record, fields)
     yield record
 
 
@@ -126,15 +128,21 @@ def _add_publication(record: Record, fields: list[Field]) -> None:
     record.add(SCHEMA + "bookEdition", _first(_values(_tagged(fields, "250"), "a")).rstrip(" /"))
 
 
-def _add_agents(record: Record, fields: list[Field]) -> None:
+def _add_agents(record: Record, fields: list[Field]) -> Iterator[Problem]:
     roles: dict[str, list[Agent]] = defaultdict(list)
     for agent in _tagged(fields, "100", "110", "700", "710"):
         name = _trim(" ".join(agent.values("ab")))
         # With a title (t), the field names another work.
         if name and not agent.values("t"):
             roles[_role(agent)].append(Agent(name, is_body=agent.tag.endswith("10")))
-    for predicate, agents in roles.items():
-        record.add_agents(predicate, agents)
+    authors, editors = roles[DCT + "creator"], roles[SCHEMA + "editor"]
+    # Only the statement on the title page shows that the cataloguer left names out.
+    statement = " ".join(_values(_tagged(fields, "245"), "c")).partition(";")[0]
+    if markers.without_et_al(statement.replace("...", ""))[1]:
+        (authors or editors).append(Agent("et al."))
+    yield from add_names(record, authors, editors)
+    others = roles[DCT + "contributor"]
+    record.add_agents(DCT + "contributor", [a for a in others if markers.is_name(a.name)])
 
 
 def _role(agent: Field) -> str:

@@ -28,8 +28,8 @@ def _interpret(fields: tagged.Fields) -> Description:
         kind=("book-chapter" if title else "book") if book else "journal-article",
         # The index adds the stop to every title.
         title=(title or book).removesuffix("."),
-        authors=tagged.agents(fields.all("FAU") or fields.all("AU")) + bodies,
-        editors=tagged.agents(fields.all("FED") or fields.all("ED")),
+        authors=[*_persons(fields, "AU"), *bodies],
+        editors=[*_persons(fields, "ED")],
         dates=fields.all("DP"),
         venue=fields.first("JT", "TA") or (book if title else ""),
         volume=fields.first("VI"),
@@ -47,6 +47,12 @@ def _interpret(fields: tagged.Fields) -> Description:
     )
 
 
+def _persons(fields: tagged.Fields, tag: str) -> list[Agent]:
+    """Each has a line, in full and as `Family AB`. Older records have only the second form."""
+    short = (re.sub(r" ([A-Z]{1,4})(?: (\w+))?$", r", \1, \2", name) for name in fields.all(tag))
+    return [Agent(name.rstrip(", ")) for name in fields.all(f"F{tag}") or short]
+
+
 def _in_full(pages: str) -> str:
     """1234-41 stands for 1234-1241."""
     found = re.fullmatch(r"([0-9]+)-([0-9]+)", pages)
@@ -58,6 +64,7 @@ _DIALECT = tagged.Dialect(
     start="PMID",
     end=None,
     titles=("TI",),
+    authors=("FAU", "AU", "CN"),
     year="DP",
     one_line=frozenset(("PMID", "DP")),
     interpret=_interpret,

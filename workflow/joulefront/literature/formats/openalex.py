@@ -23,12 +23,13 @@ def interpret(item: dict[str, Any]) -> Description:
     source = at(location, "source") or get("host_venue")
     pages = (text(at(item, "biblio", end)) for end in ("first_page", "last_page"))
     concepts = {_iri(at(concept, "id")): text(concept) for concept in each(get("concepts"))}
+    more = ["et al."] if get("is_authors_truncated") is True else []
     return Description(
         iri=_iri(get("id")),
         kind=text(get("type_crossref"), at(location, "raw_type")),
         work_type=text(get("type")),
         title=prose(get("title"), get("display_name")),
-        authors=[*map(_author, each(get("authorships")))],
+        authors=[*map(_author, each(get("authorships"))), *more],
         dates=[text(get("publication_year")), text(get("publication_date"))],
         venue=prose(source, at(location, "raw_source_name")),
         volume=text(at(item, "biblio", "volume")),

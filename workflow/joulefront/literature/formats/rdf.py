@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from datetime import date
 
+from joulefront.literature import markers
 from joulefront.literature.identifiers import (
     arxiv_iri,
     checked_doi,
@@ -12,8 +13,8 @@ from joulefront.literature.identifiers import (
     find_pmid,
     pubmed_iri,
 )
+from joulefront.literature.names import add_names
 from joulefront.literature.record import (
-    Agent,
     Document,
     Iri,
     Item,
@@ -36,8 +37,10 @@ from joulefront.literature.vocabulary import (
     RDF,
     SCHEMA,
     SEMOPENALEX,
+    SHORTENED,
     SKOS,
     SOA,
+    UNCLEAR_NAME,
 )
 
 NAME = "Turtle, TriG or N-Triples"
@@ -137,9 +140,9 @@ def _record(work: str, line: int, graph: Graph) -> Iterator[Record | Problem]:
         except ValueError:
             term = re.split("[/:#]", predicate)[-1]
             yield Problem(line, f"{term} skipped: {excerpt(text_of(value))} is not valid")
-    _add_authors(record, graph)
+    yield from _add_authors(record, graph)
     for node in _objects(graph, [work], DCT + "creator", SCHEMA + "editor", SOA + "hasConcept"):
-        wanted = (FOAF + "name", SKOS + "prefLabel", RDF + "type")
+        wanted = (FOAF + "name", UNCLEAR_NAME, SKOS + "prefLabel", RDF + "type")
         record.statements += [s for s in graph.get(node, ()) if s.predicate in wanted]
     sources = _objects(
         graph, _objects(graph, [work], SOA + "hasPrimaryLocation"), SOA + "hasSource"
@@ -155,7 +158,7 @@ def _identifiers(work: str, graph: Graph) -> list[str]:
     return [*map(arxiv_iri, filter(None, arxiv)), *map(pubmed_iri, pubmed)]
 
 
-def _add_authors(record: Record, graph: Graph) -> None:
+def _add_authors(record: Record, graph: Graph) -> Iterator[Problem]:
     """SemOpenAlex knows the first and the last author; the others keep the file's order."""
     places: dict[str, int] = {}
     for node in _objects(graph, [record.subject], SOA + "hasAuthorship", SOA + "hasAuthorPosition"):
@@ -164,7 +167,12 @@ def _add_authors(record: Record, graph: Graph) -> None:
                 _objects(graph, [node], SOA + "hasAuthor"), _PLACES.get(place, 1)
             )
     creators = [v for _, predicate, v in graph[record.subject] if predicate == DCT + "creator"]
-    links = [creator for creator in creators if isinstance(creator, Iri)]
+    links = []
+    for link in (creator for creator in creators if isinstance(creator, Iri)):
+        names = _objects(graph, [link.address], FOAF + "name")
+        if all(map(markers.is_name, names)):
+            links.append(link)
+        elif markers.without_et_al(names[0])[1]:
+            record.add(SHORTENED, Iri(DCT + "creator"))
     record.add(DCT + "creator", *sorted(links, key=lambda link: places.get(link.address, 1)))
-    names = [Agent(text_of(creator)) for creator in creators if not isinstance(creator, Iri)]
-    record.add_agents(DCT + "creator", names)
+    yield from add_names(record, [text_of(c) for c in creators if not isinstance(c, Iri)])

@@ -39,10 +39,11 @@ def _interpret(fields: tagged.Fields) -> Description:
     links = re.split(r";? (?=https?:)", " ".join(fields.lines("UR", "L2", "LK")))
     # Some publishers put the DOI where the standard has other things.
     strays = (text for text in fields.all("M3", "L3", "N1") if parse_doi(text))
+    authors = fields.all("AU")  # some exporters repeat them under the older tag
     return Description(
         kind=kind,
         title=fields.first("TI", "T1", "CT") or (fields.first("BT") if is_book else ""),
-        authors=tagged.agents(fields.all("AU", "A1")),
+        authors=tagged.agents(authors + [name for name in fields.all("A1") if name not in authors]),
         editors=tagged.agents(fields.all("ED", "A3" if is_book else "A2")),
         dates=fields.all("PY", "Y1", "DA"),
         venue="" if is_book else fields.first("JF", "T2", "JO", "BT", "JA", "J2", "J1", "C3"),
@@ -81,6 +82,7 @@ _DIALECT = tagged.Dialect(
     start="TY",
     end="ER",
     titles=("TI", "T1"),
+    authors=("AU", "A1"),
     year="PY",
     one_line=frozenset(("TY", "AU", "A1", "A2", "PY", "Y1", "DO", "VL", "IS", "SP", "EP")),
     interpret=_interpret,

@@ -6,7 +6,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from joulefront.literature.formats.description import Description, describe
+from joulefront.literature.names import protected
 from joulefront.literature.record import Agent, Problem, Record, excerpt, tidy
+
+_BODY = re.compile(r"[^,;]+(?<! [A-Z])(?<! [A-Z]\.),(?:, [^;]+)?")
 
 
 class Fields:
@@ -35,6 +38,7 @@ class Dialect:
     start: str
     end: str | None
     titles: tuple[str, ...]
+    authors: tuple[str, ...]
     year: str
     one_line: frozenset[str]  # tags whose values never run on, so a line after them is damage
     interpret: Callable[[Fields], Description]
@@ -48,18 +52,30 @@ def read(text: str, dialect: Dialect) -> Iterator[Record | Problem]:
             yield item
         elif item.values.keys() <= {dialect.start}:
             yield Problem(item.line, "record skipped: it has no fields")
+        elif dialect.start not in item.values and not _is_work(item, dialect):
+            tags = excerpt(", ".join(item.values))
+            yield Problem(item.line, f"tags skipped: they are outside any record: {tags}")
         elif any(len(set(item.all(tag))) > 1 for tag in dialect.titles):
             yield Problem(item.line, "record skipped: a second title, as if two ran into one")
         else:
+            if dialect.start not in item.values:
+                yield Problem(item.line, f"the record lacks its first line, {dialect.start}")
             if len(item.all(dialect.year)) > 1:
                 yield Problem(item.line, "the record has a second year, as if two ran into one")
             yield from describe(dialect.interpret(item), item.line, item.values)
 
 
+def _is_work(fields: Fields, dialect: Dialect) -> bool:
+    """Whether tags without a first line are a damaged record, and not an exporter's notes."""
+    return bool(fields.all(*dialect.titles) and fields.all(*dialect.authors, dialect.year))
+
+
 def _records(text: str, dialect: Dialect) -> Iterator[Fields | Problem]:
     fields: Fields | None = None
     running: list[str] | None = None
-    for number, line in enumerate(text.split("\n"), 1):
+    tag = ""
+    lines = text.split("\n")
+    for number, line in enumerate(lines, 1):
         found = dialect.tagged.fullmatch(line)
         if found and found[1] == dialect.end:
             yield fields or Problem(number, f"an {dialect.end} line ends no record")
@@ -68,20 +84,23 @@ def _records(text: str, dialect: Dialect) -> Iterator[Fields | Problem]:
             found = dialect.tagged.fullmatch(line := found[2] or "")
         if not line.strip() or (not fields and dialect.banner and dialect.banner.match(line)):
             continue
+        # A blank line counts only in a record that does not have one after every line.
+        is_apart = fields and not lines[number - 2].strip() and lines[fields.line].strip()
         if not found:
+            is_comment = is_apart or line.startswith(("#", "%", "//"))
+            if is_comment and tag in dialect.authors:
+                running = None
             if running is not None and (line[0].isspace() or not dialect.indented):
                 running.append(line)
             else:
                 yield Problem(number, f"line skipped: it has no tag: {excerpt(line)}")
             continue
         tag = found[1]
-        if fields and tag == dialect.start:
+        is_repeated = fields and tag in fields.values and tag in dialect.titles + dialect.authors
+        if fields and (tag == dialect.start or (is_apart and is_repeated and not dialect.end)):
             yield from _unended(fields, dialect)
             fields = None
-        if not fields:
-            fields = Fields(number)
-            if tag != dialect.start:
-                yield Problem(number, f"the record lacks its first line, {dialect.start}")
+        fields = fields or Fields(number)
         fields.values[tag].append(value := [found[2] or ""])
         running = None if tag in dialect.one_line else value
     if fields:
@@ -89,11 +108,16 @@ def _records(text: str, dialect: Dialect) -> Iterator[Fields | Problem]:
 
 
 def _unended(fields: Fields, dialect: Dialect) -> Iterator[Fields | Problem]:
-    if dialect.end:
+    if dialect.end and (dialect.start in fields.values or _is_work(fields, dialect)):
         yield Problem(fields.line, f"the record has no {dialect.end} line, so it may be cut short")
     yield fields
 
 
-def agents(names: list[str]) -> list[Agent]:
-    """EndNote marks a body by a comma at the end of its name."""
-    return [Agent(name.rstrip(", "), name.endswith(",") and name.count(",") == 1) for name in names]
+def agents(texts: list[str]) -> list[Agent | str]:
+    """EndNote marks a body by a comma at the end of its name, or by two at its first comma."""
+    return [
+        Agent(text.replace(",,", ",").rstrip(","), is_body=True)
+        if _BODY.fullmatch(text)
+        else protected(text)
+        for text in texts
+    ]

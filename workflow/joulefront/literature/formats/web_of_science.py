@@ -35,8 +35,8 @@ def _interpret(fields: tagged.Fields) -> Description:
     return Description(
         kind=kind,
         title=fields.first("TI"),
-        authors=tagged.agents(fields.lines("AF") or fields.lines("AU")) + bodies,
-        editors=tagged.agents(fields.lines("BE")),
+        authors=[*map(Agent, fields.lines("AF") or fields.lines("AU")), *bodies],
+        editors=[*map(Agent, fields.lines("BE"))],
         # DA is the day of the export, and PD lacks the year. EA dates an early access.
         dates=[" ".join(fields.all("PY", "PD")), fields.first("EA")],
         venue=fields.first("SO"),
@@ -65,6 +65,7 @@ _DIALECT = tagged.Dialect(
     start="PT",
     end="ER",
     titles=("TI",),
+    authors=("AU", "AF", "CA", "BE"),
     year="PY",
     one_line=frozenset(("PT", "PY", "DI")),
     interpret=_interpret,
