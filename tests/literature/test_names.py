@@ -162,7 +162,8 @@ IN_FULL = "Gropp, William | Lusk, Ewing | Skjellum, Anthony"
         (book("100 1 _aLusk, E.", "245 _aT /\n_cE. Lusk ... [et al.]."), "Lusk, E. | +"),
         (book("100 0 _aAnonymous.", "245 _aT"), ""),
         (
-            "@prefix d: <http://purl.org/dc/terms/> . <https://semopenalex.org/work/W1> d:title 'T';"
+            "@prefix d: <http://purl.org/dc/terms/> ."
+            "<https://semopenalex.org/work/W1> d:title 'T';"
             "d:creator 'Gropp, W.; Lusk, E.', [ <http://xmlns.com/foaf/0.1/name> 'et al.' ] .",
             TWO + " | +",
         ),

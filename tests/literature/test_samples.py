@@ -3,8 +3,10 @@
 import json
 import unicodedata
 
+import bibtexparser
 import pytest
 import rispy
+from bibtexparser.middlewares import SeparateCoAuthors
 from rdflib import Dataset
 
 from joulefront.literature.export import bibtex
@@ -98,6 +100,19 @@ def test_ris_agrees_with_rispy(samples, name):
     ]
 
 
+@pytest.mark.parametrize("name", ["ginkgo-joss", "cats-refs"])
+def test_bibtex_has_as_many_authors_as_bibtexparser_finds(samples, name):
+    path = shared(f"literature/samples/{name}.bib")
+    theirs = bibtexparser.parse_file(str(path), append_middleware=[SeparateCoAuthors()])
+    ours = {row["citation_key"]: row for row in rows(samples[f"{name}.bib"][0])}
+    lists = {entry.key: entry["author"] for entry in theirs.entries if "author" in entry}
+    assert len(lists) > 10
+    for key, names in lists.items():
+        is_shortened = names[-1] == "others"
+        assert len(ours[key]["authors"]) == len(names) - is_shortened, key
+        assert ours[key]["shortened"] == ["authors"] * is_shortened, key
+
+
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_every_triple_of_an_rdf_file_reaches_the_graph(samples):
     name = "process-run-crate.nt"
@@ -121,7 +136,7 @@ def test_marc_gives_the_same_in_binary_and_in_text(samples):
 KEPT = (
     *("title", "subtitle", "year", "doi", "abstract", "venue", "series", "volume", "issue"),
     *("first_page", "last_page", "edition", "publisher", "place", "language", "isbn", "subjects"),
-    *("arxiv", "pmid", "organisations"),
+    *("arxiv", "pmid", "organisations", "shortened", "unclear_names"),
 )
 
 

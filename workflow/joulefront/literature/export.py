@@ -107,7 +107,7 @@ def _own_address(work: Row) -> str:
 
 def _name(name: str, is_whole: bool) -> str:
     parts = [latex.encode(part) for part in name.split(",")]
-    if is_whole or len(parts) > 3 or not all(parts) or re.search(r"(?i)\band\b|[=;&]", name):
+    if is_whole or len(parts) > 3 or not all(parts) or re.search(r"(?i) (?:and|&) |[=;]", name):
         return f"{{{latex.encode(name)}}}"
     # Without braces, two names of several words each could be two persons.
     if parts[1:] and " " in parts[0] and " " in parts[1] and parts[0][0].isupper():

@@ -5,6 +5,7 @@ A text that can be read in two ways stays whole and is marked as unclear.
 
 import re
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 from joulefront.literature import markers
@@ -36,6 +37,8 @@ _INSTITUTION = re.compile(
 _PARTICLES = re.compile(r"(?i:(?:v[ao]n|d[aeiou]|de[lnr]|della|d[ao]s|l[ae]|te[nr]|[ae]l|st\.) )+")
 _NAME_PART = re.compile(r"\b(family|given|prefix|suffix) ?= ?([^,]*)")
 _INITIALS = re.compile(r"(?:(?:\w|[A-Z]h|Y[ua])\.[ -]*|\w(?:[ -]+|$))++")
+_PLAIN = re.compile(r"[A-Z][a-zß-ÿ]+, (?:[A-Z][a-zß-ÿ]{2,}|[A-Z]\.)(?: [A-Z]\.)*")
+_NOT_PLAIN = re.compile(rf"{_GROUP.pattern}|others|editor|eds|hrsg|[js]nr|{_COMPANY.pattern}", re.I)
 # The orders of `_kind`s in which the parts between commas are several names. The parts of the
 # first group pair up as family and given name, and each of the second group is a whole name.
 _LISTS = (
@@ -119,11 +122,24 @@ def _is_braced_list(text: str) -> bool:
     return len(names) > 1 and all("," in a.name or _kind(a.name) in "NV" for a in names)
 
 
+def _plain(text: str) -> list[Agent]:
+    """The names of a text that is all `Family, Given A.`, which most are. It saves time only."""
+    names = text.split(" and ")
+    is_plain = all(map(_PLAIN.fullmatch, names)) and not _NOT_PLAIN.search(text)
+    return [*map(Agent, names)] if is_plain else []
+
+
 def _without_markers(given: Sequence[Agent | str]) -> tuple[list[Agent | str], bool, bool]:
     """The items, whether their list is shortened, and whether it is one of editors."""
     items: list[Agent | str] = []
     is_shortened = are_editors = False
     for item in given:
+        if isinstance(item, str) and (plain := _plain(item)):
+            items += plain
+            continue
+        if isinstance(item, Agent) and _plain(item.name) == [item]:
+            items.append(item)
+            continue
         if isinstance(item, Agent) and item.is_body and _is_braced_list(item.name):
             item = item.name
         text, has_et_al = markers.without_et_al(item if isinstance(item, str) else item.name)
@@ -138,7 +154,7 @@ def _agents(items: list[Agent | str], is_bibtex: bool) -> Iterator[tuple[Agent, 
     pieces = [p for item in items for p in (_pieces(item) if isinstance(item, str) else [item])]
     texts = [piece for piece in pieces if isinstance(piece, str)]
     # One name that is clear shows how the others in its list are written.
-    with_comma = sum("," in text for text in texts)
+    with_comma = sum("," in (p if isinstance(p, str) else p.name) for p in pieces)
     ends = (
         part.split()[1:][-1:]
         for text in texts
@@ -152,7 +168,7 @@ def _agents(items: list[Agent | str], is_bibtex: bool) -> Iterator[tuple[Agent, 
         elif markers.is_nobody(text):
             continue
         else:
-            names = _names(text, with_comma > 1, leads=len(texts) == 2 and piece is texts[0])
+            names = _names(text, with_comma > 1, leads=len(pieces) == 2 and piece is pieces[0])
             agents = [_agent(parts, is_bibtex, initials_last) for parts in names or []]
             agents += [Agent(text, is_unclear=True)] if names is None else []
         for agent in agents:
@@ -236,6 +252,7 @@ def _paired(family: list[str], given: list[str]) -> list[str]:
     return [family[0], given[0], *family[1:], *given[1:]]
 
 
+@lru_cache(maxsize=4096)
 def _kind(part: str) -> str:
     """One letter for the form of a text without commas.
 

@@ -39,7 +39,7 @@ def is_work(item: dict[str, Any]) -> bool:
 
 def interpret(item: dict[str, Any]) -> Description:
     get = item.get
-    kind = text(get("type"))
+    kind = text(get("type")).lower()
     is_crossref = isinstance(get("title"), list) or "member" in item
     references = [(parse_doi(text(at(cited, "DOI"))), cited) for cited in each(get("reference"))]
     retractions = (at(update, "type") == "retraction" for update in each(get("updated-by")))

@@ -60,7 +60,7 @@ def _in_full(pages: str) -> str:
 
 
 _DIALECT = tagged.Dialect(
-    tagged=re.compile(r"([A-Z][A-Z0-9]{1,3}) {0,2}-(?: (.*))?"),
+    tagged=re.compile(r"([A-Z][A-Z0-9]{1,3}) {0,2}[-\u2013](?: (.*))?"),
     start="PMID",
     end=None,
     titles=("TI",),
