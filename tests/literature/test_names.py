@@ -136,6 +136,7 @@ IN_FULL = "Gropp, William | Lusk, Ewing | Skjellum, Anthony"
         (bib(r"W.~Gropp, E.~Lusk \textit{et~al.}"), TWO + " | +"),
         (bib("W. {Gropp} and E. {Lusk} and Guy {Steele, Jr.}"), TWO + " | Steele, Guy, Jr."),
         (bib("Lusk, E. and Thomas More"), "Lusk, E. | More, Thomas"),
+        (bib("William Gropp, Ewing Lusk and Anthony Skjellum"), IN_FULL),
         (bib("family=Geijn, given=Robert, prefix=van de"), "van de Geijn, Robert"),
         (bib("Lusk, E. and others", "collaboration = {SEA}"), "Lusk, E. | *SEA Collaboration | +"),
         (
@@ -212,6 +213,11 @@ def test_an_ambiguous_list_is_named_and_makes_no_person(tmp_path, form, names):
     assert [*map(shown, rows(library))] == [f"?{names}"]
     assert not [*graph_of(library).objects(None, FOAF.name)]
     assert "author = {{" + names.replace("&", r"\&") + "}}" in bibtex(rows(library))
+
+
+def test_a_body_does_not_decide_how_the_name_before_it_is_read(tmp_path):
+    (row,) = rows(read_texts(tmp_path, bib("García Márquez, Gabriel José and {MPI Forum}")))
+    assert shown(row) == "?García Márquez, Gabriel José | *MPI Forum"
 
 
 def test_a_shortened_list_survives_the_table_the_graph_and_the_export(tmp_path):

@@ -155,6 +155,7 @@ def _agents(items: list[Agent | str], is_bibtex: bool) -> Iterator[tuple[Agent, 
     texts = [piece for piece in pieces if isinstance(piece, str)]
     # One name that is clear shows how the others in its list are written.
     with_comma = sum("," in (p if isinstance(p, str) else p.name) for p in pieces)
+    is_prose = len(items) == 1 and len(texts) == 2 and _kind(texts[1]) in "MN"
     ends = (
         part.split()[1:][-1:]
         for text in texts
@@ -168,7 +169,7 @@ def _agents(items: list[Agent | str], is_bibtex: bool) -> Iterator[tuple[Agent, 
         elif markers.is_nobody(text):
             continue
         else:
-            names = _names(text, with_comma > 1, leads=len(pieces) == 2 and piece is pieces[0])
+            names = _names(text, with_comma > 1, leads=is_prose and piece is texts[0])
             agents = [_agent(parts, is_bibtex, initials_last) for parts in names or []]
             agents += [Agent(text, is_unclear=True)] if names is None else []
         for agent in agents:
@@ -202,7 +203,7 @@ def _names(text: str, is_inverted: bool, leads: bool) -> list[list[str]] | None:
     """The parts of each name in a text with no separator but commas; None if that is unclear.
 
     `is_inverted` says that other names in the list have a comma, and `leads` that the text is
-    all that comes before the last name.
+    followed by just one name, written as `Given Family`.
     """
     if named := dict(_NAME_PART.findall(text)):
         family = f"{named.get('prefix', '')} {named.get('family', '')}".strip()
