@@ -3,8 +3,10 @@ import math
 import random
 
 import pytest
+import typer
 
 from joulefront.analysis.comparison import Tables, compare, write_changes
+from joulefront.cli.compare import compare as compare_command
 from joulefront.errors import BadInput
 from joulefront.report.blocks import Plot
 from joulefront.report.results import Results
@@ -75,6 +77,51 @@ def test_a_case_that_now_fails_at_times_is_a_regression(then, now, is_worse):
     found = compare(old, new)
     assert found.has_regression == is_worse
     assert {row["reason"] for row in found.changes} <= {"3 launches failed, 6 ok: signal 11"}
+
+
+_BROKEN = {"status": "failed", "reason": "signal 11", "n": 0, "times_s": None, "energies_j": None}
+_TWICE = {"n": 2, "times_s": [1, 1.01], "energies_j": [100, 101]}
+_DROPPED = _TWICE | {"dropped": True}
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "status", "words"),
+    [
+        ({}, {}, 0, "None of 20 figures changed"),
+        ({"region": "timed"}, {}, 2, "the region was 'timed' and is 'launch'"),
+        ({}, {"energy_boundary": "package"}, 2, "the boundary was 'node' and is 'package'"),
+        ({}, {"energies_j": [None] * 6}, 2, "fewer than 3 launches with that figure"),
+        ({}, _TWICE, 2, "fewer than 3 launches"),
+        ({}, None, 2, "in the old study only"),
+        (None, {}, 2, "in the new study only"),
+        ({}, _BROKEN | {"status": "pending"}, 2, "has not been measured"),
+        ({}, {"times_s": [1, 10, 100]}, 2, "vary too much"),
+        (_BROKEN | {"group": "q"}, _BROKEN | {"group": "q"}, 2, "fails in both studies"),
+        (_BROKEN, _BROKEN, 0, "Failing in both studies: 1 case"),
+        (_BROKEN, {}, 0, "it works now"),
+        ({}, {"status": "unverified", "reason": "no reference"}, 3, "no reference"),
+        (_DROPPED, _DROPPED, 0, "None of 20 figures changed"),
+        (_DROPPED, _DROPPED | {"times_s": [1.2, 1.21]}, 3, "slower"),
+    ],
+)
+def test_the_gate_stays_shut_for_a_case_that_was_not_compared(
+    monkeypatch, capsys, then, now, status, words
+):
+    """The other nine cases are unchanged."""
+    rng, studies = random.Random(5), {}
+    for name, columns in (("old", then), ("new", now)):
+        cases = _study(rng, 0).cases
+        first = cases.pop("0")
+        studies[name] = Tables(cases | ({} if columns is None else {"0": first | columns}), {})
+    monkeypatch.setattr(Tables, "read", studies.get)
+    found = 0
+    try:
+        compare_command("old", "new")
+    except BadInput:
+        found = 2
+    except typer.Exit as end:
+        found = end.exit_code
+    assert (found, words in capsys.readouterr().out) == (status, True)
 
 
 def test_the_exit_status_gates_an_upgrade(study, monkeypatch):

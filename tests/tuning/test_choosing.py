@@ -40,6 +40,7 @@ def tuned(study, monkeypatch):
     study.script(
         "work",
         'test "$QUIET" && exit\n'
+        'echo "part $PMI_RANK"\n'
         'case "$MPIR_CVAR_GATHER_INTRA_ALGORITHM/$MPIR_CVAR_SCATTER_INTRA_ALGORITHM" in\n'
         "nb/) s=$1;; /nb) s=$2;; /binomial) exit 1;; *) s=0.01;; esac\n"
         "now=$(date +%s.%N); sleep 0.01; echo $now $s | awk '"

@@ -3,17 +3,28 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from joulefront.energy.channel import MODELLED
 from joulefront.errors import BadInput
-from joulefront.stats.change import FEWEST_LAUNCHES, Level, change, drift_between, level
+from joulefront.stats.change import (
+    FEWEST_LAUNCHES,
+    Change,
+    Level,
+    change,
+    drift_between,
+    level,
+    level_of_few,
+)
 from joulefront.store import findings
 from joulefront.store.parquet import Row, read_table, write_table
 
 LEAST_EFFECT = 0.03
 REGRESSIONS = ("slower", "hungrier", "fails")
+UNKNOWN = "unknown"
 
+_GLARING = 2.0  # a ratio that may not pass as noise, however wide its interval
 _FIGURES = {
     "time": ("times_s", "slower", "faster"),
     "energy": ("energies_j", "hungrier", "thriftier"),
@@ -50,20 +61,39 @@ class Tables:
         case = self.cases.get(case_id)
         if not case or self.basis(case, figure) != basis:
             return None
-        samples = list(filter(None, case[_FIGURES[figure][0]] or []))
-        return level(samples) if len(samples) >= FEWEST_LAUNCHES else None
+        samples = _samples(case, figure)
+        if len(samples) >= FEWEST_LAUNCHES:
+            return level(samples)
+        if len(samples) > 1 and case.get("dropped"):
+            return level_of_few(samples, [_samples(c, figure) for c in self.groups[case["group"]]])
+        return None
+
+    @cached_property
+    def groups(self) -> dict[str, list[Row]]:
+        found: dict[str, list[Row]] = {}
+        for case in self.cases.values():
+            found.setdefault(case["group"], []).append(case)
+        return found
+
+
+def _samples(case: Row, figure: str) -> list[float]:
+    return list(filter(None, case[_FIGURES[figure][0]] or []))
 
 
 @dataclass
 class Comparison:
-    rows: list[Row] = field(default_factory=list)  # for each figure of each case in both
+    rows: list[Row] = field(default_factory=list)  # for each figure of each case
     provenance: list[Row] = field(default_factory=list)  # the facts that differ
     unmatched: int = 0  # cases that only one study has
     drift: float = 0.0  # that was allowed for each study
 
     @property
     def changes(self) -> list[Row]:
-        return [row for row in self.rows if row["verdict"] not in ("same", "unknown")]
+        return [row for row in self.rows if row["verdict"] not in ("same", UNKNOWN)]
+
+    @property
+    def unknown(self) -> list[Row]:
+        return [row for row in self.rows if row["verdict"] == UNKNOWN]
 
     @property
     def has_regression(self) -> bool:
@@ -90,41 +120,72 @@ def compare(
     comparisons = sum(all(found[:2]) for found in levels.values())
     for (case_id, figure), (after, before, *_) in levels.items():
         was, now = old.cases[case_id], new.cases[case_id]
-        row = {name: now[name] for name in ("case_id", "group", "label")} | {"figure": figure}
-        if figure == "time" and (reason := _new_failure(was, now)):
-            row |= {"verdict": "fails", "reason": reason}
+        row = _about(now, figure)
+        if outcome := _by_status(was, now, old, new):
+            if figure == "time":  # it holds for the case, and is listed once
+                result.rows.append(row | outcome)
+        elif figure == "time" and (reason := _new_failures(was, now)):
+            result.rows.append(row | {"verdict": "fails", "reason": reason})
         elif before and after:
             found = change(before, after, result.drift, comparisons)
-            matters = abs(math.log(found.ratio)) >= math.log1p(least_effect)
-            _, more, less = _FIGURES[figure]
-            verdict = more if found.low > 1 else less if found.high < 1 else "same"
-            row |= {
-                "verdict": verdict if matters else "same",
-                "ratio": found.ratio,
-                "ratio_low": found.low,
-                "ratio_high": found.high,
-                "energy_method": now["energy_method"] if figure == "energy" else None,
-            }
+            row["energy_method"] = now["energy_method"] if figure == "energy" else None
+            result.rows.append(row | _by_figure(found, figure, least_effect))
         else:
-            row |= {"verdict": "unknown", "reason": _obstacle(was, now)}
-        result.rows.append(row)
+            result.rows.append(row | {"verdict": UNKNOWN, "reason": _obstacle(was, now, figure)})
+    for one, other, name in ((old, new, "old"), (new, old, "new")):
+        lone = (case for case_id, case in one.cases.items() if case_id not in other.cases)
+        verdict = {"verdict": UNKNOWN, "reason": f"the case is in the {name} study only"}
+        result.rows += [_about(case, "time") | verdict for case in lone]
     return result
 
 
-def _new_failure(was: Row, now: Row) -> str:
-    if was["status"] != "ok" or now["status"] == "pending":
-        return ""
-    if now["status"] != "ok":
-        return str(now["reason"] or now["status"])
+def _about(case: Row, figure: str) -> Row:
+    return {name: case[name] for name in ("case_id", "group", "label")} | {"figure": figure}
+
+
+def _by_status(was: Row, now: Row, old: Tables, new: Tables) -> Row | None:
+    """The verdict on a case that lacks a usable result in either study."""
+    statuses = was["status"], now["status"]
+    if statuses == ("ok", "ok"):
+        return None
+    if "pending" in statuses:
+        return {"verdict": UNKNOWN, "reason": "the case has not been measured in both studies"}
+    if was["status"] == "ok":
+        return {"verdict": "fails", "reason": now["reason"] or now["status"]}
+    if now["status"] == "ok":
+        return {"verdict": "fixed", "reason": f"it works now, and did not before: {was['reason']}"}
+    # A layout that never worked is as it was. A program that never worked has not been compared,
+    # except that a study cannot differ from itself.
+    is_known = any(case["status"] == "ok" for case in new.groups[now["group"]]) or old == new
+    reason = f"the case fails in both studies: {now['reason']}"
+    return {"verdict": "same" if is_known else UNKNOWN, "reason": reason}
+
+
+def _by_figure(found: Change, figure: str, least_effect: float) -> Row:
+    _, more, less = _FIGURES[figure]
+    matters = abs(math.log(found.ratio)) >= math.log1p(least_effect)
+    verdict = more if found.low > 1 else less if found.high < 1 else "same"
+    row: Row = {"ratio": found.ratio, "ratio_low": found.low, "ratio_high": found.high}
+    if verdict == "same" and found.ratio >= _GLARING:
+        reason = "it seems to have doubled or worse, but the launches vary too much to tell"
+        return row | {"verdict": UNKNOWN, "reason": reason}
+    return row | {"verdict": verdict if matters else "same"}
+
+
+def _new_failures(was: Row, now: Row) -> str:
     if now["failures"] > 1 and not was["failures"]:  # one may be an accident
         return f"{now['failures']} launches failed, {now['n']} ok: {now['reason']}"
     return ""
 
 
-def _obstacle(was: Row, now: Row) -> str:
-    if min(was["n"] or 0, now["n"] or 0) < FEWEST_LAUNCHES:
-        return f"fewer than {FEWEST_LAUNCHES} launches"
-    return "another region, boundary or energy model"
+def _obstacle(was: Row, now: Row, figure: str) -> str:
+    if was["region"] and now["region"] and was["region"] != now["region"]:
+        return f"the region was '{was['region']}' and is '{now['region']}'"
+    if min(len(_samples(case, figure)) for case in (was, now)) < FEWEST_LAUNCHES:
+        return f"a study has fewer than {FEWEST_LAUNCHES} launches with that figure"
+    if was["energy_boundary"] != now["energy_boundary"]:
+        return f"the boundary was '{was['energy_boundary']}' and is '{now['energy_boundary']}'"
+    return "the studies do not share one energy model"
 
 
 def _differences(old: Tables, new: Tables) -> Iterator[Row]:

@@ -1,6 +1,6 @@
 """Picking the best of many flatters the winner. Fresh launches say whether it holds."""
 
-from joulefront.analysis.decision import admits
+from joulefront.analysis.decision import admits, is_safe
 from joulefront.analysis.diagnosis.examination import diagnoses
 from joulefront.analysis.front import Option, is_worse
 from joulefront.analysis.ranking import Contest, contests
@@ -34,7 +34,8 @@ def fresh_options(contest: Contest) -> list[Option] | None:
 
 def verdict(contest: Contest) -> str:
     """`unconfirmed`, `confirmed`, `inconclusive` or `contradicted`."""
-    if any(contest.evidence[case.case_id].confirming.hung for case in finalists(contest)[:1]):
+    chosen = [contest.evidence[case.case_id] for case in finalists(contest)[:1]]
+    if any(own.confirming.faults for own in chosen):
         return "contradicted"
     fresh = fresh_options(contest)
     if not fresh:
@@ -42,11 +43,17 @@ def verdict(contest: Contest) -> str:
     choice, baseline = fresh[0], fresh[-1]
     if not admits(contest.limits, choice):
         return "contradicted"
-    if baseline is choice or not admits(contest.limits, baseline):
-        return "confirmed"
-    if is_worse(ratio(choice.energies, baseline.energies)):
+    assert contest.decision
+    # A baseline that was passed over for its risk stays out, however its fresh launches went.
+    is_candidate = contest.decision.baseline in contest.decision.candidates
+    competes = is_candidate and is_safe(contest.limits, baseline)
+    if competes and is_worse(ratio(choice.energies, baseline.energies)):
         return "contradicted"
-    return "confirmed" if is_worse(ratio(baseline.energies, choice.energies)) else "inconclusive"
+    if chosen[0].faults or not is_safe(contest.limits, choice):
+        return "inconclusive"
+    if competes and not is_worse(ratio(baseline.energies, choice.energies)):
+        return "inconclusive"
+    return "confirmed"
 
 
 def all_owed(plan: Plan) -> Owed:
@@ -58,6 +65,7 @@ def all_owed(plan: Plan) -> Owed:
         - len(evidence[case.case_id].confirming)
         for contest in found
         for case in finalists(contest)
+        if not evidence[case.case_id].confirming.faults  # no further launch would undo that
     }
     trials = (item.trial for each in diagnoses(plan, found) for item in each.items if item.trial)
     return Owed(

@@ -1,4 +1,8 @@
-"""The least-energy choice within limits, with its ties and its risk."""
+"""The least-energy choice within limits, with its ties and its risk.
+
+The rule, in order: whole commands must meet the limits, with an acceptable risk if any does; then
+the least energy wins; among ties in energy, the least time; among ties in both, the plainest.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,6 +14,9 @@ from joulefront.stats.intervals import MIN_SAMPLES, Risk, ratio, risk_above
 from joulefront.units import format_duration, format_energy, three_digits
 
 ACCEPTABLE_RISK = 0.05
+# Of many cases near a limit, the one that looks just safe enough has usually been lucky. With this
+# bound on the estimate, the true risk of the choice stays acceptable in simulations.
+_PREFERRED_RISK = 0.02
 
 
 @dataclass(frozen=True)
@@ -32,8 +39,8 @@ def _active(limits: Limits) -> list[_Limit]:
         ("power limit", limits.power_limit, "power", "powers", lambda w: f"{three_digits(w)} W"),
     ]
     return [
-        _Limit(name, most, attrgetter(f"{typical}.value"), attrgetter(series), format_)
-        for name, most, typical, series, format_ in kinds
+        _Limit(name, most, attrgetter(f"command.{one}.value"), attrgetter(f"command.{each}"), form)
+        for name, most, one, each, form in kinds
         if most
     ]
 
@@ -50,11 +57,23 @@ def admits(limits: Limits, option: Option) -> bool:
 def risk(option: Option, limits: Limits) -> Risk | None:
     """The chance that one more launch breaks a limit; None without limits or enough launches."""
     active = _active(limits)
-    if not active or option.energy.n < MIN_SAMPLES:
-        return None
+    return _risk(option, active) if active and option.energy.n >= MIN_SAMPLES else None
+
+
+def is_safe(limits: Limits, option: Option) -> bool:
+    return admits(limits, option) and _likely_risk(option, limits) <= ACCEPTABLE_RISK
+
+
+def _likely_risk(option: Option, limits: Limits, fewest: int = 2) -> float:
+    """Zero without limits, or with too few figures to show a risk."""
+    active = _active(limits)
+    return _risk(option, active).value if active and option.time.n + option.hung >= fewest else 0.0
+
+
+def _risk(option: Option, active: list[_Limit]) -> Risk:
     nearest = [
         max(limit.series(option).get(round_, 0) / limit.most for limit in active)
-        for round_ in option.times
+        for round_ in option.command.times
     ]
     hung = [2 * max(1.0, *nearest)] * option.hung  # how far they missed by is unknown
     return risk_above([*filter(None, nearest), *hung], 1.0)
@@ -62,16 +81,17 @@ def risk(option: Option, limits: Limits) -> Risk | None:
 
 @dataclass(frozen=True)
 class Decision:
-    """In each list of winners the first has the best median, and the rest tie with it."""
+    """In each list of winners the first wins, and the rest tie with it."""
 
     front: list[Option]
     fastest: list[Option]
     least_energy: list[Option]
     least_edp: list[Option]
+    candidates: list[Option]  # within the limits, and not passed over for their risk
     recommended: list[Option]  # empty if nothing fits
     baseline: Option | None  # what it is set against: the fastest, or else the runner-up
     risk: Risk | None
-    safer: Option | None  # where that risk is high, the least-energy option whose risk is low
+    too_risky: Option | None  # needs clearly less energy, but has a higher risk
     remedy: str  # if nothing fits, what would
 
     @property
@@ -93,26 +113,50 @@ def _by_energy(option: Option) -> tuple[float, float]:
     return option.energy.value, option.time.value
 
 
-def decide(options: Sequence[Option], limits: Limits) -> Decision:
+def _by_time(option: Option) -> tuple[float, float]:
+    return option.time.value, option.energy.value
+
+
+def _candidates(fitting: list[Option], limits: Limits, fewest: int) -> list[Option]:
+    """Those whose risk is low, or else acceptable, or else the least."""
+    risks = {option: _likely_risk(option, limits, fewest) for option in fitting}
+    least = min(risks.values(), default=0)
+    most = next(bound for bound in (_PREFERRED_RISK, ACCEPTABLE_RISK, least) if least <= bound)
+    return [option for option in fitting if risks[option] <= most]
+
+
+def _recommended(candidates: list[Option]) -> list[Option]:
+    """The choice, and then those that tie with it in energy."""
+    if not (tied := _winners(candidates, _by_energy, "energies")):
+        return []
+    quickest = _winners(tied, _by_time, "times")
+    choice = min(quickest, key=lambda option: (option.intricacy, _by_time(option)))
+    return [choice, *(option for option in tied if option is not choice)]
+
+
+def decide(options: Sequence[Option], limits: Limits, fewest: int = 2) -> Decision:
+    """An option with under `fewest` figures is judged on its medians alone."""
     fitting = sorted((option for option in options if admits(limits, option)), key=_by_energy)
-    fastest = _winners(options, lambda option: _by_energy(option)[::-1], "times")
-    choice = fitting[0] if fitting else None
-    runners_up = [o for o in [*fitting, *sorted(options, key=_by_energy)] if o is not choice]
-    baseline = fastest[0] if fastest[0] is not choice else next(iter(runners_up), None)
-    chance = risk(choice, limits) if choice else None
-    safer = None
-    if chance and chance.value > ACCEPTABLE_RISK:
-        safe = (o for o in fitting if (r := risk(o, limits)) and r.value <= ACCEPTABLE_RISK)
-        safer = next(safe, None)
+    fastest = _winners(options, _by_time, "times")
+    candidates = _candidates(fitting, limits, fewest)
+    recommended = _recommended(candidates)
+    choice = recommended[0] if recommended else None
+    others = [*candidates, *fitting, *sorted(options, key=_by_energy)]
+    runner_up = next((option for option in others if option is not choice), None)
+    baseline = runner_up if fastest[0] is choice else fastest[0]
+    too_risky = None
+    if choice and fitting[0] not in candidates:
+        too_risky = fitting[0] if is_worse(ratio(choice.energies, fitting[0].energies)) else None
     return Decision(
         front=pareto(options),
         fastest=fastest,
         least_energy=_winners(options, _by_energy, "energies"),
         least_edp=_winners(options, lambda option: option.energy_delay, "energy_delays"),
-        recommended=_winners(fitting, _by_energy, "energies"),
+        candidates=candidates,
+        recommended=recommended,
         baseline=baseline if choice else None,
-        risk=chance,
-        safer=safer,
+        risk=risk(choice, limits) if choice else None,
+        too_risky=too_risky,
         remedy="" if choice else _remedy(options, _active(limits)),
     )
 
@@ -122,7 +166,8 @@ def _remedy(options: Sequence[Option], limits: list[_Limit]) -> str:
 
     def eased(limit: _Limit, option: Option) -> str:
         # Rounded up, so that the figure as printed does admit the option.
-        return f"the {limit.name} were {limit.format(limit.typical(option) * 1.005)}"
+        figure = limit.format(limit.typical(option) * 1.005)
+        return f"the {limit.name} were {figure}{' (start-up counts)' * bool(option.whole)}"
 
     ways = []
     for limit in limits:

@@ -20,6 +20,13 @@ class Option:
     times: Series
     energies: Series
     hung: int = 0  # further launches, which never finished
+    whole: "Option | None" = None  # the whole command's figures, if these are only a region's
+    intricacy: tuple[float, ...] = ()  # of two options that tie, the plainer has the smaller
+
+    @property
+    def command(self) -> "Option":
+        """The figures on which limits are judged."""
+        return self.whole or self
 
     @cached_property
     def time(self) -> Estimate:

@@ -1,11 +1,9 @@
 """Which cases compete, and on what region and boundary."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from joulefront.analysis.agreement import agreeing
 from joulefront.analysis.decision import Decision, decide
 from joulefront.analysis.front import Option
 from joulefront.config.programs import Limits
@@ -15,6 +13,7 @@ from joulefront.energy.totals import WITH_CPU, Total, best, covers_gpu
 from joulefront.measure.case import Case
 from joulefront.measure.evidence import Basis, Evidence, Samples
 from joulefront.measure.plan import Plan
+from joulefront.measure.soundness import Soundness, groups
 from joulefront.stats.intervals import MIN_SAMPLES
 
 
@@ -23,6 +22,20 @@ def _own_basis(basis: Basis, case: Case) -> Basis:
     return (
         basis if case.layout.gpus else basis._replace(boundary=basis.boundary.removesuffix("+gpu"))
     )
+
+
+def _intricacy(case: Case) -> tuple[float, ...]:
+    """Fewer special settings are plainer, then higher clocks and caps, then less hardware."""
+    layout = case.layout
+    special = [case.policy, case.bind not in (None, "compact"), "mpi" in case.factors]
+    throttled = [-value for _, value in sorted(case.knobs.items())]
+    hardware = layout.nodes, layout.ranks * layout.gpus, layout.ranks * layout.threads
+    return sum(map(bool, special)), len(throttled), *throttled, *hardware, layout.threads
+
+
+def without_idle_policy(case: Case) -> Case:
+    """One rank has no other to wait for, so a way of waiting can do nothing for it."""
+    return replace(case, wait="stock") if case.policy and case.layout.ranks == 1 else case
 
 
 @dataclass
@@ -42,17 +55,56 @@ class Contest:
 
     def option(self, case: Case, samples: Samples) -> Option | None:
         times, energies = samples.by_round(self.basis.region), samples.by_round(self.basis_of(case))
-        return Option(case.case_id, case.label, times, energies, samples.hung) if energies else None
+        if not energies:
+            return None
+        option = Option(case.case_id, case.label, times, energies, samples.hung)
+        option.intricacy = _intricacy(case)
+        if self.basis.region != WHOLE_LAUNCH:
+            whole_times = samples.by_round(WHOLE_LAUNCH)
+            whole_energies = samples.by_round(self._whole_basis(case, samples))
+            option.whole = replace(option, times=whole_times, energies=whole_energies)
+        return option
+
+    def _whole_basis(self, case: Case, samples: Samples) -> Basis:
+        """The ranked boundary, unless its sensor failed outside the region in every launch."""
+        same = self.basis_of(case)._replace(region=WHOLE_LAUNCH)
+        if same in samples.kinds:
+            return same
+        kinds = [kind for basis, kind in samples.kinds.items() if basis.region == WHOLE_LAUNCH]
+        kind = best(kinds, uses_gpu=bool(case.layout.gpus)) or kinds[0]
+        return Basis(WHOLE_LAUNCH, kind.boundary, kind.method == MODELLED)
 
     @cached_property
     def options(self) -> dict[str, Option]:
         found = {c.case_id: self.option(c, self.evidence[c.case_id].measured) for c in self.cases}
         return {case_id: option for case_id, option in found.items() if option}
 
+    @cached_property
+    def excluded(self) -> dict[str, str]:
+        """By case id, why a case with valid figures may not be recommended."""
+        cases = self._valid_cases
+        rates = {case.case_id: self.evidence[case.case_id].failure_rate for case in cases}
+        least = min(rates.values(), default=0)
+        found = {
+            case_id: f"it failed in some launches, and a rival in {'fewer' if least else 'none'}"
+            for case_id, rate in rates.items()
+            if rate > least
+        }
+        for case in cases:
+            plain = without_idle_policy(case)
+            if plain is not case and rates.get(plain.case_id) == least:
+                found.setdefault(case.case_id, "one rank has no other to wait for")
+        return found
+
+    @property
+    def _valid_cases(self) -> list[Case]:
+        """Of many settings of the MPI, one would win by luck. They are judged apart."""
+        cases = (case for case in self.cases if self.cases[0].ranked and not case.tuning)
+        return [case for case in cases if not self.evidence[case.case_id].unranked]
+
     @property
     def entrants(self) -> list[Case]:
-        """Of many settings of the MPI, one would win by luck. They are judged apart."""
-        return [case for case in self.cases if self.cases[0].ranked and not case.tuning]
+        return [case for case in self._valid_cases if case.case_id not in self.excluded]
 
     @cached_property
     def rivals(self) -> list[Case]:
@@ -140,14 +192,11 @@ def _contests(
 
 
 def contests(plan: Plan, evidence: Mapping[str, Evidence]) -> list[Contest]:
-    groups: dict[tuple[str, tuple[str, ...]], list[Case]] = defaultdict(list)
-    for case_id, case in plan.cases.items():
-        if evidence[case_id].measured:
-            groups[case.program, tuple(case.work.values())].append(case)
-    return [
-        contest
-        for group in groups.values()
-        if (cases := agreeing(group, evidence))
-        for limits in [plan.study.limits_of(cases[0].settings)]
-        for contest in _contests(cases[0].group, cases, evidence, limits)
-    ]
+    """Launches that turn out not to have done their work become failures in the `evidence`."""
+    soundness, found = Soundness(plan, evidence), list[Contest]()
+    for group in groups(plan):
+        soundness.apply(group)
+        if cases := [case for case in group if evidence[case.case_id].measured]:
+            limits = plan.study.limits_of(cases[0].settings)
+            found += _contests(cases[0].group, cases, evidence, limits)
+    return found

@@ -8,7 +8,7 @@ from joulefront.analysis import confirmation
 from joulefront.analysis.columns import footprint, interval, kind_columns, saving, slowdown
 from joulefront.analysis.decision import admits, describe_limits
 from joulefront.analysis.front import Option, is_beaten
-from joulefront.analysis.ranking import Contest
+from joulefront.analysis.ranking import Contest, without_idle_policy
 from joulefront.measure.case import Case
 from joulefront.measure.evidence import Evidence, cpu_time
 from joulefront.measure.fingerprint import CHANGED
@@ -43,6 +43,8 @@ def _figures(contest: Contest, case: Case) -> Row:
         **interval("time", "_s", option.time),
         **interval("energy", "_j", option.energy),
         **kind_columns(kind),
+        "launch_time_s": option.command.time.value,
+        "launch_energy_j": option.command.energy.value,
         "energy_systematic_low_j": low,
         "energy_systematic_high_j": high,
         "power_w": option.power.value,
@@ -60,7 +62,7 @@ def _warnings(plan: Plan, contest: Contest, case: Case) -> list[str]:
     launches = len(evidence.measured)
     found = list(evidence.warnings)
     for flag in evidence.measured.kinds[contest.basis_of(case)].flags:
-        count = evidence.measured.flag_counts[contest.basis_of(case), flag]
+        count = min(evidence.measured.flag_counts[contest.basis_of(case), flag], launches)
         found.append(
             f"in {count} of {counted(launches, 'launch')}, {_FLAG_MEANINGS.get(flag, flag)}"
         )
@@ -68,6 +70,8 @@ def _warnings(plan: Plan, contest: Contest, case: Case) -> list[str]:
         found.append(
             f"{counted(len(evidence.failures), 'launch')} failed: {evidence.failures[-1][1]}"
         )
+    if why := contest.excluded.get(case.case_id):
+        found.append(f"it is not ranked: {why}")
     if option.energy.n < launches:
         found.append(f"{launches - option.energy.n} of {launches} launches have no energy")
     if rival := plan.dropped_for(case):
@@ -109,6 +113,8 @@ def _identity(plan: Plan, case: Case, evidence: Evidence) -> Row:
     status, reason = evidence.failures[-1] if evidence.failures else untried
     if unbuilt := plan.build_failure(case):
         status, reason = "failed", unbuilt
+    if evidence.measured:
+        status, reason = evidence.unranked or ("ok", reason)
     return {
         "case_id": case.case_id,
         "program": case.program,
@@ -120,7 +126,7 @@ def _identity(plan: Plan, case: Case, evidence: Evidence) -> Row:
         **vars(case.layout),
         "factors": json.dumps(case.factors),
         "command": plan.target.to_paste(case, plan.history.launch_s.get(case.case_id)),
-        "status": "ok" if evidence.measured else status,
+        "status": status,
         "reason": reason,
         "failures": len(evidence.failures),
         "dropped": bool(plan.dropped_for(case)),
@@ -175,14 +181,18 @@ def recommendation_rows(plan: Plan, contests: list[Contest]) -> Iterator[Row]:
 def _choice(plan: Plan, contest: Contest, choice: Option) -> Row:
     case, decision = plan.cases[str(choice.key)], contest.decision
     assert decision
+    advised = without_idle_policy(case)
+    if advised.case_id in plan.cases:  # the plain case was tried too, and is not the choice
+        advised = case
     row = {
         "case_id": case.case_id,
-        "label": case.label,
-        "command": plan.target.to_paste(case, plan.history.launch_s.get(case.case_id)),
+        "label": advised.label,
+        "command": plan.target.to_paste(advised, plan.history.launch_s.get(case.case_id)),
         **_figures(contest, case),
+        "failures": contest.evidence[case.case_id].faults,
         "risk": decision.risk and decision.risk.value,
         "risk_high": decision.risk and decision.risk.high,
-        "safer": decision.safer and decision.safer.label,
+        "too_risky": decision.too_risky and decision.too_risky.label,
         "confirmation": confirmation.verdict(contest),
         **footprint(choice.energy.value, plan.study.energy),
         "warnings": [*contest.notes, *_warnings(plan, contest, case)],

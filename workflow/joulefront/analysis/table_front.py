@@ -13,6 +13,7 @@ from joulefront.energy.channel import MODELLED
 from joulefront.errors import BadInput
 from joulefront.inputs.job_rows import is_cut_short, statuses, step_rows
 from joulefront.inputs.table import Table
+from joulefront.stats.intervals import MIN_SAMPLES
 from joulefront.units import counted
 
 MAX_ROWS = 1_000_000
@@ -126,4 +127,4 @@ def table_front(
             {row: energies[row] or 0.0 for row in members},
         )
         rows[option] = shown
-    return TableFront(decide(list(rows), limits), rows, warnings)
+    return TableFront(decide(list(rows), limits, fewest=MIN_SAMPLES), rows, warnings)

@@ -68,6 +68,8 @@ def _times_latencies(case: Case) -> bool:
 def _judged(case: Case, own: Row, default: Row, latencies: Latencies, tried: int) -> Row:
     if own["failures"] or own["status"] not in ("ok", "pending"):
         return {"verdict": "failed", "reason": own["reason"]}
+    if default["status"] not in ("ok", "pending"):
+        return {"verdict": "unknown", "reason": f"the default is unusable: {default['reason']}"}
     if own["dropped"]:
         return {"verdict": "dropped", "n": own["n"], "reason": "clearly worse than the default"}
     row: Row = {"figure": "time"}

@@ -1,6 +1,5 @@
 """joulefront compare: what changed between two results folders."""
 
-from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -14,6 +13,7 @@ if TYPE_CHECKING:
     from joulefront.analysis.comparison import Comparison
 
 _REGRESSION_STATUS = 3
+_MOST_UNKNOWN = 20  # that are listed
 Results = Annotated[Path, typer.Argument(help="A results folder.", show_default=False)]
 
 
@@ -28,18 +28,17 @@ def compare(
     ] = 0.03,
     as_json: JsonFlag = False,
 ) -> None:
-    """Find what became slower, faster or hungrier. Exits with 3 for a regression."""
+    """Find what became slower, faster or hungrier. Exits with 3 for a regression, else with 2 if
+    anything could not be compared."""
     from joulefront.analysis import comparison
 
     if not 0 < least_effect < 1:
         raise BadInput(f"--least-effect is a share such as 0.03, not {least_effect:g}")
     before, after, *others = map(comparison.Tables.read, [old, new, *(earlier or [])])
     found = comparison.compare(before, after, others, least_effect)
-    if not found.rows:
+    if not before.cases.keys() & after.cases.keys():
         raise BadInput("the two studies have no case in common: programs and factors must match")
-    unknown = [row for row in found.rows if row["verdict"] == "unknown"]
-    if len(unknown) == len(found.rows):  # a gate must not open for want of evidence
-        raise BadInput(f"no case can be compared: {unknown[0]['reason']}")
+    unknown = found.unknown
     data = {
         "changes": found.changes,
         "compared": len(found.rows) - len(unknown),
@@ -49,12 +48,21 @@ def compare(
         "provenance": found.provenance,
     }
     emit(as_json, data, "\n".join(_lines(found, data)))
-    raise typer.Exit(_REGRESSION_STATUS if found.has_regression else 0)
+    if found.has_regression:
+        raise typer.Exit(_REGRESSION_STATUS)
+    if unknown:  # a gate must not open for want of evidence
+        first = unknown[0]
+        raise BadInput(
+            f"{counted(len(unknown), 'figure')} could not be compared, such as the "
+            f"{first['figure']} of {first['group']}, {first['label']}: {first['reason']}"
+        )
+    if not any(row.get("ratio") for row in found.rows):
+        raise BadInput("no case can be compared: none works in both studies")
 
 
 def _change(row: dict[str, Any]) -> str:
     case = f"{row['verdict']:<10}{row['group']}, {row['label']}"
-    if row["verdict"] == "fails":
+    if row["verdict"] in ("fails", "fixed"):
         return f"{case}: {row['reason']}"
     value, low, high = (f"{row[key] - 1:+.1%}" for key in ("ratio", "ratio_low", "ratio_high"))
     figure = "modelled energy" if row["energy_method"] == "modelled" else row["figure"]
@@ -67,9 +75,12 @@ def _lines(found: "Comparison", data: dict[str, Any]) -> list[str]:
         f"{len(found.changes) or 'None'} of {counted(data['compared'], 'figure')} changed. The "
         f"intervals hold together with 95%, if each study drifts by {found.drift:.1%}."
     )
-    for reason, count in Counter(row["reason"] for row in data["unknown"]).items():
-        lines.append(f"Not compared: {counted(count, 'figure')}, with {reason}.")
-    if found.unmatched:
-        lines.append(f"Not compared: {counted(found.unmatched, 'case')} in one study only.")
+    for row in found.unknown[:_MOST_UNKNOWN]:
+        case = f"{row['group']}, {row['label']}"
+        lines.append(f"Not compared: the {row['figure']} of {case}, since {row['reason']}.")
+    if (rest := len(found.unknown) - _MOST_UNKNOWN) > 0:
+        lines.append(f"Not compared: {counted(rest, 'more figure')}, which --json lists.")
+    if broken := sum(row["verdict"] == "same" and not row.get("ratio") for row in found.rows):
+        lines.append(f"Failing in both studies: {counted(broken, 'case')}.")
     facts = (f"  {row['name']}: {row['old']} -> {row['new']}" for row in found.provenance)
     return [*lines, *(["What differs:", *facts] if found.provenance else [])]

@@ -115,6 +115,8 @@ def _text(found: "TableFront", data: dict[str, Any]) -> str:
         lines.append(f"Tied with: {'; '.join(each.label for each in decision.recommended[1:9])}.")
     if decision.risk:
         lines.append(f"Risk of missing: {data['risk']:.1%}, at most {data['risk_high']:.1%}.")
+    if decision.too_risky:
+        lines.append(f"{decision.too_risky.label} needs less energy, but its risk is higher.")
     extras = [("cost", "Cost: {:.3g}."), ("co2_g", "CO2: {:.3g} g.")]
     return "\n".join(
         lines + [form.format(data[key]) for key, form in extras if data[key] is not None]

@@ -4,9 +4,10 @@ import math
 import sys
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache
+from itertools import compress
 from typing import NamedTuple
 
 from joulefront.energy.channel import MODELLED
@@ -17,6 +18,9 @@ from joulefront.measure.judge import Job, Judged
 from joulefront.store.records import PROFILE, TRIAL
 
 Round = str  # the session, and the round within it
+Place = tuple[
+    str, tuple[int, int] | None
+]  # of a launch's output: the session, and where in its file
 
 
 class Basis(NamedTuple):
@@ -41,16 +45,34 @@ class Samples:
 
     def __init__(self) -> None:
         self.rounds: list[Round] = []
-        self.hung = 0  # launches beside these that ran into their timeout
+        self.failed = 0  # launches beside these
+        self.timeouts_s: list[float] = []  # how long those of them ran that met their timeout
         self.kinds: dict[Basis, Total] = {}  # each with the flags of all its launches
         self.flag_counts: Counter[tuple[Basis, str]] = Counter()
         self._columns: dict[str | Basis, array[float]] = {}
+        self._raw_offsets, self._raw_lengths = array("q"), array("q")
 
     def __len__(self) -> int:
         return len(self.rounds)
 
+    @property
+    def hung(self) -> int:
+        """A timeout that was shorter than a launch which finished was only set too low."""
+        if not self.timeouts_s:
+            return 0
+        longest_s = max(self.by_round(WHOLE_LAUNCH).values(), default=0)
+        return sum(time_s > longest_s for time_s in self.timeouts_s)
+
+    @property
+    def faults(self) -> int:
+        """The failed launches that speak against the case."""
+        return self.failed - len(self.timeouts_s) + self.hung
+
     def add(self, judged: Judged, regions: Iterable[str]) -> None:
         self.rounds.append(sys.intern(f"{judged.job.session.session_id}/{judged.launch.round}"))
+        offset, length = judged.launch.raw or (0, 0)
+        self._raw_offsets.append(offset)
+        self._raw_lengths.append(length)
         for region in regions:
             time_s, cpu_s = judged.times_s(region)
             if time_s:
@@ -76,6 +98,19 @@ class Samples:
             column.extend([math.nan] * missing)
         column.append(value)
 
+    def place(self, round_: Round) -> Place:
+        index = self.rounds.index(round_)
+        offset, length = self._raw_offsets[index], self._raw_lengths[index]
+        return round_.rpartition("/")[0], (offset, length) if length else None
+
+    def remove(self, rounds: Container[Round]) -> None:
+        kept = [round_ not in rounds for round_ in self.rounds]
+        self.rounds = list(compress(self.rounds, kept))
+        self._raw_offsets = array("q", compress(self._raw_offsets, kept))
+        self._raw_lengths = array("q", compress(self._raw_lengths, kept))
+        self._columns = {key: array("d", compress(c, kept)) for key, c in self._columns.items()}
+        self.kinds = {basis: kind for basis, kind in self.kinds.items() if self.count(basis)}
+
     def count(self, key: str | Basis) -> int:
         column = self._columns.get(key, ())
         return len(column) - sum(map(math.isnan, column))
@@ -91,6 +126,7 @@ class Evidence:
     measured: Samples = field(default_factory=Samples)
     confirming: Samples = field(default_factory=Samples)
     failures: list[tuple[str, str]] = field(default_factory=list)  # status and reason
+    unranked: tuple[str, str] | None = None  # the same, of a case whose figures may not compete
     warnings: Counter[str] = field(default_factory=Counter)
     answers: dict[str, list[float]] = field(default_factory=dict)  # of the metrics in `agree`
     changed_its_inputs: bool = False  # in its last launch, whose fingerprint is so out of date
@@ -106,13 +142,31 @@ class Evidence:
         assert self.last_job
         return self.last_job
 
+    @property
+    def faults(self) -> int:
+        return self.measured.faults + self.confirming.faults
+
+    @property
+    def failure_rate(self) -> float:
+        return self.faults / (self.faults + len(self.measured) + len(self.confirming) or 1)
+
+    def discard(self, verdicts: Mapping[Round, tuple[str, str]]) -> None:
+        """Turn launches that seemed sound into failures."""
+        for samples in (self.measured, self.confirming) if verdicts else ():
+            failures = [verdicts[round_] for round_ in samples.rounds if round_ in verdicts]
+            self.failures += failures
+            samples.failed += len(failures)
+            samples.remove(verdicts)
+
     def add(self, judged: Judged) -> None:
         assert judged.case
         launch = judged.launch
         samples = self.confirming if launch.phase == "confirm" else self.measured
         if judged.verdict[0] != "ok":
             self.failures.append(judged.verdict)
-            samples.hung += launch.outcome == "timeout"
+            samples.failed += 1
+            if launch.outcome == "timeout":
+                samples.timeouts_s.append(launch.time_s)
         elif launch.phase in ("measure", "confirm"):
             regions = {judged.case.settings.region or TIMED, WHOLE_LAUNCH}
             samples.add(judged, regions)

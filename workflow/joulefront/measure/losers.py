@@ -1,6 +1,5 @@
 """Which cases are clearly slower and hungrier than a rival, and so need no more launches."""
 
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from statistics import median
@@ -12,6 +11,7 @@ from joulefront.energy.totals import best
 from joulefront.measure.case import Case
 from joulefront.measure.evidence import Basis, Evidence
 from joulefront.measure.plan import Plan
+from joulefront.measure.soundness import Objections, Soundness, groups
 from joulefront.stats.racing import has_lost, scatter
 
 
@@ -28,26 +28,21 @@ def _figures(case: Case, evidence: Evidence) -> tuple[Basis, list[float], list[f
     return (basis, times, energies) if min(energies) > 0 else None
 
 
-def _agree(case: Case, own: Evidence, rivals: Evidence) -> bool:
-    """A rival with another answer may be quick for being wrong."""
-    return all(
-        math.isclose(value, median(own.answers[name]), rel_tol=tolerance)
-        for name, tolerance in case.settings.agree.items()
-        for value in rivals.answers[name]
-    )
-
-
 class Race:
     def __init__(self, plan: Plan, evidence: Mapping[str, Evidence]) -> None:
         self._plan, self._evidence = plan, evidence
         self._cases = [case for case in plan.cases.values() if plan.may_drop(case)]
         self._yardsticks = {case.untuned_id for case in plan.cases.values() if case.tuning}
+        self._groups = {case.case_id: group for group in groups(plan) for case in group}
+        self._soundness = Soundness(plan, evidence)
+        self._objections: dict[str, Objections] = {}  # of the groups examined in this round
 
     def fingerprint(self, case: Case) -> str:
         return self._plan.fingerprint[case.case_id]
 
     def losers(self, running: Iterable[Case]) -> dict[str, Case]:
         """By case id, the rival that each has lost to."""
+        self._objections = {}
         # The model knows nothing of clocks, so only cases with equal knobs are set side by side.
         heats: dict[object, list[tuple[Case, list[float], list[float]]]] = defaultdict(list)
         for case in self._cases:
@@ -67,12 +62,27 @@ class Race:
             for rival, rival_times, rival_energies in heat:
                 if not has_lost(energies, rival_energies, energy_noise):
                     continue
-                if self._may_lose_to(case, rival) and has_lost(times, rival_times, time_noise):
+                if has_lost(times, rival_times, time_noise) and self._may_lose_to(case, rival):
                     yield case.case_id, rival
                     break
 
     def _may_lose_to(self, case: Case, rival: Case) -> bool:
         """A setting of the MPI competes only with the default, and a rival must be sound."""
-        own, theirs = self._evidence[case.case_id], self._evidence[rival.case_id]
         is_rival = rival.case_id == case.untuned_id if case.tuning else not rival.tuning
-        return is_rival and not theirs.failures and _agree(case, own, theirs)
+        return is_rival and self._is_sound(rival) and self._is_safer(rival, case)
+
+    def _is_sound(self, case: Case) -> bool:
+        if case.case_id not in self._objections:
+            self._objections |= self._soundness.objections(self._groups[case.case_id])
+        return not (self._evidence[case.case_id].failures or self._objections[case.case_id])
+
+    def _is_safer(self, rival: Case, case: Case) -> bool:
+        """Limits hold for whole launches, where a rival with a long start-up may be the worse."""
+        limits = self._plan.study.limits_of(case.settings)
+        own, theirs = (self._evidence[each.case_id].measured for each in (case, rival))
+        keys: list[str | Basis] = [WHOLE_LAUNCH] if limits.deadline else []
+        if limits.energy_budget:
+            keys += [b for b in own.kinds if b.region == WHOLE_LAUNCH and b in theirs.kinds]
+        return all(
+            max(theirs.by_round(key).values()) <= min(own.by_round(key).values()) for key in keys
+        )

@@ -9,6 +9,12 @@ from joulefront.machine.layout import Layout
 from joulefront.measure.process import Usage
 from joulefront.units import counted
 
+# The analysis finds this warning in the journal by its text, so the text must not change.
+NO_MPI_INIT = (
+    "no call of MPI_Init was seen, so the processes may have been independent copies "
+    "(the program uses no MPI, or links it statically)"
+)
+
 
 @dataclass(frozen=True)
 class Rank:
@@ -65,10 +71,7 @@ def wrong_placement(ranks: list[Rank], layout: Layout) -> str | None:
 def doubts(ranks: list[Rank], layout: Layout, bound: bool) -> list[str]:
     found = []
     if layout.ranks > 1 and all(rank.world_size is None for rank in ranks):
-        found.append(
-            "no call of MPI_Init was seen, so the processes may have been independent copies "
-            "(the program uses no MPI, or links it statically)"
-        )
+        found.append(NO_MPI_INIT)
     if any(len(rank.usage.cpus) < layout.threads for rank in ranks):
         found.append("a rank had fewer CPUs than threads")
     users = Counter((rank.usage.host, cpu) for rank in ranks for cpu in rank.usage.cpus)

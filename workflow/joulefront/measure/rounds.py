@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import count, takewhile
 
 from joulefront.measure.calibrate import Calibrator
+from joulefront.measure.case import Case
 from joulefront.measure.entrant import MOST_FAILURES, Entrant, Outlook
 from joulefront.measure.losers import Race
 from joulefront.measure.plan import DROPPED
@@ -39,12 +40,14 @@ class Rounds:
         self._recorder, self._entrants, self._display = recorder, entrants, display
         self._limit, self._race = limit, race
         self._calibrator = Calibrator(recorder.job)
+        self._losers: list[tuple[Entrant, Case]] = []  # each with the rival that it trails
         self._done = 0
         self._has_progressed = False
 
     def run(self) -> bool:
         """Whether the time ran out before the work did."""
         self._entrants = [each for each in self._entrants if not self._retire(each)]
+        self._set_losers_aside()
         if self._entrants:
             self._recorder.record_idle()
         try:
@@ -61,6 +64,9 @@ class Rounds:
             return True
         finally:
             self._calibrator.save()
+        for entrant, rival in self._losers:
+            self._recorder.close(entrant.case, DROPPED, self._race.fingerprint(rival))
+            self._display.log(f"{entrant.case}: dropped, as it loses to {rival.label}")
         return False
 
     def _play(self, round_: int) -> None:
@@ -70,16 +76,14 @@ class Rounds:
             players.sort(key=lambda each: len(each.evidence.measured) - (each.owed or 0))
         outlook = Outlook(players)
         self._entrants = [each for each in players if self._take_turn(each, round_, outlook)]
-        self._drop_losers()
+        self._set_losers_aside()
 
-    def _drop_losers(self) -> None:
-        running = [each.case for each in self._entrants if each.owed is None]
-        losers = self._race.losers(running)
-        for case in running:
-            if rival := losers.get(case.case_id):
-                self._recorder.close(case, DROPPED, self._race.fingerprint(rival))
-                self._display.log(f"{case}: dropped, as it loses to {rival.label}")
-        self._entrants = [each for each in self._entrants if each.case.case_id not in losers]
+    def _set_losers_aside(self) -> None:
+        """A loser comes back if its rival fails later, so none is closed before the rounds end."""
+        entrants = [*self._entrants, *(entrant for entrant, _ in self._losers)]
+        rivals = self._race.losers(each.case for each in entrants if each.owed is None)
+        self._entrants = [each for each in entrants if each.case.case_id not in rivals]
+        self._losers = [(e, rivals[e.case.case_id]) for e in entrants if e.case.case_id in rivals]
 
     def _take_turn(self, entrant: Entrant, round_: int, outlook: Outlook) -> bool:
         """Any warm-up, and then one launch. Returns whether the case stays in the rounds."""

@@ -1,5 +1,6 @@
 """The time-energy front of each ranked group."""
 
+from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.report import recommendation, tradeoff, words
 from joulefront.report.blocks import Plot, columns, estimate_columns
 from joulefront.report.results import figure_of
@@ -31,6 +32,8 @@ def plot(choice: Row, cases: list[Row]) -> Plot:
         f"{_lesson(cases)} {words.bars(p.time for p in points)} Figures are for "
         f"{recommendation.region(first)}. Energy is {words.energy_kind(first)}."
     )
+    if any(limits) and first["region"] != WHOLE_LAUNCH:
+        caption += " Limits apply to the whole command, so a point inside one may still break it."
     data = [
         columns(case, "group", "label", "n", "region")
         | estimate_columns("time", "_s", point.time)

@@ -4,14 +4,15 @@ from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.report import words
 from joulefront.report.results import figure_of
 from joulefront.store.parquet import Row
-from joulefront.units import counted, format_energy, three_digits
+from joulefront.units import counted, format_duration, format_energy, three_digits
 
 _VERDICTS = {
     "unconfirmed": "Picking the best of several flatters the winner: "
     "`joulefront run confirm` checks it on fresh launches.",
     "confirmed": "Fresh launches bear the choice out.",
-    "inconclusive": "Fresh launches cannot tell it from its baseline.",
-    "contradicted": "In fresh launches it broke a limit, or used more energy than its baseline.",
+    "inconclusive": "Fresh launches cannot tell it from its baseline, or show that it is reliable.",
+    "contradicted": "In fresh launches it failed, broke a limit, or used more energy than its "
+    "baseline.",
 }
 
 
@@ -21,7 +22,17 @@ def headline(row: Row) -> str:
     return f"Run with {row['label']}"
 
 
+def is_risky(row: Row) -> bool:
+    if not row["risk"]:
+        return False
+    from joulefront.analysis.decision import ACCEPTABLE_RISK  # slow to load
+
+    return bool(row["risk"] > ACCEPTABLE_RISK)
+
+
 def aim(row: Row) -> str:
+    if is_risky(row):
+        return f"The least risk of missing {row['limits']}"
     within = f" within {row['limits']}" if row["limits"] else ""
     tied = f"Tied with {len(row['ties']):,} more for the" if row["ties"] else "The"
     return f"{tied} least {words.energy_noun(row)}{within}"
@@ -53,10 +64,13 @@ def comparison_parts(row: Row) -> tuple[str, str, str]:
 def warnings(row: Row) -> list[str]:
     """What speaks against the choice, the gravest first."""
     found = [confirmation(row)] if row["confirmation"] == "contradicted" else []
-    if row["risk"]:
-        from joulefront.analysis.decision import ACCEPTABLE_RISK  # slow to load
-
-        found += [risk(row)] if row["risk"] > ACCEPTABLE_RISK else []
+    if failures := row.get("failures"):
+        found.append(
+            f"It is not reliable: {counted(failures, 'launch')} of it failed. It is named only "
+            "because no case ran without a failure."
+        )
+    if is_risky(row):
+        found.append(f"{risk(row)}{'' if row['safer'] else ' No case keeps it within 5%.'}")
     return found + [f"Warning: {text.removesuffix('.')}." for text in row["warnings"] or []]
 
 
@@ -67,6 +81,8 @@ def risk(row: Row) -> str:
     if row["risk"] is None:
         return "There are too few launches to tell the risk of missing a limit."
     safer = f" A safer choice is {row['safer']}." if row["safer"] else ""
+    if other := row.get("too_risky"):
+        safer += f" With {other} it needs less energy, but the risk is higher."
     return (
         f"The risk that a launch misses a limit is {words.percent(row['risk'])} "
         f"(95% upper bound: {words.percent(row['risk_high'])}).{safer}"
@@ -85,6 +101,14 @@ def region(row: Row) -> str:
     if row["region"] == WHOLE_LAUNCH:
         return "the whole launch, with its start-up"
     return f"the region '{row['region']}' only: start-up is excluded"
+
+
+def whole_command(row: Row) -> str:
+    """Empty where the ranked figures are already those of the whole command."""
+    if row["region"] == WHOLE_LAUNCH or not row.get("launch_time_s"):
+        return ""
+    energy_j = words.marked(format_energy(row["launch_energy_j"]), row)
+    return f"{format_duration(row['launch_time_s'])} and {energy_j}"
 
 
 def _idle(row: Row) -> str:
@@ -130,6 +154,7 @@ def details(row: Row, assumptions: list[str]) -> dict[str, str]:
         "Limits": f"{words.sentence(row['limits'])} {risk(row)}" if row["limits"] else "None set.",
         "Confirmation": confirmation(row),
         **basis,
+        "With start-up": whole_command(row) and f"{whole_command(row)}. Limits apply to these.",
         "Systematic range": _systematic(row),
         "Without idle": _idle(row),
         "Mean power": f"{power}.",

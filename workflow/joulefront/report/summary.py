@@ -19,7 +19,7 @@ def summarise(results: Path) -> str:
     bags = bag_outcomes(study)
     head = list(_choice(rows[0])) if rows else []
     if not (rows or bags):
-        head = ["No recommendation: no ranked case has been measured."]
+        head = ["No recommendation: no ranked case has a usable result."]
     head += [
         f"Advice for {words.one_line(group)}: {words.advice(item)}."
         for group, item in list(study.first_advice.items())[:1]
@@ -55,9 +55,12 @@ def _choice(row: Row) -> Iterator[str]:
         yield _remedy(row)
     else:
         within = f", within {row['limits']}" if row["limits"] else ""
+        within = "" if recommendation.is_risky(row) else within
         label = words.one_line(row["label"])
         yield f"{words.one_line(row['group'])}: run with {label}{within} [{_standing(row)}]"
-        yield f"  {recommendation.time(row)} and {recommendation.energy(row)}"
+        whole = recommendation.whole_command(row)
+        figures = f"{recommendation.time(row)} and {recommendation.energy(row)}"
+        yield f"  {figures}; with start-up, {whole}" if whole else f"  {figures}"
         yield "  " + words.one_line(" ".join(recommendation.comparison_parts(row)), _LONGEST)
         yield _command(row)
     for warning in recommendation.warnings(row)[:1]:
@@ -81,7 +84,10 @@ def _remedy(row: Row) -> str:
 
 def _standing(row: Row) -> str:
     ties = f", tied with {len(row['ties'])} more" if row["ties"] else ""
-    return f"{row['confirmation']}{ties}"
+    doubts = f", failed in {counted(row['failures'], 'launch')}" if row.get("failures") else ""
+    if recommendation.is_risky(row):
+        doubts += f", {words.percent(row['risk'])} risk of missing {row['limits']}"
+    return f"{row['confirmation']}{ties}{doubts}"
 
 
 def _command(row: Row) -> str:

@@ -39,6 +39,14 @@ def level(samples: Sequence[float]) -> Level:
     return Level(fmean(kept), squares / (len(kept) * (len(kept) - 1)), len(kept) - 1)
 
 
+def level_of_few(samples: Sequence[float], alike: Sequence[Sequence[float]]) -> Level:
+    """For a case that was stopped early. Its scatter is taken to be that of the cases `alike`."""
+    logs = [list(map(math.log, each)) for each in alike if len(each) > 1]
+    freedom = sum(len(each) - 1 for each in logs)
+    pooled = sum(variance(each) * (len(each) - 1) for each in logs) / freedom
+    return Level(fmean(map(math.log, samples)), pooled / len(samples), freedom)
+
+
 def drift_between(levels_by_case: Sequence[Sequence[Level]]) -> float:
     """The standard deviation of a study's level, beyond what its launches explain."""
     excess = [

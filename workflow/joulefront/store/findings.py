@@ -44,14 +44,14 @@ TUNING = pa.schema(
 CHANGES = pa.schema(
     [
         column("baseline", TEXT, "The earlier results folder."),
-        column("case_id", TEXT, "The case, in both studies."),
+        column("case_id", TEXT, "The case."),
         column("group", TEXT, "Program and work."),
         column("label", TEXT, "What sets the case apart from its rivals."),
         column("figure", TEXT, "`time` or `energy`."),
         column(
             "verdict",
             TEXT,
-            "`slower`, `faster`, `hungrier`, `thriftier`, `fails`, `same` or `unknown`.",
+            "`slower`, `faster`, `hungrier`, `thriftier`, `fails`, `fixed`, `same` or `unknown`.",
         ),
         *_ratio("Now over then."),
         column("energy_method", TEXT, "For an energy: `counter`, `integrated` or `modelled`."),

@@ -8,6 +8,7 @@ from joulefront.analysis.diagnosis.efficiency import efficiencies
 from joulefront.analysis.diagnosis.subject import (
     NOT_ASSESSED,
     TIME,
+    UNEXAMINED,
     WARNING,
     Advice,
     Check,
@@ -15,7 +16,6 @@ from joulefront.analysis.diagnosis.subject import (
     fault,
 )
 from joulefront.analysis.ranking import Contest
-from joulefront.measure.case import Case
 from joulefront.measure.plan import Plan
 from joulefront.measure.profiling.launches import launch_s
 from joulefront.measure.profiling.trials import Trial
@@ -52,7 +52,7 @@ def _from_outside(plan: Plan, subject: Subject) -> Iterator[tuple[str, Check]]:
         evidence = f"It asks for {case.layout.cpus_per_node} CPUs on a node that has {cpus}."
         yield SYSTEM, fault("oversubscription", evidence, placement.oversubscription(case, cpus))
     for level, name in (
-        (SYSTEM, "binding and waits"),
+        (SYSTEM, UNEXAMINED),
         (APPLICATION, "MPI and threads"),
         (CORE, "roofline and counters"),
     ):
@@ -88,7 +88,11 @@ def _examined(plan: Plan, subject: Subject) -> list[Result]:
     return results
 
 
-def _trial(plan: Plan, case: Case, advice: Advice) -> Trial | None:
+def _trial(plan: Plan, subject: Subject, advice: Advice) -> Trial | None:
+    """No launches are spent on improving a case that is unsound."""
+    case = subject.case
+    if subject.evidence.unranked or subject.evidence.faults:
+        return None
     launches = max(plan.repeats(case).min, MIN_SAMPLES)
     fingerprint = plan.fingerprint[case.case_id]
     change = advice.change
@@ -104,7 +108,7 @@ def _shortlist(plan: Plan, results: list[Result], leading: set[object]) -> list[
         return bool(gain and gain.of == TIME), leads, gain.value if gain else 0
 
     items = [
-        Item(each.subject, each.level, each.check, advice, _trial(plan, each.subject.case, advice))
+        Item(each.subject, each.level, each.check, advice, _trial(plan, each.subject, advice))
         for each in results
         if (advice := each.check.advice)
     ]

@@ -15,6 +15,7 @@ from joulefront.measure.evidence import Evidence
 from joulefront.measure.judge import Job, Judged
 from joulefront.measure.plan import Plan
 from joulefront.measure.profiling.trials import Trial
+from joulefront.measure.soundness import Soundness
 from joulefront.stats.intervals import ratio
 from joulefront.store.parquet import Row
 
@@ -26,7 +27,7 @@ def _about(diagnosis: Diagnosis, subject: Subject) -> Row:
     return {"group": diagnosis.group, "case_id": case.case_id, "label": case.label}
 
 
-def _outcome(trial: Trial, evidence: Mapping[str, Evidence], gain_of: str) -> Row:
+def _outcome(plan: Plan, trial: Trial, evidence: Mapping[str, Evidence], gain_of: str) -> Row:
     def by_round(launches: list[Judged]) -> dict[tuple[str, int], float]:
         return {
             (each.job.session.session_id, each.launch.round): (
@@ -38,6 +39,10 @@ def _outcome(trial: Trial, evidence: Mapping[str, Evidence], gain_of: str) -> Ro
     before, after = trial.made(evidence)
     if failed := [each.verdict[1] for each in before + after if each.verdict[0] != "ok"]:
         return {"confirmation": "failed", "reason": failed[-1]}
+    soundness = Soundness(plan, evidence)
+    for each in before + after:
+        if reason := soundness.objection_to_aside(trial.case, each):
+            return {"confirmation": "failed", "reason": reason}
     if trial.rounds_left(evidence):
         return {"confirmation": UNCONFIRMED}
     row = interval("measured_gain", "", ratio(by_round(after), by_round(before)), lambda r: 1 - r)
@@ -58,7 +63,7 @@ def _advice(plan: Plan, item: Item, evidence: Mapping[str, Evidence]) -> Row:
     if trial := item.trial:
         launch_s = plan.history.launch_s.get(trial.case.case_id)
         row["command"] = plan.target.to_paste(trial.sides[1], launch_s)
-        row |= _outcome(trial, evidence, row.setdefault("gain_of", "time"))
+        row |= _outcome(plan, trial, evidence, row.setdefault("gain_of", "time"))
     return row
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from joulefront.analysis.confirmation import UNCONFIRMED
-from joulefront.analysis.diagnosis.subject import FAULT, NOT_ASSESSED, WARNING
+from joulefront.analysis.diagnosis.subject import FAULT, NOT_ASSESSED, UNEXAMINED, WARNING
 from joulefront.report import words
 from joulefront.report.blocks import (
     MOST_PLOTS,
@@ -62,7 +62,15 @@ def _verdict(checks: list[Row]) -> str:
     def named(status: str) -> str:
         return ", ".join(dict.fromkeys(c["name"] for c in checks if c["status"] == status))
 
-    parts = [] if named(FAULT) else ["No fault was found that costs a tenth of its time."]
+    unseen = {c["case_id"]: c["text"] for c in checks if c["name"] == UNEXAMINED}
+    if unseen.keys() == {c["case_id"] for c in checks}:
+        why = " ".join(dict.fromkeys(unseen.values()))
+        parts = [f"The program could not be examined. {why}"]
+    elif named(FAULT):
+        parts = []
+    else:
+        where = ", in the cases that could be examined" * bool(unseen)
+        parts = [f"No fault was found that costs a tenth of its time{where}."]
     for lead, status in (
         ("Warnings", WARNING),
         ("Not assessed in some or all cases", NOT_ASSESSED),

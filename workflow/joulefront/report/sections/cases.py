@@ -47,7 +47,7 @@ def _row(case: Row) -> list[str | Cell]:
 
 def _standing(case: Row) -> str | Cell:
     if case["on_front"] is None:
-        return "not ranked"
+        return "not ranked" if case["status"] == "ok" else Cell(case["status"], case["reason"])
     honour = next((text for name, text in _HONOURS.items() if case[name]), "off the front")
     titles = ", ".join(text for name, text in _TITLES.items() if case[name])
     return Cell(honour if case["within_limits"] else f"{honour}, outside the limits", titles)
