@@ -17,7 +17,7 @@ def test_a_study_uses_the_nodes_of_salloc(plain_cluster, study):
     first_rank = "test $SLURM_PROCID = 0 || exit 0"
     study.script("marks", f"{first_rank}; {mark.format('begin')}; sleep 0.2; {mark.format('end')}")
     study.script("cards", "echo $SLURM_PROCID:$CUDA_VISIBLE_DEVICES >> cards.txt")
-    study.script("work", "true")
+    study.script("work", "echo part $SLURM_PROCID")
     build = "hostname >> builders; cp work {build}"
     same_bits = {"metrics": {"sum": r"sum = (\S+)"}, "agree": {"sum": 0}}
     policies = {"knobs": {"wait": ["stock", "lowpower"]}}

@@ -23,7 +23,7 @@ def test_benchmarks_and_a_program_run_on_one_and_two_nodes(cluster, study):
         programs={
             "hello": both | {"run": "./hello", "metrics": {"world": r"ranks = (\d+)"}},
             "own": {"run": "./hello", "nodes": 2, "mpi": "system", "check": "ranks = 2"},
-            "meter": {"run": "sleep 6", "nodes": 2},
+            "meter": {"run": "sleep 6; echo part $SLURM_PROCID", "shell": True, "nodes": 2},
             "card": {"run": "printenv CUDA_VISIBLE_DEVICES", "gpus": 1, "check": r"^\d$"},
             "clock": {"run": "true", "knobs": {"cpu_mhz": [1500, 2000]}},
         },

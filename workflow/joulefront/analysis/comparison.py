@@ -134,7 +134,7 @@ def compare(
             result.rows.append(row | {"verdict": UNKNOWN, "reason": _obstacle(was, now, figure)})
     for one, other, name in ((old, new, "old"), (new, old, "new")):
         lone = (case for case_id, case in one.cases.items() if case_id not in other.cases)
-        verdict = {"verdict": UNKNOWN, "reason": f"the case is in the {name} study only"}
+        verdict = {"verdict": UNKNOWN, "reason": f"a case in the {name} study only"}
         result.rows += [_about(case, "time") | verdict for case in lone]
     return result
 
@@ -149,7 +149,7 @@ def _by_status(was: Row, now: Row, old: Tables, new: Tables) -> Row | None:
     if statuses == ("ok", "ok"):
         return None
     if "pending" in statuses:
-        return {"verdict": UNKNOWN, "reason": "the case has not been measured in both studies"}
+        return {"verdict": UNKNOWN, "reason": "a case that one study has not measured yet"}
     if was["status"] == "ok":
         return {"verdict": "fails", "reason": now["reason"] or now["status"]}
     if now["status"] == "ok":
@@ -157,7 +157,7 @@ def _by_status(was: Row, now: Row, old: Tables, new: Tables) -> Row | None:
     # A layout that never worked is as it was. A program that never worked has not been compared,
     # except that a study cannot differ from itself.
     is_known = any(case["status"] == "ok" for case in new.groups[now["group"]]) or old == new
-    reason = f"the case fails in both studies: {now['reason']}"
+    reason = f"a case that fails in both studies: {now['reason']}"
     return {"verdict": "same" if is_known else UNKNOWN, "reason": reason}
 
 
@@ -167,7 +167,7 @@ def _by_figure(found: Change, figure: str, least_effect: float) -> Row:
     verdict = more if found.low > 1 else less if found.high < 1 else "same"
     row: Row = {"ratio": found.ratio, "ratio_low": found.low, "ratio_high": found.high}
     if verdict == "same" and found.ratio >= _GLARING:
-        reason = "it seems to have doubled or worse, but the launches vary too much to tell"
+        reason = "launches that vary too much to tell whether it has doubled, as it seems"
         return row | {"verdict": UNKNOWN, "reason": reason}
     return row | {"verdict": verdict if matters else "same"}
 
@@ -180,12 +180,12 @@ def _new_failures(was: Row, now: Row) -> str:
 
 def _obstacle(was: Row, now: Row, figure: str) -> str:
     if was["region"] and now["region"] and was["region"] != now["region"]:
-        return f"the region was '{was['region']}' and is '{now['region']}'"
+        return f"the region '{was['region']}' before and '{now['region']}' now"
     if min(len(_samples(case, figure)) for case in (was, now)) < FEWEST_LAUNCHES:
-        return f"a study has fewer than {FEWEST_LAUNCHES} launches with that figure"
+        return f"fewer than {FEWEST_LAUNCHES} launches that have the figure"
     if was["energy_boundary"] != now["energy_boundary"]:
-        return f"the boundary was '{was['energy_boundary']}' and is '{now['energy_boundary']}'"
-    return "the studies do not share one energy model"
+        return f"the boundary '{was['energy_boundary']}' before and '{now['energy_boundary']}' now"
+    return "another energy model, or a model in one study only"
 
 
 def _differences(old: Tables, new: Tables) -> Iterator[Row]:

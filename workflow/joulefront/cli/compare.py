@@ -54,7 +54,7 @@ def compare(
         first = unknown[0]
         raise BadInput(
             f"{counted(len(unknown), 'figure')} could not be compared, such as the "
-            f"{first['figure']} of {first['group']}, {first['label']}: {first['reason']}"
+            f"{first['figure']} of {first['group']}, {first['label']}, with {first['reason']}"
         )
     if not any(row.get("ratio") for row in found.rows):
         raise BadInput("no case can be compared: none works in both studies")
@@ -77,7 +77,7 @@ def _lines(found: "Comparison", data: dict[str, Any]) -> list[str]:
     )
     for row in found.unknown[:_MOST_UNKNOWN]:
         case = f"{row['group']}, {row['label']}"
-        lines.append(f"Not compared: the {row['figure']} of {case}, since {row['reason']}.")
+        lines.append(f"Not compared: the {row['figure']} of {case}, with {row['reason']}.")
     if (rest := len(found.unknown) - _MOST_UNKNOWN) > 0:
         lines.append(f"Not compared: {counted(rest, 'more figure')}, which --json lists.")
     if broken := sum(row["verdict"] == "same" and not row.get("ratio") for row in found.rows):

@@ -11,7 +11,7 @@ _VERDICTS = {
     "`joulefront run confirm` checks it on fresh launches.",
     "confirmed": "Fresh launches bear the choice out.",
     "inconclusive": "Fresh launches cannot tell it from its baseline, or show that it is reliable.",
-    "contradicted": "In fresh launches it failed, broke a limit, or used more energy than its "
+    "contradicted": "In fresh launches it broke a limit, failed, or used more energy than its "
     "baseline.",
 }
 
@@ -31,7 +31,7 @@ def is_risky(row: Row) -> bool:
 
 
 def aim(row: Row) -> str:
-    if is_risky(row):
+    if is_risky(row) and not row["safer"]:
         return f"The least risk of missing {row['limits']}"
     within = f" within {row['limits']}" if row["limits"] else ""
     tied = f"Tied with {len(row['ties']):,} more for the" if row["ties"] else "The"

@@ -20,7 +20,7 @@ def blocks(results: Results) -> Iterator[Block]:
     changed = [row for row in rows if row["verdict"] not in ("same", "unknown")]
     yield _outcome(rows, changed)
     for reason, count in Counter(r["reason"] for r in rows if r["verdict"] == "unknown").items():
-        yield f"Not compared: {counted(count, 'figure')}, since {reason}."
+        yield f"Not compared: {counted(count, 'figure')}, with {reason}."
     for figure, own in grouped((row for row in rows if row["ratio"]), _figure).items():
         several = len({row["group"] for row in own}) > 1
         named = [(words.case_name(row) if several else row["label"], row) for row in own]
