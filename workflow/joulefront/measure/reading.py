@@ -8,39 +8,45 @@ from typing import Any
 from joulefront.config.programs import Experiment
 from joulefront.files import digest
 from joulefront.measure.case import Case
+from joulefront.measure.metric_values import Unreadable, read_value
 from joulefront.measure.process import GAP, KEPT_BYTES
+from joulefront.measure.terminal import plain_text
 from joulefront.store.records import Reading
 
 _TOO_LONG = f"only the first and last {KEPT_BYTES // 2**20} MiB of output are read, so print less"
+_READER_VERSION = 2  # raise it when the same output reads differently: stored output is read again
 
 
 def patterns_digest(settings: Experiment) -> str:
-    return digest([settings.check, settings.metrics])
+    return digest([settings.check, settings.metrics, _READER_VERSION])
 
 
 def read_output(output: str, case: Case) -> Reading:
     reading = Reading(patterns_digest(case.settings))
     if case.is_building:
         return reading
+    output = GAP.join(map(plain_text, output.split(GAP)))
     result = _result_line(output)
     if result:
         reading.metrics += [
             (name, value, unit)
             for name, unit in result["units"].items()
             if isinstance(unit, str) and (name + unit).isprintable()
-            if isinstance(result.get(name), int | float)
-            if (value := _number(str(result[name]))) is not None
+            if (value := _finite(result.get(name))) is not None
         ]
     _, gap, end = output.rpartition(GAP)
     for name, pattern in case.settings.metrics.items():
-        matches = re.findall(pattern, output, re.MULTILINE)
-        if matches and (value := _number(matches[-1])) is not None:
-            reading.metrics.append((name, value, ""))
+        if not (matches := re.findall(pattern, output, re.MULTILINE)):
+            reading.warnings.append(f"the pattern of metric '{name}' found nothing")
+            continue
+        try:
+            reading.metrics.append((name, *read_value(matches[-1], matches)))
+        except Unreadable as why:
+            found = matches[-1][:40]
+            reading.warnings.append(f"the pattern of metric '{name}' found '{found}', {why}")
+        else:
             if gap and not re.search(pattern, end, re.MULTILINE):
                 reading.warnings.append(f"metric '{name}' may not be the last: {_TOO_LONG}")
-        else:
-            found = f"'{matches[-1][:40]}', which is no number" if matches else "nothing"
-            reading.warnings.append(f"the pattern of metric '{name}' found {found}")
     check = case.settings.check
     if check and not re.search(check, output, re.MULTILINE):
         reading.objection = f"the output does not match the check '{check}'"
@@ -82,9 +88,8 @@ def _result_line(output: str) -> dict[str, Any] | None:
     return None
 
 
-def _number(text: str) -> float | None:
-    try:
-        value = float(re.sub(r"(?<=[\d.])[dD](?=[-+]?\d)", "e", text))  # Fortran's 1.5D+03
-    except ValueError:
+def _finite(figure: object) -> float | None:
+    if isinstance(figure, bool) or not isinstance(figure, int | float):
         return None
+    value = float(str(figure))  # a whole number beyond a float's range becomes infinity
     return value if math.isfinite(value) else None
