@@ -9,6 +9,7 @@ report: "workflow/report/workflow.rst"
 
 
 include: "workflow/rules/common.smk"
+include: "workflow/rules/session.smk"
 include: "workflow/rules/literature.smk"
 include: "workflow/rules/measure.smk"
 include: "workflow/rules/analysis.smk"

@@ -157,5 +157,15 @@ def await_end(pid_file):
 
 
 def succeeded(done):
-    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
+    return _ended_with(0, done)
+
+
+def fell_short(done):
+    """A run that wrote its report, in which a program has no usable case or a bag is unfinished."""
+    assert "Report: " in done.stdout, done.stderr[-4000:]
+    return _ended_with(1, done)
+
+
+def _ended_with(status, done):
+    assert done.returncode == status, done.stdout[-2000:] + done.stderr[-4000:]
     return done

@@ -6,14 +6,14 @@ from joulefront.errors import BadInput
 from joulefront.pipeline.bags import BagJobs
 from joulefront.pipeline.files import Files
 from report.constructed import text_of
-from studies import succeeded
+from studies import fell_short
 
 
 def test_a_study_plans_and_runs_its_bags(study):
     study.write("tasks.txt", "".join(f"echo {n} >> ran\n" for n in range(20)) + "exit 4\n")
     late = {"run": "sleep 0.0{n}", "sweep": {"n": list(range(1, 10))}, "deadline": "1ms"}
     study.configure(bags={"my bag": {"tasks": "tasks.txt", "max_nodes": 2}, "late": late})
-    assert "Bag my bag: 20 of 21 tasks done, 1 failed" in succeeded(study.run()).stdout
+    assert "Bag my bag: 20 of 21 tasks done, 1 failed" in fell_short(study.run()).stdout
     assert sorted(map(int, (study.folder / "ran").read_text().split())) == list(range(20))
     chosen = [row["bag"] for row in study.rows("bag_plans") if row["recommended"]]
     assert chosen == ["my bag"]

@@ -32,6 +32,7 @@ def test_benchmarks_and_a_program_run_on_one_and_two_nodes(cluster, study):
     assert "node-hours" in succeeded(cluster.run(study, "-n")).stderr
     assert not cluster.jobs(study)
     succeeded(cluster.run(study))
+    assert not (study.folder / ".snakemake").exists()
 
     launches = study.rows("launches")
     assert [row["reason"] for row in launches if row["status"] != "ok"] == []

@@ -9,7 +9,7 @@ import pytest
 
 from joulefront.errors import JoulefrontError
 from joulefront.pipeline.files import Files
-from studies import ONCE, await_that, succeeded
+from studies import ONCE, await_that, fell_short, succeeded
 from support import ROOT, run, shared, tool
 
 MELT = """
@@ -48,7 +48,7 @@ def test_a_study_on_real_input(study):
         },
         bags={"blast": {"runtimes": str(shared("bags/runtimes/blast.csv")), "program": "lammps"}},
     )
-    done = succeeded(study.run(env=modules))
+    done = fell_short(study.run(env=modules))
     assert "broken" in done.stdout.splitlines()[-1]
     assert "exit status 1" in done.stdout.splitlines()[-1]
     statuses = sorted((case["program"], case["status"]) for case in study.rows("cases"))
@@ -60,7 +60,8 @@ def test_a_study_on_real_input(study):
     assert page.index("in.melt") < page.index("<svg")
     assert (study.results / "knowledge.ttl").exists()
 
-    assert "Nothing to be done" in succeeded(study.run(env=modules)).stderr
+    plain = [sys.executable, "-m", "snakemake", "-s", ROOT / "Snakefile"]
+    assert "Nothing to be done" in fell_short(run(*plain, cwd=study.folder, env=modules)).stderr
     succeeded(study.run("--report", "report.zip", env=modules))
     packed = [
         name for name in zipfile.ZipFile(study.folder / "report.zip").namelist() if "/raw/" in name

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import stat
 import tempfile
 from collections.abc import Iterator
@@ -10,6 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from joulefront.errors import JoulefrontError
+
+SCRATCH_NAME = re.compile(r"\.[0-9a-f]{12}\.(.+)")  # of a file that `replacing` is writing
 
 
 def digest(value: object) -> str:
@@ -36,6 +39,10 @@ def replacing(path: Path, first_wins: bool = False) -> Iterator[Path]:
         yield scratch
         if not (first_wins and _linked(scratch, path)):
             scratch.replace(path)
+    except OSError as error:
+        if error.errno and error.filename in (None, str(scratch)):  # a failed write names no file
+            error.filename = str(path)
+        raise
     finally:
         scratch.unlink(missing_ok=True)
 

@@ -14,7 +14,7 @@ rule claims:
     output:
         FILES.table("claims", "claim_evidence"),
         touch(FILES.results / STAMP),
-        graph=FILES.results / "knowledge.ttl",
+        graph=FILES.graph,
     log:
         FILES.log("claims"),
     localrule: True

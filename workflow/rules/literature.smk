@@ -4,7 +4,8 @@ from joulefront.literature.claims import LITERATURE_GRAPH
 rule literature:
     """Read bibliographic records into tables and a graph."""
     input:
-        RUN.literature,
+        [path for path in [FILES.literature_list] if path.exists()],
+        records=RUN.literature,
     output:
         FILES.table("works", "citations"),
         graph=FILES.results / LITERATURE_GRAPH,
@@ -22,4 +23,4 @@ rule literature:
         "Reading the literature"
     shell:
         "{params.joulefront} study literature --out {params.tables:q} --graph {output.graph:q}"
-        " -- {input:q} 2>&1 | tee {log:q} >&2"
+        " -- {input.records:q} 2>&1 | tee {log:q} >&2"

@@ -1,3 +1,22 @@
+def figures_to_report():
+    """For `--report`, which shows marked inputs too. The user's figures have no captions."""
+    if not any(word.partition("=")[0] in ("--report", "--reporter") for word in sys.argv):
+        return {}
+    own = FILES.figures.own()
+    stems = sorted(name.removesuffix(".svg") for name in own if name.endswith(".svg"))
+    stems = [stem for stem in stems if f"captions/{stem}.html" in own]
+    if not stems:
+        return {}
+    figures = report(
+        FILES.figures.folder,
+        patterns=["{figure," + "|".join(stems) + "}.svg"],
+        caption="../report/figure.rst",
+        category="Figures",
+        labels={"figure": "{figure}"},
+    )
+    return {"figures": figures}
+
+
 rule report:
     """Draw the figures, and write the page that opens with the recommendation."""
     input:
@@ -6,15 +25,11 @@ rule report:
         rules.literature.output,
         rules.claims.output,
         RUN.findings,
+        **figures_to_report(),
     output:
-        page=report(FILES.results / "report.html", caption="../report/page.rst", category="Report"),
-        figures=report(
-            directory(FILES.results / "figures"),
-            patterns=["{figure}.svg"],
-            caption="../report/figure.rst",
-            category="Figures",
-            labels={"figure": "{figure}"},
-        ),
+        # The figures are no output: Snakemake would delete their folder, with the user's files.
+        touch(FILES.reported),
+        page=report(FILES.page, caption="../report/page.rst", category="Report"),
     log:
         FILES.log("report"),
     localrule: True

@@ -5,6 +5,7 @@ import os
 import runpy
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 import typer
@@ -23,7 +24,7 @@ def _profile_folder(name: str, home: Path) -> str:
 
 def _give_snakemake_a_cache() -> None:
     """It cannot start without one, and a user's may be read-only or full."""
-    from joulefront.files import cache_folder
+    from joulefront.files import cache_folder, private_temp_folder
 
     usual = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "snakemake")
     try:
@@ -32,7 +33,7 @@ def _give_snakemake_a_cache() -> None:
             trial.write(b"room")
     except OSError:
         os.environ["JOULEFRONT_CACHE"] = str(cache_folder(""))  # ours stays where it is
-        os.environ["XDG_CACHE_HOME"] = str(Path(".snakemake/cache").absolute())
+        os.environ["XDG_CACHE_HOME"] = str(private_temp_folder() / "cache")
 
 
 def _give_snakemake_a_user() -> None:
@@ -41,6 +42,24 @@ def _give_snakemake_a_user() -> None:
         getpass.getuser()
     except (KeyError, OSError):
         os.environ["LOGNAME"] = str(os.getuid())
+
+
+def _is_snakemakes_report(path: Path) -> bool:
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            return f"{path.stem}/report.html" in archive.namelist()
+    with path.open("rb") as file:
+        return b"<title>Snakemake Report" in file.read(4096)
+
+
+def _check_report_file(arguments: list[str]) -> None:
+    """Snakemake would replace any file of that name."""
+    if any(word.partition("=")[0] == "--report" for word in arguments):
+        from joulefront.store.ownership import in_the_way
+
+        path = Path([*flag_values(["--report"], arguments), "report.html"][0])
+        if path.is_file() and path.stat().st_size and not _is_snakemakes_report(path):
+            raise in_the_way(path, "give --report another file")
 
 
 def run(context: typer.Context) -> None:
@@ -59,10 +78,11 @@ def run(context: typer.Context) -> None:
             arguments[index] = f"--profile={_profile_folder(word.partition('=')[2], home)}"
         elif index and arguments[index - 1] == "--profile":
             arguments[index] = _profile_folder(word, home)
+    _check_report_file(arguments)
     _give_snakemake_a_cache()
     _give_snakemake_a_user()
     sys.argv = ["snakemake", "--snakefile", str(home / "Snakefile"), *arguments]
-    runpy.run_module("snakemake", run_name="__main__")  # in this process, which has loaded much
+    runpy.run_path(str(home / "workflow/rules/start.py"))  # in this process, which has loaded much
 
 
 def init(as_json: JsonFlag = False) -> None:
@@ -73,8 +93,9 @@ def init(as_json: JsonFlag = False) -> None:
     outcome: dict[str, list[str]] = {"written": [], "kept": []}
     for source in sorted(path for pattern in _STARTER_FILES for path in home.glob(pattern)):
         target = source.relative_to(home)
-        outcome["kept" if target.exists() else "written"].append(str(target))
-        if not target.exists():
+        exists = os.path.lexists(target)
+        outcome["kept" if exists else "written"].append(str(target))
+        if not exists:
             write_text(target, source.read_text(encoding="utf-8"))
     lines = [f"{verb:<8}{name}" for verb, names in outcome.items() for name in names]
     advice = "Add your program to config/config.yaml, or run the default study: joulefront run"

@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -25,6 +26,7 @@ AllocationName = Annotated[str, typer.Argument(help="Device and node count, such
 LogFile = Annotated[Path | None, option("FILE", "Write a line for each launch here.")]
 OutcomeFile = Annotated[Path | None, option("FILE", "Written at the end; empty if no job follows.")]
 _USUAL = Path("results/state/study.json")
+_GOES_ON = "another job must go on\n"
 
 
 @app.callback()
@@ -34,10 +36,20 @@ def _start() -> None:
     end_with_snakemake()
 
 
-def _resolved(path: Path) -> "Spec":
+def _resolved(path: Path, writes_tables: bool = True) -> "Spec":
+    from joulefront.machine.disks import writes_to
     from joulefront.measure.spec import Spec
 
     spec = Spec.read(path)
+    is_in_results = path.parts[-2:] == _USUAL.parts[-2:]
+    if is_in_results and spec.study.results.resolve() != path.parents[1].resolve():  # it was moved
+        spec = replace(spec, config=spec.config | {"results": str(path.parents[1])})
+    if writes_tables:
+        from joulefront.pipeline.files import OTHER_RESULTS, Files
+        from joulefront.store.ownership import require_replaceable
+
+        require_replaceable(Files(spec.study.results).tables(), OTHER_RESULTS)
+    writes_to(spec.study.results)
     if spec.cluster and spec.cluster.slurm_conf:  # Snakemake's plugin has deleted it
         os.environ.setdefault("SLURM_CONF", spec.cluster.slurm_conf)
     return spec
@@ -49,8 +61,11 @@ def _launch(name: str, spec: Path, log: Path | None, outcome: Path | None, confi
     from joulefront.machine.locks import machine
     from joulefront.measure import runner
     from joulefront.measure.plan import Plan
+    from joulefront.store.ownership import require_replaceable
 
-    resolved = _resolved(spec)
+    if outcome and not (outcome.is_file() and outcome.read_bytes() == _GOES_ON.encode()):
+        require_replaceable([outcome], "name another --outcome")
+    resolved = _resolved(spec, writes_tables=False)
     cluster = resolved.cluster
     with nullcontext() if cluster and cluster.submits else machine(alone=True):
         prepare_to_launch()
@@ -63,7 +78,7 @@ def _launch(name: str, spec: Path, log: Path | None, outcome: Path | None, confi
             print("Stopped. Finished launches are kept; run again for the rest.", file=sys.stderr)
             raise
     if outcome:
-        write_text(outcome, "another job must go on\n" if goes_on else "")
+        write_text(outcome, _GOES_ON if goes_on else "")
 
 
 @app.command()
@@ -98,7 +113,7 @@ def bag(
     from joulefront.bags.campaign import Campaign, NoChoice, say, slug
     from joulefront.bags.survey import NothingFinished
 
-    resolved = _resolved(spec)
+    resolved = _resolved(spec, writes_tables=False)
     names = {slug(key): key for key, each in resolved.study.bags.items() if each.has_commands}
     stages = {"plan": Campaign.survey, "run": Campaign.run}
     for word, known in ((name, names), (stage, stages)):
@@ -207,8 +222,12 @@ def claims(results: Path, founding: Annotated[Path, typer.Option()]) -> None:
 def report(results: Annotated[Path, typer.Argument()] = Path("results")) -> None:
     """Draw the figures and write report.html from the tables."""
     with _analysing():
+        from joulefront.machine.disks import writes_to
         from joulefront.report.page import build_report
+        from joulefront.store.ownership import require_replaceable
 
+        require_replaceable([results / "report.html"], "report a copy of the tables elsewhere")
+        writes_to(results)
         build_report(results)
 
 

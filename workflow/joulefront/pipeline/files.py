@@ -1,10 +1,33 @@
-"""The paths of a results folder that rules refer to."""
+"""The paths of a results folder that rules refer to, and the check that they are ours."""
 
 import fcntl
+import os
+import re
 from pathlib import Path
 from typing import IO
 
 from joulefront.errors import JoulefrontError
+from joulefront.files import SCRATCH_NAME
+from joulefront.store import claims, diagnosis, findings, manifest, schemas
+from joulefront.store.journal import Journal
+from joulefront.store.ownership import in_the_way, is_our_table, require_replaceable
+
+OTHER_RESULTS = "choose another `results` folder"
+_TABLES = [name for each in (schemas, diagnosis, findings, claims) for name in each.TABLES]
+_TABLES += ["works", "citations"]
+_FOLDERS = ("journal", "tables", "figures", "figures/captions", "state", "logs", "work", "outputs")
+# The names of our files that cannot be known by their content.
+_JOBS = r"(measure|confirm)-[cg]pu-\d+"
+_NAMES = {
+    "state": re.compile(
+        r"study\.json|literature\.(ttl|json)|submitting|(tables|claims|report)\.done"
+        rf"|{_JOBS}\.(done|job-\d+)|bag-.+\.(plan|run)"
+    ),
+    "logs": re.compile(
+        r"(study|literature|tables|tuning|changes|schedules|claims|report"
+        rf"|{_JOBS}-\d+|bag-.+-(plan|run))\.log"
+    ),
+}
 
 
 class Files:
@@ -13,9 +36,19 @@ class Files:
         self.spec = results / "state/study.json"
         self.submitting = results / "state/submitting"  # left behind by a run that was killed
         self.tabulated = results / "state/tables.done"
+        self.reported = results / "state/report.done"
+        self.literature_list = results / "state/literature.json"
+        self.snakemake = results / "state/.snakemake"
+        self.page, self.graph = results / "report.html", results / "knowledge.ttl"
+        self.figures = manifest.figures(results / "figures")
+        self.mpi_settings = manifest.mpi_settings(results / "tuning")
+        self._lock = results / "state/run.lock"
 
     def table(self, *names: str) -> list[Path]:
         return [self.results / f"tables/{name}.parquet" for name in names]
+
+    def tables(self) -> list[Path]:
+        return self.table(*_TABLES)
 
     def stamp(self, stage: str, allocation: str = "{allocation}") -> Path:
         return self.results / f"state/{stage}-{allocation}.done"
@@ -30,20 +63,44 @@ class Files:
     def expire(self, stage: str, allocation: str) -> None:
         outcomes = self.outcome(stage, allocation, "*")
         for path in [self.stamp(stage, allocation), *outcomes.parent.glob(outcomes.name)]:
-            path.unlink(missing_ok=True)
+            if _NAMES["state"].fullmatch(path.name):
+                path.unlink(missing_ok=True)
+
+    def _products(self) -> list[Path]:
+        return [self.page, self.graph, *self.tables()]
+
+    def require_own(self, *more_folders: str) -> None:
+        """Refuse a folder in which Snakemake or a rule would replace a file of the user's."""
+        for folder in (self.results / name for name in (*_FOLDERS, *more_folders)):
+            if os.path.lexists(folder) and not folder.is_dir():
+                raise in_the_way(folder, OTHER_RESULTS)
+        require_replaceable(self._products(), OTHER_RESULTS)
+        if not self._has_been_used():
+            for folder_name, ours in _NAMES.items():
+                paths = sorted((self.results / folder_name).glob("*"))
+                require_replaceable((p for p in paths if ours.fullmatch(p.name)), OTHER_RESULTS)
+
+    def _has_been_used(self) -> bool:
+        """Every run leaves the lock's file. The others tell if `state` has been deleted."""
+        journal = (path.name for path in Journal(self.results).files())
+        has_journal = any(re.match(r"\d{8}T\d{6}\.\d{6}-", name) for name in journal)
+        return self._lock.exists() or has_journal or is_our_table(*self.table("cases"))
 
     def remove_scratch(self) -> None:
         """What `files.replacing` had half written when its process was killed."""
+        products = {path.name for path in self._products()}
         for folder in (self.results, self.results / "tables", self.spec.parent):
-            for path in folder.glob(f".{'[0-9a-f]' * 12}.*"):
-                path.unlink()
+            for path in folder.glob(".*"):
+                found = SCRATCH_NAME.fullmatch(path.name)
+                if found and (found[1] in products or _NAMES["state"].fullmatch(found[1])):
+                    path.unlink()
 
     def log(self, name: str) -> Path:
         return self.results / f"logs/{name}.log"
 
     def is_claimed(self) -> bool:
         try:
-            if self.spec.parent.exists():
+            if self._lock.exists():
                 self.claim().close()
         except JoulefrontError:
             return True
@@ -52,7 +109,7 @@ class Files:
     def claim(self) -> IO[str]:
         """Hold the folder while the returned file is open. `kill -9` leaves no stale lock."""
         self.spec.parent.mkdir(parents=True, exist_ok=True)
-        lock = (self.spec.parent / "run.lock").open("a")
+        lock = self._lock.open("a")
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

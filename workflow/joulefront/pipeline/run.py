@@ -1,6 +1,7 @@
 """One call of Snakemake: which jobs are due, what they ask of Slurm, and what to say."""
 
 import atexit
+import json
 import shlex
 import sys
 from collections.abc import Callable, Collection, Iterator
@@ -14,9 +15,9 @@ from joulefront.analysis.confirmation import all_owed
 from joulefront.config.reading import Document
 from joulefront.config.study import Study
 from joulefront.errors import BadInput, JoulefrontError
-from joulefront.files import cache_folder, digest
+from joulefront.files import cache_folder, digest, write_text
 from joulefront.machine import slurm
-from joulefront.machine.disks import lack_of_room, require_room
+from joulefront.machine.disks import lack_of_room, require_room, writes_to
 from joulefront.measure import budget
 from joulefront.measure.case import Allocation
 from joulefront.measure.cluster import sbatch
@@ -27,6 +28,7 @@ from joulefront.measure.spec import Spec
 from joulefront.pipeline import tether
 from joulefront.pipeline.bags import BagJobs
 from joulefront.pipeline.files import Files
+from joulefront.pipeline.outcome import shortfalls
 from joulefront.pipeline.resolve import literature_files, located, resolve
 from joulefront.store import findings
 from joulefront.units import three_digits
@@ -67,10 +69,17 @@ def _is_stale(product: Path, sources: list[Path]) -> bool:
     return any(path.stat().st_mtime_ns > made_ns for path in sources)
 
 
+def _update(path: Path, text: str) -> None:
+    """Write it only if it differs, since its time tells Snakemake what to build again."""
+    if not path.exists() or path.read_bytes() != text.encode():
+        write_text(path, text)
+
+
 class JobsView:
     """All that Snakemake needs inside a Slurm job, where it reads the workflow again."""
 
     submits = True
+    executes = False  # the run that submitted the job does
 
     def __init__(self, config: Document, conda: bool) -> None:
         self.command = command_line(conda)
@@ -108,7 +117,8 @@ class Run(JobsView):
         self._plan = plan = resolve(call.config, call.site, call.submits, call.uses_conda)
         super().__init__(call.config, call.uses_conda)
         study = plan.study
-        self.submits = call.submits
+        writes_to(study.results)
+        self.submits, self.executes, self._job_name = call.submits, call.executes, call.job_name
         self.literature = literature_files(study)
         self.claims = study.claims
         sources = (bag.runtimes or bag.tasks or bag.parameters for bag in study.bags.values())
@@ -122,10 +132,15 @@ class Run(JobsView):
             *["changes", "differences"] * bool(study.baseline),
         )
         self._latest: tuple[object, Plan, Owed | None] = self._journal_state(), plan, None
+        self.files.require_own(
+            *["build"] * any(case.build for case in plan.cases.values()),
+            *["tuning"] * any(case.tuning for case in plan.cases.values()),
+            *["bags"] * any(bag.has_commands for bag in study.bags.values()),
+        )
         if call.executes:
             self._lock = self.files.claim()
             self.files.remove_scratch()
-            require_room(self.files.results, Path.cwd())
+            require_room(self.files.results)
             self._remove_old_findings()
         measures = not any(target.endswith("so_far") for target in call.targets)
         outlook = [*plan.skipped, cost(plan), *self._bags.sentences(), *self._spending()]
@@ -141,12 +156,17 @@ class Run(JobsView):
         self.bag_stamps = self._bags.stamps() if measures else []
         if call.plans and call.submits:
             self._try_requests()
-        if call.executes and call.submits and measures:
+        self._has_jobs = call.executes and call.submits and measures
+        if self._has_jobs:
             self._refuse_to_double_jobs()
-            atexit.register(self._leave_no_job, call.job_name)
+            atexit.register(self._leave_no_job)
+        if call.executes:
+            self._save_changes()
         if call.executes or not self.files.is_claimed():  # a look must not disturb a live run
             self._expire_stamps()
             self._expire_tables()
+            if self.files.figures.lacks_files():
+                self.files.reported.unlink(missing_ok=True)
         if call.executes:
             atexit.register(self._say_what_was_found)
         elif call.plans:  # a dry run is made for this line, which Snakemake's many would bury
@@ -155,11 +175,17 @@ class Run(JobsView):
     def spec_text(self) -> str:
         return self._plan.spec.dumps()
 
+    def _save_changes(self) -> None:
+        """Snakemake misses a change if it has no record of a file, as after a move."""
+        if self.files.spec.exists():
+            _update(self.files.spec, f"{self.spec_text()}\n")
+        _update(self.files.literature_list, json.dumps(list(map(str, self.literature))))
+
     def _remove_old_findings(self) -> None:
         """They would pass for those of a study that no longer asks for them."""
         stale = set(self.files.table(*findings.TABLES)) - set(self.findings)
         if not stale.isdisjoint(self.files.table("tuning")):
-            stale |= set(self.files.results.glob("tuning/*.env"))
+            self.files.mpi_settings.keep_only([])
         for path in stale:
             path.unlink(missing_ok=True)
 
@@ -187,16 +213,26 @@ class Run(JobsView):
 
     def _refuse_to_double_jobs(self) -> None:
         if self.files.submitting.exists():
-            here = str(Path.cwd())
-            if ids := [job[0] for job in slurm.own_jobs() if job[1] == here and "_job_" in job[2]]:
+            here, name = str(Path.cwd()), self.files.submitting.read_text()
+            jobs = [job for job in slurm.own_jobs() if job[1] == here and "_job_" in job[2]]
+            ids = [job[0] for job in jobs]
+            if ids and name:  # another study may run from the same folder
+                named = slurm.ask("squeue", "--noheader", f"--name={name}", "--format=%i").split()
+                ids = [each for each in ids if each in named]
+            if ids:
                 raise JoulefrontError(
                     f"a run that was killed left jobs. Wait for them, or: scancel {' '.join(ids)}"
                 )
-        self.files.submitting.touch()
+        write_text(self.files.submitting, "")
 
-    def _leave_no_job(self, job_name: Callable[[], str | None]) -> None:
+    def note_job_name(self) -> None:
+        """Before the first job is submitted, so that a rerun can find those of a killed run."""
+        if self._has_jobs and (name := self._job_name()):
+            write_text(self.files.submitting, name)
+
+    def _leave_no_job(self) -> None:
         """At Ctrl-C, Snakemake misses the jobs that it is just submitting or asking about."""
-        if name := job_name():
+        if name := self._job_name():
             try:
                 slurm.cancel_own_jobs(name)
             except slurm.SlurmError as error:
@@ -289,20 +325,27 @@ class Run(JobsView):
 
     def _is_finished(self) -> bool:
         """Whether the report is that of this study, and of all that the journal holds."""
-        files, page = self.files, self.files.results / "report.html"
+        files, page = self.files, self.files.page
         if not all(path.exists() for path in (page, files.tabulated, files.spec)):
             return False
         newest = max(path.stat().st_mtime for path in [files.spec, *self._plan.journal.files()])
         stamps = self.stamps[MEASURE] + self.stamps[CONFIRM] + self.bag_stamps
         is_measured = all(map(Path.exists, stamps))
-        return is_measured and page.stat().st_mtime >= newest
+        is_current = Spec.read(files.spec).state == self._plan.spec.state
+        return is_measured and is_current and page.stat().st_mtime >= newest
+
+    def has_failed(self) -> bool:
+        """Whether the study is reported, with a program or a bag that did not work."""
+        return self._is_finished() and any(shortfalls(self._plan.study))
 
     def _say_what_was_found(self) -> None:
         """At exit, so that these are the run's last lines even when nothing had to be done."""
-        if self._is_finished() and Spec.read(self.files.spec).state == self._plan.spec.state:
+        if self._is_finished():
             from joulefront.report.summary import summarise
 
             print(f"\n{summarise(self.files.results)}", flush=True)
+            for shortfall in shortfalls(self._plan.study):
+                print(f"error: {shortfall}.", file=sys.stderr)
         elif remedy := lack_of_room(self.files.results):
             print(f"\nerror: {remedy}. Finished launches are kept.", file=sys.stderr)
         elif self._plan.journal.files():

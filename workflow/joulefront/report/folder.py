@@ -14,14 +14,15 @@ from matplotlib.patheffects import Normal
 from matplotlib.text import Text
 
 from joulefront.errors import JoulefrontError
-from joulefront.files import digest, replacing, write_text
+from joulefront.files import digest
+from joulefront.machine.disks import lack_of_room
 from joulefront.machine.topology import usable_cores
 from joulefront.report import drawing, layout, words
 from joulefront.report.blocks import Plot
+from joulefront.store import manifest
+from joulefront.store.manifest import FIGURE_FILES, Manifest
 from joulefront.store.parquet import Row
 
-_SUFFIXES = (".svg", ".pdf", ".png", ".csv")
-_CAPTIONS = "captions"  # Snakemake's own report reads them
 _SVG_METADATA = ("Creator", "Date", "Format", "Type")  # left out, so that a rebuild changes nothing
 _LONGEST_NAME = 80
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -30,17 +31,21 @@ _MOST_PROCESSES, _PLOTS_A_PROCESS = 4, 4
 
 
 def save_all(folder: Path, plots: Sequence[Plot]) -> list[str]:
-    """Write the plots' files, and remove those of other plots. Returns their names."""
+    """Write the plots' files, and remove ours of other plots. Returns their names."""
     folder.mkdir(parents=True, exist_ok=True)
-    named: dict[str, Plot] = {}
+    files = manifest.figures(folder)
+    wanted: dict[str, Plot] = {}
     for plot in plots:
         name = _safe(plot.name)
-        named[f"{name}-{digest([plot.name, len(named)])[:8]}" if name in named else name] = plot
+        wanted[f"{name}-{digest([plot.name, len(wanted)])[:8]}" if name in wanted else name] = plot
+    named = dict(zip(files.free_stems(wanted, FIGURE_FILES), plots, strict=True))
+    names = {form.format(name) for name in named for form in FIGURE_FILES}
+    files.keep_only(names)
     count = max(1, min(usable_cores(), _MOST_PROCESSES, len(plots) // _PLOTS_A_PROCESS))
 
     def save_share(first: int) -> None:
         for name in list(named)[first::count]:
-            _save(folder, name, named[name])
+            _save(files, name, named[name])
 
     # Forked, since a plot's drawing function cannot be pickled.
     process = multiprocessing.get_context("fork").Process
@@ -53,11 +58,10 @@ def save_all(folder: Path, plots: Sequence[Plot]) -> list[str]:
         for helper in helpers:
             helper.join()
     if any(helper.exitcode for helper in helpers):
-        raise JoulefrontError(f"some figures could not be written to {folder}")
-    ours = [path for path in folder.iterdir() if path.suffix in _SUFFIXES]
-    for path in [*ours, *folder.glob(f"{_CAPTIONS}/*.html")]:
-        if path.stem not in named:
-            path.unlink()
+        raise JoulefrontError(
+            lack_of_room(folder) or f"some figures could not be written to {folder}"
+        )
+    files.keep_only(names)
     return list(named)
 
 
@@ -66,22 +70,23 @@ def _safe(wanted: str) -> str:
     return "-".join(re.findall("[a-z0-9]+", letters.lower()))[:_LONGEST_NAME].rstrip("-")
 
 
-def _save(folder: Path, name: str, plot: Plot) -> None:
+def _save(files: Manifest, name: str, plot: Plot) -> None:
     svg = io.StringIO()
     with drawing.drawn(plot, name) as figure:
-        with replacing(folder / f"{name}.png") as png:
+        with files.replacing(f"{name}.png") as png:
             figure.savefig(png, format="png", pil_kwargs={"compress_level": 3})
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(_SVG_METADATA))
         marked = svg.getvalue().replace("</svg>", f"{_spots(figure)}</svg>")
         # Outlines: publishers refuse Type 3 fonts, and TrueType takes three times as long.
         for text in figure.findobj(Text):
             text.set_path_effects([Normal()])
-        with replacing(folder / f"{name}.pdf") as pdf:
+        with files.replacing(f"{name}.pdf") as pdf:
             figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
-    write_text(folder / f"{name}.svg", words.printable(marked))
-    _write_csv(folder / f"{name}.csv", plot.data)
+    files.write_text(f"{name}.svg", words.printable(marked))
+    with files.replacing(f"{name}.csv") as scratch:
+        _write_csv(scratch, plot.data)
     title, caption = (html.escape(words.printable(text)) for text in (plot.title, plot.caption))
-    write_text(folder / _CAPTIONS / f"{name}.html", f"<p><b>{title}.</b> {caption}</p>\n")
+    files.write_text(f"captions/{name}.html", f"<p><b>{title}.</b> {caption}</p>\n")
 
 
 def _spots(figure: Figure) -> str:
@@ -108,7 +113,7 @@ def _as_text(value: object) -> object:
 def _write_csv(path: Path, rows: list[Row]) -> None:
     columns = list(dict.fromkeys(name for row in rows for name in row))
     # Without the byte order mark, Excel garbles the multiplication sign of every label.
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8-sig", newline="") as file:
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
         # Quotes keep a name in one cell where the spreadsheet splits at semicolons too.
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(columns)
