@@ -38,9 +38,8 @@ def test_like_names_keep_their_own_files_and_stale_files_go(study):
     for group in ("a/b", "A b"):
         study.recommend(study.case(1, 1, group))
     folder = study.folder / "figures"
-    (folder / "captions").mkdir(parents=True)
-    for name in ("captions/old.html", "old.pdf", "old.svg", "old.png", "old.csv", "mine.txt"):
-        (folder / name).touch()
+    figure_folder.save_all(folder, [Plot("old", "", "", [], lambda axes: axes.set_axis_off())])
+    (folder / "mine.txt").touch()
     page = study.page()
     assert {study.data(path.stem)[0]["group"] for path in folder.glob("*.csv")} == {"a/b", "A b"}
     assert len(list(folder.rglob("*.*"))) == 2 * 5 + 1

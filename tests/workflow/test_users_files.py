@@ -80,7 +80,7 @@ def test_a_collision_is_refused_before_any_launch(study, tmp_path):
         done = study.run(*arguments)
         assert done.returncode == 2
         assert "report.html was not made by joulefront" in done.stderr and cure in done.stderr
-    with pytest.raises(BadInput, match="report.html was not made"):
+    with pytest.raises(BadInput, match=r"report\.html was not made"):
         report(study.folder)
     assert contents(tmp_path) == before
 

@@ -1,10 +1,30 @@
-# Snakemake's own files, and its exit status. A workflow that uses ours keeps both as they are.
+# What Snakemake itself makes: its report, its own files and its exit status. A workflow that uses
+# ours as a module keeps the last two as they are.
 import atexit
 import tempfile
 from contextlib import suppress
 
 from snakemake.persistence import PersistenceBase
 from snakemake_interface_executor_plugins.executors.remote import RemoteExecutor
+
+
+def figures_to_report():
+    """For `--report`, which shows marked inputs too. The user's figures have no captions."""
+    if not any(word.partition("=")[0] in ("--report", "--reporter") for word in sys.argv):
+        return {}
+    own = FILES.figures.own()
+    stems = sorted(name.removesuffix(".svg") for name in own if name.endswith(".svg"))
+    stems = [stem for stem in stems if f"captions/{stem}.html" in own]
+    if not stems:
+        return {}
+    figures = report(
+        FILES.figures.folder,
+        patterns=["{figure," + "|".join(stems) + "}.svg"],
+        caption="../report/figure.rst",
+        category="Figures",
+        labels={"figure": "{figure}"},
+    )
+    return {"figures": figures}
 
 
 def snakemake_folder():
