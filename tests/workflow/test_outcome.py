@@ -18,7 +18,7 @@ def test_a_program_needs_one_usable_case(tmp_path):
     tables.case(1, 1, group="partly")
     for program, status in (("partly", "failed"), ("never", "timeout"), ("never", "pending")):
         tables.unmeasured(program, status=status)
-    assert _shortfalls(tables) == ["never has no usable case: 1 case failed, 1 case not measured"]
+    assert _shortfalls(tables) == ["never has no usable case: 1 case failed, 1 case not measured."]
 
 
 @pytest.mark.parametrize(

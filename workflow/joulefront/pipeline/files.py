@@ -21,7 +21,7 @@ _JOBS = r"(measure|confirm)-[cg]pu-\d+"
 _NAMES = {
     "state": re.compile(
         r"study\.json|literature\.(ttl|json)|submitting|(tables|claims|report)\.done"
-        rf"|{_JOBS}\.(done|job-\d+)|bag-.+\.(plan|run)"
+        rf"|{_JOBS}\.(done|job-\d+)|bag-.+\.(plan|run|changes)"
     ),
     "logs": re.compile(
         r"(study|literature|tables|tuning|changes|schedules|claims|report"

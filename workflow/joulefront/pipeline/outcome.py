@@ -18,9 +18,12 @@ def shortfalls(study: Study) -> Iterator[str]:
             pending = statuses.count("pending")
             counts = {"failed": len(cases) - pending, "not measured": pending}
             found = ", ".join(f"{counted(n, 'case')} {what}" for what, n in counts.items() if n)
-            yield f"{words.one_line(program)} has no usable case: {found}"
+            yield f"{words.one_line(program)} has no usable case: {found}."
     for row in tables.rows("bags"):
-        bag = study.bags.get(row["bag"])
+        bag, name = study.bags.get(row["bag"]), words.one_line(row["bag"])
         is_only_planned = bag and not bag.execute and not row["failed"]
         if row["done"] < row["tasks"] and not is_only_planned:
-            yield f"the bag {words.one_line(row['bag'])} is not finished: {wording.tally(row)}"
+            retry = " `--config remeasure=failed` tries those again." * bool(row["failed"])
+            yield f"the bag {name} is not finished: {wording.tally(row)}.{retry}"
+        if changes := row.get("changes"):
+            yield " ".join([f"the bag {name} is out of date.", *changes])

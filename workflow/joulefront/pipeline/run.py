@@ -245,7 +245,8 @@ class Run(JobsView):
         if tabulated.exists():
             paths = [*journal.files(), *filter(Path.exists, [journal.folder])]
             (bags,) = self.files.table("bags")
-            if _is_stale(tabulated, paths) or _is_stale(bags, self._bags.journals()):
+            of_bags = self._bags.journals() if self.executes else []
+            if _is_stale(tabulated, paths) or _is_stale(bags, of_bags):
                 tabulated.unlink()
 
     def _journal_state(self) -> object:
@@ -345,7 +346,7 @@ class Run(JobsView):
 
             print(f"\n{summarise(self.files.results)}", flush=True)
             for shortfall in shortfalls(self._plan.study):
-                print(f"error: {shortfall}.", file=sys.stderr)
+                print(f"error: {shortfall}", file=sys.stderr)
         elif remedy := lack_of_room(self.files.results):
             print(f"\nerror: {remedy}. Finished launches are kept.", file=sys.stderr)
         elif self._plan.journal.files():
