@@ -6,15 +6,11 @@ rule report:
         rules.literature.output,
         rules.claims.output,
         RUN.findings,
+        **figures_to_report(),
     output:
-        page=report(FILES.results / "report.html", caption="../report/page.rst", category="Report"),
-        figures=report(
-            directory(FILES.results / "figures"),
-            patterns=["{figure}.svg"],
-            caption="../report/figure.rst",
-            category="Figures",
-            labels={"figure": "{figure}"},
-        ),
+        # The figures are no output: Snakemake would delete their folder, with the user's files.
+        touch(FILES.reported),
+        page=report(FILES.page, caption="../report/page.rst", category="Report"),
     log:
         FILES.log("report"),
     localrule: True
