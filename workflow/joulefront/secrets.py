@@ -88,7 +88,12 @@ def is_secret(name: str, value: str) -> bool:
         return False
     if _SMALL_NUMBER.fullmatch(value):
         return bool(_ANYWHERE.search(_words_of(name)))
-    return not (value.startswith(("/", "./", "~/")) and os.path.exists(os.path.expanduser(value)))  # noqa: PTH110, PTH111
+    return not _is_path(os.path.expanduser(os.path.expandvars(value)))  # noqa: PTH111
+
+
+def _is_path(text: str) -> bool:
+    """Not by `Path`, which raises for a name that is too long."""
+    return os.path.isfile(text) or (text.startswith(("/", "./")) and os.path.isdir(text))  # noqa: PTH112, PTH113
 
 
 def find(word: str, before: Sequence[str] = ()) -> list[Found]:
@@ -158,13 +163,14 @@ def revealed(text: str) -> str:
 
 def _known(words: Sequence[str], variables: Mapping[str, str]) -> Iterable[tuple[str, str]]:
     for index, word in enumerate(words):
-        yield from ((word[start:end], name) for start, end, name in find(word, words[:index]))
+        found = find(word, words[max(index - 20, 0) : index])
+        yield from ((word[start:end], name) for start, end, name in found if word[start] != "$")
     for name, value in [*os.environ.items(), *variables.items()]:
         if name == VARIABLE:
             continue
         if is_secret(name, value):
             yield value, name
-        elif not name.startswith("BASH_FUNC_"):
+        elif not name.startswith("BASH_FUNC_"):  # these hold code
             yield from ((value[start:end], inner) for start, end, inner in find(value))
     yield from ((value, MARKER.sub(r"\1", marker)) for marker, value in kept().items())
 
@@ -176,7 +182,7 @@ def blank(text: str, words: Sequence[str] = (), variables: Mapping[str, str] | N
     arguments and variables.
     """
     known = dict(_known(words, variables or {}))
-    present = [v for v in known if len(v) >= _LEAST_BLANKED and v in text and v[0] != "$"]
+    present = [v for v in known if len(v) >= _LEAST_BLANKED and v in text]
     if not present:
         return text
     # A short one counts only as a word of its own: 123456 is no part of the figure 0.1234567.

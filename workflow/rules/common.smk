@@ -6,6 +6,7 @@ from pathlib import Path
 
 from snakemake.cli import get_profile_dir
 
+from joulefront import secrets
 from joulefront.config.reading import Document
 from joulefront.errors import JoulefrontError
 from joulefront.inputs.arguments import flag_values
@@ -71,6 +72,8 @@ except JoulefrontError as error:
 except OSError as error:
     print(f"error: {explained(error)}", file=sys.stderr, flush=True)
     os._exit(1)
+
+sys.argv[:] = map(secrets.blank, sys.argv)  # Snakemake logs them, with the values of --config
 
 FILES = RUN.files
 ENVIRONMENT = "../../envs/joulefront.yaml"

@@ -145,7 +145,7 @@ class Experiment(Limits):
     mpi: Levels[Name] | None = None
     """Which of the site's named MPIs launch it: `default` is joulefront's, `system` PATH's."""
     env: dict[Identifier, Text] = Field(default={})
-    """Environment variables. Values may hold `{factor}`."""
+    """Environment variables. Values may hold `{factor}`, `$NAME` and `~`."""
     inputs: Many[Text] = Field(default=[])
     """Files or folders whose content, when it changes, makes the results stale."""
     check: Pattern | None = None
@@ -186,9 +186,9 @@ class Program(Experiment):
     run: Text | list[Text]
     """The command, without a launcher. It is split into arguments, then `{factor}` is filled."""
     shell: bool = False
-    """Run the command through `sh`. Filled values are quoted."""
+    """Run the command as a bash script, in which any crash is a failure. Values are quoted."""
     build: Text | None = None
-    """A shell command that makes the program. `{build}` is a folder of each variant's own."""
+    """A bash script that makes the program. `{build}` is a folder of each variant's own."""
     sweep: dict[Identifier, Levels[Text]] = Field(default={})
     """Factors that change the work. Their cases are never ranked against each other."""
     alternatives: dict[Identifier, Levels[Text]] = Field(default={})

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from joulefront import secrets
 from joulefront.errors import BadInput
 from joulefront.inputs.text import read_text
 
@@ -64,14 +65,15 @@ class Document:
         first = error.errors()[0]
         keys = self._real_keys(first["loc"])
         cause = first["msg"].removeprefix("Value error, ")
+        given = f"{secrets.masked(repr(first['input'])[:1000]):.60}"
         if first["type"] == "unknown_key":
             keys += (first["ctx"]["key"],)
         elif first["type"] == "missing":
             cause = f"the key '{first['loc'][-1]}' is required"
         elif first["type"] in ("model_type", "dict_type"):
-            cause = f"expected keys with values, got {first['input']!r:.60}"
+            cause = f"expected keys with values, got {given}"
         elif first["type"] != "value_error":
-            cause = f"{cause.removeprefix('Input ')}, got {first['input']!r:.60}"
+            cause = f"{cause.removeprefix('Input ')}, got {given}"
         return Mistake(keys, cause)
 
     def _real_keys(self, location: Keys) -> Keys:

@@ -1,6 +1,5 @@
 """A study: the whole of a config file."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -12,12 +11,17 @@ from joulefront.config.programs import Benchmarks, Experiment, Limits, Program, 
 from joulefront.energy.sampler import SensorSettings
 from joulefront.energy.totals import BOUNDARIES
 from joulefront.errors import suggestion
+from joulefront.inputs import shell_words
 
 
 def _known_boundary(name: str) -> str:
     if name.lower() not in BOUNDARIES:
         raise ValueError(f"'{name}' is no boundary; {suggestion(name, BOUNDARIES)}")
     return name.lower()
+
+
+def _meter_arguments(command: str) -> list[str]:
+    return shell_words.split(command, "put the command in a script")
 
 
 class EnergySettings(Model):
@@ -54,11 +58,10 @@ class EnergySettings(Model):
     def _full_load_draws_more(self) -> Self:
         if self.idle_w and self.full_w and self.full_w < self.idle_w:
             raise ValueError(f"full_w ({self.full_w:g}) is below idle_w ({self.idle_w:g})")
-        shlex.split(self.meter_command or "")
         return self
 
     def sensors(self) -> SensorSettings:
-        command = tuple(shlex.split(self.meter_command)) if self.meter_command else None
+        command = tuple(_meter_arguments(self.meter_command or "")) or None
         return SensorSettings(self.sysfs, self.interval, command, self.meter_boundary)
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
-from joulefront import __version__
+from joulefront import __version__, secrets
 
 _SETTINGS = {
     "governor": "devices/system/cpu/cpu0/cpufreq/scaling_governor",
@@ -21,7 +21,6 @@ _SETTINGS = {
 # Only variables that tune a run: results get published, and the rest can hold secrets.
 _TUNING = ("OMP_", "GOMP_", "KMP_", "OMPI_MCA_", "MPICH_", "MPIR_CVAR_", "I_MPI_", "UCX_", "FI_")
 _NAMED = ("LOADEDMODULES", "LD_PRELOAD", "SLURM_JOB_ID", "CUDA_VISIBLE_DEVICES")
-_SECRET_WORDS = ("KEY", "TOKEN", "SECRET", "PASS", "AUTH")
 
 
 def system_settings(sysfs: Path) -> dict[str, str]:
@@ -43,8 +42,7 @@ def provenance(sysfs: Path) -> dict[str, str]:
     }
     facts |= system_settings(sysfs)
     for name, value in sorted(os.environ.items()):
-        is_secret = any(word in name.upper() for word in _SECRET_WORDS)
         # The runner sets the thread count of each case.
-        if name.startswith(_TUNING + _NAMED) and not is_secret and name != "OMP_NUM_THREADS":
-            facts[name] = value
+        if name.startswith(_TUNING + _NAMED) and name != "OMP_NUM_THREADS":
+            facts |= {} if secrets.is_secret_name(name) else {name: secrets.masked(value)}
     return facts

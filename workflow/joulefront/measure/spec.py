@@ -1,11 +1,13 @@
 """A study and its site, resolved once and handed from the Snakefile to each rule's command."""
 
 import json
+import os
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from joulefront.config.settling import for_use
 from joulefront.config.site import Site
 from joulefront.config.study import Study
 from joulefront.errors import BadInput
@@ -27,7 +29,7 @@ class Spec:
 
     @cached_property
     def study(self) -> Study:
-        return Study.model_validate(self.config)
+        return Study.model_validate(for_use(self.config))
 
     @cached_property
     def site(self) -> Site:
@@ -38,11 +40,17 @@ class Spec:
         return Cluster.from_json(self.cluster_facts) if self.cluster_facts else None
 
     def dumps(self) -> str:
-        return json.dumps(asdict(self))
+        """Without the name of the results folder, which may be copied, moved or renamed."""
+        config = {key: value for key, value in self.config.items() if key != "results"}
+        return json.dumps(asdict(self) | {"config": config})
 
     @classmethod
     def read(cls, path: Path) -> "Spec":
+        """The file RESULTS/state/study.json is a study of RESULTS, wherever that lies now."""
         try:
-            return cls(**json.loads(read_text(path)))
+            spec = cls(**json.loads(read_text(path)))
         except (json.JSONDecodeError, TypeError):
             raise BadInput(f"{path}: not a study that `joulefront run` has resolved") from None
+        if path.absolute().parent.name == "state":
+            spec.config["results"] = os.path.normpath(path.parent / "..")
+        return spec

@@ -10,10 +10,12 @@ from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 
+from joulefront.config.hiding import named_in_script
 from joulefront.config.site import Site
 from joulefront.energy.knobs.control import Controls, commands
 from joulefront.energy.sampler import Sampler, SensorSettings
 from joulefront.errors import BadInput
+from joulefront.machine import shell
 from joulefront.machine.binding import DEFAULT, Binding
 from joulefront.machine.launchers import Mpi, Request
 from joulefront.machine.layout import Layout
@@ -108,6 +110,10 @@ class Target(ABC):
         return self.launcher_of(case.mpi) if case.mpi else []
 
     def command(self, case: Case) -> Command:
+        return self._command(case).revealed()
+
+    def _command(self, case: Case) -> Command:
+        """Its secrets are still markers."""
         if case.is_building:
             case = self._as_build(case)
         layout, launcher = case.layout, self._launcher(case)
@@ -148,7 +154,7 @@ class Target(ABC):
         if nodes > 1:
             script = f'test "$SLURM_PROCID" = 0 || exit 0\n{script}'
         layout = Layout(nodes, nodes, self.shape(case.layout.device).cores, case.layout.gpus)
-        return Case(case.program, case.settings, layout, ("sh", "-ec", script), bind="none")
+        return Case(case.program, case.settings, layout, tuple(shell.argv(script)), bind="none")
 
     @abstractmethod
     def to_paste(self, case: Case, launch_s: float | None) -> str:
@@ -159,8 +165,9 @@ class Target(ABC):
         if build := case.build:
             if str(build.folder) in build.script:
                 lines.append(shlex.join(["mkdir", "-p", str(build.folder)]))
-            is_plain = not re.search(r"[\n;&]", build.script)  # else it may change the user's shell
-            lines.append(build.script if is_plain else shlex.join(["sh", "-ec", build.script]))
+            script = named_in_script(build.script)
+            is_plain = not re.search(r"[\n;&]", script)  # else it may change the user's shell
+            lines.append(script if is_plain else shell.to_paste(script))
         return lines
 
 
@@ -213,7 +220,7 @@ class Computer(Target):
         return self._shape.cpus == this_node().hardware_threads
 
     def to_paste(self, case: Case, launch_s: float | None) -> str:
-        command = self.command(case)
+        command = self._command(case)
         if 0 < (cards := case.layout.ranks * case.layout.gpus) < self._gpus:
             visible = os.environ.get(_CARDS) or ",".join(map(str, range(cards)))
             command.variables[_CARDS] = ",".join(visible.split(",")[:cards])
@@ -268,7 +275,7 @@ class OnCluster(Target):
         return super()._launcher(case) or ["srun", "--mpi=none"]
 
     def to_paste(self, case: Case, launch_s: float | None) -> str:
-        command, layout = self.command(case), case.layout
+        command, layout = self._command(case), case.layout
         longest_s = self.cluster.pools[layout.device].longest_s or math.inf
         minutes = int(min(1.5 * launch_s + 180, longest_s) / 60) if launch_s else None
         request = sbatch.request(self.site, self.cluster, [layout], minutes)

@@ -10,6 +10,7 @@ from joulefront import literature
 from joulefront.bags.runtimes import read_runtimes
 from joulefront.config.default import default_study, names_no_work
 from joulefront.config.reading import Document, Mistake
+from joulefront.config.settling import at, settled_site, settled_study
 from joulefront.config.site import DEFAULT_MPI, Site
 from joulefront.config.study import Study
 from joulefront.errors import BadInput
@@ -22,6 +23,7 @@ from joulefront.measure.fingerprint import files_of, signature
 from joulefront.measure.plan import Plan
 from joulefront.measure.spec import Spec
 from joulefront.measure.target import target_of
+from joulefront.store.records import CaseEntry
 
 
 @contextmanager
@@ -47,11 +49,18 @@ def resolve(config: Document, site: Document, submits: bool, conda: bool = False
     spec.lists_corners = not is_default
     study = config.parse(Study)
     with located(config):
+        spec.config = settled_study(config.data, study)
+        with at("energy", "meter_command"):
+            spec.study.energy.sensors()
         _check_files(study)
         plan = Plan(spec)
         plan.remeasure(study.remeasure)
+    if notes := list(_measured_under_sh(plan)):
+        spec.skipped += notes
+        plan.refresh()
     code = [signature(path)[:2] for path in files_of(Path(joulefront.__file__).parent)]
-    spec.state = digest([plan.fingerprint, plan.skipped, code])
+    place = [str(Path.cwd()), str(study.results)]  # the commands to paste hold paths
+    spec.state = digest([plan.fingerprint, plan.skipped, code, place])
     return plan
 
 
@@ -61,12 +70,27 @@ def _on_site(config: Document, document: Document, submits: bool, family: str | 
         modules.load(site.modules)
     except BadInput as error:
         raise document.locate(Mistake(("modules",), str(error))) from None
-    if not (submits or slurm.in_job()):
-        return Spec(config.data, document.data)
     with located(document):
+        data = settled_site(document.data)
+        if not (submits or slurm.in_job()):
+            return Spec(config.data, data)
+        site = Site.model_validate(data)
         cluster = survey(site, submits)
     launcher = site.launcher or default_launcher(family)
-    return Spec(config.data, document.data | {"launcher": launcher}, asdict(cluster))
+    return Spec(config.data, data | {"launcher": launcher}, asdict(cluster))
+
+
+def _measured_under_sh(plan: Plan) -> Iterator[str]:
+    """A note on each program whose stored launches ran in `sh`, and so may have hidden a crash."""
+    scripts = {name for name, program in plan.study.programs.items() if program.shell}
+    records = plan.journal.records(outline=True) if scripts else ()
+    entries = (record for _, record in records if isinstance(record, CaseEntry))
+    in_sh = {e.program for e in entries if " sh -c " in e.command and " bash -ec " not in e.command}
+    for name in sorted(scripts & in_sh):
+        yield (
+            f"{name}: its earlier launches ran in sh, which can hide a crash, so only those in "
+            "bash count. The table `launches` keeps them, with `current` false"
+        )
 
 
 def _check_files(study: Study) -> None:

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from joulefront.config.hiding import Hider
 from joulefront.config.reading import Mistake
 from joulefront.config.site import DEFAULT_MPI
 from joulefront.errors import BadInput
@@ -39,7 +40,8 @@ def _exports(spec: Spec) -> str:
     """Those that builds read are part of the script, as they were where the study was resolved."""
     if (key := "build variables") not in spec.system:
         given = (name for name in _VARIABLES if name in os.environ)
-        spec.system[key] = "".join(f"export {n}={shlex.quote(os.environ[n])}; " for n in given)
+        line = "".join(f"export {n}={shlex.quote(os.environ[n])}; " for n in given)
+        spec.system[key] = Hider().command(line)
     return spec.system[key]
 
 
@@ -50,9 +52,10 @@ def build_of(
     named, mpi = template.placeholders(text), case.mpi or DEFAULT_MPI
     recipe = template.fill_build(text, {**values, "build": "{build}", "mpicc": f"mpicc of {mpi}"})
     recipe = _exports(spec) + recipe
-    folder = (
-        spec.study.results.absolute() / "build" / digest([recipe, target.place(case.allocation)])
-    )
+    # A build may hold paths, in a program or in make's files, so one that was moved is not used.
+    results = spec.study.results.absolute()
+    places = [target.place(case.allocation), str(results), str(Path.cwd())]
+    folder = results / "build" / digest([recipe, places])
     mpicc = _mpicc(mpi, target) if "mpicc" in named else ""
     script = template.fill_build(text, {**values, "build": folder, "mpicc": mpicc}).strip()
     sources = [

@@ -7,11 +7,12 @@ from typing import TypeVar
 
 from joulefront.config.programs import LAYOUT_FACTORS, Experiment, Program
 from joulefront.config.reading import Keys, Mistake
+from joulefront.config.settling import at
 from joulefront.config.site import DEFAULT_MPI
 from joulefront.errors import BadInput
 from joulefront.measure.case import Case
 from joulefront.measure.expansion import builds, candidates, template
-from joulefront.measure.expansion.filling import at, completed, forget_files, point_of
+from joulefront.measure.expansion.filling import completed, forget_files, point_of
 from joulefront.measure.expansion.layouts import layouts
 from joulefront.measure.expansion.parallelism import parallelism
 from joulefront.measure.expansion.tuning import tuned_cases

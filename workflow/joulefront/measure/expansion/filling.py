@@ -1,10 +1,11 @@
 """Give a combination of factors its command, its variables and its inputs."""
 
 import os
+import re
 import shlex
+import shutil
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -12,12 +13,15 @@ from pathlib import Path
 import joulefront
 from joulefront.config.programs import Program
 from joulefront.config.reading import Keys, Mistake
+from joulefront.config.settling import at
 from joulefront.errors import BadInput, suggestion
 from joulefront.lowpower.library import SOURCE
 from joulefront.lowpower.programs import linked_mpi
+from joulefront.machine import shell
 from joulefront.machine.layout import Layout
 from joulefront.measure.case import Case
 from joulefront.measure.expansion import builds, template
+from joulefront.measure.expansion.arguments import arguments
 from joulefront.measure.expansion.executables import files_run_by, files_run_by_script, which
 from joulefront.measure.expansion.scaling import grown, scale_of
 from joulefront.measure.spec import Spec
@@ -26,20 +30,15 @@ from joulefront.workloads.benchmark import Point
 from joulefront.workloads.catalogue import BENCHMARKS
 
 _LAUNCHERS = {"mpiexec", "mpirun", "srun"}
+_SHELL_WORD = re.compile(
+    r"cd|source|export|set|unset|ulimit|umask|exec|eval|time|module|for|while|if|case|[.{!]|\(.*"
+)
 
 
 def forget_files() -> None:
     """They may have changed since the last expansion."""
     which.cache_clear()
     _require_preloadable.cache_clear()
-
-
-@contextmanager
-def at(*keys: str | int) -> Iterator[None]:
-    try:
-        yield
-    except BadInput as error:
-        raise Mistake(keys, str(error)) from None
 
 
 def completed(case: Case, spec: Spec, target: Target, keys: Keys) -> Case:
@@ -102,13 +101,14 @@ def _program_case(case: Case, keys: Keys) -> Case:
         if program.shell:
             script = program.run if isinstance(program.run, str) else " ".join(program.run)
             script = template.fill_script(script, values)
-            argv, files = ["sh", "-c", script], files_run_by_script(script)
+            argv, files = shell.argv(script), files_run_by_script(script)
         else:
-            words = _split(program.run) if isinstance(program.run, str) else program.run
-            argv = [template.fill(word, values) for word in words]
+            argv = arguments(program.run, values)
             if not argv:
                 raise BadInput("the command is empty")
             argv[0] = os.path.expanduser(argv[0])  # noqa: PTH111 (Path would drop a leading ./)
+            if _SHELL_WORD.fullmatch(argv[0]) and not shutil.which(argv[0]):
+                raise BadInput(f"'{argv[0]}' needs a shell: {template.CURE}")
             if case.build:  # what it runs may not exist yet
                 files = files_run_by_script(shlex.join(argv))
             else:
@@ -119,7 +119,8 @@ def _program_case(case: Case, keys: Keys) -> Case:
         files = [*(path for path in files if builds.is_given(path, build.folder)), *build.sources]
     case = _with_surroundings(case, keys, argv, files)
     if build and not any(str(build.folder) in text for text in [*argv, *case.env.values()]):
-        product = os.path.normpath(argv[0]) if "/" in argv[0] else shlex.join(argv)
+        line = shell.script_of(argv) or shlex.join(argv)
+        product = os.path.normpath(argv[0]) if "/" in argv[0] else line
         case = replace(case, build=replace(build, product=product))
     return case
 
@@ -127,9 +128,6 @@ def _program_case(case: Case, keys: Keys) -> Case:
 @lru_cache(maxsize=1024)
 def _require_preloadable(program: str) -> None:
     linked_mpi([program], os.environ)
-
-
-_split = lru_cache(maxsize=64)(template.split)
 
 
 def point_of(case: Case) -> Point:
