@@ -93,7 +93,7 @@ def is_secret(name: str, value: str) -> bool:
 
 def _is_path(text: str) -> bool:
     """Not by `Path`, which raises for a name that is too long."""
-    return os.path.isfile(text) or (text.startswith(("/", "./")) and os.path.isdir(text))  # noqa: PTH112, PTH113
+    return os.path.isfile(text) or (text.startswith(("/", "./")) and os.path.exists(text))  # noqa: PTH110, PTH113
 
 
 def find(word: str, before: Sequence[str] = ()) -> list[Found]:
