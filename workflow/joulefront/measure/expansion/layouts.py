@@ -6,10 +6,10 @@ from itertools import product
 
 from joulefront.config.programs import LAYOUT_FACTORS, Experiment
 from joulefront.config.reading import Keys, Mistake
+from joulefront.config.settling import at
 from joulefront.machine.binding import Binding
 from joulefront.machine.layout import Layout
 from joulefront.measure.expansion import candidates
-from joulefront.measure.expansion.filling import at
 from joulefront.measure.expansion.scaling import ladder
 from joulefront.measure.target import Target
 from joulefront.units import counted
