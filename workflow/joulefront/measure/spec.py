@@ -40,9 +40,7 @@ class Spec:
         return Cluster.from_json(self.cluster_facts) if self.cluster_facts else None
 
     def dumps(self) -> str:
-        """Without the name of the results folder, which may be copied, moved or renamed."""
-        config = {key: value for key, value in self.config.items() if key != "results"}
-        return json.dumps(asdict(self) | {"config": config})
+        return json.dumps(asdict(self))
 
     @classmethod
     def read(cls, path: Path) -> "Spec":
@@ -52,5 +50,16 @@ class Spec:
         except (json.JSONDecodeError, TypeError):
             raise BadInput(f"{path}: not a study that `joulefront run` has resolved") from None
         if path.absolute().parent.name == "state":
-            spec.config["results"] = os.path.normpath(path.parent / "..")
+            spec._move_to(Path(os.path.normpath(path.parent / "..")))
         return spec
+
+    def _move_to(self, results: Path) -> None:
+        """The folder may have been copied or renamed, or be read from outside the study's own."""
+        stored = Path(self.config.get("results") or Study.model_fields["results"].default)
+        if stored.absolute() == results.absolute():
+            return
+        self.config["results"] = str(results)
+        if (claims := self.config.get("claims")) and not stored.is_absolute():
+            home = Path(os.path.normpath(results.joinpath(*[".."] * len(stored.parts))))
+            names = claims if isinstance(claims, list) else [claims]
+            self.config["claims"] = [str(home / n) if (home / n).exists() else n for n in names]
