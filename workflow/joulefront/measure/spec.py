@@ -1,11 +1,13 @@
 """A study and its site, resolved once and handed from the Snakefile to each rule's command."""
 
 import json
+import os
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from joulefront.config.settling import for_use
 from joulefront.config.site import Site
 from joulefront.config.study import Study
 from joulefront.errors import BadInput
@@ -27,7 +29,7 @@ class Spec:
 
     @cached_property
     def study(self) -> Study:
-        return Study.model_validate(self.config)
+        return Study.model_validate(for_use(self.config))
 
     @cached_property
     def site(self) -> Site:
@@ -42,7 +44,22 @@ class Spec:
 
     @classmethod
     def read(cls, path: Path) -> "Spec":
+        """The file RESULTS/state/study.json is a study of RESULTS, wherever that lies now."""
         try:
-            return cls(**json.loads(read_text(path)))
+            spec = cls(**json.loads(read_text(path)))
         except (json.JSONDecodeError, TypeError):
             raise BadInput(f"{path}: not a study that `joulefront run` has resolved") from None
+        if path.absolute().parent.name == "state":
+            spec._move_to(Path(os.path.normpath(path.parent / "..")))
+        return spec
+
+    def _move_to(self, results: Path) -> None:
+        """The folder may have been copied or renamed, or be read from outside the study's own."""
+        stored = Path(self.config.get("results") or Study.model_fields["results"].default)
+        if stored.absolute() == results.absolute():
+            return
+        self.config["results"] = str(results)
+        if (claims := self.config.get("claims")) and not stored.is_absolute():
+            home = Path(os.path.normpath(results.joinpath(*[".."] * len(stored.parts))))
+            names = claims if isinstance(claims, list) else [claims]
+            self.config["claims"] = [str(home / n) if (home / n).exists() else n for n in names]
