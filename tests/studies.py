@@ -41,6 +41,10 @@ class StudyFolder:
         path.write_text(content if isinstance(content, str) else yaml.safe_dump(content))
         return path
 
+    def beside(self, name):
+        """A path outside the study, where what a launch writes stays for the test to see."""
+        return self.folder.parent / name
+
     def script(self, name, text):
         self.write(name, f"#!/bin/sh\n{text}\n").chmod(0o755)
 

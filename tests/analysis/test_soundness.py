@@ -135,6 +135,19 @@ def test_an_honest_front_runner_wins_unless_it_fails_when_confirmed(study, nth):
     assert _choices(study)["only"]["confirmation"] == "inconclusive"
 
 
+def test_a_dropped_case_is_measured_on_once_its_rival_has_failed(study, nth):
+    quick = f"{nth('a')}; [ $n -le 4 ] || exit 1; s=0.002"
+    study.script("work", f"s=0.015; [ $1 = slow ] || {{ {quick}; }}; {_marking('$s')}")
+    program = {"run": "./work {v}", "alternatives": {"v": ["quick", "slow"]}, "drop_losers": True}
+    study.configure(programs={"p": program}, repeats=TWICE | {"min": 4, "max": 4}, energy=FLAT)
+    study.measure()
+    assert _cases(study)["slow"]["dropped"]
+    study.measure(confirm=True)
+    study.measure()
+    slow = _cases(study)["slow"]
+    assert (slow["dropped"], slow["n"], slow["recommended"]) == (False, 4, True)
+
+
 def test_a_timeout_that_was_only_too_short_is_not_held_against_a_case(study):
     study.configure(
         programs={"p": {"run": "sleep 0.5", "timeout": "0.05s"}}, repeats=ONCE

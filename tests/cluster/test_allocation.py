@@ -16,7 +16,7 @@ def test_a_study_uses_the_nodes_of_salloc(plain_cluster, study):
     mark = 'echo {} timed $(date +%s.%N) >> "$JOULEFRONT_MARKS"'
     first_rank = "test $SLURM_PROCID = 0 || exit 0"
     study.script("marks", f"{first_rank}; {mark.format('begin')}; sleep 0.2; {mark.format('end')}")
-    study.script("cards", "echo $SLURM_PROCID:$CUDA_VISIBLE_DEVICES >> cards.txt")
+    study.script("cards", f"echo $SLURM_PROCID:$CUDA_VISIBLE_DEVICES >> {study.beside('cards')}")
     study.script("work", "echo part $SLURM_PROCID")
     build = "hostname >> builders; cp work {build}"
     same_bits = {"metrics": {"sum": r"sum = (\S+)"}, "agree": {"sum": 0}}
@@ -69,7 +69,7 @@ def test_a_study_uses_the_nodes_of_salloc(plain_cluster, study):
     ranks = [row for row in study.rows("ranks") if row["launch_id"] != profiled["launch_id"]]
     assert [row["host"] for row in ranks] == ["n1", "n1", "n2", "n2"]
     assert sum(row["asleep_s"] for row in ranks[2:]) > 0
-    assert sorted((study.folder / "cards.txt").read_text().split()) == ["0:0", "1:1", "2:0", "3:1"]
+    assert sorted(study.beside("cards").read_text().split()) == ["0:0", "1:1", "2:0", "3:1"]
     _check_the_nodes_built_once_and_gave_their_topology(study)
     assert len(plain_cluster.jobs(study)) == 1
 

@@ -12,9 +12,16 @@ from joulefront.machine import disks
 from joulefront.pipeline.run import command_line
 from studies import ONCE, await_end, await_that
 
-HANG = "test -e pid && exit; sleep 500 & echo $! > pid.new; mv pid.new pid; wait"
+HANG = "test -e $MARK && exit; sleep 500 & echo $! > $MARK.new; mv $MARK.new $MARK; wait"
 # As the profiler leaves a rank that it has paused.
-PAUSED = 'test -z "$JOULEFRONT_THREADS" -o -e pid && exec sleep 0.11; echo $$ > pid; kill -STOP $$'
+PAUSED = (
+    'test -z "$JOULEFRONT_THREADS" -o -e $MARK && exec sleep 0.11; echo $$ > $MARK; kill -STOP $$'
+)
+
+
+@pytest.fixture(autouse=True)
+def mark(study, monkeypatch):
+    monkeypatch.setenv("MARK", str(study.beside("pid")))
 
 
 @pytest.mark.parametrize(
@@ -28,9 +35,9 @@ PAUSED = 'test -z "$JOULEFRONT_THREADS" -o -e pid && exec sleep 0.11; echo $$ > 
 def test_ctrl_c(study, program, kept, rest):
     study.configure(programs={"p": program | {"shell": True}}, repeats=ONCE)
     with study.start(study.measuring()) as runner:
-        await_that((study.folder / "pid").exists, runner)
+        await_that(study.beside("pid").exists, runner)
         os.killpg(runner.pid, signal.SIGINT)
-    await_end(study.folder / "pid")
+    await_end(study.beside("pid"))
     assert (study.folder / "output.txt").read_text().endswith("run again for the rest.\n")
     assert len(study.journalled()) == kept
     assert [(row["phase"], row["status"]) for row in study.measure()] == [(p, "ok") for p in rest]
@@ -40,15 +47,15 @@ def test_a_job_ends_with_the_snakemake_that_started_it(study):
     study.configure(programs={"p": {"run": HANG, "shell": True}})
     job = f"{command_line(conda=False)} {shlex.join(study.measuring()[3:])} | cat"
     with study.start(["sh", "-c", 'bash -c "$0"; true', job]) as stand_in:
-        await_that((study.folder / "pid").exists, stand_in)
+        await_that(study.beside("pid").exists, stand_in)
         stand_in.kill()
-    await_end(study.folder / "pid")
+    await_end(study.beside("pid"))
 
 
 def _stopped_once(study, how, whom):
     """The program answers with status 0, as one does that saves a checkpoint."""
-    stop = f"sleep 500 & echo $! > pid; setsid sh -c 'kill -{how} '{whom}; wait"
-    study.script("work", f"test -e pid && exit; trap 'exit 0' TERM; {stop}")
+    stop = f"sleep 500 & echo $! > $MARK; setsid sh -c 'kill -{how} '{whom}; wait"
+    study.script("work", f"test -e $MARK && exit; trap 'exit 0' TERM; {stop}")
     return study.configure(programs={"p": {"run": "./work"}})
 
 
@@ -57,7 +64,7 @@ def test_a_launch_that_is_stopped_from_outside_is_repeated(study, how):
     grandparent = "$(cut -d ' ' -f 4 /proc/$PPID/stat)"
     with pytest.raises(JoulefrontError, match="run again for the rest"):
         _stopped_once(study, how, grandparent).measure()
-    await_end(study.folder / "pid")
+    await_end(study.beside("pid"))
     assert [row["status"] for row in study.measure()] == ["ok", "ok"]
 
 
@@ -65,7 +72,7 @@ def test_a_launch_that_is_stopped_from_outside_is_repeated(study, how):
 def test_a_rank_that_is_stopped_from_outside_never_counts(study, how):
     (row,) = _stopped_once(study, how, "$PPID").measure()
     assert (row["status"], "signal" in row["reason"]) == ("failed", True)
-    await_end(study.folder / "pid")
+    await_end(study.beside("pid"))
 
 
 def test_a_script_may_signal_its_own_group_at_its_end(study):

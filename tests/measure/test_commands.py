@@ -145,8 +145,7 @@ def test_only_scripts_that_did_all_their_work_count(study):
         assert "solved" in run("sh", "-c", cases[name]["command"], cwd=study.folder).stdout
 
 
-def test_a_script_that_was_stored_under_sh_is_kept_with_a_note(study):
+def test_a_script_that_was_stored_under_sh_is_kept_apart(study):
     study.configure(programs={"p": {"run": "sh -c 'true | cat'"}}, repeats=ONCE).measure()
     study.configure(programs={"p": {"run": "true | cat", "shell": True}}, repeats=ONCE).measure()
     assert [row["current"] for row in study.rows("launches")] == [False, True]
-    assert any("ran in sh" in row["text"] for row in study.rows("notes"))

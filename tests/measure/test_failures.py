@@ -20,13 +20,20 @@ from support import extra_mpi, tool
     ],
 )
 def test_a_failure_is_a_row_and_the_others_go_on(study, script, keys, status, reason):
-    study.script("bad", f"setsid sleep 500 >/dev/null 2>&1 & echo $! > child; {script}")
+    child = study.beside("child")
+    leaves_one = f"setsid sleep 500 >/dev/null 2>&1 & echo $! > {child}"
+    tidies_up = "kill $!" if status == "invalid" else "true"  # else that is a failure by itself
+    study.script("bad", f"{leaves_one}; {tidies_up}; {script}")
     study.configure(programs={"bad": {"run": "./bad"} | keys, "good": {"run": "true"}})
     launches = study.measure()
     (bad,) = (row for row in launches if row["program"] == "bad")
     assert bad["status"] == status
     assert reason in bad["reason"]
-    assert not is_alive(study.folder / "child")
+    assert child.exists()
+    assert not is_alive(child)
+    (case,) = (case for case in study.rows("cases") if case["program"] == "bad")
+    log = study.folder / case["reason"].rpartition("(see ")[2].rstrip(")")
+    assert log.read_text().startswith("$ ")
     assert {c["program"]: c["status"] for c in study.rows("cases")} == {"bad": status, "good": "ok"}
     assert [row["program"] for row in study.rows("recommendations")] == ["good"]
     assert study.measure() == []

@@ -81,15 +81,17 @@ def test_a_change_measures_again_and_old_launches_are_not_pooled(study, change):
 
 
 def test_an_input_that_changes_under_the_runner_fails_the_launch(study):
-    study.write("data.txt", "")
-    program = {"run": "echo more >> data.txt", "shell": True, "inputs": "data.txt"}
+    study.beside("data.txt").touch()
+    path = str(study.beside("data.txt"))
+    program = {"run": f"echo more >> {path}", "shell": True, "inputs": path}
     study.configure(programs={"p": program}).measure()
     (case,) = study.rows("cases")
     assert (case["status"], "changed while it was measured" in case["reason"]) == ("failed", True)
 
 
 def test_a_timeout_counts_towards_the_risk_of_missing_the_deadline(study):
-    study.script("work", "echo >> count; test $(wc -l < count) = 3 && sleep 500; true")
+    count = study.beside("count")
+    study.script("work", f"echo >> {count}; test $(wc -l < {count}) = 3 && sleep 500; true")
     program = {"run": "./work", "deadline": "2s", "timeout": "2s"}
     study.configure(programs={"p": program}, repeats={"min": 6, "max": 6}).measure()
     assert study.rows("recommendations")[0]["risk"] >= 1 / 7

@@ -3,13 +3,14 @@
 import contextlib
 import os
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from joulefront.measure import dependencies, reasons
 from joulefront.store.dependencies import FileState
-from studies import ONCE
+from studies import ONCE, await_that
 from support import run, tool
 
 
@@ -92,6 +93,24 @@ def test_a_file_that_was_looked_for_and_one_that_a_pattern_would_match(study):
     _is_measured_again(study, "options is new")
     study.write("b.dat", "")
     _is_measured_again(study, "are others")
+
+
+def test_an_input_that_is_edited_during_the_job_fails_its_launches(study):
+    """The user's edit comes while the first launch waits."""
+    study.write("in", "1")
+    started, edited = study.beside("started"), study.beside("edited")
+    study.script("p", f"cat in; touch {started}; until test -e {edited}; do sleep 0.05; done")
+
+    def edit():
+        await_that(started.exists)
+        study.write("in", "22")
+        edited.touch()
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(edit)
+        (launch,) = study.configure(repeats=ONCE, programs={"p": {"run": "./p"}}).measure()
+    assert launch["reason"].endswith("changed while it was measured: in has changed")
+    _is_measured_again(study, "in has changed")
 
 
 def test_a_failure_is_tried_again_once_its_input_is_there(study):

@@ -190,11 +190,17 @@ def test_damage_in_the_last_ranks_block_stops_all(tmp_path):
 
 @pytest.mark.parametrize(
     ("target", "status", "message"),
-    [("field", 2, "would overwrite"), (".", 2, "a folder"), ("no/folder", 1, "cannot be written")],
+    [
+        ("field", 2, "would overwrite"),
+        ("mine", 2, "not made by"),
+        (".", 2, "a folder"),
+        ("no/folder", 1, "cannot be written"),
+    ],
 )
 def test_saving_says_why_it_cannot(capsys, monkeypatch, tmp_path, target, status, message):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "field").write_bytes(original := milc(random_links()))
+    (tmp_path / "mine").write_bytes(original)
     assert main(["measure", str(tmp_path / "field"), "--save", target, "--threads=1"]) == status
     assert capsys.readouterr().err.count(message) == 1
     assert (tmp_path / "field").read_bytes() == original

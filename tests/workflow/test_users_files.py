@@ -9,6 +9,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from joulefront.cli.claims import claims
+from joulefront.cli.literature import export, ingest
 from joulefront.cli.run import init
 from joulefront.cli.study import report
 from joulefront.errors import BadInput
@@ -173,3 +175,22 @@ def test_a_failed_write_names_its_folder(tmp_path, monkeypatch):
     monkeypatch.setattr(disks, "_is_full", lambda folder: folder == tmp_path / "bag")
     disks.writes_to(tmp_path / "bag")
     assert f"quota of {tmp_path / 'bag'} is full" in disks.explained(OSError(errno.EDQUOT, "Quota"))
+
+
+def test_commands_replace_their_own_output_and_no_other(tmp_path):
+    source, ours = tmp_path / "in.bib", tmp_path / "ours"
+    for title in ("On joules", "On watts"):
+        source.write_text(f"@book{{a, title={{{title}}}, year=2009}}")
+        ingest([source], ours)
+        export([source], ours / "refs.bib")
+    assert "On watts" in (ours / "refs.bib").read_text()
+    theirs = plant(tmp_path, "a/works.parquet", "b/knowledge.ttl", "ours/refs.bib")
+    for command in (
+        lambda: ingest([source], tmp_path / "a"),
+        lambda: ingest([source], tmp_path / "b"),
+        lambda: claims(tmp_path / "b"),
+        lambda: export([source], ours / "refs.bib"),
+    ):
+        with pytest.raises(BadInput, match="was not made by joulefront"):
+            command()
+    assert theirs.items() <= contents(tmp_path).items()

@@ -71,12 +71,13 @@ def test_a_study_on_real_input(study):
 
 
 def test_after_kill_9_a_rerun_keeps_every_finished_launch(study):
+    count, hung = study.beside("count"), study.beside("hung")
     study.script(
-        "work", "echo >> count; test $(wc -l < count) = 4 && touch hung && sleep 500; true"
+        "work", f"echo >> {count}; test $(wc -l < {count}) = 4 && touch {hung} && sleep 500; true"
     )
     program = {"run": "./work {n}", "sweep": {"n": [1, 2, 3]}}
     with study.configure(programs={"p": program}).start() as snakemake:
-        await_that((study.folder / "hung").exists, snakemake)
+        await_that(hung.exists, snakemake)
         with pytest.raises(JoulefrontError, match="another run is using"):
             Files(study.results).claim()
         os.killpg(snakemake.pid, signal.SIGKILL)

@@ -13,6 +13,7 @@ from joulefront.measure.case import Case
 from joulefront.measure.evidence import Evidence, cpu_time
 from joulefront.measure.fingerprint import CHANGED
 from joulefront.measure.plan import Plan
+from joulefront.measure.soundness import UNVERIFIED
 from joulefront.stats.intervals import MIN_SAMPLES, Estimate
 from joulefront.store.parquet import Row
 from joulefront.units import counted
@@ -111,10 +112,12 @@ def _identity(plan: Plan, case: Case, evidence: Evidence) -> Row:
     unfinished = evidence.changed_its_inputs and not evidence.measured
     untried = ("failed", CHANGED) if unfinished else ("pending", None)
     status, reason = evidence.failures[-1] if evidence.failures else untried
-    if unbuilt := plan.build_failure(case):
-        status, reason = "failed", unbuilt
     if evidence.measured:
         status, reason = evidence.unranked or ("ok", reason)
+    if reason and status != UNVERIFIED:
+        reason = plan.with_log(case, reason)
+    if (unbuilt := plan.build_failure(case)) and not evidence.measured:
+        status, reason = "failed", unbuilt
     return {
         "case_id": case.case_id,
         "program": case.program,

@@ -11,12 +11,12 @@ from statistics import geometric_mean, median
 from joulefront.analysis.columns import by_round, is_ranked
 from joulefront.analysis.front import Series
 from joulefront.energy.channel import MODELLED
-from joulefront.files import write_text
 from joulefront.measure.case import Case
 from joulefront.measure.expansion.tuning import EAGER
 from joulefront.measure.plan import Plan
 from joulefront.stats.change import Change, change, level
 from joulefront.stats.intervals import MIN_SAMPLES
+from joulefront.store import manifest
 from joulefront.store.findings import TUNING
 from joulefront.store.parquet import Row, read_table, write_table
 from joulefront.units import counted
@@ -161,14 +161,18 @@ def write_tuning(plan: Plan) -> None:
     for row in rows:
         by_default[row["default_id"]].append(row)
     stems = {key: re.sub(r"[^\w-]", "_", plan.cases[key].program, flags=re.A) for key in by_default}
-    for old in (results / FOLDER).glob("*.env"):
-        old.unlink()
-    for key, own in by_default.items():
-        is_alone = [*stems.values()].count(stems[key]) == 1
-        file = f"{FOLDER}/{stems[key]}{'' if is_alone else f'-{key[:8]}'}.env"
+    wanted = [
+        stem if [*stems.values()].count(stem) == 1 else f"{stem}-{key[:8]}"
+        for key, stem in stems.items()
+    ]
+    files = manifest.mpi_settings(results / FOLDER)
+    names = [f"{stem}.env" for stem in files.free_stems(wanted, ["{}.env"])]
+    files.keep_only(names)
+    for name, (key, own) in zip(names, by_default.items(), strict=True):
         _choose(own)
         library = facts.get(f"mpi.{plan.cases[key].mpi}", "its MPI")
-        write_text(results / file, "\n".join([*_lines(own, library, len(rows)), ""]))
+        files.write_text(name, "\n".join([*_lines(own, library, len(rows)), ""]))
         for row in own:
-            row["file"] = file
+            row["file"] = f"{FOLDER}/{name}"
+    files.keep_only(names)
     write_table(results / "tables/tuning.parquet", rows, TUNING)

@@ -23,6 +23,9 @@ def claims(
     with machine(alone=False):
         from joulefront.literature.claims.results import judge
         from joulefront.literature.claims.wording import lines, tally
+        from joulefront.store.ownership import require_replaceable
 
+        written = ("knowledge.ttl", "tables/claims.parquet", "tables/claim_evidence.parquet")
+        require_replaceable((results / name for name in written), "judge a copy of the results")
         rows = judge(results, claims or (), founding)
     emit(as_json, {"verdicts": tally(rows), "claims": rows}, "\n".join(lines(rows)))

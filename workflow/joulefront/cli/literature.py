@@ -31,6 +31,7 @@ def ingest(
 ) -> None:
     """Turn records into works.parquet, citations.parquet and an RDF graph."""
     from joulefront.literature.ingest import write
+    from joulefront.store.ownership import require_replaceable
 
     graph = graph or out / "knowledge.ttl"
     if out.exists() and not out.is_dir():
@@ -39,6 +40,8 @@ def ingest(
         raise BadInput(f"--graph {graph}: a folder, not a file")
     if graph.resolve() in {file.resolve() for file in files}:
         raise BadInput(f"--graph {graph}: it would overwrite a file that is being read")
+    require_replaceable([out / "works.parquet", out / "citations.parquet"], "give another --out")
+    require_replaceable([graph], "give another --graph")
 
     library = _read(files)
     counts = {"records": library.records, **write(library, out, graph)}
@@ -85,9 +88,9 @@ def export(
     ] = None,
 ) -> None:
     """Write works as BibTeX."""
-    from joulefront.files import write_text
     from joulefront.literature import tables
     from joulefront.literature.export import bibtex
+    from joulefront.store.ownership import write_own
 
     if out and (out.is_dir() or out.resolve() in {source.resolve() for source in sources or ()}):
         raise BadInput(f"--out {out}: a folder, or a file that is being read")
@@ -98,7 +101,7 @@ def export(
     else:
         works = tables.work_rows(_read(sources).works)
     if out:
-        write_text(out, bibtex(works))
+        write_own(out, bibtex(works), "give another --out")
         print(f"works: {len(works)}, in {out}")
     else:
         sys.stdout.buffer.write(bibtex(works).encode())

@@ -14,6 +14,7 @@ from joulefront.measure.judge import Judged
 from joulefront.measure.plan import FAILED, Plan
 from joulefront.measure.progress import Display
 from joulefront.measure.recorder import Recorder
+from joulefront.measure.terminal import plain_text
 
 _LEAST_TIMEOUT_S = 3600
 _DIAGNOSTIC = re.compile(r"\berror\b|undefined reference|not found|No such file", re.IGNORECASE)
@@ -47,10 +48,11 @@ def _is_built(stamps: dict[Path, str], cases: list[Case]) -> bool:
 def _failure(plan: Plan, judged: Judged, log: Path) -> str | None:
     """The compiler's first complaint: those that follow, and make's, tell less."""
     raw = plan.journal.raw(judged.job.session.session_id, judged.launch.raw) or {"output": ""}
-    write_text(log, raw["output"])
+    output = plain_text(raw["output"])
+    write_text(log, output)
     if judged.launch.outcome == "ok":
         return None
-    first = next(filter(_DIAGNOSTIC.search, raw["output"].splitlines()), judged.launch.reason)
+    first = next(filter(_DIAGNOSTIC.search, output.splitlines()), judged.launch.reason)
     return f"the build failed: {''.join(filter(str.isprintable, first.strip()))[:300]} (see {log})"
 
 

@@ -12,7 +12,7 @@ from joulefront.measure.case import Case
 from joulefront.measure.dependencies import content_digest, signature
 from joulefront.native.build import c_compiler, compiler_version, tuned_flags
 
-CHANGED = "the program or one of its `inputs` changed while it was measured"
+CHANGED = "the program or one of its inputs changed while it was measured"
 
 _SYSTEM_FOLDERS = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/libexec/")
 
@@ -72,10 +72,9 @@ class Fingerprints:
     def of_build(self, case: Case) -> str:
         """Changes when the case's program must be built again."""
         assert case.build
+        software = [self._remembered_mpi(case.mpi), self._site.modules]
         inputs = [self._input(path) for path in case.inputs]
-        return digest(
-            [case.build.script, inputs, self._remembered_mpi(case.mpi), self._site.modules]
-        )
+        return digest([case.build.script, str(case.build.folder), inputs, software])
 
     def _remembered_mpi(self, name: str | None) -> str | None:
         return name and self._remembered(f"mpi {name}", lambda: self._mpi(name))

@@ -61,6 +61,8 @@ class History:
                         history.counted[record.fingerprint, record.phase] += 1
                     else:
                         history.failed.add(record.fingerprint)
+                        for closings in history.closed.values():  # its losers are open again
+                            closings[:] = [c for c in closings if c.detail != record.fingerprint]
                 case CaseEntry():
                     entries[record.fingerprint] = record
                     latest = history.generation[record.case_id]

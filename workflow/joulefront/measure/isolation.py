@@ -9,11 +9,13 @@ from pathlib import Path
 
 import msgspec
 
+from joulefront import secrets
 from joulefront.files import digest
 from joulefront.measure import dependencies, outputs
 from joulefront.measure.case import Case
 from joulefront.measure.command import Command
 from joulefront.measure.file_trace import LISTED, READ, STARTED, FileTrace
+from joulefront.measure.fingerprint import CHANGED
 from joulefront.measure.mirror import Mirror
 from joulefront.measure.observe import Observation
 from joulefront.measure.plan import Plan
@@ -134,9 +136,13 @@ class Isolation:
         )
         if mirror:
             files = [_as_copied(state, self._study, mirror) for state in files]
+        # A program may try each of its arguments as a path, a password too.
         relative = sorted(os.path.relpath(name, self._study) for name in created)
+        paths = "\0".join([*relative, *(state.path for state in files)])
+        harmless = set(secrets.blank(paths).split("\0"))
+        files = [state for state in files if state.size >= 0 or state.path in harmless]
         inputs = Inputs("", socket.gethostname(), 0, files, plan.revisions.environment, is_traced)
-        inputs.created = relative
+        inputs.created = [name for name in relative if name in harmless]
         inputs.inputs_id, inputs.time = digest(msgspec.to_builtins(inputs)), time.time()
         is_ok = seen.outcome == "ok"
         record = Depended(subject, plan.revisions.number(subject), inputs.inputs_id, is_ok)
@@ -175,7 +181,7 @@ class Isolation:
         if seen.usage.time_s < min(_RESUMED_SHARE * first_s, first_s - _RESUMED_LEAST_S):
             self._resuming[case.program] = leftover
         if changes := dependencies.changes(self._watched[subject], self._study):
-            seen.outcome, seen.reason = "failed", f"{changes[0]} while the case was measured"
+            seen.outcome, seen.reason = "failed", f"{CHANGED}: {changes[0]}"
         elif leftover := self._resuming.get(case.program, ""):
             seen.outcome = "failed"
             seen.reason = (

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from joulefront import lowpower
+from joulefront import lowpower, secrets
 from joulefront.energy import marks
 from joulefront.energy.account import Energy, account
 from joulefront.energy.knobs.control import Applied
@@ -117,7 +117,8 @@ def observe(
         finished = process.run(
             argv, environment, scratch, timeout_s, attached_to=attached_to, folder=place.folder
         )
-        seen = Observation(finished.usage, finished.output, crew.end(), command.is_step)
+        output = secrets.blank(finished.output, command.argv, command.variables)
+        seen = Observation(finished.usage, output, crew.end(), command.is_step)
         unlaunched = proof.Rank(finished.usage, None, proof.text_of(own_marks))
     for report in seen.reports:
         if ranks := report.ranks or ([] if layout else [unlaunched]):

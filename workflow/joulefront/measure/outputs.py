@@ -9,6 +9,7 @@ from pathlib import Path
 
 from joulefront.files import write_text
 from joulefront.measure.dependencies import is_within
+from joulefront.measure.terminal import plain_text
 
 LAST_LOG, FAILURE_LOG = "output.log", "failure.log"
 _INDEX = ".kept.json"  # the files that we put there: no others are ever removed
@@ -53,5 +54,6 @@ class Outputs:
 
 
 def write_logs(folder: Path, command: str, output: str, has_failed: bool) -> None:
+    text = f"$ {command}\n{plain_text(output)}"
     for name in [LAST_LOG, *[FAILURE_LOG] * has_failed]:
-        write_text(folder / name, f"$ {command}\n{output}")
+        write_text(folder / name, text)

@@ -9,6 +9,7 @@ from joulefront.config.reading import Mistake
 from joulefront.errors import JoulefrontError, suggestion
 from joulefront.files import digest
 from joulefront.machine.topology import Core, gpu_models, node_type_of, this_node
+from joulefront.measure import outputs
 from joulefront.measure.case import Allocation, Case
 from joulefront.measure.expansion.expand import expand
 from joulefront.measure.fingerprint import Fingerprints
@@ -199,6 +200,13 @@ class Plan:
     def build_failure(self, case: Case) -> str:
         closing = self._closing(case)
         return closing.detail if closing and closing.why == FAILED else ""
+
+    def with_log(self, case: Case, reason: str) -> str:
+        """A reason why the case does not count, with the path of the output that shows it."""
+        folder = outputs.folder_of(self.study.results, case.program, case.case_id)
+        has_failed = self.fingerprint.get(case.case_id) in self.history.failed
+        log = folder / (outputs.FAILURE_LOG if has_failed else outputs.LAST_LOG)
+        return f"{reason} (see {log})" if log.exists() else reason
 
     def build_state(self, case: Case) -> str:
         state = self._fingerprints.of_build(case)

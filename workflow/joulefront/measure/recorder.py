@@ -73,7 +73,7 @@ class Recorder:
     def __init__(
         self, plan: Plan, allocation: Allocation, crew: Crew, writer: Writer, workspace: Workspace
     ):
-        self._plan, self._writer, self.crew = plan, writer, crew
+        self.plan, self._writer, self.crew = plan, writer, crew
         self._judge = Judge(plan)
         self._entries: dict[str, CaseEntry] = {}
         self._inputs = InputWatch()
@@ -99,7 +99,7 @@ class Recorder:
 
     def drop_dead_knobs(self, cases: Iterable[Case]) -> None:
         """Try each setting once, so that no launch is spent on one that does nothing."""
-        plan, dead = self._plan, []
+        plan, dead = self.plan, []
         users = {s: case for case in sorted(cases, key=plan.generation) for s in case.knobs.items()}
         for (name, value), case in users.items():
             trial = replace(case, argv=("sleep", str(_TRIAL_S)), knobs={name: value}, wait=None)
@@ -117,7 +117,7 @@ class Recorder:
         entries = {}
         for case in cases:
             self._inputs.note(case)
-            entries[case.case_id] = self._plan.entry(case, fingerprint)
+            entries[case.case_id] = self.plan.entry(case, fingerprint)
         self._entries |= entries
         self._writer.append(*entries.values())
 
@@ -147,7 +147,7 @@ class Recorder:
     def _require_fair_trial(self, seen: Observation) -> None:
         """A failure stands against its case, so one that has another cause ends the job instead."""
         self.crew.require_running()
-        if remedy := lack_of_room(self._plan.study.results):
+        if remedy := lack_of_room(self.plan.study.results):
             raise JoulefrontError(f"{remedy}. Finished launches are kept")
         if seen.usage.interrupted and seen.outcome != "timeout":
             raise JoulefrontError(
@@ -170,7 +170,7 @@ class Recorder:
         sample_at_s: tuple[float, ...] | None = None,
     ) -> Judged:
         """Raises `OutOfTime` after `left_s`, unless that is a failure for the reason `too_long`."""
-        timeout_s = self._plan.study.timeout_of(case.settings)
+        timeout_s = self.plan.study.timeout_of(case.settings)
         once = partial(self._observe, timeout_s=min(timeout_s, left_s), sample_at_s=sample_at_s)
         seen = self._isolation.launch(case, phase, once)
         if seen.outcome == "timeout" and left_s < timeout_s:
@@ -185,9 +185,12 @@ class Recorder:
         launch.warnings += self.job.idle_gpus(launch) if case.layout.gpus else []
         self._writer.append_launch(launch, seen.raw())
         if not case.is_building:
-            folder = outputs.folder_of(self._plan.study.results, case.program, case.case_id)
+            folder = outputs.folder_of(self.plan.study.results, case.program, case.case_id)
             command = self._entries[case.case_id].command
-            outputs.write_logs(folder, command, seen.output, launch.verdict()[0] != "ok")
+            has_failed = launch.verdict()[0] != "ok"
+            outputs.write_logs(folder, command, seen.output, has_failed)
+            if has_failed:
+                self.plan.history.failed.add(launch.fingerprint)
         if self._accountant and launch.step:
             self._accountant.expect(launch)
             if self._accountant.is_due:
@@ -224,12 +227,12 @@ class Recorder:
         )
 
     def close(self, case: Case, why: str, detail: str = "") -> None:
-        plan = self._plan
+        plan = self.plan
         closed = Closed(plan.fingerprint[case.case_id], why, plan.closing_rule(case, why), detail)
         self._writer.append(closed)
 
     def close_profiling(self, cases: Iterable[Case]) -> None:
-        plan = self._plan
+        plan = self.plan
         self._writer.append(
             Profiled({plan.fingerprint[c.case_id]: plan.profiles(c) for c in cases})
         )

@@ -116,7 +116,9 @@ class Rounds:
         )
         if status != "ok":
             entrant.failures += MOST_FAILURES if too_long and reason == too_long else 1
-            self._display.say(f"{entrant.case}: {status}: {reason}")
+            self._display.say(
+                f"{entrant.case}: {status}: {self._recorder.plan.with_log(entrant.case, reason)}"
+            )
             return
         entrant.has_worked, entrant.launch_s = True, judged.launch.time_s
         if entrant.warmups_left:

@@ -8,13 +8,14 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from joulefront import secrets
 from joulefront.files import digest
 from joulefront.measure.file_trace import READ, STARTED
 from joulefront.store.dependencies import Inputs
 
 # These differ between two logins, terminals or jobs, and say nothing about the work.
 _VOLATILE = re.compile(
-    r"""_|__.*|(OLD)?PWD|SHLVL|HOST(NAME)?|REMOTEHOST|MAIL|TZ|TMP(DIR)?|MOTD_SHOWN|(NO_|LS_)COLORS?
+    r"""_|__.*|(OLD)?PWD|SHLVL|SHELL|HOST(NAME)?|REMOTEHOST|MAIL|TZ|TMP(DIR)?|MOTD_SHOWN|(NO_|LS_)COLORS?
     |.*DISPLAY|XAUTHORITY|WINDOW(ID|PATH)|STY|COLOR(TERM|FGBG)|TERM(CAP|INFO|_.*)?|PS[0-4]
     |PROMPT_.*|HIST(FILE|SIZE|CONTROL).*|LESS.*|PAGER|EDITOR|VISUAL|BROWSER|KRB5CCNAME|INVOCATION_ID
     |JOURNAL_STREAM|LC_(CTYPE|TERMINAL.*)|.*_(SESSION|TTY|SOCK|SOCKET|PID)(_?ID)?
@@ -47,7 +48,8 @@ def snapshot(environment: Mapping[str, str]) -> dict[str, str]:
     return {
         name: text if name in _SEARCH_PATHS else digest(text)
         for name, text in sorted(environment.items())
-        if not (_VOLATILE.fullmatch(name)) and not (in_job and _SET_FOR_EACH_JOB.fullmatch(name))
+        if not (_VOLATILE.fullmatch(name) or secrets.is_secret(name, text) or secrets.find(text))
+        and not (in_job and _SET_FOR_EACH_JOB.fullmatch(name))
     }
 
 

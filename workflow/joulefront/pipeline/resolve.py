@@ -19,11 +19,11 @@ from joulefront.literature.claims.reading import read_claims
 from joulefront.machine import modules, slurm
 from joulefront.machine.mpi import identify, own_tool
 from joulefront.measure.cluster.facts import default_launcher, survey
-from joulefront.measure.fingerprint import files_of, signature
+from joulefront.measure.dependencies import signature
+from joulefront.measure.fingerprint import files_of
 from joulefront.measure.plan import Plan
 from joulefront.measure.spec import Spec
 from joulefront.measure.target import target_of
-from joulefront.store.records import CaseEntry
 
 
 @contextmanager
@@ -55,9 +55,6 @@ def resolve(config: Document, site: Document, submits: bool, conda: bool = False
         _check_files(study)
         plan = Plan(spec)
         plan.remeasure(study.remeasure)
-    if notes := list(_measured_under_sh(plan)):
-        spec.skipped += notes
-        plan.refresh()
     code = [signature(path)[:2] for path in files_of(Path(joulefront.__file__).parent)]
     place = [str(Path.cwd()), str(study.results)]  # the commands to paste hold paths
     spec.state = digest([plan.fingerprint, plan.skipped, code, place])
@@ -78,19 +75,6 @@ def _on_site(config: Document, document: Document, submits: bool, family: str | 
         cluster = survey(site, submits)
     launcher = site.launcher or default_launcher(family)
     return Spec(config.data, data | {"launcher": launcher}, asdict(cluster))
-
-
-def _measured_under_sh(plan: Plan) -> Iterator[str]:
-    """A note on each program whose stored launches ran in `sh`, and so may have hidden a crash."""
-    scripts = {name for name, program in plan.study.programs.items() if program.shell}
-    records = plan.journal.records(outline=True) if scripts else ()
-    entries = (record for _, record in records if isinstance(record, CaseEntry))
-    in_sh = {e.program for e in entries if " sh -c " in e.command and " bash -ec " not in e.command}
-    for name in sorted(scripts & in_sh):
-        yield (
-            f"{name}: its earlier launches ran in sh, which can hide a crash, so only those in "
-            "bash count. The table `launches` keeps them, with `current` false"
-        )
 
 
 def _check_files(study: Study) -> None:

@@ -18,7 +18,7 @@ from joulefront.errors import BadInput, JoulefrontError
 from joulefront.files import cache_folder, digest, write_text
 from joulefront.machine import slurm
 from joulefront.machine.disks import lack_of_room, require_room, writes_to
-from joulefront.measure import budget
+from joulefront.measure import budget, reasons
 from joulefront.measure.case import Allocation
 from joulefront.measure.cluster import sbatch
 from joulefront.measure.cost import cost
@@ -143,7 +143,8 @@ class Run(JobsView):
             require_room(self.files.results)
             self._remove_old_findings()
         measures = not any(target.endswith("so_far") for target in call.targets)
-        outlook = [*plan.skipped, cost(plan), *self._bags.sentences(), *self._spending()]
+        costs = [*reasons.sentences(plan), cost(plan)]
+        outlook = [*plan.skipped, *costs, *self._bags.sentences(), *self._spending()]
         print(*outlook, sep="\n", file=sys.stderr)
         with located(call.config):
             plan.spec.allowances = budget.allowances(plan, enforce=call.plans and measures)
@@ -169,8 +170,8 @@ class Run(JobsView):
                 self.files.reported.unlink(missing_ok=True)
         if call.executes:
             atexit.register(self._say_what_was_found)
-        elif call.plans:  # a dry run is made for this line, which Snakemake's many would bury
-            atexit.register(print, f"\n{cost(plan)}", file=sys.stderr)
+        elif call.plans:  # a dry run is made for these lines, which Snakemake's many would bury
+            atexit.register(print, "", *costs, sep="\n", file=sys.stderr)
 
     def spec_text(self) -> str:
         return self._plan.spec.dumps()

@@ -9,6 +9,7 @@ from datetime import datetime
 from functools import cache
 from urllib.parse import quote
 
+from joulefront import secrets
 from joulefront.energy.channel import MODELLED
 from joulefront.files import digest
 from joulefront.literature.claims.judging import Assessment
@@ -106,7 +107,7 @@ class _Study:
     def __init__(self, tables: Tables) -> None:
         self._tables = tables
         config = tables.spec.config if tables.spec else None
-        self._config_text = json.dumps(config)
+        self._config_text = secrets.MARKER.sub(r"${\1}", json.dumps(config))
         self._config = _node("config", digest(config)) if config is not None else None
         self._machines = {
             job: _node("machine", digest([facts.get(name) for name in _OF_MACHINES]))

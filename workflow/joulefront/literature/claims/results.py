@@ -17,7 +17,7 @@ from joulefront.store.parquet import Row, write_table
 def judge(results: Path, files: Sequence[Path] = (), founding: Path | None = None) -> list[Row]:
     """Returns the rows of `claims`. Without `files`, those that the study's config names."""
     tables = Tables(results)
-    assessments = assess(read_claims(files or _files_of_the_study(tables), founding), tables)
+    assessments = assess(read_claims(files or tables.study.claims, founding), tables)
     rows = [each.row for each in assessments]
     (results / STAMP).unlink(missing_ok=True)
     with replacing(results / "knowledge.ttl") as graph:
@@ -30,13 +30,3 @@ def judge(results: Path, files: Sequence[Path] = (), founding: Path | None = Non
         write_table(results / "tables/claim_evidence.parquet", evidence, CLAIM_EVIDENCE)
         write_table(results / "tables/claims.parquet", rows, CLAIMS)
     return rows
-
-
-def _files_of_the_study(tables: Tables) -> list[Path]:
-    """Its paths start at the folder in which it was run, which need not be the present one."""
-    study, results = tables.study, tables.results.absolute()
-    if study.results.absolute() != results:
-        for folder in results.parents:
-            if folder / study.results == results:
-                return [folder / path for path in study.claims]
-    return study.claims

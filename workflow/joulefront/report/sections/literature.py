@@ -10,11 +10,12 @@ from joulefront.report.sections.literature_links import links_plot
 from joulefront.units import counted
 
 _COLUMNS = ["work_id", "title", "subtitle", "authors", "year", "doi", "is_retracted"]
-_COLUMNS += ["concepts", "concept_names", "subjects"]
+_COLUMNS += ["concepts", "concept_names", "subjects", "shortened"]
 
 
 def blocks(results: Results) -> Iterator[Block]:
-    works = results.table("works").select(_COLUMNS).to_pylist()
+    table = results.table("works")
+    works = table.select([name for name in _COLUMNS if name in table.column_names]).to_pylist()
     if not works:
         return
     citations = results.table("citations")
@@ -32,7 +33,8 @@ def blocks(results: Results) -> Iterator[Block]:
         [
             ": ".join(filter(None, [work["title"] or work["work_id"], work["subtitle"]]))
             + (" (retracted)" if work["is_retracted"] else ""),
-            words.listed(work["authors"] or [], 3),
+            words.listed(work["authors"] or [], 3)
+            + (" et al." if "authors" in (work.get("shortened") or []) else ""),
             str(work["year"] or ""),
             work["doi"] or "",
             str(references[work["work_id"]] or ""),

@@ -78,6 +78,13 @@ def _measure(options: argparse.Namespace, ranks: World, field: settings.Field) -
         raise BadInput(f"--save {options.save}: that would overwrite the file that is measured")
     if options.save and options.save.is_dir():
         raise BadInput(f"--save {options.save}: a folder; name the file")
+    if options.save and options.save.is_file():
+        with options.save.open("rb") as file:
+            start = file.read(4096)
+        if start and b"CREATOR = joulefront" not in start and b"<creator>joulefront<" not in start:
+            raise BadInput(
+                f"--save {options.save}: not made by joulefront; move it, or name another"
+            )
     rho = settings.parse_number("--rho", options.rho, settings.RHOS)
     what = Measurement(_mass(options), options.stout, rho, options.sources)
     return measure(ranks, field, options.threads, options.device, what, options.save)
