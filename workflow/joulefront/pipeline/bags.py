@@ -26,6 +26,27 @@ _SLACK, _START_S = 1.2, 300
 _UNPLANNED_S = 12 * 3600  # asked for a sample where no deadline gives a hint
 
 
+def why_unfinished(spec: Spec) -> list[str]:
+    """One message for each bag of commands that is not finished, as its journal stands now."""
+    names = [name for name, bag in spec.study.bags.items() if bag.has_commands]
+    if not names:
+        return []
+    from joulefront.bags import wording
+    from joulefront.bags.campaign import Campaign
+    from joulefront.bags.rows import outcome_row
+
+    reasons = []
+    for name in names:
+        campaign = Campaign.of_study(spec.study, name, spec.site)
+        found = campaign.findings()
+        row = outcome_row(campaign, found, None)
+        is_only_planned = found and not campaign.bag.execute
+        if row["done"] < row["tasks"] and not is_only_planned:
+            retry = " `--config remeasure=failed` tries those again." if row["failed"] else ""
+            reasons.append(f"The bag {name} is not finished: {wording.tally(row)}.{retry}")
+    return reasons
+
+
 class BagJobs:
     def __init__(self, spec: Spec, files: Files) -> None:
         self._spec, self._files = spec, files
