@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from joulefront.analysis.decision import describe_limits
-from joulefront.bags import ledger, plan
+from joulefront.bags import ledger, numbering, plan
 from joulefront.bags.commands import read_tasks
 from joulefront.bags.estimate import Forecast
 from joulefront.bags.ledger import Findings, Ledger, Record
@@ -48,7 +48,9 @@ def say(text: str) -> None:
 
 class Campaign:
     def __init__(self, bag: Bag, folder: Path, energy: EnergySettings, site: Site) -> None:
-        self.bag, self.ledger, self.tasks = bag, Ledger(folder), read_tasks(bag)
+        self.bag, self.ledger = bag, Ledger(folder)
+        self._listed, self.warnings = read_tasks(bag)
+        self.tasks = numbering.numbered(self._listed, self.ledger)
         self._energy, self._site = energy, site
         # Limits and node counts are no part of it: a new deadline must cost no task.
         settings = bag.model_dump(mode="json", include=_SURVEYED | {"timeout"})
@@ -72,10 +74,18 @@ class Campaign:
         return NoChoice(f"no schedule is within {describe_limits(self.bag)}: {remedy}")
 
     @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Lock the bag's folder, and fix the numbers of new tasks before anything uses them."""
+        with self.ledger.claimed():
+            self.tasks = numbering.numbered(self._listed, self.ledger, save=True)
+            yield
+
+    @contextmanager
     def _nodes(self) -> Iterator[Nodes]:
-        nodes = Nodes(self.bag, self.tasks, self.ledger, self._site)
-        with self.ledger.claimed(), nodes.held(self._energy):
-            yield nodes
+        with self.claimed():
+            nodes = Nodes(self.bag, self.tasks, self.ledger, self._site)
+            with nodes.held(self._energy):
+                yield nodes
 
     def survey(self) -> None:
         """Unless it has been done, or no task is left."""
@@ -85,7 +95,7 @@ class Campaign:
 
     def _survey(self, nodes: Nodes) -> Findings:
         space, held = configurations(self.bag, nodes.kinds), {k.name: k.count for k in nodes.kinds}
-        left = [task.number - 1 for task in self.unfinished()]
+        left = [nodes.places[task.key] for task in self.unfinished()]
         most = max(*(self.bag.nodes or [self.bag.max_nodes]), sum(held.values()))
         say(f"Planning {counted(len(left), 'task')}; {counted(len(space), 'configuration')} fit.")
         if doubt := warning(self.bag, space, len(left)):

@@ -11,7 +11,7 @@ from joulefront.bags.slots import Task
 from joulefront.config.bags import Bag
 from joulefront.errors import BadInput
 from joulefront.files import digest
-from joulefront.inputs.table import read_table
+from joulefront.inputs.parameters import read_parameters
 from joulefront.inputs.text import read_text
 from joulefront.measure.expansion import template
 
@@ -21,9 +21,11 @@ LONGEST_LINE_BYTES = 100_000  # Linux passes on no argument over 128 KiB
 _Draft = tuple[str | tuple[str, ...], Mapping[str, str] | None]
 
 
-def read_tasks(bag: Bag) -> list[Task]:
+def read_tasks(bag: Bag) -> tuple[list[Task], list[str]]:
+    """The tasks, numbered by their place in the list, and warnings about their table."""
+    warnings: list[str] = []
     factors = {"threads": "1"} | {name: values[0] for name, values in bag.alternatives.items()}
-    drafts = list(_lines(bag.tasks, factors) if bag.tasks else _filled(bag, factors))
+    drafts = list(_lines(bag.tasks, factors) if bag.tasks else _filled(bag, factors, warnings))
     if not drafts:
         raise BadInput(f"{bag.tasks or bag.parameters}: the bag is empty: it lists no task")
     commands = {command for command, values in drafts if values is not None}
@@ -40,7 +42,7 @@ def read_tasks(bag: Bag) -> list[Task]:
     program = tasks[0].argv(factors)[0]
     if not shutil.which(program):
         raise BadInput(f"'{program}' is not found, or is not executable")
-    return tasks
+    return tasks, warnings
 
 
 def _words(command: str | tuple[str, ...]) -> tuple[str, ...]:
@@ -77,7 +79,7 @@ def _lines(path: Path, factors: Mapping[str, str]) -> Iterator[_Draft]:
         yield line, {}
 
 
-def _filled(bag: Bag, factors: Mapping[str, str]) -> Iterator[_Draft]:
+def _filled(bag: Bag, factors: Mapping[str, str], warnings: list[str]) -> Iterator[_Draft]:
     assert bag.run
     command: str | tuple[str, ...]
     if bag.shell:
@@ -88,23 +90,23 @@ def _filled(bag: Bag, factors: Mapping[str, str]) -> Iterator[_Draft]:
         raise BadInput("`run` holds no command")
     names = template.placeholders(" ".join(_words(command))) - factors.keys() - bag.sweep.keys()
     given = template.placeholders(" ".join(_words(command))) - names
-    rows = _rows(bag.parameters, sorted(names), given) if bag.parameters else [{}]
+    rows = _rows(bag.parameters, sorted(names), given, warnings) if bag.parameters else [{}]
     if len(rows) * math.prod(map(len, bag.sweep.values())) > MOST_TASKS:
         raise BadInput(f"the parameters make more than {MOST_TASKS:,} tasks")
     for row, values in product(rows, product(*bag.sweep.values())):
         yield command, row | dict(zip(bag.sweep, values, strict=True))
 
 
-def _rows(path: Path, names: list[str], given: set[str]) -> list[dict[str, str]]:
+def _rows(
+    path: Path, names: list[str], given: set[str], warnings: list[str]
+) -> list[dict[str, str]]:
     """Cells stay as they are written. The `given` placeholders are filled from elsewhere."""
-    table = read_table(path, names)
+    table = read_parameters(path, names)
     if hidden := [name for name in table.columns if name.lower() in map(str.lower, given)]:
         raise BadInput(
             f"{path}: its column '{hidden[0]}' would be ignored, since the bag itself fills "
             "that placeholder: rename the column and the placeholder"
         )
-    for warning in table.warnings:
-        if "left out" in warning:  # a row that was taken for a total would be a task never run
-            raise BadInput(f"{warning}; remove that line, or put it above another task")
+    warnings += table.warnings
     columns = {name: table.texts(name) for name in names}
     return [{name: columns[name][row] for name in names} for row in range(len(table.lines))]

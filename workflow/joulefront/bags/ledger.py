@@ -74,6 +74,7 @@ class Ledger:
     def __init__(self, folder: Path) -> None:
         self.folder, self.logs = folder, folder / "logs"
         self.markers = folder / "done"  # an empty file for each task that an array job finished
+        self.numbers = folder / "journal/numbers.json"
         self._findings = folder / "survey.json"
 
     @contextmanager

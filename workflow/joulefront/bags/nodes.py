@@ -40,6 +40,7 @@ _WAVES_A_NODE = 4  # a probe spreads to another node only if it keeps that one s
 class Nodes:
     def __init__(self, bag: Bag, tasks: Sequence[Task], book: ledger.Ledger, site: Site) -> None:
         self._bag, self._tasks, self._book, self._site = bag, tasks, book, site
+        self.places = {task.key: place for place, task in enumerate(tasks)}  # as probes name them
         self.hosts: dict[str, list[str]] = {}  # by node type
         self.kinds: list[NodeKind] = []
         self.flags: set[str] = set()
@@ -109,7 +110,7 @@ class Nodes:
         full_s = sum(each.slot_s for each in drawn) / configuration.at_once
         return Stint(
             configuration=configuration,
-            tasks=[each["task"] - 1 for each in attempts],
+            tasks=[self.places[each["key"]] for each in attempts],
             seconds=[each["slot_s"] for each in attempts],
             finished=[each["status"] == "ok" for each in attempts],
             busy_w=idle_w + (energy_j - idle_j) / full_s

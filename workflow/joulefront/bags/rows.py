@@ -49,7 +49,7 @@ def outcome_row(campaign: Campaign, found: Findings | None, planned: Plan | None
         "deadline_s": campaign.bag.deadline,
         "limits": describe_limits(campaign.bag) or None,
         "remedy": (planned and planned.remedy) or None,
-        "warnings": [],
+        "warnings": list(campaign.warnings),
     }
     if found:
         survey = found.survey
@@ -63,8 +63,8 @@ def outcome_row(campaign: Campaign, found: Findings | None, planned: Plan | None
             "wasted_j": survey.wasted_j,
             "energy_method": found.energy_method,
             "energy_boundary": found.energy_boundary,
-            "warnings": [*survey.advice, *_payoff(found), *found.warnings],
         }
+        row["warnings"] += [*survey.advice, *_payoff(found), *found.warnings]
         if survey.censored:
             row["warnings"].append(
                 f"{counted(survey.censored, 'sampled task')} failed or timed out. Their times "

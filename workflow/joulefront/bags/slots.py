@@ -18,7 +18,7 @@ from joulefront.measure.expansion import template
 
 @dataclass(frozen=True)
 class Task:
-    number: int  # its place in the bag, from 1
+    number: int  # from 1; it stays the same when the bag is edited
     key: str  # digests its command, so that it is known again after the bag is edited
     command: str | tuple[str, ...]  # a shell script, or arguments
     values: Mapping[str, str] | None  # None: the command is no template

@@ -26,7 +26,7 @@ MAX_COLUMNS = 2000
 MAX_CELLS = 30_000_000
 
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t ]*(?=\n)', re.IGNORECASE)
-_UNSEEN = re.compile(r"[\N{ZERO WIDTH NO-BREAK SPACE}\N{ZERO WIDTH SPACE}]|\x1b\[[0-9;]*m")
+UNSEEN = re.compile(r"[\N{ZERO WIDTH NO-BREAK SPACE}\N{ZERO WIDTH SPACE}]|\x1b\[[0-9;]*m")
 _FULL_WIDTH = re.compile(r"[\N{FULLWIDTH FULL STOP}-\N{FULLWIDTH DIGIT NINE}]")
 
 
@@ -46,26 +46,47 @@ def check_size(cells: int, source: str) -> None:
         raise BadInput(f"{source}: more than the limit of {MAX_CELLS:,} cells")
 
 
-def read_grid(text: str, source: str, wanted: Sequence[str]) -> Grid:
-    if not text.isascii() or "\x1b" in text:
-        text = _UNSEEN.sub("", text)
-        text = _FULL_WIDTH.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
+def with_separators(text: str, source: str) -> tuple[str, Sequence[str]]:
+    """The text without a first line `sep=;`, and the separators that it may have."""
     separators: Sequence[str] = SEPARATORS
     if declared := _DECLARED.match(text):
         separators, text = (declared[1], ONE_COLUMN), text[declared.end() :]
-    stream = io.StringIO(text)
-    head = list(islice(stream, HEAD_ROWS))
+    head = text.split("\n", HEAD_ROWS)[:HEAD_ROWS]
     if any(line.count(each) >= MAX_COLUMNS for line in head for each in separators):
         raise BadInput(f"{source}: more than the limit of {MAX_COLUMNS:,} columns")
+    return text, separators
+
+
+def column_names(header: Row) -> list[str]:
+    """A header may be written as a comment."""
+    first, *others = (" ".join(cell.split()) for cell in header)
+    return [re.sub(r"^(#+|//)\s*(?=\S)", "", first), *others]
+
+
+def check_width(row: Row, width: int, separator: str, place: str) -> None:
+    if any(row[width:]):
+        raise BadInput(
+            f"{place}: {counted(len(row), 'cell')} in a table of {counted(width, 'column')}; "
+            f"put quotes around a cell that holds {separator!r}"
+        )
+
+
+def read_grid(text: str, source: str, wanted: Sequence[str]) -> Grid:
+    if not text.isascii() or "\x1b" in text:
+        text = UNSEEN.sub("", text)
+        text = _FULL_WIDTH.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
+    text, separators = with_separators(text, source)
+    stream = io.StringIO(text)
+    head = list(islice(stream, HEAD_ROWS))
     try:
         layout = find_layout(head, separators, wanted)
     except csv.Error as error:
         raise BadInput(f"{source}: not a table: {error}") from None
-    rows = _numbered_rows(chain(head, stream), layout.separator, source)
+    rows = numbered_rows(chain(head, stream), layout.separator, source)
     return _collect(islice(rows, layout.start, None), layout, source, text.count("\n"))
 
 
-def _numbered_rows(lines: Iterator[str], separator: str, source: str) -> Iterator[tuple[int, Row]]:
+def numbered_rows(lines: Iterator[str], separator: str, source: str) -> Iterator[tuple[int, Row]]:
     # An open quote swallows the rest of the file, and with it the line added here.
     reader = csv.reader(chain(lines, ["end"]), delimiter=separator, skipinitialspace=True)
     line = 1
@@ -90,8 +111,7 @@ def _collect(rows: Iterator[tuple[int, Row]], layout: Layout, source: str, heigh
     check_size(width * height, source)
     names = [""] * width
     if layout.has_header:
-        names = [" ".join(cell.split()) for cell in first[1]]
-        names[0] = re.sub(r"^(#+|//)\s*(?=\S)", "", names[0])
+        names = column_names(first[1])
     else:
         rows = chain([first], rows)
     header = [name_key(name) for name in names]
@@ -106,12 +126,7 @@ def _collect(rows: Iterator[tuple[int, Row]], layout: Layout, source: str, heigh
             row = [cell.strip() for cell in row]
             if is_blank(row) or is_comment(row):
                 continue
-            if any(row[width:]):
-                raise BadInput(
-                    f"{source}, line {line}: {counted(len(row), 'cell')} in a table of "
-                    f"{counted(width, 'column')}; put quotes around a cell that holds "
-                    f"{layout.separator!r}"
-                )
+            check_width(row, width, layout.separator, f"{source}, line {line}")
             row = row[:width] + [""] * (width - len(row))
             if all(name_key(cell) == key for cell, key in zip(row, header, strict=True)):
                 continue

@@ -1,4 +1,4 @@
-"""The one reader for tables as people save them."""
+"""The reader for tables of measurements, as people save them."""
 
 import math
 import re
@@ -37,15 +37,23 @@ _NOT_PLAIN = re.compile(r"[^0-9.eE+-]")
 
 def read_table(path: Path, wanted: Sequence[str] = ()) -> "Table":
     """A delimited or Parquet file. Any of the `wanted` column names helps to find the header."""
+    content = read_grid_or_text(path)
+    if isinstance(content, Grid):
+        return Table(str(path), content)
+    grid = read_grid(content, str(path), wanted)
+    drop_footer(grid)
+    return Table(str(path), grid)
+
+
+def read_grid_or_text(path: Path) -> Grid | str:
+    """The columns of a Parquet file, or the text of a delimited one."""
     data = read_bytes(path, MAX_BYTES)
     for magic, what in _NOT_TABLES.items():
         if data.startswith(magic):
             raise BadInput(f"{path}: this file is {what}")
     if data.startswith(parquet.MAGIC) and not data[4:5].decode("latin-1").isprintable():
-        return Table(str(path), parquet.read_parquet(data, str(path)))
-    grid = read_grid(decode(data, str(path)), str(path), wanted)
-    drop_footer(grid)
-    return Table(str(path), grid)
+        return parquet.read_parquet(data, str(path))
+    return decode(data, str(path))
 
 
 class Table:
