@@ -49,7 +49,8 @@ def say(text: str) -> None:
 class Campaign:
     def __init__(self, bag: Bag, folder: Path, energy: EnergySettings, site: Site) -> None:
         self.bag, self.ledger = bag, Ledger(folder)
-        self._listed, self.warnings = read_tasks(bag)
+        self.warnings: list[str] = []
+        self._listed = read_tasks(bag, self.warnings.append)
         self.tasks = numbering.numbered(self._listed, self.ledger)
         self._energy, self._site = energy, site
         # Limits and node counts are no part of it: a new deadline must cost no task.

@@ -3,7 +3,7 @@
 import math
 import shutil
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import product
 from pathlib import Path
 
@@ -21,11 +21,10 @@ LONGEST_LINE_BYTES = 100_000  # Linux passes on no argument over 128 KiB
 _Draft = tuple[str | tuple[str, ...], Mapping[str, str] | None]
 
 
-def read_tasks(bag: Bag) -> tuple[list[Task], list[str]]:
-    """The tasks, numbered by their place in the list, and warnings about their table."""
-    warnings: list[str] = []
+def read_tasks(bag: Bag, warn: Callable[[str], None] = lambda _: None) -> list[Task]:
+    """The tasks, numbered by their place in the list. `warn` hears of doubtful rows of a table."""
     factors = {"threads": "1"} | {name: values[0] for name, values in bag.alternatives.items()}
-    drafts = list(_lines(bag.tasks, factors) if bag.tasks else _filled(bag, factors, warnings))
+    drafts = list(_lines(bag.tasks, factors) if bag.tasks else _filled(bag, factors, warn))
     if not drafts:
         raise BadInput(f"{bag.tasks or bag.parameters}: the bag is empty: it lists no task")
     commands = {command for command, values in drafts if values is not None}
@@ -42,7 +41,7 @@ def read_tasks(bag: Bag) -> tuple[list[Task], list[str]]:
     program = tasks[0].argv(factors)[0]
     if not shutil.which(program):
         raise BadInput(f"'{program}' is not found, or is not executable")
-    return tasks, warnings
+    return tasks
 
 
 def _words(command: str | tuple[str, ...]) -> tuple[str, ...]:
@@ -79,7 +78,7 @@ def _lines(path: Path, factors: Mapping[str, str]) -> Iterator[_Draft]:
         yield line, {}
 
 
-def _filled(bag: Bag, factors: Mapping[str, str], warnings: list[str]) -> Iterator[_Draft]:
+def _filled(bag: Bag, factors: Mapping[str, str], warn: Callable[[str], None]) -> Iterator[_Draft]:
     assert bag.run
     command: str | tuple[str, ...]
     if bag.shell:
@@ -90,7 +89,7 @@ def _filled(bag: Bag, factors: Mapping[str, str], warnings: list[str]) -> Iterat
         raise BadInput("`run` holds no command")
     names = template.placeholders(" ".join(_words(command))) - factors.keys() - bag.sweep.keys()
     given = template.placeholders(" ".join(_words(command))) - names
-    rows = _rows(bag.parameters, sorted(names), given, warnings) if bag.parameters else [{}]
+    rows = _rows(bag.parameters, sorted(names), given, warn) if bag.parameters else [{}]
     if len(rows) * math.prod(map(len, bag.sweep.values())) > MOST_TASKS:
         raise BadInput(f"the parameters make more than {MOST_TASKS:,} tasks")
     for row, values in product(rows, product(*bag.sweep.values())):
@@ -98,7 +97,7 @@ def _filled(bag: Bag, factors: Mapping[str, str], warnings: list[str]) -> Iterat
 
 
 def _rows(
-    path: Path, names: list[str], given: set[str], warnings: list[str]
+    path: Path, names: list[str], given: set[str], warn: Callable[[str], None]
 ) -> list[dict[str, str]]:
     """Cells stay as they are written. The `given` placeholders are filled from elsewhere."""
     table = read_parameters(path, names)
@@ -107,6 +106,7 @@ def _rows(
             f"{path}: its column '{hidden[0]}' would be ignored, since the bag itself fills "
             "that placeholder: rename the column and the placeholder"
         )
-    warnings += table.warnings
+    for warning in table.warnings:
+        warn(warning)
     columns = {name: table.texts(name) for name in names}
     return [{name: columns[name][row] for name in names} for row in range(len(table.lines))]
