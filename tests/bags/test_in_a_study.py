@@ -3,17 +3,18 @@ import contextlib
 import pytest
 
 from joulefront.errors import BadInput
-from joulefront.pipeline.bags import BagJobs
+from joulefront.pipeline.bags import BagJobs, why_unfinished
 from joulefront.pipeline.files import Files
 from report.constructed import text_of
-from studies import succeeded
 
 
 def test_a_study_plans_and_runs_its_bags(study):
-    study.write("tasks.txt", "".join(f"echo {n} >> ran\n" for n in range(20)) + "exit 4\n")
+    lines = [f"echo {n} >> ran{'; cat in' * (n == 7)}\n" for n in range(20)]
+    study.write("in", "old")
+    study.write("tasks.txt", "".join(lines) + "exit 4\n")
     late = {"run": "sleep 0.0{n}", "sweep": {"n": list(range(1, 10))}, "deadline": "1ms"}
     study.configure(bags={"my bag": {"tasks": "tasks.txt", "max_nodes": 2}, "late": late})
-    assert "Bag my bag: 20 of 21 tasks done, 1 failed" in succeeded(study.run()).stdout
+    assert "Bag my bag: 20 of 21 tasks done, 1 failed" in study.run().stdout
     assert sorted(map(int, (study.folder / "ran").read_text().split())) == list(range(20))
     chosen = [row["bag"] for row in study.rows("bag_plans") if row["recommended"]]
     assert chosen == ["my bag"]
@@ -23,12 +24,29 @@ def test_a_study_plans_and_runs_its_bags(study):
     assert _due(study) == []
     (sentence,) = _due(study, remeasure="failed")
     assert "1 task to run" in sentence
+    late, mine = _reasons(study)
+    assert "20 of 21 tasks done, 1 failed" in mine and "late is not finished" in late
+
+    study.write("in", "new")
+    assert "Since task 8 ran, in has changed" in _reasons(study)[-1]
+    study.run()
+    assert "remeasure=changed" in text_of((study.results / "report.html").read_text())
+    study.run("--config", "remeasure=changed")
+    assert (study.folder / "ran").read_text().split()[20:] == ["7"]
+    assert [row["changed"] for row in study.rows("bags")] == [0, 0]
+
+
+def _reasons(study):
+    spec = study.plan().spec
+    with contextlib.chdir(study.folder):
+        return why_unfinished(spec)
 
 
 def _due(study, **overrides):
     spec = study.plan(**overrides).spec
     with contextlib.chdir(study.folder):
-        return list(BagJobs(spec, Files(spec.study.results)).sentences())
+        sentences = BagJobs(spec, Files(spec.study.results)).sentences()
+        return [sentence for sentence in sentences if "skips" not in sentence]
 
 
 @pytest.mark.parametrize(

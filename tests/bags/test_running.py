@@ -88,7 +88,7 @@ def test_a_sampled_failure_counts_with_its_time():
 
 
 def test_a_bag_that_only_fails_is_given_up_after_its_sample():
-    with pytest.raises(NothingFinished, match="logs"):
+    with pytest.raises(NothingFinished, match="exit status 1; see bag/logs"):
         campaign(["echo x >> ran; false"] * 500).run()
     assert ran()["x"] == 30
 

@@ -1,22 +1,49 @@
 """A plan as a Slurm array script, which needs no joulefront to run."""
 
+import json
 import math
 import shlex
-from collections.abc import Sequence
+import socket
+import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from joulefront.bags import ledger, task_files
 from joulefront.bags.campaign import Campaign
+from joulefront.bags.file_table import FileTable
+from joulefront.bags.masking import Mask
 from joulefront.bags.plan import Schedule
 from joulefront.bags.slots import Task
 from joulefront.errors import BadInput
-from joulefront.files import digest, write_text
+from joulefront.files import digest, replacing, write_text
+from joulefront.inputs.text import read_bytes
+from joulefront.machine import shell
 from joulefront.measure.cluster import sbatch
 
 _SLACK = 1.5  # an element cannot hand its tasks to another, so it may end after the bound
+_SIGNATURE = "# Submit it again after a failure: finished tasks are passed over."
+# `cat` fails on a full disk, and ends only with the last process that holds descriptor 9, so work
+# in the background is waited for. The last write shows whether the task's own files had room.
+_ATTEMPT = """
+if [ -e "$0" ]; then n=1; while [ -e "$0.$n" ]; do n=$((n + 1)); done; mv "$0" "$0.$n"; fi
+"$@" </dev/null 2>&1 9>&1 | cat >"$0" || exit
+trial=$(LC_ALL=C mktemp -p . .joulefront-XXXXXX 2>&1) ||
+  { [[ $trial != *"No space"* && $trial != *quota* ]]; exit; }
+trap 'rm -f "$trial"' EXIT
+head -c 65536 /dev/urandom >"$trial"
+"""
+# These scripts are the same for every task, so the job's variables hold them and not each line.
+_SHARED = {_ATTEMPT: "JOULEFRONT_ATTEMPT", shell.argv("a | b")[2]: "JOULEFRONT_CHECKS"}
+
+
+def require_replaceable(path: Path) -> None:
+    if path.exists() and not (path.is_file() and _SIGNATURE.encode() in read_bytes(path)):
+        raise BadInput(f"{path} exists, and is no array script of ours: give --array another name")
 
 
 def write_array(path: Path, campaign: Campaign, choice: Schedule, tasks: Sequence[Task]) -> None:
     """Each element is one node, and takes its turn at a list of tasks in the bag's folder."""
+    require_replaceable(path)
     if len(choice.parts) > 1:
         raise BadInput("an array has one type of node, and this plan mixes them: use `bag run`")
     ((each, nodes),), bag, book = choice.parts, campaign.bag, campaign.ledger
@@ -29,10 +56,14 @@ def write_array(path: Path, campaign: Campaign, choice: Schedule, tasks: Sequenc
         log = task.log(book.logs.absolute())
         log.parent.mkdir(parents=True, exist_ok=True)
         marker = shlex.quote(str(markers / task.key))
-        command = f"JOULEFRONT_TASK={task.number} {shlex.join([*limit, *task.argv(each.factors)])}"
-        attempt = f"{command} </dev/null >>{shlex.quote(str(log))} 2>&1 && exec touch {marker}"
+        words = [*limit, "bash", "-o", "pipefail", "-c", _ATTEMPT, str(log)]
+        quoted = (
+            f'"${_SHARED[word]}"' if word in _SHARED else shlex.quote(word)
+            for word in [*words, *task.argv(each.factors)]
+        )
+        command = f"JOULEFRONT_TASK={task.number} {' '.join(quoted)}"
         # xargs gives up at a status of 255, so a failure is always 1.
-        loop = f"for _ in{' _' * (1 + bag.retries)}; do {attempt}; done"
+        loop = f"for _ in{' _' * (1 + bag.retries)}; do {command} && exec touch {marker}; done"
         return f"test -e {marker} && exit; {loop}; exit 1"
 
     markers.mkdir(exist_ok=True)
@@ -41,7 +72,10 @@ def write_array(path: Path, campaign: Campaign, choice: Schedule, tasks: Sequenc
     lines = "".join(f"{prefix}{line(task)}\0" for task in tasks)
     # Elements of an earlier script may still be queued, and must find their own list.
     listing = book.folder.absolute() / f"array-{digest(lines)}"
-    write_text(listing, lines)
+    with replacing(listing) as scratch:
+        scratch.touch(mode=0o600)  # the commands may hold secrets
+        scratch.write_text(lines, encoding="utf-8")
+    _record_inputs(campaign, tasks, each.factors)
     request = sbatch.JobRequest(
         nodes=1,
         partition="",
@@ -54,10 +88,28 @@ def write_array(path: Path, campaign: Campaign, choice: Schedule, tasks: Sequenc
         minutes=math.ceil(_SLACK * choice.outlook.makespan_upper_s / 60) + 2,
     )
     body = [
-        "# Submit it again after a failure: finished tasks are passed over.",
+        _SIGNATURE,
         f"cd {shlex.quote(str(Path.cwd()))} || exit",
+        *(f"export {name}={shlex.quote(script)}" for script, name in _SHARED.items()),
         f"export OMP_NUM_THREADS={each.threads}",
         f'sed -z -n "${{SLURM_ARRAY_TASK_ID}}~{nodes}p" {shlex.quote(str(listing))} |',
         f"  xargs -0 -r -n 1 -P {each.at_once} --process-slot-var=SLOT sh -c\n",
     ]
     write_text(path, sbatch.script(request, body))
+
+
+def _record_inputs(
+    campaign: Campaign, tasks: Sequence[Task], factors: Mapping[str, object]
+) -> None:
+    """No tracer follows an array's tasks, so note the files that their commands name."""
+    folder, host, now = Path.cwd(), socket.gethostname(), time.time()
+    with campaign.claimed(), campaign.ledger.begin(ledger.ARRAY).open("a") as journal:
+        table, inspector = FileTable(journal), task_files.Inspector(folder)
+        for task in tasks:
+            argv = task.argv(factors)
+            trace = task_files.guessed(argv, folder, math.inf)
+            states = inspector.files(trace, argv, math.inf).read
+            mask = Mask(task_files.words_of(argv), task.values or {}, set())
+            read = table.store((s for s in states if mask(s.path) == s.path), host, now)
+            record = {"kind": ledger.QUEUED, "task": task.number, "key": task.key, "read": read}
+            print(json.dumps(record | {"untraced": "an array job ran them"}), file=journal)

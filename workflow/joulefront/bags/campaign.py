@@ -1,6 +1,7 @@
 """One bag of commands, from its survey to its last task."""
 
 import sys
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
@@ -8,12 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
+from joulefront import secrets
 from joulefront.analysis.decision import describe_limits
-from joulefront.bags import ledger, numbering, plan
+from joulefront.bags import changes, ledger, numbering, plan, wording
 from joulefront.bags.commands import read_tasks
 from joulefront.bags.estimate import Forecast
 from joulefront.bags.ledger import Findings, Ledger, Record
 from joulefront.bags.nodes import Nodes
+from joulefront.bags.output import NO_ROOM, DiskFull, full_folder
 from joulefront.bags.slots import Task
 from joulefront.bags.space import configurations
 from joulefront.bags.survey import NothingFinished, survey, warning
@@ -26,6 +29,7 @@ from joulefront.errors import BadInput
 from joulefront.files import digest
 from joulefront.units import counted, format_duration
 
+CHANGED = "changed"  # as a value of a study's `remeasure`
 _SURVEYED = {
     "at_once",
     "threads",
@@ -50,7 +54,12 @@ class Campaign:
     def __init__(self, bag: Bag, folder: Path, energy: EnergySettings, site: Site) -> None:
         self.bag, self.ledger = bag, Ledger(folder)
         self.warnings: list[str] = []
-        self._listed = read_tasks(bag, self.warnings.append)
+        self.redo = f"`joulefront run --config remeasure={CHANGED}`"  # runs the changed tasks again
+        self.redoes_changed = False
+        try:
+            self._listed = read_tasks(bag, self.warnings.append)
+        except BadInput as error:
+            raise BadInput(secrets.masked(str(error))) from None
         self.tasks = numbering.numbered(self._listed, self.ledger)
         self._energy, self._site = energy, site
         # Limits and node counts are no part of it: a new deadline must cost no task.
@@ -59,13 +68,37 @@ class Campaign:
 
     @classmethod
     def of_study(cls, study: Study, name: str, site: Site) -> "Campaign":
-        return cls(study.bags[name], study.results / "bags" / slug(name), study.energy, site)
+        campaign = cls(study.bags[name], study.results / "bags" / slug(name), study.energy, site)
+        campaign.redoes_changed = study.remeasure is True or CHANGED in (study.remeasure or ())
+        return campaign
 
     def findings(self) -> Findings | None:
         return self.ledger.findings(self._key)
 
     def unfinished(self) -> list[Task]:
         return self.ledger.unfinished(self.tasks)
+
+    def failures(self) -> list[str]:
+        """For each task whose last attempt failed, the cause and the path of its log."""
+        latest = self.ledger.latest()
+        return [
+            f"{task}: {wording.cause(latest[task.key])}; see {task.log(self.ledger.logs)}"
+            for task in self.tasks
+            if task.key in latest and latest[task.key]["status"] != "ok"
+        ]
+
+    def changes(self) -> changes.Changes:
+        return changes.find(self.ledger, self.tasks, Path.cwd())
+
+    def to_do(self) -> list[Task]:
+        """The unfinished tasks, and those whose inputs have changed if they are to be redone."""
+        return self.unfinished() + (self.changes().tasks if self.redoes_changed else [])
+
+    def _reopen_changed(self) -> None:
+        if self.redoes_changed and (tasks := self.changes().tasks):
+            with self.claimed():
+                self.ledger.reopen(tasks)
+            say(f"Redoing {wording.numbered(tasks)}, whose inputs have changed.")
 
     def plan(self, found: Findings, tasks: int) -> plan.Plan:
         """For as many nodes as the bag allows, held or not."""
@@ -77,9 +110,15 @@ class Campaign:
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Lock the bag's folder, and fix the numbers of new tasks before anything uses them."""
-        with self.ledger.claimed():
-            self.tasks = numbering.numbered(self._listed, self.ledger, save=True)
-            yield
+        try:
+            with self.ledger.claimed():
+                self.tasks = numbering.numbered(self._listed, self.ledger, save=True)
+                yield
+        except OSError as error:
+            if error.errno not in NO_ROOM:
+                raise
+            folders = (self.ledger.folder, self.ledger.folder.parent, tempfile.gettempdir())
+            raise DiskFull(full_folder(map(str, folders)) or str(self.ledger.folder)) from None
 
     @contextmanager
     def _nodes(self) -> Iterator[Nodes]:
@@ -90,6 +129,7 @@ class Campaign:
 
     def survey(self) -> None:
         """Unless it has been done, or no task is left."""
+        self._reopen_changed()
         if not self.findings() and self.unfinished():
             with self._nodes() as nodes:
                 self._survey(nodes)
@@ -104,7 +144,7 @@ class Campaign:
         try:
             found = survey(nodes, self.bag, space, left, most)
         except NothingFinished as error:
-            raise NothingFinished(f"{error}. The tasks' logs are in {self.ledger.logs}") from None
+            raise NothingFinished("; ".join([str(error), *self.failures()[:1]])) from None
         meter = nodes.meter
         warnings = [meter.model.assumptions] if meter.method == MODELLED else []
         warnings += [f"Energy is flagged: {', '.join(sorted(nodes.flags))}."] if nodes.flags else []
@@ -115,7 +155,11 @@ class Campaign:
 
     def run(self) -> None:
         """On the nodes that are held: they draw power whether they are used or not."""
-        if not self.unfinished():
+        self._reopen_changed()
+        open_keys = {task.key for task in self.unfinished()}
+        if done := [task for task in self.tasks if task.key not in open_keys]:
+            say(f"Skipping what is already done: {wording.numbered(done)}.")
+        if not open_keys:
             return
         with self._nodes() as nodes:
             found = self.findings()

@@ -2,12 +2,13 @@
 
 import os
 from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from joulefront.bags.changed_variables import ChangedVariables
 from joulefront.bags.file_table import stored_states
 from joulefront.bags.ledger import QUEUED, Ledger, Record, attempts
 from joulefront.bags.slots import Task
@@ -15,14 +16,19 @@ from joulefront.measure import dependencies
 from joulefront.measure.file_trace import LISTED, LOOKED_AT
 from joulefront.store.dependencies import FileState
 
+_MOST_NAMESAKES = 20  # among more outputs of one name, no link to the file is sought
 _CLOCKS_DIFFER_S = 1.0  # those of a node and its file server
 
 
 @dataclass
 class Changes:
-    causes: dict[Task, str] = field(default_factory=dict)  # the first for each task
+    causes: list[tuple[Task, str]] = field(default_factory=list)  # the first for each task
     unrecorded: int = 0  # finished tasks of which the journal does not say what they read
-    guessed: dict[str, int] = field(default_factory=dict)  # untraced tasks, counted by the reason
+    guessed: Counter[str] = field(default_factory=Counter)  # untraced tasks, by the reason
+
+    @property
+    def tasks(self) -> list[Task]:
+        return [task for task, _ in self.causes]
 
 
 class _Outputs:
@@ -57,9 +63,6 @@ class _Outputs:
         return [path for path in few if os.path.realpath(self._folder / path) == str(real)]
 
 
-_MOST_NAMESAKES = 20
-
-
 def _end(attempt: Record) -> float:
     return float(attempt.get("started", 0) + attempt.get("slot_s", 0))
 
@@ -90,18 +93,20 @@ def find(book: Ledger, tasks: Sequence[Task], folder: Path) -> Changes:
         # Nobody saw what an array's tasks wrote, so all that changed while it ran is their work.
         since = array_end if records[0]["kind"] == QUEUED else 0
         inputs = _Inputs(stint, folder, outputs, since)
+        variables = ChangedVariables(stint, inputs.states, folder)
         for record in records:
             if record["key"] in recorded:
                 continue
             recorded.add(record["key"])
+            task = done[record["key"]]
             if not inputs.has(record):
                 found.unrecorded += 1
-            elif cause := inputs.cause(record):
-                found.causes[done[record["key"]]] = cause
+            elif cause := inputs.cause(record) or variables.cause(task, record["read"]):
+                found.causes.append((task, cause))
             if why := record.get("untraced"):
-                found.guessed[why] = found.guessed.get(why, 0) + 1
+                found.guessed[why] += 1
     found.unrecorded += len(done) - len(recorded)
-    found.causes = dict(sorted(found.causes.items(), key=lambda pair: pair[0].number))
+    found.causes.sort(key=lambda pair: pair[0].number)
     return found
 
 
@@ -111,7 +116,6 @@ class _Inputs:
     def __init__(
         self, stint: Sequence[Record], folder: Path, outputs: _Outputs, since: float
     ) -> None:
-        self._outputs = outputs
         self._changed: dict[int, str] = {}
         self._young: dict[int, FileState] = {}  # written after the stint began
         stored = list(stored_states(stint))
@@ -124,7 +128,8 @@ class _Inputs:
             elif state.use != LOOKED_AT and state.modified_ns > 1e9 * began:
                 self._young[index] = state
         self._young = {i: state for i, state in self._young.items() if not outputs.explain(state)}
-        self._known = [index for index, *_ in stored]
+        self.states = {index: state for index, state, _, _ in stored}
+        self._known = list(self.states)
         self._changed_at, self._young_at = list(self._changed), list(self._young)
 
     def has(self, record: Record) -> bool:
@@ -145,4 +150,6 @@ class _Inputs:
 
 def _within(indices: Sequence[int], ranges: Iterable[Sequence[int]]) -> Iterator[int]:
     for start, stop in ranges:
-        yield from (indices[i] for i in range(bisect_left(indices, start), bisect_left(indices, stop)))
+        yield from (
+            indices[i] for i in range(bisect_left(indices, start), bisect_left(indices, stop))
+        )

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import product
 from pathlib import Path
 
+from joulefront import secrets
 from joulefront.bags.slots import Task
 from joulefront.config.bags import Bag
 from joulefront.errors import BadInput
@@ -81,10 +82,11 @@ def _lines(path: Path, factors: Mapping[str, str]) -> Iterator[_Draft]:
 def _filled(bag: Bag, factors: Mapping[str, str], warn: Callable[[str], None]) -> Iterator[_Draft]:
     assert bag.run
     command: str | tuple[str, ...]
+    words = list(map(secrets.revealed, [bag.run] if isinstance(bag.run, str) else bag.run))
     if bag.shell:
-        command = bag.run if isinstance(bag.run, str) else " ".join(bag.run)
+        command = " ".join(words)
     else:
-        command = tuple(template.split(bag.run) if isinstance(bag.run, str) else bag.run)
+        command = tuple(template.split(words[0]) if isinstance(bag.run, str) else words)
     if not command:
         raise BadInput("`run` holds no command")
     names = template.placeholders(" ".join(_words(command))) - factors.keys() - bag.sweep.keys()
@@ -92,7 +94,8 @@ def _filled(bag: Bag, factors: Mapping[str, str], warn: Callable[[str], None]) -
     rows = _rows(bag.parameters, sorted(names), given, warn) if bag.parameters else [{}]
     if len(rows) * math.prod(map(len, bag.sweep.values())) > MOST_TASKS:
         raise BadInput(f"the parameters make more than {MOST_TASKS:,} tasks")
-    for row, values in product(rows, product(*bag.sweep.values())):
+    levels = (map(secrets.revealed, values) for values in bag.sweep.values())
+    for row, values in product(rows, product(*levels)):
         yield command, row | dict(zip(bag.sweep, values, strict=True))
 
 

@@ -13,13 +13,14 @@ import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, TextIO, cast
 
-from joulefront.bags.slots import Setup, Slot, Task
+from joulefront.bags.file_table import FileTable
+from joulefront.bags.slots import DISK_FULL, Setup, Slot, Task
 
 _SYNC_S = 1.0  # a record outlives our death at once, and the node's after this long
 _SPARE_RANK_POLL_S = 0.05
@@ -66,6 +67,7 @@ def _feed(executor: Executor, orders: Orders) -> None:
     landed: SimpleQueue[Future[dict[str, Any]]] = SimpleQueue()
     start = time.monotonic()
     with _synced(orders.journal) as journal:
+        files, has_room = FileTable(journal), True
         while waiting or flying:
             while waiting and len(flying) < free:
                 (task, retries), now = waiting.popleft(), time.monotonic()
@@ -74,8 +76,13 @@ def _feed(executor: Executor, orders: Orders) -> None:
             task, retries, sent = flying.pop(future := landed.get())
             now = time.monotonic()
             attempt = future.result() | {"slot_s": now - sent, "end_s": now - start}
+            if "read" in attempt:
+                attempt["read"] = files.store(attempt["read"], attempt["host"], attempt["started"])
             print(json.dumps({"kind": "attempt", **attempt}), file=journal, flush=True)
-            if attempt["status"] != "ok" and retries:
+            has_room &= attempt["status"] != DISK_FULL
+            if not has_room:
+                waiting.clear()
+            elif attempt["status"] != "ok" and retries:
                 waiting.appendleft((task, retries - 1))
 
 
@@ -87,12 +94,13 @@ def on_this_node(orders: Orders) -> None:
     def claim() -> None:
         _here.slot = unclaimed.popleft()
 
-    with ThreadPoolExecutor(len(slots), initializer=claim) as pool:
-        try:
-            _feed(pool, orders)
-        finally:
-            for slot in slots:
-                slot.close()
+    with ExitStack() as stack:
+        for slot in slots:
+            stack.enter_context(closing(slot))
+        pool = stack.enter_context(ThreadPoolExecutor(len(slots), initializer=claim))
+        for slot in slots:
+            stack.callback(slot.stop)
+        _feed(pool, orders)
 
 
 def _as_a_rank(path: Path) -> None:
@@ -113,6 +121,8 @@ def _as_a_rank(path: Path) -> None:
         with MPICommExecutor(team) as executor:
             if executor and orders:
                 _feed(cast(Executor, executor), orders)
+    if is_slot:
+        _here.slot.close()
     everyone = world.Ibarrier()
     while not everyone.Test():  # a plain wait would spin beside the tasks
         time.sleep(_SPARE_RANK_POLL_S)

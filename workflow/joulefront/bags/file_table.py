@@ -1,7 +1,7 @@
 """How a stint's journal stores the files that its tasks read.
 
 Each distinct state of a file is written once, in a `files` record, and gets the next index. A task
-refers to its files by ranges of indices, so the thousand modules that all tasks import are one range.
+refers to its files by ranges of indices, so the modules that all tasks import are one range.
 """
 
 import json

@@ -2,26 +2,34 @@
 
 import fcntl
 import json
+import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from joulefront.bags.file_table import FILES
+from joulefront.bags.folder import require_own
 from joulefront.bags.probing import Reading
-from joulefront.bags.slots import Task
+from joulefront.bags.slots import DISK_FULL, INTERRUPTED, Task
 from joulefront.bags.space import Configuration
 from joulefront.bags.survey import Survey
 from joulefront.errors import JoulefrontError
 from joulefront.files import write_text
+from joulefront.measure import variables
 from joulefront.store.version import FORMAT_VERSION, require_readable
 
 Record = dict[str, Any]
-PROBE, RUN = "probe", "run"
+PROBE, RUN, ARRAY, REDO = "probe", "run", "array", "redo"  # the phases of stints
+QUEUED = "queued"  # the record of a task that was written into an array script
+_NO_VERDICT = (DISK_FULL, INTERRUPTED)
 _FIELDS = {
     "begin": {"phase"},
     "attempt": {"task", "key", "status", "code"},
+    FILES: {"first", "host", "time", "states"},
+    QUEUED: {"task", "key", "read"},
     "end": {"makespan_s", "energy_j", "energy_method", "energy_boundary", "energy_flags"},
 }
 
@@ -72,6 +80,7 @@ def append(path: Path, **record: object) -> None:
 
 class Ledger:
     def __init__(self, folder: Path) -> None:
+        require_own(folder)
         self.folder, self.logs = folder, folder / "logs"
         self.markers = folder / "done"  # an empty file for each task that an array job finished
         self.numbers = folder / "journal/numbers.json"
@@ -99,23 +108,37 @@ class Ledger:
         """The file of a new stint. Its `again` lists the tasks that are about to be repeated."""
         last = max((int(path.stem) for path in self.files()), default=0)
         path = self.folder / "journal" / f"{last + 1:06d}.jsonl"
+        facts["variables"] = variables.snapshot(os.environ)
         append(path, kind="begin", format_version=FORMAT_VERSION, phase=phase, **facts)
         return path
 
-    def latest(self) -> dict[str, Record]:
+    def latest(self, stints: Iterable[list[Record]] | None = None) -> dict[str, Record]:
         """Each task's last attempt, by key. A repeat that never ended may have spoilt its work."""
         found: dict[str, Record] = {}
-        for begin, *rest in self.stints():
+        for begin, *rest in self.stints() if stints is None else stints:
             for key in begin.get("again", []):
                 found.pop(key, None)
             found |= {each["key"]: each | {"phase": begin["phase"]} for each in attempts(rest)}
+        found = {k: each for k, each in found.items() if each["status"] not in _NO_VERDICT}
         return found | {path.name: {"status": "ok"} for path in self.markers.glob("*")}
 
     def unfinished(self, tasks: Sequence[Task]) -> list[Task]:
         latest = self.latest()
         return [task for task in tasks if latest.get(task.key, {}).get("status") != "ok"]
 
+    def reopen(self, tasks: Sequence[Task]) -> None:
+        """These finished tasks are to be done again."""
+        self.begin(REDO, again=[task.key for task in tasks])
+        for task in tasks:
+            (self.markers / task.key).unlink(missing_ok=True)
+
+    def why_untraced(self) -> str:
+        """Why the tracer had to stop a task in an earlier stint; empty if it never did."""
+        tried = (each for stint in self.stints() for each in attempts(stint))
+        return next((each["untraced"] for each in tried if each.get("stops_tracer")), "")
+
     def save(self, findings: Findings) -> None:
+        require_own(self.folder)
         write_text(self._findings, json.dumps(asdict(findings)))
 
     def findings(self, key: str) -> Findings | None:

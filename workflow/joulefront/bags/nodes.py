@@ -10,9 +10,11 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from joulefront import secrets
 from joulefront.bags import dispatch, ledger
 from joulefront.bags.metering import Drawn, Meter
-from joulefront.bags.slots import Setup, Task
+from joulefront.bags.output import DiskFull, full_folder
+from joulefront.bags.slots import DISK_FULL, Setup, Task
 from joulefront.bags.space import Configuration, NodeKind, Stint
 from joulefront.config.bags import Bag
 from joulefront.config.site import DEFAULT_MPI, Site
@@ -46,6 +48,7 @@ class Nodes:
         self.flags: set[str] = set()
         self._crews: dict[str, Crew] = {}
         self._tried: set[int] = set()
+        self._untraced = book.why_untraced()
 
     @contextmanager
     def held(self, settings: EnergySettings) -> Iterator[None]:
@@ -143,6 +146,11 @@ class Nodes:
         reports = [r for name in used for r in self._crews[name].end() if r.trace.host in placed]
         _require_knobs(reports)
         attempts = ledger.attempts(ledger.records(journal))
+        for each in attempts:
+            if each["status"] == DISK_FULL:
+                raise DiskFull(each["folder"])
+            if each.get("stops_tracer"):
+                self._untraced = each["untraced"]
         time_s = attempts[-1]["end_s"]
         read = [self._meters[r.trace.host].read(r.trace, attempts, time_s) for r in reports]
         drawn = [each for each in read if each] if all(read) else []
@@ -162,7 +170,9 @@ class Nodes:
     def _setup(self, each: Configuration, timeout_s: float | None) -> Setup:
         _, environment = self._crew.placed(Command([], {"OMP_NUM_THREADS": str(each.threads)}))
         cards, logs = each.cards_by_slot(self._bag.gpus), self._book.logs.absolute()
-        return Setup(each.at_once, each.factors, environment, cards, timeout_s, logs)
+        return Setup(
+            each.at_once, each.factors, environment, cards, timeout_s, logs, self._untraced
+        )
 
     def _on_ranks(self, orders: dispatch.Orders) -> None:
         launcher = self._site.launcher_of(DEFAULT_MPI)
@@ -180,9 +190,12 @@ class Nodes:
             ended = process.run([*start, *program], environment, path.parent, None)
         if ended.usage.code:
             self._crew.require_running()
+            if full := full_folder([str(self._book.folder)]):
+                raise DiskFull(full)
+            last_words = secrets.blank(ended.output).strip()[-600:]
             raise JoulefrontError(
                 f"the MPI engine ended with status {ended.usage.code}. Finished tasks are kept; "
-                f"run again for the rest. Its last words: {ended.output.strip()[-600:]}"
+                f"run again for the rest. Its last words: {last_words}"
             )
 
 

@@ -32,7 +32,9 @@ def numbered(listed: Sequence[Task], book: Ledger, save: bool = False) -> list[T
     if save and (new or not book.numbers.exists()):
         write_text(book.numbers, json.dumps(numbers))
     return [
-        task if task.number == numbers[task.key] else replace(task, number=numbers[task.key])
+        task
+        if task.number == numbers[task.key]
+        else replace(task, number=numbers[task.key], place=task.number)
         for task in listed
     ]
 

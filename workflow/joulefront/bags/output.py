@@ -8,10 +8,20 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
+from joulefront.errors import JoulefrontError
+
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 _TAIL_BYTES = 200_000
 _LONGEST_HELD_LINE_BYTES = 2**20
 _TRIAL = os.urandom(2**16)  # random, because some file systems compress
+
+
+class DiskFull(JoulefrontError):
+    def __init__(self, folder: str) -> None:
+        super().__init__(
+            f"the disk or quota of {folder} is full. Make room, and run again: finished tasks are "
+            "kept, and those whose output may have been cut are repeated"
+        )
 
 
 class Log:

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from joulefront.analysis.decision import describe_limits
-from joulefront.bags import ledger
+from joulefront.bags import ledger, wording
 from joulefront.bags.campaign import Campaign
 from joulefront.bags.ledger import Findings
 from joulefront.bags.plan import Plan
@@ -36,20 +36,19 @@ def plan_rows(found: Findings, planned: Plan) -> list[Row]:
 
 def outcome_row(campaign: Campaign, found: Findings | None, planned: Plan | None) -> Row:
     latest, tasks = campaign.ledger.latest(), campaign.tasks
-    tried = [(task, latest[task.key]) for task in tasks if task.key in latest]
-    failed = [(task, attempt) for task, attempt in tried if attempt["status"] != "ok"]
+    done = sum(latest.get(task.key, {}).get("status") == "ok" for task in tasks)
+    failures, changes = campaign.failures(), campaign.changes()
     row: Row = {
         "tasks": len(tasks),
-        "done": len(tried) - len(failed),
-        "failed": len(failed),
-        "failures": [
-            f"task {task.number}: {_cause(attempt)}; see {task.log(campaign.ledger.logs)}"
-            for task, attempt in failed[:_FAILURES_NAMED]
-        ],
+        "done": done,
+        "failed": len(failures),
+        "failures": failures[:_FAILURES_NAMED],
+        "changed": len(changes.tasks),
+        "changes": wording.change_sentences(changes, campaign.redo),
         "deadline_s": campaign.bag.deadline,
         "limits": describe_limits(campaign.bag) or None,
         "remedy": (planned and planned.remedy) or None,
-        "warnings": list(campaign.warnings),
+        "warnings": [*campaign.warnings, *wording.blind_spots(changes)],
     }
     if found:
         survey = found.survey
@@ -80,12 +79,6 @@ def outcome_row(campaign: Campaign, found: Findings | None, planned: Plan | None
         needs = f"the plan needs {choice.nodes} nodes, and was made on {held}"
         row["remedy"] = "; ".join(filter(None, [row["remedy"], needs]))
     return row
-
-
-def _cause(attempt: ledger.Record) -> str:
-    if attempt["status"] == "timeout":
-        return "timed out"
-    return f"exit status {attempt['code']}" if attempt["code"] > 0 else f"signal {-attempt['code']}"
 
 
 def _payoff(found: Findings) -> list[str]:

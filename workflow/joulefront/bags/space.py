@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Protocol
 
+from joulefront import secrets
 from joulefront.config.bags import Bag
 from joulefront.errors import BadInput
 from joulefront.units import counted, doublings
@@ -36,7 +37,8 @@ class Configuration:
     @property
     def factors(self) -> dict[str, object]:
         """What fills a command."""
-        return {"threads": self.threads, **dict(self.alternatives)}
+        values = {name: secrets.revealed(value) for name, value in self.alternatives}
+        return {"threads": self.threads, **values}
 
     def cards_by_slot(self, gpus: int) -> list[list[int]]:
         """Places among the node's GPUs. Slots share them only where there are too few."""
@@ -49,7 +51,8 @@ class Configuration:
             f"{counted(self.threads, 'thread')} each",
         ]
         words += [f"{name}={value:g}" for name, value in self.knobs]
-        return ", ".join(words + [f"{name}={value}" for name, value in self.alternatives])
+        words += [f"{name}={value}" for name, value in self.alternatives]
+        return secrets.MARKER.sub(r"${\1}", ", ".join(words))
 
 
 def configurations(bag: Bag, kinds: Sequence[NodeKind]) -> list[Configuration]:

@@ -3,6 +3,8 @@
 import os
 import re
 import shutil
+import stat
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -13,7 +15,8 @@ from joulefront.measure import dependencies
 from joulefront.measure.file_trace import LISTED, LOOKED_AT, FileTrace
 from joulefront.store.dependencies import FileState
 
-CLOCK_TICK_S = 0.02  # a file's time can lag behind the clock by this much
+_SHARED_FOR_S = 2.0
+_CLOCK_TICK_S = 0.02  # a file's time can lag behind the clock by this much
 _DEVICES = re.compile(r"/(proc|sys|dev(?!/shm/))/")
 _PROGRAM = re.compile(r"(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*([\w./+-]+)")
 _FOLDER_BYTES, _FOLDER_BYTES_A_FILE = 2**15, 200
@@ -57,30 +60,53 @@ def guessed(argv: Sequence[str], folder: Path, started: float) -> FileTrace:
     return FileTrace.merged([named, *programs])
 
 
-def files_of(
-    trace: FileTrace, argv: Sequence[str], folder: Path, bag: Sequence[Path], started: float
-) -> TaskFiles:
-    """Nothing inside the `bag`'s own folders is an input."""
-    # An input that the task only linked to, or made executable, is still an input.
-    written = {
-        name
-        for name in trace.written
-        if not _DEVICES.match(name) and not (name in trace.used and _is_older(name, started))
-    }
-    # It may have read its own output by another path: through a link, or in a renamed folder.
-    own_names = {name.rpartition("/")[2] for name in written}
-    used = {
-        name: LOOKED_AT if use == LISTED and _is_crowded(name, len(trace.used)) else use
-        for name, use in trace.used.items()
-        if name.rpartition("/")[2] not in own_names or _is_older(name, started)
-    }
-    named = dependencies.named_in(words_of(argv), folder) if LISTED in used.values() else ()
-    read = dependencies.states(FileTrace(used, written), folder, named, ours=bag)
-    return TaskFiles(read, sorted(name.removeprefix(f"{folder}/") for name in written))
+class Inspector:
+    """Turns the traces of tasks that run in one `folder` into the states of their files."""
+
+    def __init__(self, folder: Path, ours: Sequence[Path] = ()) -> None:
+        self._folder, self._ours = folder, ours
+        self._shared_states = lru_cache(maxsize=16)(self._states)
+
+    def _states(self, used: frozenset[tuple[str, str]], _period: int) -> list[FileState]:
+        return dependencies.states(FileTrace(dict(used)), self._folder, ours=self._ours)
+
+    def files(self, trace: FileTrace, argv: Sequence[str], started: float) -> TaskFiles:
+        # An input that the task only linked to, or made executable, is still an input.
+        written = {
+            name
+            for name in trace.written
+            if not _DEVICES.match(name) and not (name in trace.used and _is_older(name, started))
+        }
+        # It may have read its own output by another path: through a link, or in a renamed folder.
+        own_names = {name.rpartition("/")[2] for name in written}
+        used = {
+            name: LOOKED_AT if use == LISTED and _is_crowded(name, len(trace.used)) else use
+            for name, use in trace.used.items()
+            if name not in written
+            and (name.rpartition("/")[2] not in own_names or _is_older(name, started))
+        }
+        # Most tasks use the same libraries and modules, which need no new look for each of them.
+        named, inside = dependencies.named_in(words_of(argv), self._folder), f"{self._folder}/"
+        own = {n: use for n, use in used.items() if n in named or f"{n}/".startswith(inside)}
+        shared = frozenset(used.items() - own.items())
+        read = [*self._shared_states(shared, int(time.monotonic() / _SHARED_FOR_S))]
+        if own:
+            states = dependencies.states(FileTrace(own), self._folder, named, ours=self._ours)
+            read += [state for state in states if not _is_a_flag(state)]
+        return TaskFiles(read, sorted(name.removeprefix(inside) for name in written))
 
 
-def _is_older(name: str, time: float) -> bool:
-    return os.path.isfile(name) and os.path.getmtime(name) < time - CLOCK_TICK_S  # noqa: PTH113, PTH204
+def _is_a_flag(state: FileState) -> bool:
+    """A missing or empty file that was only tested for, as in `test -e STOP`, steers a run."""
+    return state.use == LOOKED_AT and state.size <= 0 and not state.path.startswith("/")
+
+
+def _is_older(name: str, started: float) -> bool:
+    try:
+        status = Path(name).stat()
+    except (OSError, ValueError):
+        return False
+    return stat.S_ISREG(status.st_mode) and status.st_mtime < started - _CLOCK_TICK_S
 
 
 def _is_crowded(folder: str, used: int) -> bool:

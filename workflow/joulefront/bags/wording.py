@@ -1,10 +1,65 @@
 """The rows of a bag in words, for the terminal and the report alike."""
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import TYPE_CHECKING
 
 from joulefront.energy.channel import MODELLED
 from joulefront.store.parquet import Row
 from joulefront.units import counted, format_duration, format_energy
+
+if TYPE_CHECKING:
+    from joulefront.bags.changes import Changes
+    from joulefront.bags.ledger import Record
+    from joulefront.bags.slots import Task
+
+_MOST_RANGES, _MOST_CAUSES = 20, 10
+
+
+def numbered(tasks: Sequence[Task]) -> str:
+    """Such as `task 4`, or `5 tasks (1-4, 9)`."""
+    if len(tasks) == 1:
+        return str(tasks[0])
+    numbers = enumerate(sorted(task.number for task in tasks))
+    runs = [[n for _, n in run] for _, run in groupby(numbers, lambda pair: pair[1] - pair[0])]
+    ranges = [f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs[:_MOST_RANGES]]
+    more = ", ..." if len(runs) > _MOST_RANGES else ""
+    return f"{counted(len(tasks), 'task')} ({', '.join(ranges)}{more})"
+
+
+def cause(attempt: Record) -> str:
+    if attempt["status"] == "timeout":
+        return "timed out"
+    code = attempt["code"]
+    return attempt.get("cause") or (f"exit status {code}" if code > 0 else f"signal {-code}")
+
+
+def change_sentences(changes: Changes, redo: str) -> list[str]:
+    """Which finished tasks have changed inputs, and last the command that redoes them."""
+    by_cause = defaultdict(list)
+    for task, why in changes.causes:
+        by_cause[why].append(task)
+    groups = list(by_cause.items())
+    if others := [task for _, tasks in groups[_MOST_CAUSES:] for task in tasks]:
+        groups[_MOST_CAUSES:] = [("other inputs have changed", others)]
+    sentences = [f"Since {numbered(tasks)} ran, {why}." for why, tasks in groups]
+    return [*sentences, f"To redo just those tasks: {redo}"] if sentences else []
+
+
+def blind_spots(changes: Changes) -> Iterator[str]:
+    if changes.unrecorded:
+        yield (
+            f"The journal does not say what {counted(changes.unrecorded, 'finished task')} read, "
+            "so a change to their inputs would go unnoticed."
+        )
+    for why, count in changes.guessed.items():
+        yield (
+            f"Of {counted(count, 'task')}, only the programs and files that the command names are "
+            f"watched for changes: {why}."
+        )
 
 
 def energy_kind(row: Row) -> str:
@@ -27,7 +82,10 @@ def survey_sentences(row: Row) -> Iterator[str]:
 
 def tally(row: Row) -> str:
     failed = f", {row['failed']:,} failed" if row["failed"] else ""
-    return f"{row['done']:,} of {counted(row['tasks'], 'task')} done{failed}"
+    changed = (
+        f", but {row['changed']:,} with inputs that have changed" if row.get("changed") else ""
+    )
+    return f"{row['done']:,} of {counted(row['tasks'], 'task')} done{failed}{changed}"
 
 
 def summary(row: Row) -> str:

@@ -1,6 +1,7 @@
 """joulefront bag: estimate, plan and run a bag of independent tasks."""
 
 import json
+import shlex
 import sys
 from dataclasses import asdict
 from pathlib import Path
@@ -103,12 +104,21 @@ def _levels(flag: str, pairs: list[str] | None) -> dict[str, list[str]] | None:
 
 def _remembered(folder: Path, given: dict[str, Any]) -> dict[str, Any]:
     """The options of earlier calls on the same tasks hold until they are given anew."""
-    given = {name: value for name, value in given.items() if value is not None}
-    path = folder / _OPTIONS
-    try:
-        earlier = dict(json.loads(path.read_text())) if path.exists() else {}
-    except (ValueError, TypeError):
-        raise BadInput(f"{path} is damaged: delete it, and give the options again") from None
+    from joulefront.bags.folder import require_own
+    from joulefront.bags.masking import hidden
+
+    require_own(folder)
+    given = hidden({name: value for name, value in given.items() if value is not None})
+    path, earlier = folder / _OPTIONS, {}
+    if path.exists():
+        try:
+            earlier = hidden(json.loads(path.read_text()))
+        except (ValueError, TypeError, AttributeError):
+            earlier = {}
+        if not isinstance(earlier.get("tasks") or earlier.get("run"), str):
+            raise BadInput(
+                f"{path} is damaged, or is not this bag's: move it away, and give the options again"
+            )
     is_same = all(earlier.get(key) == given[key] for key in ("tasks", "run") if key in given)
     options = (earlier if is_same else {}) | given
     if not options.keys() & {"tasks", "run"}:
@@ -122,7 +132,7 @@ def plan_or_run(
     context: typer.Context,
     tasks: Annotated[Path | None, typer.Argument(help="One shell command a line.")] = None,
     run: Annotated[str | None, option("CMD", "Or a template with {parameters}.")] = None,
-    shell: Annotated[bool | None, _flag("--shell", "Run the template through sh.")] = None,
+    shell: Annotated[bool | None, _flag("--shell", "Run the template through bash.")] = None,
     sweep: Annotated[list[str] | None, option("NAME=A,B", "A parameter's values.")] = None,
     parameters: Annotated[Path | None, option("TABLE", "Parameters, a row a task.")] = None,
     deadline: Annotated[str | None, option("TIME", "For the run; `none` lifts it.")] = None,
@@ -141,6 +151,9 @@ def plan_or_run(
     sample: Annotated[float | None, option("SHARE", "The most to sample. Default: 0.1.")] = None,
     retries: Annotated[int | None, option("N", "Further attempts at a failed task.")] = None,
     timeout: Annotated[str | None, option("TIME", "End a task after so long.")] = None,
+    redo_changed: Annotated[
+        bool, _flag("--redo-changed", "Run finished tasks again if their inputs have changed.")
+    ] = False,
     out: Annotated[Path | None, option("DIR", "Default: the file's name, and .bag.")] = None,
     array: Annotated[
         Path | None, option("FILE", "Write a Slurm array script; run nothing.")
@@ -149,7 +162,9 @@ def plan_or_run(
     sysfs: Annotated[Path, option("ROOT", "Where sensors and knobs are.")] = Path("/sys"),
     as_json: JsonFlag = False,
 ) -> None:
+    from joulefront.bags.array import require_replaceable
     from joulefront.bags.campaign import Campaign
+    from joulefront.bags.masking import require_secrets
     from joulefront.config.bags import Bag
     from joulefront.config.site import Site
     from joulefront.config.study import EnergySettings
@@ -167,9 +182,16 @@ def plan_or_run(
     }
     folder = out or Path(f"{tasks.name if tasks else 'template'}.bag")
     options = _remembered(folder, given)
+    require_secrets(options)
+    if array:
+        require_replaceable(array)
     site = parsed(Site, launcher=launcher)
     campaign = Campaign(parsed(Bag, **options), folder, parsed(EnergySettings, sysfs=sysfs), site)
-    write_text(folder / _OPTIONS, json.dumps(options))
+    where = [*([str(tasks)] if tasks else []), *(["--out", str(out)] if out else [])]
+    campaign.redo = shlex.join(["joulefront", "bag", "run", *where, "--redo-changed"])
+    campaign.redoes_changed = redo_changed
+    with campaign.claimed():
+        write_text(folder / _OPTIONS, json.dumps(options))
     prepare_to_launch()
     if context.info_name == "run" and not array:
         _run(campaign, as_json)
@@ -188,7 +210,8 @@ def _plan(campaign: "Campaign", array: Path | None, as_json: bool) -> None:
     schedules = rows.plan_rows(found, planned) if found and planned else []
     front = [each for each in schedules if each["on_front"]]
     choice = next((each for each in schedules if each["recommended"]), None)
-    lines = [*wording.survey_sentences(row), "", f"{wording.tally(row)}."]
+    lines = [*wording.survey_sentences(row), "", *row["failures"], *row["changes"]]
+    lines.append(f"{wording.tally(row)}.")
     lines += ["The rest:", *wording.plan_lines(row, front, choice)] if planned else []
     data = row | {"front": front, "recommended": choice, "schedules": schedules}
     emit(as_json, data, "\n".join(lines))
@@ -196,6 +219,7 @@ def _plan(campaign: "Campaign", array: Path | None, as_json: bool) -> None:
         raise campaign.no_choice(planned.remedy)
     if array and planned and planned.choice:
         write_array(array, campaign, planned.choice, left)
+    raise typer.Exit(1 if row["changed"] else 0)
 
 
 def _run(campaign: "Campaign", as_json: bool) -> None:
@@ -203,6 +227,6 @@ def _run(campaign: "Campaign", as_json: bool) -> None:
 
     campaign.run()
     row = rows.outcome_row(campaign, campaign.findings(), None)
-    lines = [*wording.survey_sentences(row), "", *wording.run_lines(row), f"{wording.tally(row)}."]
-    emit(as_json, row, "\n".join(lines))
-    raise typer.Exit(0 if row["done"] == row["tasks"] else 1)
+    lines = [*wording.survey_sentences(row), "", *wording.run_lines(row), *row["changes"]]
+    emit(as_json, row, "\n".join([*lines, f"{wording.tally(row)}."]))
+    raise typer.Exit(0 if row["done"] == row["tasks"] and not row["changed"] else 1)

@@ -49,7 +49,7 @@ class Bag(Limits):
     run: Text | list[Text] | None = None
     """Or a template: it is split into arguments, then each `{parameter}` is filled."""
     shell: bool = False
-    """Run the template through `sh`. Filled values are quoted."""
+    """Run the template through bash. Filled values are quoted."""
     sweep: dict[Identifier, Levels[Text]] = Field(default={})
     """The template's parameters. Each combination of values is a task."""
     parameters: Path | None = None

@@ -8,8 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from joulefront.bags import wording
 from joulefront.config.reading import Mistake
 from joulefront.errors import BadInput
+from joulefront.files import write_text
 from joulefront.machine.layout import Layout
 from joulefront.measure.cluster import sbatch
 from joulefront.measure.plan import FAILED
@@ -27,11 +29,10 @@ _UNPLANNED_S = 12 * 3600  # asked for a sample where no deadline gives a hint
 
 
 def why_unfinished(spec: Spec) -> list[str]:
-    """One message for each bag of commands that is not finished, as its journal stands now."""
+    """Why bags of commands are not finished, or are out of date; empty if none is."""
     names = [name for name, bag in spec.study.bags.items() if bag.has_commands]
     if not names:
         return []
-    from joulefront.bags import wording
     from joulefront.bags.campaign import Campaign
     from joulefront.bags.rows import outcome_row
 
@@ -44,6 +45,8 @@ def why_unfinished(spec: Spec) -> list[str]:
         if row["done"] < row["tasks"] and not is_only_planned:
             retry = " `--config remeasure=failed` tries those again." if row["failed"] else ""
             reasons.append(f"The bag {name} is not finished: {wording.tally(row)}.{retry}")
+        if row["changes"]:
+            reasons.append(" ".join([f"The bag {name} is out of date.", *row["changes"]]))
     return reasons
 
 
@@ -66,7 +69,7 @@ class BagJobs:
         return slug(name), campaign
 
     def _choice(self, campaign: Campaign) -> Schedule | None:
-        found, left = campaign.findings(), len(campaign.unfinished())
+        found, left = campaign.findings(), len(campaign.to_do())
         return campaign.plan(found, left).choice if found and left else None
 
     def _stages_due(self, campaign: Campaign) -> list[str]:
@@ -75,8 +78,10 @@ class BagJobs:
 
         asked, latest = self._spec.study.remeasure, campaign.ledger.latest()
         retries = asked is True or FAILED in (asked or ())
-        phases = (latest.get(task.key, {}).get("phase") for task in campaign.unfinished())
-        if not any(retries or phase != ledger.RUN for phase in phases):
+        tried = (latest.get(task.key, {}) for task in campaign.to_do())
+        if not any(
+            retries or each.get("phase") != ledger.RUN or each["status"] == "ok" for each in tried
+        ):
             return []
         if not campaign.findings():
             return [PLAN, EXECUTE] if campaign.bag.execute else [PLAN]
@@ -96,13 +101,28 @@ class BagJobs:
                 self._files.bag_stamp(stage, name).unlink(missing_ok=True)
 
     def journals(self) -> list[Path]:
-        return [path for each in self._campaigns.values() for path in each.ledger.files()[-1:]]
+        """The files that the bags' table must be newer than.
+
+        A change to a task's input touches no journal, so it is noted in a file of its own.
+        """
+        paths = []
+        for name, campaign in self._campaigns.items():
+            note = self._files.bag_stamp("changes", name)
+            text = "\n".join(wording.change_sentences(campaign.changes(), campaign.redo))
+            if text != (note.read_text(encoding="utf-8") if note.exists() else ""):
+                write_text(note, text)
+            paths += [*campaign.ledger.files()[-1:], *filter(Path.exists, [note])]
+        return paths
 
     def sentences(self) -> Iterator[str]:
         for name, due in self._due.items():
+            campaign = self._campaigns[name]
+            left = len(campaign.to_do())
+            if done := len(campaign.tasks) - left:
+                yield f"The bag {name} skips {counted(done, 'task')} as already done."
             if due:
-                left = counted(len(self._campaigns[name].unfinished()), "task")
-                yield f"The bag {name} has {left} to {' and '.join(due)}, outside any `budget`."
+                tasks = counted(left, "task")
+                yield f"The bag {name} has {tasks} to {' and '.join(due)}, outside any `budget`."
 
     def requests(self) -> list[sbatch.JobRequest]:
         return [self.request(due[0], name) for name, due in self._due.items() if due]

@@ -47,6 +47,8 @@ def _of_commands(bag: Row, plans: list[Row]) -> Iterator[Block]:
         yield Table(("Plan or run", "Tasks", "Schedule", "Makespan", "Energy"), rows)
     if bag["failures"]:
         yield Table(["The first failures"], [[text] for text in bag["failures"]])
+    if bag.get("changes"):
+        yield Table(["Finished tasks that are out of date"], [[text] for text in bag["changes"]])
     if plans:
         yield _plan_plot(bag, plans)
 
