@@ -11,7 +11,7 @@ import numpy as np
 
 from joulefront import secrets
 from joulefront.analysis.decision import describe_limits
-from joulefront.bags import changes, ledger, numbering, plan, wording
+from joulefront.bags import changes, ledger, masking, numbering, plan, wording
 from joulefront.bags.commands import read_tasks
 from joulefront.bags.estimate import Forecast
 from joulefront.bags.ledger import Findings, Ledger, Record
@@ -52,6 +52,8 @@ def say(text: str) -> None:
 
 class Campaign:
     def __init__(self, bag: Bag, folder: Path, energy: EnergySettings, site: Site) -> None:
+        if bag.alternatives:  # their values are in labels, and in the stored survey
+            bag = bag.model_copy(update=masking.hidden({"alternatives": bag.alternatives}))
         self.bag, self.ledger = bag, Ledger(folder)
         self.warnings: list[str] = []
         self.redo = f"`joulefront run --config remeasure={CHANGED}`"  # runs the changed tasks again

@@ -39,7 +39,7 @@ def read_tasks(bag: Bag, warn: Callable[[str], None] = lambda _: None) -> list[T
     for number, draft in enumerate(drafts, 1):
         seen[key := digest(draft)] += 1  # a command that is listed twice is two tasks
         tasks.append(Task(number, f"{key}-{seen[key]}", *draft))
-    program = tasks[0].argv(factors)[0]
+    program = secrets.revealed(tasks[0].argv(factors)[0])
     if not shutil.which(program):
         raise BadInput(f"'{program}' is not found, or is not executable")
     return tasks
@@ -82,11 +82,10 @@ def _lines(path: Path, factors: Mapping[str, str]) -> Iterator[_Draft]:
 def _filled(bag: Bag, factors: Mapping[str, str], warn: Callable[[str], None]) -> Iterator[_Draft]:
     assert bag.run
     command: str | tuple[str, ...]
-    words = list(map(secrets.revealed, [bag.run] if isinstance(bag.run, str) else bag.run))
     if bag.shell:
-        command = " ".join(words)
+        command = bag.run if isinstance(bag.run, str) else " ".join(bag.run)
     else:
-        command = tuple(template.split(words[0]) if isinstance(bag.run, str) else words)
+        command = tuple(template.split(bag.run) if isinstance(bag.run, str) else bag.run)
     if not command:
         raise BadInput("`run` holds no command")
     names = template.placeholders(" ".join(_words(command))) - factors.keys() - bag.sweep.keys()
@@ -94,8 +93,7 @@ def _filled(bag: Bag, factors: Mapping[str, str], warn: Callable[[str], None]) -
     rows = _rows(bag.parameters, sorted(names), given, warn) if bag.parameters else [{}]
     if len(rows) * math.prod(map(len, bag.sweep.values())) > MOST_TASKS:
         raise BadInput(f"the parameters make more than {MOST_TASKS:,} tasks")
-    levels = (map(secrets.revealed, values) for values in bag.sweep.values())
-    for row, values in product(rows, product(*levels)):
+    for row, values in product(rows, product(*bag.sweep.values())):
         yield command, row | dict(zip(bag.sweep, values, strict=True))
 
 

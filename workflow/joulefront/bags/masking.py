@@ -1,7 +1,7 @@
 """Keeps a bag's secrets out of its logs, its journal and the options that it remembers."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from joulefront import secrets
@@ -14,7 +14,10 @@ def secrets_in(words: Sequence[str], values: Mapping[str, str]) -> set[str]:
     """Among a command's words, and among variables or parameters."""
     found = {value for name, value in values.items() if secrets.is_secret(name, value)}
     for index, word in enumerate(words):
-        found |= {word[start:end] for start, end, _ in secrets.find(word, words[:index])}
+        found |= {
+            word[start:end]
+            for start, end, _ in secrets.find(word, words[max(index - 20, 0) : index])
+        }
     for value in values.values():
         found |= {value[start:end] for start, end, _ in secrets.find(value)}
     return {value for value in found if not value.startswith("$")}
@@ -38,19 +41,24 @@ class Mask:
         return data
 
 
-def hidden(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options of a bag, with a marker in place of each secret."""
+def _mapped(options: Mapping[str, Any], change: Callable[[str, str], str]) -> dict[str, Any]:
+    """`change` gets each text that may hold a secret, and the name of its factor if it has one."""
     found = dict(options)
     if isinstance(found.get("run"), str):
-        found["run"] = _hidden(found["run"])
+        found["run"] = change(found["run"], "")
     for key in found.keys() & {"sweep", "alternatives"}:
         found[key] = {
-            name: [_hidden(value, name) for value in values] for name, values in found[key].items()
+            name: [change(value, name) for value in values] for name, values in found[key].items()
         }
     return found
 
 
-def _hidden(text: str, name: str = "") -> str:
+def hidden(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options of a bag, with a marker in place of each secret."""
+    return _mapped(options, _hidden)
+
+
+def _hidden(text: str, name: str) -> str:
     is_whole = name and secrets.is_secret(name, text)
     for start, end, variable in reversed(
         [(0, len(text), name.upper())] if is_whole else secrets.find(text)
@@ -61,8 +69,8 @@ def _hidden(text: str, name: str = "") -> str:
     return text
 
 
-def require_secrets(options: Mapping[str, Any]) -> None:
-    """A remembered option lacks its secret, unless the variable that its marker names has it."""
+def revealed(options: Mapping[str, Any]) -> dict[str, Any]:
+    """With their secrets: those of this call, or those in the variables that the markers name."""
     for key in _OPTIONS_WITH_SECRETS:
         for marker in secrets.MARKER.finditer(str(options.get(key))):
             name, value = marker[1], os.environ.get(marker[1], "")
@@ -73,3 +81,4 @@ def require_secrets(options: Mapping[str, Any]) -> None:
                     f"--{key.removesuffix('s')} held a secret, which is not stored: give that "
                     f"option again, or put the secret in the variable {name}"
                 )
+    return _mapped(options, lambda text, _: secrets.revealed(text))

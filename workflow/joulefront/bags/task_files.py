@@ -1,6 +1,5 @@
 """Which files a task read and wrote, worked out on its node as soon as it has ended."""
 
-import os
 import re
 import shutil
 import stat

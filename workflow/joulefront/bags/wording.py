@@ -93,7 +93,9 @@ def summary(row: Row) -> str:
     if row["label"]:
         actual, bound = map(format_duration, (row["actual_makespan_s"], row["makespan_upper_s"]))
         text += f"; the run took {actual}, against a bound of {bound}"
-    return "; ".join(filter(None, [text, row["remedy"], *row["failures"][:1]])) + "."
+    text = "; ".join(filter(None, [text, row["remedy"], *row["failures"][:1]])) + "."
+    changes = row.get("changes") or []
+    return " ".join([text, *changes[:1], *changes[-1:]])
 
 
 def plan_lines(row: Row, front: list[Row], choice: Row | None) -> Iterator[str]:

@@ -164,7 +164,7 @@ def plan_or_run(
 ) -> None:
     from joulefront.bags.array import require_replaceable
     from joulefront.bags.campaign import Campaign
-    from joulefront.bags.masking import require_secrets
+    from joulefront.bags.masking import revealed
     from joulefront.config.bags import Bag
     from joulefront.config.site import Site
     from joulefront.config.study import EnergySettings
@@ -182,11 +182,11 @@ def plan_or_run(
     }
     folder = out or Path(f"{tasks.name if tasks else 'template'}.bag")
     options = _remembered(folder, given)
-    require_secrets(options)
+    bag = parsed(Bag, **revealed(options))
     if array:
         require_replaceable(array)
     site = parsed(Site, launcher=launcher)
-    campaign = Campaign(parsed(Bag, **options), folder, parsed(EnergySettings, sysfs=sysfs), site)
+    campaign = Campaign(bag, folder, parsed(EnergySettings, sysfs=sysfs), site)
     where = [*([str(tasks)] if tasks else []), *(["--out", str(out)] if out else [])]
     campaign.redo = shlex.join(["joulefront", "bag", "run", *where, "--redo-changed"])
     campaign.redoes_changed = redo_changed
