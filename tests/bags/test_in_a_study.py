@@ -3,7 +3,7 @@ import contextlib
 import pytest
 
 from joulefront.errors import BadInput
-from joulefront.pipeline.bags import BagJobs, why_unfinished
+from joulefront.pipeline.bags import BagJobs
 from joulefront.pipeline.files import Files
 from report.constructed import text_of
 
@@ -24,22 +24,13 @@ def test_a_study_plans_and_runs_its_bags(study):
     assert _due(study) == []
     (sentence,) = _due(study, remeasure="failed")
     assert "1 task to run" in sentence
-    late, mine = _reasons(study)
-    assert "20 of 21 tasks done, 1 failed" in mine and "late is not finished" in late
 
     study.write("in", "new")
-    assert "Since task 8 ran, in has changed" in _reasons(study)[-1]
-    study.run()
+    assert "Since task 8 ran, in has changed" in study.run().stdout
     assert "remeasure=changed" in text_of((study.results / "report.html").read_text())
     study.run("--config", "remeasure=changed")
     assert (study.folder / "ran").read_text().split()[20:] == ["7"]
     assert [row["changed"] for row in study.rows("bags")] == [0, 0]
-
-
-def _reasons(study):
-    spec = study.plan().spec
-    with contextlib.chdir(study.folder):
-        return why_unfinished(spec)
 
 
 def _due(study, **overrides):

@@ -151,7 +151,7 @@ def test_an_array_waits_for_background_work_and_sees_crashes():
 
 @pytest.mark.parametrize(
     ("task", "out", "outputs"),
-    [("", "disk/bag", "disk/bag/logs/000/*.log"), ("> disk/$JOULEFRONT_TASK", "bag", "disk/*")],
+    [("", "disk/bag", "disk/bag/logs/000/*"), ("> disk/$JOULEFRONT_TASK", "bag", "disk/*")],
 )
 def test_output_that_a_full_disk_cut_is_made_again(task, out, outputs):
     if run("unshare", "-rm", "true").returncode:
@@ -281,7 +281,8 @@ def test_what_the_bag_wrote_and_a_new_login_or_place_change_nothing(monkeypatch,
     ]
     bag = finished(lines, at_once=1)
     assert (bag.unfinished(), changed(bag)) == ([], {})
-    for name in ("SSH_CONNECTION", "SLURM_JOB_ID", "XDG_SESSION_ID", "NOBODY_READS_THIS"):
+    others = "SHELL", "OMP_PLACES", "RENEWED_TOKEN"
+    for name in ("SSH_CONNECTION", "SLURM_JOB_ID", "XDG_SESSION_ID", "NOBODY_READS_THIS", *others):
         monkeypatch.setenv(name, "7")
     copy = tmp_path_factory.mktemp("elsewhere") / "copy"
     monkeypatch.chdir(shutil.copytree(Path.cwd(), copy, symlinks=True))

@@ -163,6 +163,8 @@ class Campaign:
             say(f"Skipping what is already done: {wording.numbered(done)}.")
         if not open_keys:
             return
+        for sentence in wording.change_sentences(self.changes(), self.redo) if done else ():
+            say(sentence)  # before the rest is run, which may take hours or end in an error
         with self._nodes() as nodes:
             found = self.findings()
             kind = nodes.meter.method, nodes.meter.boundary

@@ -11,9 +11,11 @@ from pathlib import Path
 from joulefront.bags.changed_variables import ChangedVariables
 from joulefront.bags.file_table import stored_states
 from joulefront.bags.ledger import QUEUED, Ledger, Record, attempts
+from joulefront.bags.masking import public_variables
 from joulefront.bags.slots import Task
 from joulefront.measure import dependencies
 from joulefront.measure.file_trace import LISTED, LOOKED_AT
+from joulefront.measure.variables import snapshot
 from joulefront.store.dependencies import FileState
 
 _MOST_NAMESAKES = 20  # among more outputs of one name, no link to the file is sought
@@ -76,10 +78,11 @@ def _modified(file: Path) -> float:
 def find(book: Ledger, tasks: Sequence[Task], folder: Path) -> Changes:
     """Each distinct file is looked at once for each stint, however many tasks have read it."""
     stints = list(book.stints())
-    latest, outputs = book.latest(stints), _Outputs(stints, folder)
+    latest, outputs = book.latest(), _Outputs(stints, folder)
     done = {task.key: task for task in tasks if latest.get(task.key, {}).get("status") == "ok"}
     by_array = {path.name: _modified(path) for path in book.markers.glob("*")}
     array_end = max(by_array.values(), default=0)
+    now = snapshot(public_variables())
     found, recorded = Changes(), set()
     for stint in reversed(stints):
         records = [
@@ -93,7 +96,7 @@ def find(book: Ledger, tasks: Sequence[Task], folder: Path) -> Changes:
         # Nobody saw what an array's tasks wrote, so all that changed while it ran is their work.
         since = array_end if records[0]["kind"] == QUEUED else 0
         inputs = _Inputs(stint, folder, outputs, since)
-        variables = ChangedVariables(stint, inputs.states, folder)
+        variables = ChangedVariables(stint, inputs.states, now, folder)
         for record in records:
             if record["key"] in recorded:
                 continue

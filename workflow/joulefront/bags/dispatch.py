@@ -75,7 +75,8 @@ def _feed(executor: Executor, orders: Orders) -> None:
                 future.add_done_callback(landed.put)
             task, retries, sent = flying.pop(future := landed.get())
             now = time.monotonic()
-            attempt = future.result() | {"slot_s": now - sent, "end_s": now - start}
+            attempt = future.result()
+            attempt |= {"slot_s": now - sent, "end_s": now - start}
             if "read" in attempt:
                 attempt["read"] = files.store(attempt["read"], attempt["host"], attempt["started"])
             print(json.dumps({"kind": "attempt", **attempt}), file=journal, flush=True)

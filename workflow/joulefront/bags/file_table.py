@@ -43,7 +43,7 @@ def stored_states(
     """Each after its index, and with the host that saw it and when. Damaged ones are left out."""
     for record in stint:
         if record["kind"] == FILES:
-            with suppress(TypeError):
-                states = [FileState(*each[:-1], tuple(each[-1])) for each in record["states"]]
+            with suppress(TypeError, msgspec.ValidationError):
+                states = msgspec.convert(record["states"], list[FileState])
                 for index, state in enumerate(states, record["first"]):
                     yield index, state, record["host"], record["time"]

@@ -2,9 +2,8 @@
 
 import fcntl
 import json
-import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -12,6 +11,7 @@ from typing import Any
 
 from joulefront.bags.file_table import FILES
 from joulefront.bags.folder import require_own
+from joulefront.bags.masking import public_variables
 from joulefront.bags.probing import Reading
 from joulefront.bags.slots import DISK_FULL, INTERRUPTED, Task
 from joulefront.bags.space import Configuration
@@ -19,6 +19,7 @@ from joulefront.bags.survey import Survey
 from joulefront.errors import JoulefrontError
 from joulefront.files import write_text
 from joulefront.measure import variables
+from joulefront.measure.dependencies import signature
 from joulefront.store.version import FORMAT_VERSION, require_readable
 
 Record = dict[str, Any]
@@ -84,6 +85,7 @@ class Ledger:
         self.folder, self.logs = folder, folder / "logs"
         self.markers = folder / "done"  # an empty file for each task that an array job finished
         self.numbers = folder / "journal/numbers.json"
+        self._parsed: dict[Path, tuple[object, list[Record]]] = {}
         self._findings = folder / "survey.json"
 
     @contextmanager
@@ -102,20 +104,26 @@ class Ledger:
         return sorted(p for p in self.folder.glob("journal/*.jsonl") if p.stem.isdecimal())
 
     def stints(self) -> Iterator[list[Record]]:
-        return filter(None, map(records, self.files()))
+        """A file is parsed again only once it has changed."""
+        for path in self.files():
+            signed = signature(path)
+            if self._parsed.get(path, (None,))[0] != signed:
+                self._parsed[path] = signed, records(path)
+            if stint := self._parsed[path][1]:
+                yield stint
 
     def begin(self, phase: str, **facts: object) -> Path:
         """The file of a new stint. Its `again` lists the tasks that are about to be repeated."""
         last = max((int(path.stem) for path in self.files()), default=0)
         path = self.folder / "journal" / f"{last + 1:06d}.jsonl"
-        facts["variables"] = variables.snapshot(os.environ)
+        facts["variables"] = variables.snapshot(public_variables())
         append(path, kind="begin", format_version=FORMAT_VERSION, phase=phase, **facts)
         return path
 
-    def latest(self, stints: Iterable[list[Record]] | None = None) -> dict[str, Record]:
+    def latest(self) -> dict[str, Record]:
         """Each task's last attempt, by key. A repeat that never ended may have spoilt its work."""
         found: dict[str, Record] = {}
-        for begin, *rest in self.stints() if stints is None else stints:
+        for begin, *rest in self.stints():
             for key in begin.get("again", []):
                 found.pop(key, None)
             found |= {each["key"]: each | {"phase": begin["phase"]} for each in attempts(rest)}

@@ -23,6 +23,11 @@ def secrets_in(words: Sequence[str], values: Mapping[str, str]) -> set[str]:
     return {value for value in found if not value.startswith("$")}
 
 
+def public_variables() -> dict[str, str]:
+    """Our environment without its secrets, so that a new token is no change of a task's input."""
+    return {name: text for name, text in os.environ.items() if not secrets_in((), {name: text})}
+
+
 class Mask:
     """Blanks one task's secrets. Nearly all text has none, so it first just looks for them."""
 

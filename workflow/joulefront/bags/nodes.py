@@ -146,11 +146,11 @@ class Nodes:
         reports = [r for name in used for r in self._crews[name].end() if r.trace.host in placed]
         _require_knobs(reports)
         attempts = ledger.attempts(ledger.records(journal))
-        for each in attempts:
-            if each["status"] == DISK_FULL:
-                raise DiskFull(each["folder"])
-            if each.get("stops_tracer"):
-                self._untraced = each["untraced"]
+        for attempt in attempts:
+            if attempt["status"] == DISK_FULL:
+                raise DiskFull(attempt["folder"])
+            if attempt.get("stops_tracer"):
+                self._untraced = attempt["untraced"]
         time_s = attempts[-1]["end_s"]
         read = [self._meters[r.trace.host].read(r.trace, attempts, time_s) for r in reports]
         drawn = [each for each in read if each] if all(read) else []

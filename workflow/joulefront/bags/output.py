@@ -3,8 +3,8 @@
 import errno
 import os
 import tempfile
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
@@ -29,6 +29,8 @@ class Log:
 
     def __init__(self, path: Path, masked: Callable[[bytes], bytes] | None) -> None:
         path.parent.mkdir(parents=True, exist_ok=True)
+        self._path, self._cut = path, path.with_name(f"{path.name}.cut")
+        self._cut.unlink(missing_ok=True)
         if path.exists():
             earlier = (path.with_name(f"{path.name}.{number}") for number in count(1))
             path.rename(next(each for each in earlier if not each.exists()))
@@ -48,11 +50,22 @@ class Log:
         if chunk:
             chunk = self._masked(chunk) if self._masked else chunk
             self._tail = (self._tail + chunk[-_TAIL_BYTES:])[-_TAIL_BYTES:]
-            self._file.write(chunk)
-            self._file.flush()
+            with self._marked_if_cut():
+                self._file.write(chunk)
+                self._file.flush()
+
+    @contextmanager
+    def _marked_if_cut(self) -> Iterator[None]:
+        """So that nobody takes it for the task's whole output. The next attempt removes it."""
+        try:
+            yield
+        except OSError:
+            with suppress(OSError):
+                self._path.rename(self._cut)
+            raise
 
     def close(self) -> None:
-        with self._file:
+        with self._marked_if_cut(), self._file:
             self._write(self._held)
 
     def tail(self) -> str:

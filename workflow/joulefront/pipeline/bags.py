@@ -28,28 +28,6 @@ _SLACK, _START_S = 1.2, 300
 _UNPLANNED_S = 12 * 3600  # asked for a sample where no deadline gives a hint
 
 
-def why_unfinished(spec: Spec) -> list[str]:
-    """Why bags of commands are not finished, or are out of date; empty if none is."""
-    names = [name for name, bag in spec.study.bags.items() if bag.has_commands]
-    if not names:
-        return []
-    from joulefront.bags.campaign import Campaign
-    from joulefront.bags.rows import outcome_row
-
-    reasons = []
-    for name in names:
-        campaign = Campaign.of_study(spec.study, name, spec.site)
-        found = campaign.findings()
-        row = outcome_row(campaign, found, None)
-        is_only_planned = found and not campaign.bag.execute
-        if row["done"] < row["tasks"] and not is_only_planned:
-            retry = " `--config remeasure=failed` tries those again." if row["failed"] else ""
-            reasons.append(f"The bag {name} is not finished: {wording.tally(row)}.{retry}")
-        if row["changes"]:
-            reasons.append(" ".join([f"The bag {name} is out of date.", *row["changes"]]))
-    return reasons
-
-
 class BagJobs:
     def __init__(self, spec: Spec, files: Files) -> None:
         self._spec, self._files = spec, files
