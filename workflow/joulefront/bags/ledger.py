@@ -9,19 +9,28 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from joulefront.bags.file_table import FILES
+from joulefront.bags.folder import require_own
+from joulefront.bags.masking import public_variables
 from joulefront.bags.probing import Reading
-from joulefront.bags.slots import Task
+from joulefront.bags.slots import DISK_FULL, INTERRUPTED, Task
 from joulefront.bags.space import Configuration
 from joulefront.bags.survey import Survey
 from joulefront.errors import JoulefrontError
 from joulefront.files import write_text
+from joulefront.measure import variables
+from joulefront.measure.dependencies import signature
 from joulefront.store.version import FORMAT_VERSION, require_readable
 
 Record = dict[str, Any]
-PROBE, RUN = "probe", "run"
+PROBE, RUN, ARRAY, REDO = "probe", "run", "array", "redo"  # the phases of stints
+QUEUED = "queued"  # the record of a task that was written into an array script
+_NO_VERDICT = (DISK_FULL, INTERRUPTED)
 _FIELDS = {
     "begin": {"phase"},
     "attempt": {"task", "key", "status", "code"},
+    FILES: {"first", "host", "time", "states"},
+    QUEUED: {"task", "key", "read"},
     "end": {"makespan_s", "energy_j", "energy_method", "energy_boundary", "energy_flags"},
 }
 
@@ -72,8 +81,11 @@ def append(path: Path, **record: object) -> None:
 
 class Ledger:
     def __init__(self, folder: Path) -> None:
+        require_own(folder)
         self.folder, self.logs = folder, folder / "logs"
         self.markers = folder / "done"  # an empty file for each task that an array job finished
+        self.numbers = folder / "journal/numbers.json"
+        self._parsed: dict[Path, tuple[object, list[Record]]] = {}
         self._findings = folder / "survey.json"
 
     @contextmanager
@@ -92,12 +104,19 @@ class Ledger:
         return sorted(p for p in self.folder.glob("journal/*.jsonl") if p.stem.isdecimal())
 
     def stints(self) -> Iterator[list[Record]]:
-        return filter(None, map(records, self.files()))
+        """A file is parsed again only once it has changed."""
+        for path in self.files():
+            signed = signature(path)
+            if self._parsed.get(path, (None,))[0] != signed:
+                self._parsed[path] = signed, records(path)
+            if stint := self._parsed[path][1]:
+                yield stint
 
     def begin(self, phase: str, **facts: object) -> Path:
         """The file of a new stint. Its `again` lists the tasks that are about to be repeated."""
         last = max((int(path.stem) for path in self.files()), default=0)
         path = self.folder / "journal" / f"{last + 1:06d}.jsonl"
+        facts["variables"] = variables.snapshot(public_variables())
         append(path, kind="begin", format_version=FORMAT_VERSION, phase=phase, **facts)
         return path
 
@@ -108,13 +127,26 @@ class Ledger:
             for key in begin.get("again", []):
                 found.pop(key, None)
             found |= {each["key"]: each | {"phase": begin["phase"]} for each in attempts(rest)}
+        found = {k: each for k, each in found.items() if each["status"] not in _NO_VERDICT}
         return found | {path.name: {"status": "ok"} for path in self.markers.glob("*")}
 
     def unfinished(self, tasks: Sequence[Task]) -> list[Task]:
         latest = self.latest()
         return [task for task in tasks if latest.get(task.key, {}).get("status") != "ok"]
 
+    def reopen(self, tasks: Sequence[Task]) -> None:
+        """These finished tasks are to be done again."""
+        self.begin(REDO, again=[task.key for task in tasks])
+        for task in tasks:
+            (self.markers / task.key).unlink(missing_ok=True)
+
+    def why_untraced(self) -> str:
+        """Why the tracer had to stop a task in an earlier stint; empty if it never did."""
+        tried = (each for stint in self.stints() for each in attempts(stint))
+        return next((each["untraced"] for each in tried if each.get("stops_tracer")), "")
+
     def save(self, findings: Findings) -> None:
+        require_own(self.folder)
         write_text(self._findings, json.dumps(asdict(findings)))
 
     def findings(self, key: str) -> Findings | None:
