@@ -1,4 +1,4 @@
-/* Notes its start and end in the file `log`, under a token that it prints too. */
+/* Notes its start and end in the file $KILLS_LOG, under a token that it prints too. */
 #include <mpi.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 static void note(const char *event, long token) {
-    FILE *log = fopen("log", "a");
+    FILE *log = fopen(getenv("KILLS_LOG"), "a");
     fprintf(log, "%s %ld\n", event, token);
     fclose(log);
 }

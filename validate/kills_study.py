@@ -17,7 +17,7 @@ from joulefront.store.records import Launch
 
 _LAUNCHES, _PROFILED, _CASES = 4, 2, 3
 _PROGRAM = {
-    "build": "echo build 0 >> log; {mpicc} kills_program.c -o {build}/work",
+    "build": "echo build 0 >> $KILLS_LOG; {mpicc} kills_program.c -o {build}/work",
     "metrics": {"token": r"token (\d+)"},
 }
 _CONFIG = {
@@ -35,7 +35,8 @@ class Study:
     def __init__(self, folder: Path) -> None:
         self.folder, self._output = folder, folder / "output.txt"
         self._write("config/config.yaml", yaml.safe_dump(_CONFIG))
-        self._write("log", "")
+        self._log = folder.with_suffix(".log")  # launches cannot write into the study's folder
+        self._log.touch()
         shutil.copy(Path(__file__).with_name("kills_program.c"), folder)
         for cpu in os.sched_getaffinity(0):
             self._write_policy(cpu)
@@ -67,7 +68,7 @@ class Study:
             return subprocess.Popen(
                 [sys.executable, "-m", "joulefront", *arguments.split()],
                 cwd=self.folder,
-                env=os.environ | {_MARK: str(self.folder)},
+                env=os.environ | {_MARK: str(self.folder), "KILLS_LOG": str(self._log)},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -78,7 +79,7 @@ class Study:
         return self._output.read_text(errors="replace")
 
     def _events(self) -> list[list[str]]:
-        return [line.split() for line in (self.folder / "log").read_text().splitlines() if line]
+        return [line.split() for line in self._log.read_text().splitlines() if line]
 
     def has_reached(self, stage: str) -> bool:
         """Since the last start: an event of the program's log, or a rule's log."""

@@ -6,7 +6,6 @@ repeats: {max: 8}
 programs:
   heat:
     build: "{mpicc} -O2 -fopenmp heat.c -o {build}/heat"
-    inputs: timed.h                  # heat.c is named above, so it counts already
     run: "{build}/heat 720 400"
     layout: auto                     # from this machine's sockets, NUMA domains, caches and SMT
     metrics: {heat: 'heat = (\S+)'}

@@ -8,7 +8,6 @@ deadline: 200ms
 programs:
   nap:
     build: cc -O2 nap.c -o {build}/nap
-    inputs: timed.h
     run: "{build}/nap {nap_ms}"
     alternatives:
       nap_ms: [0, 35, 300]           # 0 is the fastest, 35 saves energy, and 300 is too late

@@ -9,15 +9,12 @@ repeats: {max: 6}
 programs:
   cores:
     build: cc -O3 -fopenmp -DPORT=by_rows product.c -o {build}/product
-    inputs: timed.h
     run: "{build}/product 512"
   memory:
     build: &heat "{mpicc} -O2 -fopenmp heat.c -o {build}/heat"
-    inputs: timed.h
     run: "{build}/heat 4000 5"       # 256 MB, beyond most caches
     ranks: 2
   messages:
     build: *heat                     # the same command, so it is built once
-    inputs: timed.h
     run: "{build}/heat 8 100000"     # almost nothing but small messages
     ranks: 2

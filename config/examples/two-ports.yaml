@@ -6,7 +6,6 @@ repeats: {max: 8}
 programs:
   product:
     build: cc {flags} -fopenmp -DPORT={port} product.c -o {build}/product
-    inputs: timed.h
     run: "{build}/product 512"
     alternatives:
       port: [by_columns, by_rows]    # the one that you trust goes first

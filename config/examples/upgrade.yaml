@@ -10,6 +10,5 @@ repeats: {max: 8}
 programs:
   product:
     build: cc ${CFLAGS:--O3} -fopenmp -DPORT=by_rows product.c -o {build}/product
-    inputs: timed.h
     run: "{build}/product 512"
     check: sum =

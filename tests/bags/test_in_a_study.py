@@ -6,6 +6,7 @@ from joulefront.errors import BadInput
 from joulefront.pipeline.bags import BagJobs
 from joulefront.pipeline.files import Files
 from report.constructed import text_of
+from studies import fell_short
 
 
 def test_a_study_plans_and_runs_its_bags(study):
@@ -14,7 +15,7 @@ def test_a_study_plans_and_runs_its_bags(study):
     study.write("tasks.txt", "".join(lines) + "exit 4\n")
     late = {"run": "sleep 0.0{n}", "sweep": {"n": list(range(1, 10))}, "deadline": "1ms"}
     study.configure(bags={"my bag": {"tasks": "tasks.txt", "max_nodes": 2}, "late": late})
-    assert "Bag my bag: 20 of 21 tasks done, 1 failed" in study.run().stdout
+    assert "Bag my bag: 20 of 21 tasks done, 1 failed" in fell_short(study.run()).stdout
     assert sorted(map(int, (study.folder / "ran").read_text().split())) == list(range(20))
     chosen = [row["bag"] for row in study.rows("bag_plans") if row["recommended"]]
     assert chosen == ["my bag"]
@@ -26,9 +27,9 @@ def test_a_study_plans_and_runs_its_bags(study):
     assert "1 task to run" in sentence
 
     study.write("in", "new")
-    assert "Since task 8 ran, in has changed" in study.run().stdout
+    assert "Since task 8 ran, in has changed" in fell_short(study.run()).stdout
     assert "remeasure=changed" in text_of((study.results / "report.html").read_text())
-    study.run("--config", "remeasure=changed")
+    fell_short(study.run("--config", "remeasure=changed"))
     assert (study.folder / "ran").read_text().split()[20:] == ["7"]
     assert [row["changed"] for row in study.rows("bags")] == [0, 0]
 

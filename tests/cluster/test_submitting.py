@@ -85,14 +85,15 @@ def _stop(cluster, job, how):
 
 def test_a_stopped_job_keeps_its_launches_and_a_rerun_does_the_rest(plain_cluster, study):
     """The second launch of each job hangs."""
-    study.script("work", "mkdir began-$SLURM_JOB_ID && exit; touch hung-$SLURM_JOB_ID; sleep 500")
+    once = "mkdir began-$SLURM_JOB_ID && exit; touch hung-$SLURM_JOB_ID; sleep 500"
+    study.script("work", f"cd {study.folder.parent}; {once}")
     thrice = ONCE | {"min": 3, "max": 3}
     study.configure(programs={"work": {"run": "./work", "nodes": 1}}, repeats=thrice)
     study.site("slurm", account="label")
     states = ["CANCELLED", "TIMEOUT"]
     for count, how in enumerate(states, 1):
         with study.start(plain_cluster.submitting(study)) as snakemake:
-            hung = await_that(lambda: next(study.folder.glob("hung-*"), None), snakemake)
+            hung = await_that(lambda: next(study.folder.parent.glob("hung-*"), None), snakemake)
             hung.unlink()
             _stop(plain_cluster, hung.name.removeprefix("hung-"), how)
             assert snakemake.wait(200) == 1
@@ -112,7 +113,7 @@ def test_a_stopped_job_keeps_its_launches_and_a_rerun_does_the_rest(plain_cluste
 
 
 def test_a_job_near_its_limit_hands_on_to_the_next(plain_cluster, study):
-    study.script("work", "test -e began || sleep 24; touch began")
+    study.script("work", f"mkdir {study.beside('began')} && sleep 24; true")
     study.configure(programs={"work": {"run": "./work", "estimate": "1h"}})
     study.site("slurm", max_walltime="1min")
     succeeded(plain_cluster.run(study, TABLES))
@@ -124,9 +125,9 @@ def test_a_job_near_its_limit_hands_on_to_the_next(plain_cluster, study):
 
 
 def test_ctrl_c_leaves_no_job_even_during_a_poll(plain_cluster, study, monkeypatch):
-    study.script("work", "touch hung; sleep 500")
+    study.script("work", f"touch {study.beside('hung')}; sleep 500")
     study.configure(programs={"work": {"run": "./work"}})
-    slowly = "case $* in *--name*) test -e hung && trap '' INT && touch polls && sleep 3;; esac"
+    slowly = "case $* in *--name*) test -e ../hung && trap '' INT && touch polls && sleep 3;; esac"
     study.script("squeue", f'{slowly}; exec {tool("squeue")} "$@"')
     monkeypatch.setenv("PATH", str(study.folder), prepend=os.pathsep)
     later = ["--parsable", "--begin=now+1hour", f"--chdir={study.folder}", "--wrap=true"]

@@ -28,7 +28,8 @@ test "$(tar cf - large.ref | wc -c)" -gt 1000000
 test -e old/a -a -e moved -a ! -e restart.chk -a ! -e made -a -x tool
 echo new > result.dat; echo new > large.dat; echo more >> large.log; touch restart.chk
 mkdir -p made/deep; echo x > made/deep/file; chmod 500 made/deep
-rm -r old; mv moved elsewhere; chmod -x tool; ln -s result.dat link; ln large.ref hard; echo x > hard
+rm -r old; mv moved elsewhere; chmod -x tool; ln -s result.dat link
+ln large.ref hard; echo x > hard
 test "$(cat result.dat large.dat link made/deep/file)" = "$(printf 'new\\nnew\\nnew\\nx')"
 test ! -e moved -a -e elsewhere
 """
@@ -114,7 +115,8 @@ def test_a_huge_input_is_not_copied_and_one_opened_for_update_only_once(study, t
     log = tmp_path / "inodes"
     study.script(
         "p",
-        "set -e; head -c 4 huge.dat; gzip -c data/mesh.dat | head -c 1; head -c 4 <> data/mesh.dat\n"
+        "set -e; head -c 4 huge.dat; gzip -c data/mesh.dat | head -c 1\n"
+        "head -c 4 <> data/mesh.dat\n"
         f"stat -L -c '%i %z' huge.dat data/mesh.dat | xargs >> {log}",
     )
     _all_ok(study.configure(repeats=THRICE, programs={"p": {"run": "./p"}}).measure(), 3)
@@ -131,7 +133,8 @@ def test_paths_above_the_study_and_the_users_links_work_as_before(study, tmp_pat
     (study.folder / "alias").symlink_to(study.write("real", "old"))
     study.script(
         "p",
-        'set -e; test "$(cat ../shared/mesh scratch/mesh ../shared/out real)" = meshmeshpreciousold\n'
+        "set -e\n"
+        'test "$(cat ../shared/mesh scratch/mesh ../shared/out real)" = meshmeshpreciousold\n'
         'echo x > ../shared/out; echo x > scratch/out; echo x > alias; test "$(cat real)" = x\n'
         "cd ../shared; touch new ../beside",
     )

@@ -155,11 +155,12 @@ def _guardian_of(pid):
 def test_knobs_are_restored_after_a_stop(study, sysfs, how, by):
     kernel.node(sysfs)
     before = kernel.snapshot(sysfs)
-    study.script("work", "test -e began && exit; touch began; sleep 500")
+    began = study.beside("began")
+    study.script("work", f"test -e {began} && exit; touch {began}; sleep 500")
     program = {"run": "./work", "knobs": {"cpu_mhz": 1200}}
     study.configure(programs={"p": program}, energy={"sysfs": "sys"}, repeats=ONCE)
     with study.start(study.measuring()) as runner:
-        await_that((study.folder / "began").exists, runner)
+        await_that(began.exists, runner)
         assert kernel.snapshot(sysfs) != before
         if by == "the next":
             os.kill(_guardian_of(runner.pid), signal.SIGKILL)

@@ -89,7 +89,7 @@ class Study(Limits):
     baseline: Many[Path] = Field(default=[])
     """Earlier results folders. The first is compared with; the others show how studies drift."""
     remeasure: bool | Many[Name] = Field(default=False, union_mode="left_to_right")
-    """Measure again: `true`, `failed`, or program names. Meant for `--config remeasure=...`."""
+    """Measure again: `true`, `failed`, programs, or `changed` tasks of bags. For `--config`."""
     results: Path = Path("results")
     """The results folder."""
 

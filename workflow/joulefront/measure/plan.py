@@ -145,7 +145,7 @@ class Plan:
     def remeasure(self, asked: bool | list[str]) -> None:
         """Give new fingerprints to all cases, the `failed` ones, or those of named programs."""
         names = set(self.study.experiments()) if asked is True else set(asked or ())
-        known = [*self.study.experiments(), FAILED]
+        known = [*self.study.experiments(), FAILED, "changed"]  # the last is for bags
         for name in names - set(known):
             raise Mistake(
                 ("remeasure",), f"no program is named '{name}'; {suggestion(name, known)}"

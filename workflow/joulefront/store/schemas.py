@@ -270,6 +270,8 @@ BAGS = pa.schema(
         column("done", WHOLE, "Those that have finished."),
         column("failed", WHOLE, "Those whose last attempt failed or timed out."),
         column("failures", pa.list_(TEXT), "The first of them, each with its cause and its log."),
+        column("changed", WHOLE, "Finished tasks whose inputs have changed since they ran."),
+        column("changes", pa.list_(TEXT), "What changed for which, and the command to redo them."),
         column("sampled", WHOLE, "The tasks that the estimate rests on."),
         column("censored", WHOLE, "Those of them that failed or timed out."),
         column("more_needed", WHOLE, "Further tasks that would bound the work within 5%."),
