@@ -20,6 +20,9 @@ QUICK_MPI = {
     "HWLOC_PLUGINS_PATH": os.devnull,
     "HWLOC_COMPONENTS": "-linuxio,-pci",
 }
+# MPICH 5.0 reads past a buffer of its own while it starts UCX. What any MPI does after its start,
+# such as reading a halo, is still checked.
+ASAN_OPTIONS = f"detect_leaks=0:suppressions='{Path(__file__).with_name('asan.supp')}'"
 
 
 def missing(reason):

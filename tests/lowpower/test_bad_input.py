@@ -1,13 +1,15 @@
 """Bad input gets a message: never a hang, and never a run that silently saves nothing."""
 
 import subprocess
+import sys
 
 import pytest
 
 import support
 from joulefront.errors import BadInput
 from joulefront.lowpower import environment, library_for, read_profile
-from lowpower.launching import FAMILIES, LOWPOWER, launch, mix, output
+from joulefront.machine.mpi import own_tool
+from lowpower.launching import FAMILIES, LOWPOWER, YIELDING, launch, mix, output
 from support import installed_mpi
 
 
@@ -27,12 +29,14 @@ def script(folder, text):
 
 
 @pytest.mark.parametrize("families", [FAMILIES[:2], FAMILIES[1::-1]])
-def test_a_library_for_another_mpi(families):
+def test_a_library_for_another_mpi_says_so_and_changes_no_result(families, tmp_path):
     used, other = map(installed_mpi, families)
-    variables = environment(library_for([str(mix(other))]), "lowpower")
-    done = launch(*used.mpiexec(2), *used.env(variables), mix(used), "errors")
-    assert done.returncode == 2
-    assert "built for another MPI" in done.stderr
+    variables = environment(library_for([str(mix(other))]), "lowpower", tmp_path)
+    command = [mix(used), "random", 1, 100, 1, 0]
+    done = launch(*used.mpiexec(2), *used.env(variables), *command, env=YIELDING)
+    assert (done.returncode, done.stdout) == (0, output(*used.mpiexec(2), *command, env=YIELDING))
+    assert done.stderr.count("built for another MPI") == 2
+    assert not read_profile(tmp_path).intercepted
 
 
 def test_the_program_decides_the_mpi_and_a_script_leaves_it_to_the_launcher(
@@ -44,6 +48,17 @@ def test_the_program_decides_the_mpi_and_a_script_leaves_it_to_the_launcher(
     wrapper = [str(script(tmp_path, "true"))]
     assert library_for(wrapper, str(mpich.launcher)) == for_mpich
     assert library_for(wrapper, str(open_mpi.launcher)) == for_open_mpi
+
+
+@pytest.mark.parametrize("command", [["sh", "-c", "./app"], ["env", sys.executable, "app.py"]])
+def test_under_srun_an_mpi_beside_it_or_the_shell_is_not_taken_for_ours(command, tmp_path):
+    for folder in ("bin", "include"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "include/mpi.h").write_text("#error this is the header of another MPI\n")
+    for name in ("srun", command[0]):
+        script(tmp_path, "echo slurm 22.05").rename(tmp_path / "bin" / name)
+    ours = library_for([sys.executable], own_tool("mpiexec"))
+    assert library_for(command, "srun", {"PATH": str(tmp_path / "bin")}) == ours
 
 
 def test_an_mpi_without_its_header(mpich, tmp_path, monkeypatch):

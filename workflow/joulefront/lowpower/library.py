@@ -14,11 +14,11 @@ from joulefront.errors import BadInput
 from joulefront.files import cache_folder, file_digest
 from joulefront.lowpower.programs import executable, holds, linked_mpi
 from joulefront.machine.mpi import identify, own_tool
-from joulefront.native.build import build
+from joulefront.native.preload import build_preload
 
 SOURCE = Path(__file__).with_name("pmpi") / "lowpower.c"
 # More optimisation triples the time to build, and gains nothing on a call.
-_FLAGS = ("-O1", "-pthread", "-Wl,-z,defs", "-ldl", "-lrt")
+_FLAGS = ("-O1", "-pthread", "-Wl,-z,defs", "-lrt")
 _SYMBOLS_END = 4 << 20  # a library's names lie near its start
 
 
@@ -73,7 +73,7 @@ def _build(header: Path, flags: Sequence[str]) -> Path:
     with (cache_folder("native") / "lowpower.lock").open("a") as lock:
         with suppress(OSError):
             fcntl.flock(lock, fcntl.LOCK_EX)
-        return build(SOURCE, flags, shared=True)
+        return build_preload(SOURCE, flags)
 
 
 def library_for(
@@ -83,17 +83,19 @@ def library_for(
 ) -> Path:
     """The library for one rank's command, which will run with `variables` as its environment.
 
-    A script or an interpreter names no MPI, and is taken to use its launcher's.
+    A script or an interpreter names no MPI, and is taken to use its launcher's. srun and the
+    shells belong to no MPI, so one that is installed beside them says nothing.
     """
     variables = os.environ if variables is None else variables
     tool = executable(launcher, variables) if launcher else None
-    near_launcher = _near_tool(tool) if tool else []
+    near_launcher = _near_tool(tool) if tool and tool.name != "srun" else []
     if library := linked_mpi(command, variables):
         places = [_near_library(library), near_launcher, _usual_places()]
         header = _first_header(places, holds(library, b"ompi_mpi_comm_world", _SYMBOLS_END))
     else:
-        program = executable(command[0], variables)
-        places = [near_launcher, _near_tool(program) if program else [], _usual_places()]
+        named = (executable(word, variables) for word in command)
+        python = next((path for path in named if path and path.name.startswith("python")), None)
+        places = [near_launcher, _near_tool(python) if python else [], _usual_places()]
         header = _first_header(places, _is_open_mpi(tool))
     if not header:
         raise BadInput(

@@ -1,30 +1,20 @@
 /* Low-power waiting for an unmodified MPI program: preloaded, it wraps the calls that block.
  * The headers beside this file are its parts, in the order in which they build on each other. */
-#define _GNU_SOURCE
-#include <dlfcn.h>
-#include <errno.h>
+#include "preload.h"
+
 #include <fcntl.h>
 #include <inttypes.h>
-#include <limits.h>
-#include <link.h>
 #include <linux/futex.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdalign.h>
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/file.h>
-#include <sys/mman.h>
-#include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
-#include <unistd.h>
 
 #include <mpi.h>
 
@@ -117,15 +107,34 @@ static void start(void) {
     running = true;
 }
 
-/* Whether this is the outermost MPI_Init: another tool's wrapper calls PMPI_Init, which is ours. */
-static bool prepare(void) {
-    if (began.pid) return false;
-    began.pid = getpid();
+static void say_unfit(void *mpi) {
+    static atomic_bool is_said;
+    if (atomic_exchange(&is_said, true)) return;
     tell_witness();
-    (void)REAL(Init); /* a library for another MPI ends here, with a message */
-    read_policy();
-    if (policy == DVFS) start_guardian();
-    return true;
+    SAY("%s runs without the low-power library, which was built for another MPI (%s, MPI %d.%d) "
+        "than it uses (%s). Start the program itself rather than a script, or use its own MPI's "
+        "launcher", program_invocation_name, BUILT_FOR, MPI_VERSION, MPI_SUBVERSION, family_of(mpi));
+}
+
+/* Whether the library starts after this MPI_Init. It must be the outermost one, since another
+ * tool's wrapper calls PMPI_Init, which is ours too. */
+static bool prepare(const void *caller) {
+    void *mpi = mpi_behind(next_definition("PMPI_Get_version", caller));
+    if (began.is_starting || began.wall || !mpi) return false;
+    if (!adopt(mpi)) return say_unfit(mpi), false;
+    if (!began.pid) {
+        began.pid = getpid();
+        tell_witness();
+        read_policy();
+        if (policy == DVFS) start_guardian();
+    }
+    return began.is_starting = true;
+}
+
+static void start_if_initialized(int error) {
+    int has_started = 0; /* it has not, if a serial stub answered the call */
+    if (!error && !REAL(Initialized)(&has_started) && has_started) start();
+    began.is_starting = false;
 }
 
 static void stop(void) {
@@ -148,24 +157,29 @@ static void stop(void) {
     REAL(Comm_free)(&world.comm);
 }
 
-#define NEXT(prefix, name) ((__typeof__(&MPI_##name))next_symbol(#prefix "_" #name))
-
-#define INIT(prefix, name, parameters, arguments)                          \
-    int prefix##_##name parameters {                                       \
-        __typeof__(&MPI_##name) init = NEXT(prefix, name);                 \
-        const bool outermost = prepare();                                  \
-        const int error = init arguments;                                  \
-        if (outermost && !error) start();                                  \
-        return error;                                                      \
+#define INIT(name, parameters, arguments)                                        \
+    INTERPOSE(name, parameters) {                                                \
+        const void *caller = PROGRAMS_ADDRESS;                                   \
+        int(*init) parameters = required(next_definition(#name, caller), #name); \
+        const bool outermost = prepare(caller);                                  \
+        const int error = init arguments;                                        \
+        if (outermost) start_if_initialized(error);                              \
+        return error;                                                            \
     }
 
+/* Another tool's wrapper that is linked to no MPI calls PMPI_Finalize, and we stop then. */
+static int finalize(const char *name, const void *caller) {
+    int (*next)(void) = required(next_definition(name, caller), name);
+    if (running && mpi_behind(next) == mpi_library) stop();
+    return next();
+}
+
 #define LIFETIME(prefix)                                                               \
-    INIT(prefix, Init, (int *argc, char ***argv), (argc, argv))                        \
-    INIT(prefix, Init_thread, (int *argc, char ***argv, int required, int *provided),  \
-         (argc, argv, required, provided))                                             \
-    int prefix##_Finalize(void) {                                                      \
-        stop();                                                                        \
-        return NEXT(prefix, Finalize)();                                               \
+    INIT(prefix##_Init, (int *argc, char ***argv), (argc, argv))                       \
+    INIT(prefix##_Init_thread, (int *argc, char ***argv, int level, int *provided),    \
+         (argc, argv, level, provided))                                                \
+    INTERPOSE(prefix##_Finalize, (void)) {                                             \
+        return finalize(#prefix "_Finalize", __builtin_return_address(0));             \
     }
 
 LIFETIME(MPI)

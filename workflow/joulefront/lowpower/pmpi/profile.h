@@ -2,6 +2,7 @@
 
 static struct {
     pid_t pid;
+    bool is_starting; /* MPI_Init has not returned yet */
     nanoseconds wall, cpu;
 } began;
 
@@ -90,8 +91,15 @@ static void say_if_unseen(void) {
                 "library\n", program_invocation_name);
 }
 
+static void (*next_exit)(int); /* a sanitizer sets the exit status there */
+
+__attribute__((constructor)) static void find_next_exit(void) {
+    next_exit = dlsym(RTLD_NEXT, "_exit");
+}
+
 /* Some shells leave this way, which runs no destructor. */
 void _exit(int status) {
     say_if_unseen();
+    if (next_exit) next_exit(status);
     for (;;) syscall(SYS_exit_group, status);
 }

@@ -14,33 +14,7 @@ enum { BAD_INPUT = 2 };
 #define BUILT_FOR "MPICH or Intel MPI"
 #endif
 
-static void *mpi_library;
-
-struct nth_object {
-    int skip;
-    const char *path;
-};
-
-static int find_nth(struct dl_phdr_info *object, size_t size, void *wanted) {
-    (void)size;
-    struct nth_object *nth = wanted;
-    nth->path = object->dlpi_name;
-    return !nth->skip--;
-}
-
-/* Interpreters load MPI privately, where RTLD_NEXT does not look. */
-static void *any_mpi_function(void) {
-    void *function = dlsym(RTLD_NEXT, "PMPI_Get_version");
-    for (int index = 1; !function; index++) {
-        struct nth_object nth = {index, NULL};
-        if (!dl_iterate_phdr(find_nth, &nth)) break;
-        void *object = dlopen(nth.path, RTLD_LAZY | RTLD_NOLOAD);
-        if (!object) continue;
-        function = dlsym(object, "PMPI_Get_version");
-        dlclose(object);
-    }
-    return function;
-}
+static void *_Atomic mpi_library; /* the one whose calls we wrap */
 
 static const char *family_of(void *library) {
     if (dlsym(library, "ompi_mpi_comm_world")) return "Open MPI";
@@ -49,36 +23,38 @@ static const char *family_of(void *library) {
     return dlsym(library, "MPIR_Dup_fn") ? "MPICH or Intel MPI" : "an unknown MPI";
 }
 
-static void open_mpi_library(void) {
-    Dl_info found;
-    void *function = any_mpi_function();
-    if (!function || !dladdr(function, &found) ||
-        !(mpi_library = dlopen(found.dli_fname, RTLD_LAZY | RTLD_NOLOAD)))
-        QUIT("%s called MPI, but has loaded no shared MPI library", program_invocation_name);
-    const char *family = family_of(mpi_library);
-    const bool too_old = MPI_VERSION >= 4 && !dlsym(mpi_library, "PMPI_Send_c");
-    if (strcmp(family, BUILT_FOR) || too_old)
-        QUIT("the low-power library was built for another MPI (%s, MPI %d.%d) than %s uses (%s, "
-             "%s). Start the program itself rather than a script, or use its own MPI's launcher",
-             BUILT_FOR, MPI_VERSION, MPI_SUBVERSION, program_invocation_name, family,
-             found.dli_fname);
+static bool fits(void *library) {
+    const bool too_old = MPI_VERSION >= 4 && !dlsym(library, "PMPI_Send_c");
+    const bool is_same_family = !strcmp(family_of(library), BUILT_FOR);
+    dlerror();
+    return is_same_family && !too_old;
+}
+
+/* The MPI that the library with this function is, or is linked to. Serial stubs have none. */
+static void *mpi_behind(const void *function) {
+    void *library = library_at(function);
+    void *inside = library ? dlsym(library, "PMPI_Get_version") : NULL;
+    dlerror();
+    return inside ? library_at(inside) : NULL;
+}
+
+/* Whether we wrap the calls of this MPI. The first that fits is the one. */
+static bool adopt(void *mpi) {
+    void *none = NULL;
+    if (mpi && !mpi_library && fits(mpi)) atomic_compare_exchange_strong(&mpi_library, &none, mpi);
+    return mpi && mpi == mpi_library;
+}
+
+/* Not so for another tool's wrapper, a serial stub, or an MPI that we were not built for. */
+static bool is_of_our_mpi(const void *function) {
+    void *mpi = mpi_behind(function);
+    return adopt(mpi) && mpi == library_at(function);
 }
 
 static void *mpi_symbol(const char *name) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, open_mpi_library);
     void *symbol = dlsym(mpi_library, name);
     if (!symbol) QUIT("the low-power library was built for another MPI: this one lacks %s", name);
     return symbol;
-}
-
-/* Another tool's wrapper of this name, which comes after ours, or else MPI's own function. */
-static void *next_symbol(const char *name) { return dlsym(RTLD_NEXT, name) ?: mpi_symbol(name); }
-
-static const char NO_TOOL;
-
-static void *next_tool(const char *name) {
-    return next_symbol(name) == mpi_symbol(name) ? (void *)&NO_TOOL : next_symbol(name);
 }
 
 #define CACHED(find, name)                                                          \

@@ -2,6 +2,33 @@
 
 #define UNPACK(...) __VA_ARGS__
 
+/* Handles differ in size from one MPI to another. But all arguments are integers or pointers, so a
+ * call that is not for our MPI can be passed on unharmed as words. None has more than these. */
+#define WORDS \
+    long a, long b, long c, long d, long e, long f, long g, long h, long i, long j, long k, long l
+#define SAME_WORDS a, b, c, d, e, f, g, h, i, j, k, l
+
+__attribute__((cold, noinline)) static const struct binding *
+bind_call(const struct binding **bindings, const char *name, const void *caller, void *wrapper) {
+    struct binding binding = new_binding(name, caller);
+    if (is_of_our_mpi(binding.function)) binding.wrapper = wrapper;
+    return keep_binding(bindings, binding);
+}
+
+__attribute__((noinline)) static int dispatch(WORDS, const struct binding **bindings,
+                                              const char *name, const void *caller, void *wrapper) {
+    const struct binding *binding =
+        known_binding(bindings, caller) ?: bind_call(bindings, name, caller, wrapper);
+    if (!binding->wrapper) return ((int (*)(WORDS))binding->function)(SAME_WORDS);
+    return ((int (*)(const void *, WORDS))binding->wrapper)(caller, SAME_WORDS);
+}
+
+#define ENTRY(name, wrapper)                                                                 \
+    INTERPOSE(name, (WORDS)) {                                                               \
+        static const struct binding *bindings;                                               \
+        return dispatch(SAME_WORDS, &bindings, #name, __builtin_return_address(0), wrapper); \
+    }
+
 /* `resting` makes the call under lowpower and dvfs. `size` is evaluated once it has succeeded. */
 #define WRAP(name, kind, parameters, arguments, resting, size) \
     WRAP_EXPANDED(__COUNTER__, name, kind, parameters, arguments, resting, size)
@@ -15,14 +42,8 @@
         leave(self, id, #name, kind, error ? 0 : (size));                                         \
         return error;                                                                             \
     }                                                                                             \
-    int PMPI_##name parameters {                                                                  \
-        return run_##name(__builtin_return_address(0), UNPACK arguments);                         \
-    }                                                                                             \
-    int MPI_##name parameters {                                                                   \
-        __typeof__(&MPI_##name) tool = CACHED(next_tool, "MPI_" #name);                           \
-        if ((void *)tool != &NO_TOOL) return tool arguments;                                      \
-        return run_##name(__builtin_return_address(0), UNPACK arguments);                         \
-    }
+    ENTRY(PMPI_##name, run_##name)                                                                \
+    ENTRY(MPI_##name, run_##name)
 
 /* The original call, and then `afterwards` if it succeeded. */
 #define THEN(arguments, afterwards) (original arguments ?: ((afterwards), MPI_SUCCESS))

@@ -6,48 +6,14 @@
 #define SAME_WORDS a, b, c, d, e, f, g, h, i
 typedef long (*entry_point)(void (*)(void *), void *, WORDS);
 
-static int remember_if_runtime(struct dl_phdr_info *object, size_t size, void *found) {
-    (void)size;
-    if (!strstr(object->dlpi_name, "/libgomp")) return 0;
-    *(const char **)found = object->dlpi_name;
-    return 1;
-}
-
-static void *symbol_in(const char *path, const char *name) {
-    void *object = path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    return object ? dlsym(object, name) : NULL;
-}
-
 /* Modules of an interpreter may each bring a runtime of their own: `code` must get its own. */
-static void *private_symbol(const char *name, const void *code) {
-    Dl_info caller, found, ours;
-    void *symbol = dladdr(code, &caller) ? symbol_in(caller.dli_fname, name) : NULL;
-    dladdr(&workers, &ours);
-    if (symbol && dladdr(symbol, &found) && found.dli_fbase != ours.dli_fbase) return symbol;
-    const char *any = NULL;
-    dl_iterate_phdr(remember_if_runtime, &any);
-    if ((symbol = symbol_in(any, name))) return symbol;
-    fprintf(stderr, "joulefront: cannot find %s in the program's OpenMP runtime\n", name);
-    abort();
+static entry_point original(const struct binding **bindings, const char *name, const void *code) {
+    const struct binding *binding = known_binding(bindings, code);
+    return (binding ?: keep_binding(bindings, new_binding(name, code)))->function;
 }
 
-static entry_point original(void *_Atomic *global, const char *name, const void *code) {
-    enum { SLOTS = 127 };
-    THREAD_LOCAL struct {
-        const void *name, *code;
-        void *symbol;
-    } *known;
-    if (*global) return (entry_point)*global;
-    if (!known && !(known = calloc(SLOTS, sizeof *known))) abort();
-    __typeof__(*known) *slot = &known[((uintptr_t)code ^ (uintptr_t)name) % SLOTS];
-    if (slot->name != name || slot->code != code) {
-        *global = dlsym(RTLD_NEXT, name);
-        *slot = (__typeof__(*known)){name, code, *global ? *global : private_symbol(name, code)};
-    }
-    return (entry_point)slot->symbol;
-}
-
-#define ORIGINAL(name, code) ({ static void *_Atomic global; original(&global, #name, code); })
+#define ORIGINAL(name, code) \
+    ({ static const struct binding *bindings; original(&bindings, #name, code); })
 
 struct region {
     void (*body)(void *), *data;

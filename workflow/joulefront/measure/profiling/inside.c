@@ -1,23 +1,15 @@
 /* Preloaded into a profiled rank: what each of its threads did.
  *
  * Every process appends lines to the file $JOULEFRONT_THREADS, which inside.py reads. */
-#define _GNU_SOURCE
+#include "preload.h"
+
 #include <dirent.h>
-#include <dlfcn.h>
-#include <errno.h>
 #include <fcntl.h>
-#include <link.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdatomic.h>
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <time.h>
-#include <unistd.h>
 
 #define THREAD_LOCAL static __thread __attribute__((tls_model("initial-exec")))
 
@@ -91,27 +83,34 @@ static void report_own_thread(void *unused) {
     report_thread(syscall(SYS_gettid));
 }
 
-struct start {
+/* Threads on their way to their function. A sanitizer's own start of a thread may be that function,
+ * and before it has run, the thread may not call free(). So these are not on the heap. */
+static struct start {
+    atomic_bool is_taken;
     void *(*function)(void *), *argument;
-};
+} starts[1024];
 
 static void *run_thread(void *given) {
-    const struct start start = *(struct start *)given;
-    free(given);
+    struct start *start = given;
+    void *(*function)(void *) = start->function, *argument = start->argument;
+    start->is_taken = false;
     if (*destination) pthread_setspecific(ending, &ending);
-    return start.function(start.argument);
+    return function(argument);
 }
 
 int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*function)(void *),
                    void *argument) {
     static __typeof__(&pthread_create) _Atomic create;
     if (!create) create = (__typeof__(&pthread_create))dlsym(RTLD_NEXT, "pthread_create");
-    struct start *start = malloc(sizeof *start);
-    if (!start) return EAGAIN;
-    *start = (struct start){function, argument};
-    const int error = create(thread, attributes, run_thread, start);
-    if (error) free(start);
-    return error;
+    for (struct start *start = starts; start < starts + sizeof starts / sizeof *starts; start++) {
+        if (atomic_exchange(&start->is_taken, true)) continue;
+        start->function = function;
+        start->argument = argument;
+        const int error = create(thread, attributes, run_thread, start);
+        if (error) start->is_taken = false;
+        return error;
+    }
+    return create(thread, attributes, function, argument);
 }
 
 __attribute__((constructor)) static void begin(void) {

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from joulefront.measure.proof import Rank, files_of_host, text_of
-from joulefront.native.build import build
+from joulefront.native.preload import build_preload
 from joulefront.store.profile import RankProfile, Thread
 
 # By perf_event_open's type and config.
@@ -17,7 +17,7 @@ _MOST_THREADS = 1024
 
 @cache
 def library() -> Path:
-    return build(Path(__file__).with_name("inside.c"), ["-O2", "-pthread", "-ldl"], shared=True)
+    return build_preload(Path(__file__).with_name("inside.c"), ["-O2", "-pthread"])
 
 
 def counter_variables() -> dict[str, str]:

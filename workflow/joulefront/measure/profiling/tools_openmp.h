@@ -67,7 +67,13 @@ static int initialize_tool(callback (*lookup)(const char *)) {
 
 static void finalize_tool(void) {}
 
-void *ompt_start_tool(UNUSED unsigned version, UNUSED const char *runtime) {
+/* A runtime takes one tool only, and the user's own comes first. Under ThreadSanitizer, LLVM's
+ * runtime loads one that prevents false reports. */
+void *ompt_start_tool(unsigned version, const char *runtime) {
+    void *(*next)(unsigned, const char *) = dlsym(RTLD_NEXT, "ompt_start_tool");
+    void *users = next ? next(version, runtime) : NULL;
+    const char *named = getenv("OMP_TOOL_LIBRARIES");
+    if (users || (named && *named) || definer_of("__tsan_init", NULL)) return users;
     static struct {
         callback initialize, finalize;
         uint64_t data;
