@@ -2,17 +2,22 @@
 
 import json
 import os
+import shlex
 import signal
 
 import pytest
 
 from cluster.sandbox import TABLES
+from joulefront.machine.mpi import own_tool
 from studies import ONCE, await_that, succeeded
 from support import run, tool
 
 
-def test_benchmarks_and_a_program_run_on_one_and_two_nodes(cluster, study):
+def test_benchmarks_and_a_program_run_on_one_and_two_nodes(cluster, study, monkeypatch):
     study.compile_mpi_program()
+    # `mpi: system` is the mpiexec on PATH, and that must belong to the MPI that built the program.
+    study.script("loaded/mpiexec", f'exec {shlex.quote(own_tool("mpiexec"))} "$@"')
+    monkeypatch.setenv("PATH", str(study.folder / "loaded"), prepend=os.pathsep)
     both = {"nodes": [1, 2]}
     study.configure(
         repeats=ONCE,

@@ -9,7 +9,7 @@ import pytest
 from device.standin import cupy
 from joulefront.native.gpu import nvrtc
 from joulefront.native.gpu.device import Device
-from support import ROOT, missing, run, tool
+from support import ASAN_OPTIONS, ROOT, missing, run, tool
 
 ORDERS = ("forward", "reverse")
 ON_GPU = bool(os.environ.get("JOULEFRONT_TEST_GPU"))
@@ -54,7 +54,7 @@ def environment(order="forward", *, gpus=1, sanitized=False):
         if not all(map(os.path.isabs, paths)):
             missing("g++ has no AddressSanitizer")
         variables["LD_PRELOAD"] = " ".join(paths)
-        variables["ASAN_OPTIONS"] = "detect_leaks=0:detect_stack_use_after_return=0"
+        variables["ASAN_OPTIONS"] = f"{ASAN_OPTIONS}:detect_stack_use_after_return=0"
     return variables
 
 
