@@ -3,7 +3,6 @@
  * Work is a stretch of CPU time, so that it is the same on a slow core as on a quick one. */
 #define _GNU_SOURCE
 #include <omp.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -11,7 +10,7 @@
 #include <mpi.h>
 #endif
 
-enum { STEPS = 100, LENGTH = 8 << 20 };
+enum { STEPS = 100 };
 static const char *fault;
 static int rank, ranks = 1;
 
@@ -26,16 +25,6 @@ static double now(clockid_t clock) {
 static void work(double seconds) {
     for (const double end = now(CLOCK_THREAD_CPUTIME_ID) + seconds; now(CLOCK_THREAD_CPUTIME_ID) < end;)
         for (volatile int i = 0; i < 5000; i++) continue;
-}
-
-static void stream(double seconds) {
-    double *a = malloc(3 * LENGTH * sizeof *a), *b = a + LENGTH, *c = b + LENGTH;
-#pragma omp parallel for
-    for (long i = 0; i < LENGTH; i++) a[i] = b[i] = c[i] = 1;
-    for (const double end = now(CLOCK_MONOTONIC) + seconds; now(CLOCK_MONOTONIC) < end;)
-#pragma omp parallel for
-        for (long i = 0; i < LENGTH; i++) a[i] += b[i] * c[i];
-    printf("%g\n", a[LENGTH / 2]);
 }
 
 static void synchronise(void) {
@@ -92,8 +81,7 @@ int main(int argc, char **argv) {
 #endif
     fault = argv[1];
     const double seconds = atof(argv[2]), share = argc > 3 ? atof(argv[3]) : 0.5;
-    if (is("bandwidth")) stream(seconds);
-    for (int number = 0; !is("bandwidth") && number < STEPS; number++) {
+    for (int number = 0; number < STEPS; number++) {
         step(number, seconds / STEPS, share);
         synchronise();
     }

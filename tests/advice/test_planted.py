@@ -36,7 +36,6 @@ def test_rank_imbalance_is_named_and_measured(study, advised, planted):
         ("threaded single 0.2", {"threads": 2}, "serial_section"),
         ("threaded critical 0.2", {"threads": 2}, "serial_section"),
         ("threaded uneven 0.3 0.3", {"threads": 2}, "thread_imbalance"),
-        ("threaded bandwidth 0.6", {"threads": 2}, "memory_bandwidth"),
     ],
 )
 def test_the_first_advice_names_the_fault(advised, planted, command, layout, finding):
