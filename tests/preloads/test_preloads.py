@@ -1,5 +1,6 @@
 """A program that runs by itself runs the same with all three of our libraries preloaded."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from joulefront.machine.mpi import own_tool
 from joulefront.measure.process import supervisor, world_probe
 from joulefront.measure.profiling import inside
 from studies import ONCE, succeeded
-from support import ASAN_OPTIONS, QUICK_MPI, missing, mpiexec, run
+from support import ASAN_OPTIONS, QUICK_MPI, missing, mpiexec, run, tool
 
 HERE = Path(__file__).parent
 CALL_MAIN = "import ctypes, sys; sys.exit(ctypes.CDLL(sys.argv[1]).main())"
@@ -95,9 +96,19 @@ def test_a_script_and_a_program_that_both_set_the_sanitizers_options(programs):
 
 def test_a_sanitizer_that_the_user_preloads(programs):
     plugin = programs.build("threads.c", "-fsanitize=address", name="plugin.so")
-    variables = {"LD_PRELOAD": runtime("libasan.so"), "ASAN_OPTIONS": "detect_leaks=0"}
+    variables = {"LD_PRELOAD": runtime("libasan.so")}
+    assert programs.same(programs.build("threads.c"), env=variables) == "ranks = 1\n"
+    variables["ASAN_OPTIONS"] = "detect_leaks=0"  # Python leaks
     script = "import ctypes, sys; ctypes.CDLL(sys.argv[1]).main(0, None)"
     assert programs.same(sys.executable, "-c", script, plugin, env=variables) == "ranks = 1\n"
+
+
+def test_the_libraries_need_no_mpi_and_no_recent_glibc():
+    """They are also loaded into the shells and containers that a rank starts."""
+    for library in (world_probe(), inside.library(), library_for([sys.executable])):
+        needed = succeeded(run(tool("nm"), "--dynamic", "--undefined-only", library)).stdout
+        assert "dlsym" in needed
+        assert not re.search(r"MPI|ompi_|__isoc23|GLIBC_2\.(1[89]|[23]\d)", needed)
 
 
 def test_a_static_program(programs):
@@ -192,8 +203,8 @@ def test_the_users_openmp_tool_is_not_displaced(programs):
         int main(void) { return puts(ompt_start_tool(201611, "")) < 0; }
         #endif"""
     )
-    tool = programs.build(source, "-DTOOL", name="libtool.so")
-    assert programs.same(programs.build(source, tool)) == "the user's\n"
+    users = programs.build(source, "-DTOOL", name="libtool.so")
+    assert programs.same(programs.build(source, users)) == "the user's\n"
 
 
 def test_a_study_of_a_sanitized_program_under_each_policy(study):

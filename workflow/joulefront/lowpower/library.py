@@ -18,7 +18,7 @@ from joulefront.native.preload import build_preload
 
 SOURCE = Path(__file__).with_name("pmpi") / "lowpower.c"
 # More optimisation triples the time to build, and gains nothing on a call.
-_FLAGS = ("-O1", "-pthread", "-Wl,-z,defs", "-lrt")
+_FLAGS = ("-O1", "-pthread")
 _SYMBOLS_END = 4 << 20  # a library's names lie near its start
 
 

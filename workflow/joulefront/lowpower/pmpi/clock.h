@@ -146,7 +146,8 @@ static void take_over_record(void) {
     FILE *record = fopen(clocks.record, "re");
     struct stat status;
     if (!record) return;
-    if (fstat(fileno(record), &status) || status.st_uid != geteuid())
+    /* A container's glibc may be too old to have fstat as a function. */
+    if (syscall(SYS_fstat, fileno(record), &status) || status.st_uid != geteuid())
         ABORT("another user's run left the clock changed: see %s", clocks.record);
     restore_leftovers(record, 0);
     fclose(record);

@@ -12,6 +12,12 @@ from joulefront.native.build import build
 
 _HERE = Path(__file__).parent
 _VERSIONS = _HERE / "versions.map"
+# A rank may start a container with an older glibc, which refuses a library that asks for newer
+# symbol versions. Without libc at link time we ask for none. Before 2.34, glibc had more parts.
+_ANY_GLIBC = (
+    *("-nodefaultlibs", "-Wl,--no-as-needed", "-l:libdl.so.2", "-l:libpthread.so.0"),
+    *("-l:librt.so.1", "-l:libc_nonshared.a", "-lgcc"),
+)
 
 
 def build_preload(source: Path, flags: Sequence[str]) -> Path:
@@ -23,7 +29,7 @@ def build_preload(source: Path, flags: Sequence[str]) -> Path:
     """
     shared = digest([file_digest(path) for path in [_VERSIONS, *sorted(_HERE.glob("*.h"))]])
     ours = [f"-I{_HERE}", f"-DPRELOAD_{shared}", "-Xlinker", f"--version-script={_VERSIONS}"]
-    library = build(source, [*flags, *ours, "-ldl"], shared=True)
+    library = build(source, [*flags, *ours, *_ANY_GLIBC], shared=True)
     link = library.with_suffix(".may-precede-libasan.so")
     with suppress(OSError):  # it exists already, or the file system has no links
         link.symlink_to(library.name)

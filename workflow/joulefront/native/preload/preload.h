@@ -1,6 +1,13 @@
 /* What a preloaded library needs in order to wrap functions without changing how a program runs.
  * Include it first, and build with build_preload(). */
 #define _GNU_SOURCE
+#include <features.h>
+/* From glibc 2.38 on, these choose forms of strtol and sscanf that an older glibc lacks. */
+#undef __GLIBC_USE_C2X_STRTOL
+#undef __GLIBC_USE_C23_STRTOL
+#define __GLIBC_USE_C2X_STRTOL 0
+#define __GLIBC_USE_C23_STRTOL 0
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
