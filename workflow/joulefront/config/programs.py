@@ -147,7 +147,7 @@ class Experiment(Limits):
     env: dict[Identifier, Text] = Field(default={})
     """Environment variables. Values may hold `{factor}`, `$NAME` and `~`."""
     inputs: Many[Text] = Field(default=[])
-    """Files or folders whose content, when it changes, makes the results stale."""
+    """Files or folders that the results depend on although no launch reads them."""
     check: Pattern | None = None
     """A regular expression that the output must contain."""
     metrics: dict[Name, CapturingPattern] = Field(default={})

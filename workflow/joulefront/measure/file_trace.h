@@ -316,5 +316,5 @@ static int start_trace(const char *stem) {
 
 /* The last entry tells a whole trace from one that a full disk has cut. */
 static void finish_trace(void) {
-    if (trace && !fflush(trace) && !ferror(trace)) fwrite(".", 1, 2, trace);
+    if (trace && !fflush(trace) && !ferror(trace) && fwrite(".", 1, 2, trace)) fflush(trace);
 }

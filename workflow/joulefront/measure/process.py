@@ -15,6 +15,7 @@ from pathlib import Path
 from joulefront.errors import JoulefrontError
 from joulefront.machine.disks import lack_of_room
 from joulefront.native.build import build
+from joulefront.native.preload import build_preload
 
 KEPT_BYTES = 4 * 2**20  # of the output's start, and again of its end
 GAP = "\n[joulefront left out some output here]\n"
@@ -28,7 +29,7 @@ def supervisor() -> Path:
 
 @cache
 def world_probe() -> Path:
-    return build(Path(__file__).with_name("world.c"), ["-O2", "-ldl"], shared=True)
+    return build_preload(Path(__file__).with_name("world.c"), ["-O2"])
 
 
 @dataclass(frozen=True)

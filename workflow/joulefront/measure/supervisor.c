@@ -224,5 +224,6 @@ int main(int argc, char **argv) {
     print_step(record);
     fputs("\"}\n", record);
     if (fclose(record)) return perror(path), 1;
-    return code < 0 ? 128 - code : code;
+    /* A leak checker in the user's LD_PRELOAD would report us at exit(), and change the status. */
+    _exit(code < 0 ? 128 - code : code);
 }
