@@ -193,5 +193,7 @@ def gather(launches: Iterable[Judged]) -> dict[str, Evidence]:
         elif judged.case:
             evidence[judged.case.case_id].add(judged)
         else:
-            evidence[judged.launch.case_id].changed_its_inputs = judged.launch.reason == CHANGED
+            evidence[judged.launch.case_id].changed_its_inputs = judged.launch.reason.startswith(
+                CHANGED
+            )
     return evidence
