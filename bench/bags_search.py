@@ -10,7 +10,7 @@ import numpy as np
 from bench import Figure
 from bench.bags_estimate import DATA, real_bags
 from joulefront.bags.plan import plan
-from joulefront.bags.recorded import RecordedRig
+from joulefront.bags.recorded import RecordedBackend
 from joulefront.bags.space import Configuration, guesses
 from joulefront.bags.survey import survey
 from joulefront.config.bags import Bag
@@ -53,7 +53,7 @@ class Result(NamedTuple):
 
 def _trial(sweep: Sweep, runtimes: list[float], seed: int, slack: float, **keys: object) -> Result:
     idle_w = 0.8 * min(watts for _, watts in sweep.values())  # the sweeps do not record it
-    rig, space = RecordedRig(runtimes, sweep, idle_w, NOISE, seed), list(sweep)
+    rig, space = RecordedBackend(runtimes, sweep, idle_w, NOISE, seed), list(sweep)
     slowness, watts = np.array(list(sweep.values())).T
     # With one task a node, the schedule is the same on every configuration, and only stretches.
     fastest = rig.whole_bag(space[slowness.argmin()], NODES)

@@ -11,12 +11,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from bench import Figure
+from joulefront.cases.plan import Plan
 from joulefront.config.reading import Document
 from joulefront.energy.account import Energy
-from joulefront.measure import runner
-from joulefront.measure.owed import Owed
-from joulefront.measure.plan import Plan
 from joulefront.pipeline.resolve import resolve
+from joulefront.runner import job
+from joulefront.search.confirming import PendingConfirmation
 from joulefront.store.journal import Writer
 from joulefront.store.records import CaseEntry, Launch, Session
 
@@ -69,7 +69,7 @@ def _fill_journal(folder: Path) -> Path:
     config = Document.read([folder / "config/config.yaml"], {"results": str(folder / "results")})
     plan = resolve(config, Document(), submits=False)
     first = next(iter(plan.cases.values()))
-    runner.run(plan, first.allocation, None, Owed({first.case_id: 1}, []))
+    job.run(plan, first.allocation, None, PendingConfirmation({first.case_id: 1}, []))
     real = {type(record): record for _, record in Plan(plan.spec).journal.records()}
     session, entry, launch = real[Session], real[CaseEntry], real[Launch]
     assert isinstance(session, Session) and isinstance(entry, CaseEntry)

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench import Figure
+from joulefront.cases.case import Allocation
 from joulefront.config.reading import Document
-from joulefront.measure import runner
-from joulefront.measure.case import Allocation
 from joulefront.pipeline.resolve import resolve
+from joulefront.runner import job
 
 FILES, LAUNCHES = 1000, 100
 SCRIPT = "head -c 1 huge.dat; cat data/1 > out; echo changed > data/2"
@@ -33,7 +33,7 @@ def _study_s(files: int) -> float:
         config = {"programs": {"p": {"run": SCRIPT, "shell": True}}, "repeats": repeats}
         plan = resolve(Document(config), Document(), submits=False)
         start = time.perf_counter()
-        runner.run(plan, Allocation("cpu", 1), log=None)
+        job.run(plan, Allocation("cpu", 1), log=None)
         whole_s = time.perf_counter() - start
         records = (record for _, record in plan.journal.records(outline=True))
         times = [record.time_s for record in records if hasattr(record, "time_s")]

@@ -17,11 +17,11 @@ from statistics import median
 
 from bench import Figure
 from joulefront.config.reading import Document
+from joulefront.launch.profiling import pages
 from joulefront.machine.topology import last_level_cache_bytes, usable_cpus
-from joulefront.measure.profiling import pages
-from joulefront.measure.recorder import recording
 from joulefront.native.build import build
 from joulefront.pipeline.resolve import resolve
+from joulefront.runner.recorder import recording
 from joulefront.stats.intervals import estimate, ratio
 from joulefront.store.records import PROFILE
 

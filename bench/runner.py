@@ -8,10 +8,10 @@ import time
 from collections.abc import Iterator
 
 from bench import Figure
+from joulefront.cases.case import Allocation
 from joulefront.config.reading import Document
-from joulefront.measure import runner
-from joulefront.measure.case import Allocation
 from joulefront.pipeline.resolve import resolve
+from joulefront.runner import job
 
 LAUNCHES = 300
 
@@ -22,7 +22,7 @@ def _study_s(launches: int) -> float:
         config = {"programs": {"p": {"run": "true"}}, "repeats": repeats, "results": folder}
         plan = resolve(Document(config), Document(), submits=False)
         start = time.perf_counter()
-        runner.run(plan, Allocation("cpu", 1), log=None)
+        job.run(plan, Allocation("cpu", 1), log=None)
         return time.perf_counter() - start
 
 

@@ -12,18 +12,18 @@ from unittest import mock
 
 import yaml
 
-from joulefront.analysis.confirmation import all_owed
-from joulefront.analysis.tables import build_tables
 from joulefront.bags.schedules import build_schedules
+from joulefront.cases.plan import Plan
 from joulefront.cli.literature import ingest
 from joulefront.cli.run import init
 from joulefront.config.reading import Document
 from joulefront.config.study import Study
 from joulefront.machine.mpi import own_tool
-from joulefront.measure import budget, runner
-from joulefront.measure.plan import Plan
+from joulefront.pipeline.pending import pending_confirmation
 from joulefront.pipeline.resolve import literature_files, resolve
+from joulefront.runner import budget, job
 from joulefront.store.parquet import read_table
+from joulefront.tables.build import build_tables
 from support import joulefront, run, tool
 
 TWICE = {"warmup": 0, "min": 2, "max": 2, "profile": 0}
@@ -87,7 +87,7 @@ class StudyFolder:
         with contextlib.chdir(self.folder):
             for allocation in Plan(spec).allocations().values():
                 plan = Plan(spec)
-                runner.run(plan, allocation, None, all_owed(plan) if confirm else None)
+                job.run(plan, allocation, None, pending_confirmation(plan) if confirm else None)
             build_tables(Plan(spec))
             build_schedules(spec.study)
         return [row for row in self.rows("launches") if row["launch_id"] not in before]

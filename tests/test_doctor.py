@@ -9,7 +9,7 @@ from energy.fake_nvml import FakeGpu, FakeNvml
 from energy.fake_sysfs import LiveCounters, captured_tree, rapl_tree
 from joulefront.cli.doctor import doctor
 from joulefront.errors import BadInput
-from joulefront.measure import doctor as checks
+from joulefront.runner import doctor as checks
 from knobs.kernel import file_modes_apply, node, snapshot
 from support import mpiexec, run, tool
 

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
+from joulefront.launch.profiling import inside
 from joulefront.machine.topology import usable_cpus
-from joulefront.measure.profiling import inside
 from joulefront.report.summary import summarise
 from studies import ONCE, TWICE, succeeded
 from support import run

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from joulefront.measure.profiling import pages
+from joulefront.launch.profiling import pages
 
 MIB = 2**20
 # For each line of its input, it writes to that many MiB from the start of its memory.

@@ -4,12 +4,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from joulefront.analysis.diagnosis import core, machine, placement, system
-from joulefront.analysis.diagnosis.fits import amdahl, karp_flatt
-from joulefront.analysis.diagnosis.subject import Subject
+from joulefront.cases.case import Case, Layout
 from joulefront.config.programs import Program
+from joulefront.diagnosis import core, machine, placement, system
+from joulefront.diagnosis.fits import amdahl, karp_flatt
+from joulefront.diagnosis.subject import Subject
 from joulefront.lowpower import Rank
-from joulefront.measure.case import Case, Layout
 from joulefront.store.profile import Ceiling, NodeProfile, PageSample, Profile, RankProfile, Thread
 
 GB = 10**9

@@ -5,12 +5,12 @@ import random
 import pytest
 import typer
 
-from joulefront.analysis.comparison import Tables, compare, write_changes
 from joulefront.cli.compare import compare as compare_command
 from joulefront.errors import BadInput
 from joulefront.report.blocks import Plot
 from joulefront.report.results import Results
 from joulefront.report.sections import baseline
+from joulefront.tables.comparison import Tables, compare, write_changes
 from studies import succeeded
 from support import joulefront
 

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from joulefront.analysis.decision import decide
-from joulefront.analysis.front import Option, pareto
 from joulefront.config.programs import Limits
+from joulefront.decision.choice import decide
+from joulefront.decision.front import Option, pareto
 from joulefront.stats.stopping import is_narrow
 
 NOISE = [1.0, 1.02, 0.98, 1.01, 0.99, 1.03, 0.97, 1.0]

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from typer.testing import CliRunner
 
 from energy.properties import FEW
-from joulefront.analysis import table_front
 from joulefront.cli.front import front
 from joulefront.errors import BadInput
+from joulefront.tables import table_front
 from support import joulefront, shared
 
 APP = typer.Typer()

@@ -4,10 +4,10 @@ import shutil
 
 import pytest
 
-from joulefront.analysis.ranking import without_idle_policy
+from joulefront.decision.copies import may_share_work
+from joulefront.decision.early_exit import Transcript, early_exit, kinds_of
+from joulefront.decision.ranking import without_idle_policy
 from joulefront.machine.topology import usable_cpus
-from joulefront.measure.copies import may_share_work
-from joulefront.measure.early_exit import Transcript, early_exit, kinds_of
 from joulefront.report.results import Results
 from joulefront.report.sections import advice
 from joulefront.report.summary import summarise

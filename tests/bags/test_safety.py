@@ -22,7 +22,7 @@ from joulefront.config.bags import Bag
 from joulefront.config.site import Site
 from joulefront.config.study import EnergySettings
 from joulefront.errors import BadInput
-from joulefront.measure.file_trace import FileTrace
+from joulefront.launch.file_trace import FileTrace
 from support import run
 
 TOKEN = "tok-5f1e0c77ab93d2"

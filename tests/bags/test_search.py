@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from joulefront.bags.plan import node_counts, plan
-from joulefront.bags.recorded import RecordedRig
+from joulefront.bags.recorded import RecordedBackend
 from joulefront.bags.space import Configuration, NodeKind, configurations, guesses
 from joulefront.bags.surrogate import Surrogate
 from joulefront.bags.survey import survey
@@ -27,7 +27,7 @@ def surveyed(spread=0.5, tasks=3000, kinds=(NODE,), seed=1, **keys):
     bag = Bag(**{"run": "task", "knobs": CLOCKS} | keys)
     space = configurations(bag, kinds)
     runtimes = np.random.default_rng(0).lognormal(3, spread, tasks).tolist()
-    rig = RecordedRig(runtimes, {each: memory_bound(each) for each in space}, 60, 0.02, seed)
+    rig = RecordedBackend(runtimes, {each: memory_bound(each) for each in space}, 60, 0.02, seed)
     probe, rig.started = rig.probe, []
     rig.probe = lambda each, ids, limit_s=None: rig.started.extend(ids) or probe(each, ids, limit_s)
     return bag, rig, space, survey(rig, bag, space, range(tasks), 1, seed)

@@ -6,14 +6,14 @@ from datetime import UTC, datetime
 
 import yaml
 
+from joulefront.cases.expansion.expand import expand
+from joulefront.cases.spec import Spec
+from joulefront.cases.target import Computer
+from joulefront.claims.judging import assess
+from joulefront.claims.reading import read_claims
+from joulefront.claims.tables import Tables
 from joulefront.config.site import Site
-from joulefront.literature.claims.judging import assess
-from joulefront.literature.claims.reading import read_claims
-from joulefront.literature.claims.tables import Tables
-from joulefront.machine.slurm import Shape
-from joulefront.measure.expansion.expand import expand
-from joulefront.measure.spec import Spec
-from joulefront.measure.target import Computer
+from joulefront.schedulers.slurm.commands import Shape
 from joulefront.store.parquet import write_table
 from joulefront.store.schemas import TABLES
 from report import constructed

@@ -3,8 +3,8 @@
 import pytest
 
 from claims.constructed import MODELLED, NOISY, STEADY, Constructed
+from joulefront.claims.reading import read_claims
 from joulefront.config.study import Study
-from joulefront.literature.claims.reading import read_claims
 from joulefront.literature.ingest import read
 from joulefront.pipeline.resolve import literature_files
 

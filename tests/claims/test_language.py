@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from claims.constructed import MODELLED, STEADY, Constructed
-from joulefront.literature.claims.figures import of_samples, widened
+from joulefront.claims.figures import of_samples, widened
 
 AGAINST_OLD = {"select": {"way": {"other_than": "old"}}, "against": {"way": "old"}}
 DRIFT = [1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0]

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
+from joulefront.claims.reading import read_claims
 from joulefront.errors import BadInput
-from joulefront.literature.claims.reading import read_claims
 from support import ROOT
 
 SOUND = "mine:\n  says: It is quick.\n  below: 1\n"

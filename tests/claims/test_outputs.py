@@ -9,9 +9,9 @@ from rdflib.namespace import PROV, RDF, RDFS
 from typer.testing import CliRunner
 
 from claims.constructed import MODELLED, Constructed
+from joulefront.claims import graph
+from joulefront.claims.results import judge
 from joulefront.cli import app
-from joulefront.literature.claims import graph
-from joulefront.literature.claims.results import judge
 from joulefront.report.blocks import Cell, Plot, Table
 from joulefront.report.drawing import drawn
 from joulefront.report.results import Results

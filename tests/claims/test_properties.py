@@ -7,9 +7,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from damage import damaged, seeded
+from joulefront.claims.formula import Formula
+from joulefront.claims.reading import read_claims
 from joulefront.errors import BadInput
-from joulefront.literature.claims.formula import Formula
-from joulefront.literature.claims.reading import read_claims
 
 FIGURES = {"time_s": 3.0, "latency.bcast.8": -7.0, "my name": 0.5, "e5": 11.0, "abs": 13.0}
 SIGNS = {"+": operator.add, "-": operator.sub, "*": operator.mul}

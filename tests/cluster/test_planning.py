@@ -6,8 +6,8 @@ import pytest
 
 from joulefront.config.reading import Document
 from joulefront.errors import BadInput
-from joulefront.machine import slurm
 from joulefront.pipeline.run import Call, Run
+from joulefront.schedulers.slurm import commands as slurm
 
 
 @pytest.fixture(autouse=True)

@@ -13,10 +13,10 @@ from pytest import approx
 from energy.fake_sysfs import LiveCounters, rapl_zone
 from energy.properties import FEW, texts_of
 from energy.readings import found, present_values, sample, watts_by_boundary
-from joulefront.energy.sacct import step_energy
 from joulefront.energy.sensors import command
 from joulefront.energy.sensors.ipmi import dcmi_watts
 from joulefront.energy.sensors.meter import printed_watts
+from joulefront.schedulers.slurm.sacct import step_energy
 from support import shared
 
 

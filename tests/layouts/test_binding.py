@@ -4,9 +4,9 @@ import os
 
 import pytest
 
+from joulefront.cases.target import Computer
 from joulefront.errors import BadInput
 from joulefront.machine.topology import cores_of, format_cpu_list, this_node, usable_cpus
-from joulefront.measure.target import Computer
 from studies import ONCE, succeeded
 from support import extra_mpi, run, tool
 

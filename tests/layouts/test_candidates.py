@@ -2,16 +2,16 @@
 
 import pytest
 
+from joulefront.cases import target
+from joulefront.cases.case import Case
+from joulefront.cases.expansion import candidates
 from joulefront.config.programs import Experiment
 from joulefront.config.site import Site
 from joulefront.machine.binding import Binding
 from joulefront.machine.launchers import ARGUMENTS, Request
 from joulefront.machine.layout import Layout
 from joulefront.machine.topology import cores_of, format_cpu_list, parse_cpu_list
-from joulefront.measure import target
-from joulefront.measure.case import Case
-from joulefront.measure.cluster.facts import Cluster, Pool
-from joulefront.measure.expansion import candidates
+from joulefront.schedulers.slurm.facts import Cluster, Pool
 from support import tool
 
 
@@ -157,7 +157,7 @@ def test_a_cluster_has_its_own_nodes_layouts(study, monkeypatch, many_numa):
 
     def layouts(seen, **keys):
         there = target.OnCluster(Site(), cluster, seen)
-        monkeypatch.setattr("joulefront.measure.plan.target_of", lambda *_: there)
+        monkeypatch.setattr("joulefront.cases.plan.target_of", lambda *_: there)
         study.configure(programs={"p": {"run": "true", "layout": "hybrid"} | keys})
         return {(*vars(case.layout).values(), case.bind) for case in study.plan().cases.values()}
 

@@ -13,8 +13,8 @@ from joulefront.energy.knobs import originals
 from joulefront.energy.knobs.base import settles
 from joulefront.energy.knobs.control import Controls, recover
 from joulefront.energy.knobs.cpu_mhz import CpuClock
+from joulefront.launch.process import supervisor, world_probe
 from joulefront.lowpower import environment, library_for, read_profile
-from joulefront.measure.process import supervisor, world_probe
 from knobs import kernel
 from lowpower.launching import LOWPOWER, launch, mix, output, verdicts
 

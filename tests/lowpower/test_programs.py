@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import support
+from joulefront.launch.process import supervisor, world_probe
 from joulefront.lowpower import read_profile
-from joulefront.measure.process import supervisor, world_probe
 from lowpower.launching import HERE, LOWPOWER, YIELDING, mix, output, verdicts
 from support import installed_mpi
 

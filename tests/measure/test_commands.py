@@ -2,9 +2,9 @@
 
 import pytest
 
+from joulefront.cases.plan import Plan
+from joulefront.cases.spec import Spec
 from joulefront.errors import BadInput
-from joulefront.measure.plan import Plan
-from joulefront.measure.spec import Spec
 from studies import ONCE, succeeded
 from support import run
 

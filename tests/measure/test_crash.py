@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from joulefront.measure.crash import crash, explaining_line
+from joulefront.launch.crash import crash, explaining_line
 
 FOLDER = Path(__file__).with_name("failures")
 CAUSES = {

@@ -5,9 +5,9 @@ from unittest import mock
 
 import pytest
 
+from joulefront.cases.target import Computer
 from joulefront.errors import BadInput
 from joulefront.machine.topology import parse_cpu_list, this_node, usable_cores, usable_cpus
-from joulefront.measure.target import Computer
 from studies import ONCE, succeeded
 from support import extra_mpi, run, tool
 

@@ -10,8 +10,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from joulefront.config.programs import Program
-from joulefront.measure.crash import crash
-from joulefront.measure.reading import read_output
+from joulefront.decision.patterns import read_output
+from joulefront.launch.crash import crash
 from joulefront.store.records import Reading
 
 SETTINGS = Program(run="p", check="^done", metrics={"x": r"^x = (\S+)"})

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from joulefront.errors import BadInput
-from joulefront.measure.cost import cost
+from joulefront.runner.cost import cost
 from studies import ONCE
 
 
@@ -166,6 +166,6 @@ def test_two_processes_make_the_same_tables_as_one(study, monkeypatch):
     names = ("launches", "energy", "metrics", "cases", "provenance")
     alone = [study.rows(name) for name in names]
     shutil.rmtree(study.results / "tables")
-    monkeypatch.setattr("joulefront.analysis.launch_tables.LARGE_BYTES", 0)
+    monkeypatch.setattr("joulefront.tables.launch_tables.LARGE_BYTES", 0)
     study.measure()
     assert [study.rows(name) for name in names] == alone

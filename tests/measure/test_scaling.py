@@ -4,10 +4,10 @@ import csv
 
 import pytest
 
+from joulefront.cases.expansion.scaling import grown, ladder
 from joulefront.config.programs import Scaling
 from joulefront.errors import BadInput
-from joulefront.machine.slurm import Shape, count_gpus
-from joulefront.measure.expansion.scaling import grown, ladder
+from joulefront.schedulers.slurm.commands import Shape, count_gpus
 from studies import ONCE
 
 NODE = Shape(cpus=256, cores=128, gpus=4)

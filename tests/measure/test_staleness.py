@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from joulefront.measure import dependencies, reasons
+from joulefront.cases import staleness
+from joulefront.launch import dependencies
 from joulefront.store.dependencies import FileState
 from studies import ONCE, await_that
 from support import run, tool
@@ -23,7 +24,7 @@ def _measured(study, **program):
 
 def _why(study):
     with contextlib.chdir(study.folder):
-        return " ".join(reasons.sentences(study.plan()))
+        return " ".join(staleness.sentences(study.plan()))
 
 
 def _is_measured_again(study, cause):

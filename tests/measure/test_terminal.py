@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from joulefront.measure.terminal import plain_text
+from joulefront.launch.terminal import plain_text
 
 
 @pytest.mark.parametrize(

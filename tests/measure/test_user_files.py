@@ -7,8 +7,8 @@ import sys
 import pytest
 
 from joulefront.errors import JoulefrontError
-from joulefront.measure import mirror, process
-from joulefront.measure.file_trace import FileTrace
+from joulefront.launch import mirror, process
+from joulefront.launch.file_trace import FileTrace
 from studies import ONCE
 from support import run, tool
 from user_files import user_files

@@ -11,7 +11,7 @@ import pytest
 
 from energy.fake_nvml import FakeGpu, FakeNvml
 from energy.fake_sysfs import LiveCounters, rapl_tree
-from joulefront.measure.cluster.clocks import ClockWatch
+from joulefront.launch.clock_watch import ClockWatch
 from knobs import kernel
 from studies import ONCE, await_that, succeeded
 from support import joulefront

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
+from joulefront.launch.process import supervisor, world_probe
+from joulefront.launch.profiling import inside
 from joulefront.lowpower import environment, library_for, read_profile
 from joulefront.lowpower.loader import preloading
 from joulefront.lowpower.programs import linked_mpi
 from joulefront.machine.mpi import own_tool
-from joulefront.measure.process import supervisor, world_probe
-from joulefront.measure.profiling import inside
 from studies import ONCE, succeeded
 from support import ASAN_OPTIONS, QUICK_MPI, missing, mpiexec, run, tool
 

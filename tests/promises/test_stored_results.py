@@ -10,14 +10,14 @@ from pathlib import Path
 import pytest
 from scripts.reference import TABLES
 
-from joulefront.analysis.tables import build_tables
 from joulefront.bags.schedules import build_schedules
-from joulefront.measure.plan import Plan
+from joulefront.cases.plan import Plan
 from joulefront.report.page import build_report
 from joulefront.store.journal import Journal
 from joulefront.store.parquet import read_table
 from joulefront.store.records import Launch, encode
 from joulefront.store.version import FORMAT_VERSION
+from joulefront.tables.build import build_tables
 from studies import succeeded
 from support import joulefront
 

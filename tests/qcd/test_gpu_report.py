@@ -1,6 +1,6 @@
 """Runs on GPUs in the report, from constructed tables."""
 
-from joulefront.measure.case import Layout
+from joulefront.cases.case import Layout
 from joulefront.report import page
 from joulefront.report.sections import qcd
 from report.constructed import Study, text_of

@@ -9,11 +9,11 @@ import math
 import random
 from datetime import UTC, datetime
 
-from joulefront.analysis.columns import interval, saving, slowdown
-from joulefront.analysis.decision import admits, decide, describe_limits
-from joulefront.analysis.front import Option, is_beaten, pareto
+from joulefront.cases.case import Layout, spelled
 from joulefront.config.programs import Limits
-from joulefront.measure.case import Layout, spelled
+from joulefront.decision.choice import admits, decide, describe_limits
+from joulefront.decision.columns import interval, saving, slowdown
+from joulefront.decision.front import Option, is_beaten, pareto
 from joulefront.units import counted
 from joulefront.workloads.offload.suite import MODELS, NAMES, VERSIONS
 from report.constructed import Study, version

@@ -6,8 +6,8 @@ import json
 import re
 from collections import defaultdict
 
+from joulefront.cases.case import Layout
 from joulefront.literature.tables import CITATIONS, WORKS
-from joulefront.measure.case import Layout
 from joulefront.report.page import build_report
 from joulefront.store import diagnosis, findings
 from joulefront.store.parquet import write_table

@@ -1,4 +1,4 @@
-from joulefront.measure.case import Layout
+from joulefront.cases.case import Layout
 from report.constructed import text_of
 
 LOSING = {"latency.bcast.4096": 4, "emulated.bcast.4096": 2}

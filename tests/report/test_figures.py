@@ -2,7 +2,7 @@
 
 import pytest
 
-from joulefront.measure.case import Layout
+from joulefront.cases.case import Layout
 from joulefront.report import drawing
 from joulefront.report.blocks import Plot
 from joulefront.report.drawing import drawn

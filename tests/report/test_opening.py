@@ -2,8 +2,8 @@
 
 import pytest
 
+from joulefront.cases.case import Layout
 from joulefront.errors import BadInput
-from joulefront.measure.case import Layout
 from joulefront.report.page import build_report
 from report.constructed import MODELLED, spread, text_of
 

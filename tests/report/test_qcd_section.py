@@ -2,7 +2,7 @@
 
 import pytest
 
-from joulefront.measure.case import Layout
+from joulefront.cases.case import Layout
 from joulefront.report import page
 from joulefront.report.sections import qcd
 from report.constructed import MODELLED, text_of

@@ -3,11 +3,11 @@ import random
 
 import pytest
 
-from joulefront.analysis.tuning import against_default, verdict, write_tuning
+from joulefront.cases.plan import Plan
 from joulefront.errors import BadInput
-from joulefront.measure.plan import Plan
 from joulefront.report.results import Results
 from joulefront.report.sections import tuning
+from joulefront.tables.tuning import against_default, verdict, write_tuning
 from studies import succeeded
 from support import run
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from joulefront.cases.expansion.tuning import EAGER, settings_of
 from joulefront.machine.launchers import FAMILIES
 from joulefront.machine.mpi import identify
-from joulefront.measure.expansion.tuning import EAGER, settings_of
 from studies import succeeded
 from support import extra_mpi, run, tool
 

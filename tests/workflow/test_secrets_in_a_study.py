@@ -3,9 +3,9 @@
 import pytest
 
 from joulefront import secrets
+from joulefront.cases.plan import Plan
+from joulefront.cases.spec import Spec
 from joulefront.errors import BadInput
-from joulefront.measure.plan import Plan
-from joulefront.measure.spec import Spec
 from joulefront.store.parquet import read_table
 from studies import ONCE
 from support import run

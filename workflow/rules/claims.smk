@@ -1,5 +1,5 @@
-from joulefront.literature.claims import STAMP
-from joulefront.literature.claims.reading import founding_file
+from joulefront.claims import STAMP
+from joulefront.claims.reading import founding_file
 
 
 rule claims:

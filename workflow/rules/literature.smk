@@ -1,4 +1,4 @@
-from joulefront.literature.claims import LITERATURE_GRAPH
+from joulefront.claims import LITERATURE_GRAPH
 
 
 rule literature:

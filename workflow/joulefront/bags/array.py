@@ -18,7 +18,7 @@ from joulefront.errors import BadInput
 from joulefront.files import digest, replacing, write_text
 from joulefront.inputs.text import read_bytes
 from joulefront.machine import shell
-from joulefront.measure.cluster import sbatch
+from joulefront.schedulers.slurm import sbatch
 
 _SLACK = 1.5  # an element cannot hand its tasks to another, so it may end after the bound
 _SIGNATURE = "# Submit it again after a failure: finished tasks are passed over."

@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 
 from joulefront import secrets
-from joulefront.analysis.decision import describe_limits
 from joulefront.bags import changes, ledger, masking, numbering, plan, wording
 from joulefront.bags.commands import read_tasks
 from joulefront.bags.estimate import Forecast
@@ -24,6 +23,7 @@ from joulefront.bags.watch import watching
 from joulefront.config.bags import Bag
 from joulefront.config.site import Site
 from joulefront.config.study import EnergySettings, Study
+from joulefront.decision.choice import describe_limits
 from joulefront.energy.channel import MODELLED
 from joulefront.errors import BadInput
 from joulefront.files import digest

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from joulefront.bags.ledger import Record
 from joulefront.bags.slots import Task
-from joulefront.measure.file_trace import STARTED
-from joulefront.measure.variables import VariableChanges
+from joulefront.launch.file_trace import STARTED
+from joulefront.launch.variables import VariableChanges
 from joulefront.store.dependencies import FileState, Inputs
 
 _SET_BY_THE_SLOT = ("OMP_NUM_THREADS", "CUDA_VISIBLE_DEVICES")

@@ -13,9 +13,9 @@ from joulefront.bags.file_table import stored_states
 from joulefront.bags.ledger import QUEUED, Ledger, Record, attempts
 from joulefront.bags.masking import public_variables
 from joulefront.bags.slots import Task
-from joulefront.measure import dependencies
-from joulefront.measure.file_trace import LISTED, LOOKED_AT
-from joulefront.measure.variables import snapshot
+from joulefront.launch import dependencies
+from joulefront.launch.file_trace import LISTED, LOOKED_AT
+from joulefront.launch.variables import snapshot
 from joulefront.store.dependencies import FileState
 
 _MOST_NAMESAKES = 20  # among more outputs of one name, no link to the file is sought

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from joulefront import secrets
 from joulefront.bags.slots import Task
+from joulefront.cases.expansion import template
 from joulefront.config.bags import Bag
 from joulefront.errors import BadInput
 from joulefront.files import digest
 from joulefront.inputs.parameters import read_parameters
 from joulefront.inputs.text import read_text
-from joulefront.measure.expansion import template
 
 MOST_TASKS = 5_000_000
 LONGEST_LINE_BYTES = 100_000  # Linux passes on no argument over 128 KiB

@@ -18,8 +18,8 @@ from joulefront.bags.space import Configuration
 from joulefront.bags.survey import Survey
 from joulefront.errors import JoulefrontError
 from joulefront.files import write_text
-from joulefront.measure import variables
-from joulefront.measure.dependencies import signature
+from joulefront.launch import variables
+from joulefront.launch.dependencies import signature
 from joulefront.store.version import FORMAT_VERSION, require_readable
 
 Record = dict[str, Any]

@@ -12,7 +12,7 @@ from joulefront.energy.marks import WHOLE_LAUNCH, Region
 from joulefront.energy.model import Calibration, model_for
 from joulefront.energy.totals import Total, best, totals
 from joulefront.energy.trace import Trace
-from joulefront.measure.station import Description
+from joulefront.launch.node_monitor import Description
 
 
 @dataclass(frozen=True)

@@ -15,23 +15,23 @@ from joulefront.bags import dispatch, ledger
 from joulefront.bags.metering import Drawn, Meter
 from joulefront.bags.output import DiskFull, full_folder
 from joulefront.bags.slots import DISK_FULL, Setup, Task
-from joulefront.bags.space import Configuration, NodeKind, Stint
+from joulefront.bags.space import Batch, Configuration, NodeKind
 from joulefront.config.bags import Bag
 from joulefront.config.site import DEFAULT_MPI, Site
 from joulefront.config.study import EnergySettings
 from joulefront.energy.channel import MODELLED
 from joulefront.errors import BadInput, JoulefrontError
-from joulefront.machine import slurm
+from joulefront.launch import process
+from joulefront.launch.command import Command
+from joulefront.launch.node_group import NodeGroup, SlurmNodes, gathered
+from joulefront.launch.node_monitor import Description, Order, Report
 from joulefront.machine.launchers import ARGUMENTS, Request
 from joulefront.machine.layout import Layout
 from joulefront.machine.locks import machine
 from joulefront.machine.mpi import identify
 from joulefront.machine.topology import usable_cores
-from joulefront.measure import process
-from joulefront.measure.cluster.facts import default_launcher
-from joulefront.measure.command import Command
-from joulefront.measure.crew import Agents, Crew, gathered
-from joulefront.measure.station import Description, Order, Report
+from joulefront.schedulers.slurm import commands as slurm
+from joulefront.schedulers.slurm.facts import default_launcher
 from joulefront.units import format_duration
 
 _IDLE_S = 1.0
@@ -46,7 +46,7 @@ class Nodes:
         self.hosts: dict[str, list[str]] = {}  # by node type
         self.kinds: list[NodeKind] = []
         self.flags: set[str] = set()
-        self._crews: dict[str, Crew] = {}
+        self._crews: dict[str, NodeGroup] = {}
         self._tried: set[int] = set()
         self._untraced = book.why_untraced()
 
@@ -58,17 +58,19 @@ class Nodes:
             if not job:
                 stack.enter_context(machine(alone=True))
             count = None if is_here or not job else len(job.nodes)
-            self._crew = crew = stack.enter_context(gathered(settings.sensors(), count))
-            for node in crew.nodes:
+            self._crew = node_group = stack.enter_context(gathered(settings.sensors(), count))
+            for node in node_group.nodes:
                 self.hosts.setdefault(_type_name(node), []).append(node.host)
             for name, hosts in self.hosts.items():
-                first = next(node for node in crew.nodes if node.host == hosts[0])
-                self.kinds.append(_kind(first, crew.job, len(hosts)))
-                self._crews[name] = crew
-                if crew.job and len(self.hosts) > 1:  # each type has its own knobs
-                    pairs = zip(crew.job.nodes, crew.nodes, strict=True)
-                    own = replace(crew.job, nodes=[n for n, node in pairs if node.host in hosts])
-                    agents = Agents(own, len(hosts), settings.sensors())
+                first = next(node for node in node_group.nodes if node.host == hosts[0])
+                self.kinds.append(_kind(first, node_group.job, len(hosts)))
+                self._crews[name] = node_group
+                if node_group.job and len(self.hosts) > 1:  # each type has its own knobs
+                    pairs = zip(node_group.job.nodes, node_group.nodes, strict=True)
+                    own = replace(
+                        node_group.job, nodes=[n for n, node in pairs if node.host in hosts]
+                    )
+                    agents = SlurmNodes(own, len(hosts), settings.sensors())
                     self._crews[name] = stack.enter_context(closing(agents))
             self._set_meters(settings)
             yield
@@ -89,7 +91,7 @@ class Nodes:
 
     def probe(
         self, configuration: Configuration, tasks: Sequence[int], limit_s: float | None = None
-    ) -> Stint:
+    ) -> Batch:
         wanted = max(len(tasks) // (_WAVES_A_NODE * configuration.at_once), 1)
         hosts = self.hosts[configuration.node_type][:wanted]
         again = [self._tasks[task].key for task in tasks if task in self._tried]
@@ -111,7 +113,7 @@ class Nodes:
         energy_j, idle_j = sum(each.energy_j for each in drawn), sum(each.idle_j for each in drawn)
         idle_w = idle_j / time_s / len(drawn)
         full_s = sum(each.slot_s for each in drawn) / configuration.at_once
-        return Stint(
+        return Batch(
             configuration=configuration,
             tasks=[self.places[each["key"]] for each in attempts],
             seconds=[each["slot_s"] for each in attempts],

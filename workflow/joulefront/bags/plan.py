@@ -9,8 +9,6 @@ from operator import attrgetter
 import numpy as np
 from scipy.special import ndtri
 
-from joulefront.analysis.decision import admits, decide, describe_limits
-from joulefront.analysis.front import Option, pareto
 from joulefront.bags.estimate import CONFIDENCE, Forecast, forecast
 from joulefront.bags.probing import Reading
 from joulefront.bags.simulate import NodeType
@@ -18,6 +16,8 @@ from joulefront.bags.space import Configuration
 from joulefront.bags.survey import Survey
 from joulefront.config.bags import Bag
 from joulefront.config.programs import Limits
+from joulefront.decision.choice import admits, decide, describe_limits
+from joulefront.decision.front import Option, pareto
 from joulefront.units import counted, doublings
 
 DRIFT = 0.03  # the standard deviation of a whole bag's work from one run to the next

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from joulefront.bags.estimate import FIRST_BATCH, Indices, draw
-from joulefront.bags.space import Configuration, Rig, Stint
+from joulefront.bags.space import Batch, Configuration, ProbeBackend
 
 NOISE = 0.02  # assumed of any one figure of time or power
 _PAIRED_PILOT = 5
@@ -40,11 +40,13 @@ class Reading:
 class Prober:
     """Repeatable tasks are compared with themselves; others can only be compared as samples."""
 
-    def __init__(self, rig: Rig, tasks: Sequence[int], repeatable: bool, seed: int) -> None:
+    def __init__(
+        self, rig: ProbeBackend, tasks: Sequence[int], repeatable: bool, seed: int
+    ) -> None:
         self.rig, self.is_paired, self.count = rig, repeatable, len(tasks)
         self.rng = np.random.default_rng(seed)
         self.untried: Indices = np.array(tasks)
-        self.stints: list[Stint] = []
+        self.stints: list[Batch] = []
         self._panel: list[tuple[int, float]] = []
         self.typical_s = self._scatter = self._finished_share = 0.0
         self._mean_size = 0.0  # in typical tasks, once it is known
@@ -52,7 +54,7 @@ class Prober:
 
     def run(
         self, configuration: Configuration, tasks: Indices, limit_s: float | None = None
-    ) -> Stint:
+    ) -> Batch:
         self.untried = self.untried[~np.isin(self.untried, tasks)]
         self.stints.append(self.rig.probe(configuration, tasks.tolist(), limit_s))
         return self.stints[-1]

@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from joulefront.bags.simulate import NodeType, Outcome, simulate
-from joulefront.bags.space import Configuration, Stint
+from joulefront.bags.space import Batch, Configuration
 
 
-class RecordedRig:
+class RecordedBackend:
     def __init__(
         self,
         runtimes: Sequence[float],
@@ -35,7 +35,7 @@ class RecordedRig:
 
     def probe(
         self, configuration: Configuration, tasks: Sequence[int], limit_s: float | None = None
-    ) -> Stint:
+    ) -> Batch:
         slowness, busy_w = self._sweep[configuration]
         errors = 1 + self._noise * self._rng.standard_normal(len(tasks) + 1)
         needed = self._runtimes[list(tasks)] * slowness * errors[1:]
@@ -50,4 +50,4 @@ class RecordedRig:
         self.finished |= {task for task, done in zip(tasks, finished, strict=True) if done}
         watts = busy_w * errors[0], self._idle_w
         cost = outcome.makespan_s, outcome.energy_j * errors[0]
-        return Stint(configuration, list(tasks), seconds.tolist(), finished, *watts, *cost)
+        return Batch(configuration, list(tasks), seconds.tolist(), finished, *watts, *cost)

@@ -2,7 +2,6 @@
 
 from dataclasses import asdict
 
-from joulefront.analysis.decision import describe_limits
 from joulefront.bags import ledger, wording
 from joulefront.bags.campaign import Campaign
 from joulefront.bags.ledger import Findings
@@ -10,6 +9,7 @@ from joulefront.bags.plan import Plan
 from joulefront.bags.space import guesses
 from joulefront.config.site import Site
 from joulefront.config.study import Study
+from joulefront.decision.choice import describe_limits
 from joulefront.energy.channel import MODELLED
 from joulefront.store.parquet import Row, write_table
 from joulefront.store.schemas import BAG_PLANS, BAGS

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 from statistics import fmean
 
-from joulefront.analysis.decision import decide
-from joulefront.analysis.front import Option
 from joulefront.bags.rows import build_bag_tables
 from joulefront.bags.runtimes import read_runtimes
 from joulefront.bags.simulate import NodeType, simulate
 from joulefront.config.bags import Bag
 from joulefront.config.study import Study
+from joulefront.decision.choice import decide
+from joulefront.decision.front import Option
 from joulefront.energy.channel import MODELLED
 from joulefront.energy.model import known_tdp_w, load_calibration, model_for
 from joulefront.machine.topology import this_node

@@ -16,13 +16,13 @@ from joulefront import secrets
 from joulefront.bags import task_files
 from joulefront.bags.masking import Mask, secrets_in
 from joulefront.bags.output import NO_ROOM, Log, full_folder
+from joulefront.cases.expansion import template
 from joulefront.errors import JoulefrontError
+from joulefront.launch import file_trace, process
+from joulefront.launch.crash import crash
+from joulefront.launch.file_trace import FileTrace
 from joulefront.machine import shell
 from joulefront.machine.topology import group_by_core, usable_cpus
-from joulefront.measure import file_trace, process
-from joulefront.measure.crash import crash
-from joulefront.measure.expansion import template
-from joulefront.measure.file_trace import FileTrace
 
 # An attempt that ends in one of these ways says nothing about its task, which is still to do.
 INTERRUPTED, DISK_FULL = "interrupted", "disk full"

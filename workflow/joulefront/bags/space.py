@@ -96,7 +96,7 @@ def guesses(space: Sequence[Configuration]) -> list[Configuration]:
 
 
 @dataclass(frozen=True)
-class Stint:
+class Batch:
     """Some tasks, run once each on one configuration."""
 
     configuration: Configuration
@@ -109,10 +109,10 @@ class Stint:
     energy_j: float
 
 
-class Rig(Protocol):
+class ProbeBackend(Protocol):
     """Nodes that run tasks: real ones, or a recorded sweep."""
 
     def probe(
         self, configuration: Configuration, tasks: Sequence[int], limit_s: float | None = None
-    ) -> Stint:
+    ) -> Batch:
         """A task is ended after `limit_s`. Nodes are used only as far as they can be kept busy."""

@@ -9,7 +9,7 @@ import numpy as np
 from joulefront.bags import baselines, search
 from joulefront.bags.estimate import FIRST_BATCH, Sample, batches
 from joulefront.bags.probing import Prober, Reading
-from joulefront.bags.space import Configuration, Rig, Stint, guesses
+from joulefront.bags.space import Batch, Configuration, ProbeBackend, guesses
 from joulefront.config.bags import Bag
 from joulefront.errors import JoulefrontError
 from joulefront.units import counted
@@ -42,7 +42,7 @@ class Survey:
 
 
 def survey(
-    rig: Rig,
+    rig: ProbeBackend,
     bag: Bag,
     space: Sequence[Configuration],
     tasks: Sequence[int],
@@ -139,11 +139,11 @@ def _search(
     return search.guided(prober, space, most_pace_s), most_pace_s, []
 
 
-def _sample(prober: Prober, chosen: Configuration, bag: Bag) -> tuple[list[Stint], bool]:
+def _sample(prober: Prober, chosen: Configuration, bag: Bag) -> tuple[list[Batch], bool]:
     """Up to the bag's share, but enough for a bound; and whether it stopped for being precise."""
     least = max(min(FIRST_BATCH, math.ceil(prober.count / 3)), 2 * chosen.at_once)
     most = max(round(bag.sample * prober.count), least)
-    stints: list[Stint] = []
+    stints: list[Batch] = []
     # Each batch ends with slots standing idle, so none is shorter than a few waves.
     for batch in batches(prober.untried, FIRST_BATCH, most, prober.rng, least=5 * chosen.at_once):
         stints.append(prober.run(chosen, batch))
@@ -156,7 +156,7 @@ def _sample(prober: Prober, chosen: Configuration, bag: Bag) -> tuple[list[Stint
     return stints, False
 
 
-def _wasted_j(stints: list[Stint], sampled: Reading, others: list[Reading]) -> float:
+def _wasted_j(stints: list[Batch], sampled: Reading, others: list[Reading]) -> float:
     """Each finished task is credited once, with what it would have taken where the sample ran."""
     mean_s = {each.configuration: each.task_s for each in [sampled, *others]}
     worth_j: dict[int, float] = {}

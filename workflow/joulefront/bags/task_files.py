@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from joulefront.launch import dependencies
+from joulefront.launch.file_trace import LISTED, LOOKED_AT, FileTrace
 from joulefront.machine import shell
-from joulefront.measure import dependencies
-from joulefront.measure.file_trace import LISTED, LOOKED_AT, FileTrace
 from joulefront.store.dependencies import FileState
 
 _SHARED_FOR_S = 2.0

@@ -21,8 +21,8 @@ def claims(
     from joulefront.machine.locks import machine
 
     with machine(alone=False):
-        from joulefront.literature.claims.results import judge
-        from joulefront.literature.claims.wording import lines, tally
+        from joulefront.claims.results import judge
+        from joulefront.claims.wording import lines, tally
         from joulefront.store.ownership import require_replaceable
 
         written = ("knowledge.ttl", "tables/claims.parquet", "tables/claim_evidence.parquet")

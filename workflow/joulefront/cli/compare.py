@@ -10,7 +10,7 @@ from joulefront.errors import BadInput
 from joulefront.units import counted
 
 if TYPE_CHECKING:
-    from joulefront.analysis.comparison import Comparison
+    from joulefront.tables.comparison import Comparison
 
 _REGRESSION_STATUS = 3
 _MOST_UNKNOWN = 20  # that are listed
@@ -30,7 +30,7 @@ def compare(
 ) -> None:
     """Find what became slower, faster or hungrier. Exits with 3 for a regression, else with 2 if
     anything could not be compared."""
-    from joulefront.analysis import comparison
+    from joulefront.tables import comparison
 
     if not 0 < least_effect < 1:
         raise BadInput(f"--least-effect is a share such as 0.03, not {least_effect:g}")

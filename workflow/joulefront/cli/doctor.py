@@ -11,7 +11,7 @@ from joulefront.cli.common import JsonFlag, emit
 from joulefront.units import counted
 
 if TYPE_CHECKING:
-    from joulefront.measure.doctor import Check, Diagnosis, Outlook
+    from joulefront.runner.doctor import Check, Diagnosis, Outlook
 
 _WIDTH = 100
 
@@ -92,7 +92,7 @@ def doctor(
     as_json: JsonFlag = False,
 ) -> None:
     """Show what this machine can measure and control, and how to get the rest."""
-    from joulefront.measure.doctor import diagnose
+    from joulefront.runner.doctor import diagnose
 
     found = diagnose(sysfs)
     emit(as_json, asdict(found), _text(found))

@@ -10,8 +10,8 @@ from joulefront.cli.common import JsonFlag, emit, option, parsed
 from joulefront.units import format_duration, format_energy
 
 if TYPE_CHECKING:
-    from joulefront.analysis.front import Option
-    from joulefront.analysis.table_front import TableFront
+    from joulefront.decision.front import Option
+    from joulefront.tables.table_front import TableFront
 
 _UNIT = "Default: the unit in the column's name, else {}."
 
@@ -35,12 +35,12 @@ def front(
     as_json: JsonFlag = False,
 ) -> None:
     """Find the Pareto front of a table, and its least-energy row within limits."""
-    from joulefront.analysis.columns import footprint, saving, slowdown
-    from joulefront.analysis.decision import describe_limits
-    from joulefront.analysis.table_front import table_front
     from joulefront.config.programs import Limits
     from joulefront.config.study import EnergySettings
+    from joulefront.decision.choice import describe_limits
+    from joulefront.decision.columns import footprint, saving, slowdown
     from joulefront.inputs.table import read_table
+    from joulefront.tables.table_front import table_front
 
     limits = parsed(Limits, deadline=deadline, energy_budget=energy_budget, power_limit=power_limit)
     factors = parsed(EnergySettings, price_per_kwh=price_per_kwh, co2_g_per_kwh=co2_g_per_kwh)
@@ -72,7 +72,7 @@ def front(
 
 def _row(found: "TableFront", each: "Option") -> dict[str, Any]:
     """The table's own cells, and the figures in seconds and joules where those names are free."""
-    from joulefront.analysis.columns import interval
+    from joulefront.decision.columns import interval
 
     figures = {"time_s": each.time.value, "energy_j": each.energy.value}
     if each.time.n > 1:

@@ -31,7 +31,7 @@ def measure(
 ) -> None:
     """Measure the time and energy of one command."""
     from joulefront.config.study import EnergySettings
-    from joulefront.measure.single import measure_once
+    from joulefront.runner.single import measure_once
 
     meter = {"meter_command": meter_command, "meter_trace": meter_trace}
     meter |= {"meter_column": meter_column, "meter_time_zone": meter_time_zone}

@@ -17,7 +17,7 @@ from joulefront.cli.literature import ingest
 from joulefront.errors import BadInput, suggestion
 
 if TYPE_CHECKING:
-    from joulefront.measure.spec import Spec
+    from joulefront.cases.spec import Spec
 
 app = typer.Typer(help="The stages of a study, as the workflow calls them.", no_args_is_help=True)
 
@@ -37,8 +37,8 @@ def _start() -> None:
 
 
 def _resolved(path: Path, writes_tables: bool = True) -> "Spec":
+    from joulefront.cases.spec import Spec
     from joulefront.machine.disks import writes_to
-    from joulefront.measure.spec import Spec
 
     spec = Spec.read(path)
     is_in_results = path.parts[-2:] == _USUAL.parts[-2:]
@@ -56,11 +56,11 @@ def _resolved(path: Path, writes_tables: bool = True) -> "Spec":
 
 
 def _launch(name: str, spec: Path, log: Path | None, outcome: Path | None, confirm: bool) -> None:
-    from joulefront.analysis.confirmation import all_owed
+    from joulefront.cases.plan import Plan
     from joulefront.files import write_text
     from joulefront.machine.locks import machine
-    from joulefront.measure import runner
-    from joulefront.measure.plan import Plan
+    from joulefront.pipeline.pending import pending_confirmation
+    from joulefront.runner import job
     from joulefront.store.ownership import require_replaceable
 
     if outcome and not (outcome.is_file() and outcome.read_bytes() == _GOES_ON.encode()):
@@ -73,7 +73,9 @@ def _launch(name: str, spec: Path, log: Path | None, outcome: Path | None, confi
         if name not in (known := plan.allocations()):
             raise BadInput(f"the study has no allocation '{name}'; {suggestion(name, known)}")
         try:
-            goes_on = runner.run(plan, known[name], log, all_owed(plan) if confirm else None)
+            goes_on = job.run(
+                plan, known[name], log, pending_confirmation(plan) if confirm else None
+            )
         except (KeyboardInterrupt, SystemExit):
             print("Stopped. Finished launches are kept; run again for the rest.", file=sys.stderr)
             raise
@@ -167,8 +169,8 @@ def tables(spec: SpecFile = _USUAL) -> None:
     gc.disable()  # rows hold no cycles, and looking for them takes a third of the time
     resolved = _resolved(spec)
     with _analysing(reads_users_tables=bool(resolved.study.energy.meter_trace)):
-        from joulefront.analysis.tables import build_tables
-        from joulefront.measure.plan import Plan
+        from joulefront.cases.plan import Plan
+        from joulefront.tables.build import build_tables
 
         build_tables(Plan(resolved))
 
@@ -178,8 +180,8 @@ def tuning(spec: SpecFile = _USUAL) -> None:
     """Judge the MPI's settings, and write those that won as environment files."""
     resolved = _resolved(spec)
     with _analysing(reads_users_tables=bool(resolved.study.energy.meter_trace)):
-        from joulefront.analysis.tuning import write_tuning
-        from joulefront.measure.plan import Plan
+        from joulefront.cases.plan import Plan
+        from joulefront.tables.tuning import write_tuning
 
         write_tuning(Plan(resolved))
 
@@ -188,7 +190,7 @@ def tuning(spec: SpecFile = _USUAL) -> None:
 def changes(spec: SpecFile = _USUAL) -> None:
     """Compare the study with its baseline."""
     with _analysing():
-        from joulefront.analysis.comparison import write_changes
+        from joulefront.tables.comparison import write_changes
 
         study = _resolved(spec).study
         write_changes(study.results, study.baseline)

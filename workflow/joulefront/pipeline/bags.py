@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from joulefront.bags import wording
+from joulefront.cases.plan import FAILED
+from joulefront.cases.spec import Spec
 from joulefront.config.reading import Mistake
 from joulefront.errors import BadInput
 from joulefront.files import write_text
 from joulefront.machine.layout import Layout
-from joulefront.measure.cluster import sbatch
-from joulefront.measure.plan import FAILED
-from joulefront.measure.spec import Spec
 from joulefront.pipeline.files import Files
+from joulefront.schedulers.slurm import sbatch
 from joulefront.units import counted
 
 if TYPE_CHECKING:  # they load SciPy, which a study without such bags does without

@@ -8,6 +8,11 @@ from pathlib import Path
 import joulefront
 from joulefront import literature
 from joulefront.bags.runtimes import read_runtimes
+from joulefront.cases.fingerprint import files_of
+from joulefront.cases.plan import Plan
+from joulefront.cases.spec import Spec
+from joulefront.cases.target import target_of
+from joulefront.claims.reading import read_claims
 from joulefront.config.default import default_study, names_no_work
 from joulefront.config.reading import Document, Mistake
 from joulefront.config.settling import at, settled_site, settled_study
@@ -15,15 +20,11 @@ from joulefront.config.site import DEFAULT_MPI, Site
 from joulefront.config.study import Study
 from joulefront.errors import BadInput
 from joulefront.files import digest, file_digest, workflow_home
-from joulefront.literature.claims.reading import read_claims
-from joulefront.machine import modules, slurm
+from joulefront.launch.dependencies import signature
+from joulefront.machine import modules
 from joulefront.machine.mpi import identify, own_tool
-from joulefront.measure.cluster.facts import default_launcher, survey
-from joulefront.measure.dependencies import signature
-from joulefront.measure.fingerprint import files_of
-from joulefront.measure.plan import Plan
-from joulefront.measure.spec import Spec
-from joulefront.measure.target import target_of
+from joulefront.schedulers.slurm import commands as slurm
+from joulefront.schedulers.slurm.facts import default_launcher, survey
 
 
 @contextmanager

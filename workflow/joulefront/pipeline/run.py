@@ -11,25 +11,26 @@ from pathlib import Path
 from typing import Any
 
 import joulefront
-from joulefront.analysis.confirmation import all_owed
+from joulefront.cases import staleness
+from joulefront.cases.case import Allocation
+from joulefront.cases.plan import Plan
+from joulefront.cases.spec import Spec
 from joulefront.config.reading import Document
 from joulefront.config.study import Study
 from joulefront.errors import BadInput, JoulefrontError
 from joulefront.files import cache_folder, digest, write_text
-from joulefront.machine import slurm
 from joulefront.machine.disks import lack_of_room, require_room, writes_to
-from joulefront.measure import budget, reasons
-from joulefront.measure.case import Allocation
-from joulefront.measure.cluster import sbatch
-from joulefront.measure.cost import cost
-from joulefront.measure.owed import Owed
-from joulefront.measure.plan import Plan
-from joulefront.measure.spec import Spec
 from joulefront.pipeline import tether
 from joulefront.pipeline.bags import BagJobs
 from joulefront.pipeline.files import Files
 from joulefront.pipeline.outcome import shortfalls
+from joulefront.pipeline.pending import pending_confirmation
 from joulefront.pipeline.resolve import literature_files, located, resolve
+from joulefront.runner import budget
+from joulefront.runner.cost import cost
+from joulefront.schedulers.slurm import commands as slurm
+from joulefront.schedulers.slurm import sbatch
+from joulefront.search.confirming import PendingConfirmation
 from joulefront.store import findings
 from joulefront.units import three_digits
 
@@ -131,7 +132,11 @@ class Run(JobsView):
             *["tuning"] * any(case.tuning for case in plan.cases.values()),
             *["changes", "differences"] * bool(study.baseline),
         )
-        self._latest: tuple[object, Plan, Owed | None] = self._journal_state(), plan, None
+        self._latest: tuple[object, Plan, PendingConfirmation | None] = (
+            self._journal_state(),
+            plan,
+            None,
+        )
         self.files.require_own(
             *["build"] * any(case.build for case in plan.cases.values()),
             *["tuning"] * any(case.tuning for case in plan.cases.values()),
@@ -143,7 +148,7 @@ class Run(JobsView):
             require_room(self.files.results)
             self._remove_old_findings()
         measures = not any(target.endswith("so_far") for target in call.targets)
-        costs = [*reasons.sentences(plan), cost(plan)]
+        costs = [*staleness.sentences(plan), cost(plan)]
         outlook = [*plan.skipped, *costs, *self._bags.sentences(), *self._spending()]
         print(*outlook, sep="\n", file=sys.stderr)
         with located(call.config):
@@ -253,13 +258,13 @@ class Run(JobsView):
     def _journal_state(self) -> object:
         return [(path, path.stat().st_size) for path in self._plan.journal.files()]
 
-    def _now(self, stage: str) -> tuple[Plan, Owed | None]:
+    def _now(self, stage: str) -> tuple[Plan, PendingConfirmation | None]:
         """The plan as the journal stands now, and for confirming what is owed."""
         state, plan, owed = self._latest
         if (now := self._journal_state()) != state:
             plan, owed = Plan(self._plan.spec), None
         if stage == CONFIRM and owed is None:
-            owed = all_owed(plan)
+            owed = pending_confirmation(plan)
         self._latest = now, plan, owed
         return plan, owed if stage == CONFIRM else None
 

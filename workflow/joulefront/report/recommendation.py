@@ -25,7 +25,7 @@ def headline(row: Row) -> str:
 def is_risky(row: Row) -> bool:
     if not row["risk"]:
         return False
-    from joulefront.analysis.decision import ACCEPTABLE_RISK  # slow to load
+    from joulefront.decision.choice import ACCEPTABLE_RISK  # slow to load
 
     return bool(row["risk"] > ACCEPTABLE_RISK)
 

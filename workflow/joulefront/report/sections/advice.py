@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from joulefront.analysis.confirmation import UNCONFIRMED
-from joulefront.analysis.diagnosis.subject import FAULT, NOT_ASSESSED, UNEXAMINED, WARNING
+from joulefront.decision.confirmation import UNCONFIRMED
+from joulefront.diagnosis.subject import FAULT, NOT_ASSESSED, UNEXAMINED, WARNING
 from joulefront.report import words
 from joulefront.report.blocks import (
     MOST_PLOTS,

@@ -4,12 +4,12 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from joulefront.analysis.comparison import LEAST_EFFECT, REGRESSIONS
 from joulefront.report import words
 from joulefront.report.blocks import MOST_ROWS, Block, Table, at_most
 from joulefront.report.ratios import ratio_cell, ratio_plot
 from joulefront.report.results import Results, grouped
 from joulefront.store.parquet import Row
+from joulefront.tables.comparison import LEAST_EFFECT, REGRESSIONS
 from joulefront.units import counted
 
 

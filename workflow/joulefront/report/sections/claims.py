@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from matplotlib.axes import Axes
 
-from joulefront.literature.claims import wording
+from joulefront.claims import wording
 from joulefront.report import drawing, words
 from joulefront.report.blocks import MOST_ROWS, Block, Cell, Plot, Table, at_most, columns
 from joulefront.report.results import Results, grouped

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from joulefront.measure.case import spelled
+from joulefront.cases.case import spelled
 from joulefront.report import drawing, words
 from joulefront.report.blocks import MOST_ROWS, Block, Cell, Subheading, Table, at_most
 from joulefront.report.results import Results, factors, grouped

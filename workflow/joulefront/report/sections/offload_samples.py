@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from statistics import geometric_mean
 from typing import Any
 
-from joulefront.analysis.columns import is_ranked
+from joulefront.decision.columns import is_ranked
 from joulefront.energy.account import Energy
 from joulefront.energy.channel import MODELLED
 from joulefront.energy.totals import best, covers_gpu, totals

@@ -5,7 +5,7 @@ from operator import itemgetter
 
 from matplotlib.axes import Axes
 
-from joulefront.analysis.columns import by_round
+from joulefront.decision.columns import by_round
 from joulefront.report import drawing, recommendation, words
 from joulefront.report.blocks import MOST_PLOTS, Block, Plot, at_most, columns, estimate_columns
 from joulefront.report.results import Results, cores, factors, figure_of, grouped

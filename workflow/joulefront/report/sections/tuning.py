@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from joulefront.analysis.tuning import why_none_won
 from joulefront.report import words
 from joulefront.report.blocks import MOST_PLOTS, Block, Cell, Subheading, Table, at_most
 from joulefront.report.ratios import ratio_cell, ratio_plot
 from joulefront.report.results import Results, grouped
 from joulefront.store.parquet import Row
+from joulefront.tables.tuning import why_none_won
 from joulefront.units import counted
 
 

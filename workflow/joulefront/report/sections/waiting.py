@@ -6,7 +6,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from joulefront.analysis.columns import by_round, interval
+from joulefront.decision.columns import by_round, interval
 from joulefront.report import drawing, words
 from joulefront.report.blocks import (
     MOST_PLOTS,

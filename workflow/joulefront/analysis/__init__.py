@@ -1,1 +1,0 @@
-"""From launches to estimates, fronts and a recommendation."""

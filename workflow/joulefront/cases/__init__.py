@@ -1,0 +1,1 @@
+"""A study's cases, their fingerprints, and which of them are still to be measured."""

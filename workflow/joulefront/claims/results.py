@@ -1,0 +1,32 @@
+"""Judge claims against a results folder, and write the verdicts into it."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+from joulefront.claims import LITERATURE_GRAPH, STAMP
+from joulefront.claims.graph import turtle
+from joulefront.claims.judging import assess
+from joulefront.claims.reading import read_claims
+from joulefront.claims.tables import Tables
+from joulefront.files import replacing
+from joulefront.store.claims import CLAIM_EVIDENCE, CLAIMS
+from joulefront.store.parquet import Row, write_table
+
+
+def judge(results: Path, files: Sequence[Path] = (), founding: Path | None = None) -> list[Row]:
+    """Returns the rows of `claims`. Without `files`, those that the study's config names."""
+    tables = Tables(results)
+    assessments = assess(read_claims(files or tables.study.claims, founding), tables)
+    rows = [each.row for each in assessments]
+    (results / STAMP).unlink(missing_ok=True)
+    with replacing(results / "knowledge.ttl") as graph:
+        if (results / LITERATURE_GRAPH).exists():
+            shutil.copyfile(results / LITERATURE_GRAPH, graph)
+        with graph.open("a", encoding="utf-8") as file:
+            file.write("\n")
+            file.writelines(turtle(assessments, tables))
+        evidence = [row for each in assessments for row in each.evidence]
+        write_table(results / "tables/claim_evidence.parquet", evidence, CLAIM_EVIDENCE)
+        write_table(results / "tables/claims.parquet", rows, CLAIMS)
+    return rows

@@ -1,0 +1,1 @@
+"""From launches to evidence, fronts and a recommendation."""

@@ -1,0 +1,203 @@
+"""All that the launches of one case, under its present fingerprint, have shown."""
+
+import math
+import sys
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from itertools import compress
+from typing import NamedTuple
+
+from joulefront.cases.fingerprint import CHANGED
+from joulefront.decision.evaluation import EvaluatedLaunch, Job
+from joulefront.energy.channel import MODELLED
+from joulefront.energy.marks import TIMED, WHOLE_LAUNCH
+from joulefront.energy.totals import Total
+from joulefront.store.records import PROFILE, TRIAL
+
+Round = str  # the session, and the round within it
+Place = tuple[
+    str, tuple[int, int] | None
+]  # of a launch's output: the session, and where in its file
+
+
+class Basis(NamedTuple):
+    """Energies may be compared only on one basis."""
+
+    region: str
+    boundary: str
+    modelled: bool
+
+
+_basis = cache(Basis)
+
+
+@cache
+def cpu_time(region: str) -> str:
+    """The key of a region's CPU times. No region has a space in its name."""
+    return f"{region} cpu"
+
+
+class Samples:
+    """The figures of sound launches, in their order. Arrays keep a million launches small."""
+
+    def __init__(self) -> None:
+        self.rounds: list[Round] = []
+        self.failed = 0  # launches beside these
+        self.timeouts_s: list[float] = []  # how long those of them ran that met their timeout
+        self.kinds: dict[Basis, Total] = {}  # each with the flags of all its launches
+        self.flag_counts: Counter[tuple[Basis, str]] = Counter()
+        self._columns: dict[str | Basis, array[float]] = {}
+        self._raw_offsets, self._raw_lengths = array("q"), array("q")
+
+    def __len__(self) -> int:
+        return len(self.rounds)
+
+    @property
+    def hung(self) -> int:
+        """A timeout that was shorter than a launch which finished was only set too low."""
+        if not self.timeouts_s:
+            return 0
+        longest_s = max(self.by_round(WHOLE_LAUNCH).values(), default=0)
+        return sum(time_s > longest_s for time_s in self.timeouts_s)
+
+    @property
+    def faults(self) -> int:
+        """The failed launches that speak against the case."""
+        return self.failed - len(self.timeouts_s) + self.hung
+
+    def add(self, evaluated: EvaluatedLaunch, regions: Iterable[str]) -> None:
+        self.rounds.append(
+            sys.intern(f"{evaluated.job.session.session_id}/{evaluated.launch.round}")
+        )
+        offset, length = evaluated.launch.raw or (0, 0)
+        self._raw_offsets.append(offset)
+        self._raw_lengths.append(length)
+        for region in regions:
+            time_s, cpu_s = evaluated.times_s(region)
+            if time_s:
+                self._put(region, time_s)
+                self._put(cpu_time(region), cpu_s)
+                for total in evaluated.totals(region):
+                    basis = _basis(region, total.boundary, total.method == MODELLED)
+                    self._put(basis, total.energy_j)
+                    if total.flags or basis not in self.kinds:
+                        self._note_kind(basis, total)
+
+    def _note_kind(self, basis: Basis, total: Total) -> None:
+        kind = self.kinds.setdefault(basis, total)
+        for flag in total.flags:
+            self.flag_counts[basis, flag] += 1
+            if flag not in kind.flags:
+                kind = self.kinds[basis] = replace(kind, flags=tuple(sorted([*kind.flags, flag])))
+
+    def _put(self, key: str | Basis, value: float) -> None:
+        if (column := self._columns.get(key)) is None:
+            column = self._columns[key] = array("d")
+        if missing := len(self.rounds) - 1 - len(column):
+            column.extend([math.nan] * missing)
+        column.append(value)
+
+    def place(self, round_: Round) -> Place:
+        index = self.rounds.index(round_)
+        offset, length = self._raw_offsets[index], self._raw_lengths[index]
+        return round_.rpartition("/")[0], (offset, length) if length else None
+
+    def remove(self, rounds: Container[Round]) -> None:
+        kept = [round_ not in rounds for round_ in self.rounds]
+        self.rounds = list(compress(self.rounds, kept))
+        self._raw_offsets = array("q", compress(self._raw_offsets, kept))
+        self._raw_lengths = array("q", compress(self._raw_lengths, kept))
+        self._columns = {key: array("d", compress(c, kept)) for key, c in self._columns.items()}
+        self.kinds = {basis: kind for basis, kind in self.kinds.items() if self.count(basis)}
+
+    def count(self, key: str | Basis) -> int:
+        column = self._columns.get(key, ())
+        return len(column) - sum(map(math.isnan, column))
+
+    def by_round(self, key: str | Basis) -> dict[Round, float]:
+        """The times of a region, or the energies on a basis."""
+        pairs = zip(self.rounds, self._columns.get(key, ()), strict=False)
+        return {round_: value for round_, value in pairs if not math.isnan(value)}
+
+
+@dataclass
+class Evidence:
+    measured: Samples = field(default_factory=Samples)
+    confirming: Samples = field(default_factory=Samples)
+    failures: list[tuple[str, str]] = field(default_factory=list)  # status and reason
+    unranked: tuple[str, str] | None = None  # the same, of a case whose figures may not compete
+    warnings: Counter[str] = field(default_factory=Counter)
+    answers: dict[str, list[float]] = field(default_factory=dict)  # of the metrics in `agree`
+    changed_its_inputs: bool = False  # in its last launch, whose fingerprint is so out of date
+    spent_s: float = 0.0
+    asides: list[EvaluatedLaunch] = field(
+        default_factory=list
+    )  # profiled launches, and trials of advice
+    # Of the last sound launch. Keeping the whole of it would be slow in a large study.
+    last_job: Job | None = None
+    last_launch_id: str = ""
+    last_raw: tuple[int, int] | None = None
+
+    @property
+    def job(self) -> Job:
+        assert self.last_job
+        return self.last_job
+
+    @property
+    def faults(self) -> int:
+        return self.measured.faults + self.confirming.faults
+
+    @property
+    def failure_rate(self) -> float:
+        return self.faults / (self.faults + len(self.measured) + len(self.confirming) or 1)
+
+    def discard(self, verdicts: Mapping[Round, tuple[str, str]]) -> None:
+        """Turn launches that seemed sound into failures."""
+        for samples in (self.measured, self.confirming) if verdicts else ():
+            failures = [verdicts[round_] for round_ in samples.rounds if round_ in verdicts]
+            self.failures += failures
+            samples.failed += len(failures)
+            samples.remove(verdicts)
+
+    def add(self, evaluated: EvaluatedLaunch) -> None:
+        assert evaluated.case
+        launch = evaluated.launch
+        samples = self.confirming if launch.phase == "confirm" else self.measured
+        if evaluated.verdict[0] != "ok":
+            self.failures.append(evaluated.verdict)
+            samples.failed += 1
+            if launch.outcome == "timeout":
+                samples.timeouts_s.append(launch.time_s)
+        elif launch.phase in ("measure", "confirm"):
+            regions = {evaluated.case.settings.region or TIMED, WHOLE_LAUNCH}
+            samples.add(evaluated, regions)
+            if launch.warnings or evaluated.reading.warnings:
+                self.warnings.update([*launch.warnings, *evaluated.reading.warnings])
+            for name in evaluated.case.settings.agree:
+                found = (value for metric, value, _ in evaluated.reading.metrics if metric == name)
+                self.answers.setdefault(name, []).append(next(found, math.nan))
+            self.spent_s += launch.time_s
+            self.last_job, self.last_launch_id, self.last_raw = (
+                evaluated.job,
+                launch.launch_id,
+                launch.raw,
+            )
+
+
+def gather(launches: Iterable[EvaluatedLaunch]) -> dict[str, Evidence]:
+    """By case id. A case with no launch has empty evidence."""
+    evidence: dict[str, Evidence] = defaultdict(Evidence)
+    for evaluated in launches:
+        if evaluated.launch.phase in (PROFILE, TRIAL):
+            if evaluated.case or evaluated.launch.phase == TRIAL:  # a trial's case is in no plan
+                evidence[evaluated.launch.case_id].asides.append(evaluated)
+        elif evaluated.case:
+            evidence[evaluated.case.case_id].add(evaluated)
+        else:
+            evidence[
+                evaluated.launch.case_id
+            ].changed_its_inputs = evaluated.launch.reason.startswith(CHANGED)
+    return evidence

@@ -1,0 +1,95 @@
+"""Read a launch's output: its check and its metrics."""
+
+import json
+import math
+import re
+from typing import Any
+
+from joulefront.cases.case import Case
+from joulefront.config.programs import Experiment
+from joulefront.decision.metric_values import Unreadable, read_value
+from joulefront.files import digest
+from joulefront.launch.process import GAP, KEPT_BYTES
+from joulefront.launch.terminal import plain_text
+from joulefront.store.records import Reading
+
+_TOO_LONG = f"only the first and last {KEPT_BYTES // 2**20} MiB of output are read, so print less"
+_READER_VERSION = 2  # raise it when the same output reads differently: stored output is read again
+
+
+def patterns_digest(settings: Experiment) -> str:
+    return digest([settings.check, settings.metrics, _READER_VERSION])
+
+
+def read_output(output: str, case: Case) -> Reading:
+    reading = Reading(patterns_digest(case.settings))
+    if case.is_building:
+        return reading
+    output = GAP.join(map(plain_text, output.split(GAP)))
+    result = _result_line(output)
+    if result:
+        reading.metrics += [
+            (name, value, unit)
+            for name, unit in result["units"].items()
+            if isinstance(unit, str) and (name + unit).isprintable()
+            if (value := _finite(result.get(name))) is not None
+        ]
+    _, gap, end = output.rpartition(GAP)
+    for name, pattern in case.settings.metrics.items():
+        if not (matches := re.findall(pattern, output, re.MULTILINE)):
+            reading.warnings.append(f"the pattern of metric '{name}' found nothing")
+            continue
+        try:
+            reading.metrics.append((name, *read_value(matches[-1], matches)))
+        except Unreadable as why:
+            found = matches[-1][:40]
+            reading.warnings.append(f"the pattern of metric '{name}' found '{found}', {why}")
+        else:
+            if gap and not re.search(pattern, end, re.MULTILINE):
+                reading.warnings.append(f"metric '{name}' may not be the last: {_TOO_LONG}")
+    check = case.settings.check
+    if check and not re.search(check, output, re.MULTILINE):
+        reading.objection = f"the output does not match the check '{check}'"
+        reading.objection += f"; {_TOO_LONG}" if gap else ""
+    elif result and result["verified"] is not True:
+        reading.objection = "the program found its own answer wrong"
+    elif case.builtin:
+        reading.objection = _objection_to_benchmark(result, case)
+    return reading
+
+
+def _objection_to_benchmark(result: dict[str, Any] | None, case: Case) -> str:
+    if not result:
+        return "the benchmark printed no result"
+    if result.get("ranks", case.layout.ranks) != case.layout.ranks:
+        return f"the benchmark ran on {result['ranks']} ranks, not {case.layout.ranks}"
+    if (result.get("device") == "gpu") != bool(case.layout.gpus):
+        return (
+            f"the benchmark ran on the {result.get('device', 'CPU')}, with gpus={case.layout.gpus}"
+        )
+    if result.get("threads", case.layout.threads) < case.layout.threads:
+        return f"the benchmark got {result['threads']} threads, not {case.layout.threads}"
+    return ""
+
+
+def _result_line(output: str) -> dict[str, Any] | None:
+    """The last line that is a JSON object with `verified`; `units` names its metrics."""
+    if '"verified"' not in output:
+        return None
+    for line in reversed(output.splitlines()):
+        if line.startswith("{") and '"verified"' in line:
+            try:
+                result = json.loads(line)
+            except (ValueError, RecursionError):
+                continue
+            if isinstance(result.get("verified"), bool):
+                units = result.get("units")
+                return dict(result, units=units if isinstance(units, dict) else {})
+    return None
+
+
+def _finite(figure: object) -> float | None:
+    if isinstance(figure, bool) or not isinstance(figure, int | float):
+        return None
+    value = float(str(figure))  # a whole number beyond a float's range becomes infinity
+    return value if math.isfinite(value) else None

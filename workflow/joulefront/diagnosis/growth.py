@@ -1,0 +1,38 @@
+"""Whether more cores do more work in all: POP's computation scaling."""
+
+from collections.abc import Iterator
+from statistics import median
+
+from joulefront.diagnosis.efficiency import efficiencies
+from joulefront.diagnosis.subject import OK, Advice, Check, Subject, fault
+
+_ACCEPTABLE = 0.8  # POP's limit, kept for what compares two layouts and so has twice the noise
+
+
+def checks(subject: Subject) -> Iterator[Check]:
+    """Where the core level has found no cause."""
+    reference = subject.reference
+    found = [efficiencies(subject, run).get("computation_scaling") for run in subject.runs]
+    if not reference or None in found:
+        return
+    scalings = dict(zip(subject.runs, filter(None, found), strict=True))
+    text = (
+        f"Its cores work {1 / median(scalings.values()):.2f} times as long in all as with "
+        f"{reference.case.layout}{', for each share of the work' * bool(subject.case.weak_series)}."
+    )
+    gain = subject.gain(
+        lambda run: run.useful_s / run.cores * (1 - scalings[run]) * (scalings[run] < _ACCEPTABLE),
+        own_fault=True,
+    )
+    if subject.case.layout.cpus_per_node > len(subject.typical.profile.nodes[0].cores):
+        yield Check("computation scaling", OK, f"{text} Hardware threads share their cores.")
+        return
+    if not gain:
+        yield Check("computation scaling", OK, text)
+        return
+    title = "A serial section that every core repeats, or cores that slow each other"
+    action = (
+        "Look for work that each rank does in full, such as set-up and halos, and for locks. If "
+        "there is none, the cores compete for cache, memory or clock: use fewer."
+    )
+    yield fault("computation scaling", text, Advice("growing_work", title, action, gain))

@@ -1,0 +1,1 @@
+"""One launch: its folder, command, supervisor and output, and the monitor on each node."""

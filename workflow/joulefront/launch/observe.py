@@ -1,0 +1,182 @@
+"""One launch of one command: its time, its regions, its energy and whether it was sound."""
+
+import os
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from joulefront import lowpower, secrets
+from joulefront.energy import marks
+from joulefront.energy.account import Energy, account
+from joulefront.energy.knobs.control import Applied
+from joulefront.energy.marks import WHOLE_LAUNCH, Region, read_regions
+from joulefront.launch import placement_check, process
+from joulefront.launch.command import Command
+from joulefront.launch.crash import crash
+from joulefront.launch.file_trace import FileTrace
+from joulefront.launch.node_group import NodeGroup
+from joulefront.launch.node_monitor import Order, Report
+from joulefront.launch.profiling import inside
+from joulefront.launch.workspace import Place
+from joulefront.store.profile import Profile
+from joulefront.store.records import RegionRow
+from joulefront.units import format_duration
+
+_INTERRUPTED = "a signal told it to stop before it was done"
+_UNFINISHED = (
+    "it ended while processes that it had started were still running, and these were stopped. "
+    "Have it wait for them, or end them itself"
+)
+_NOT_INTERCEPTED = "no MPI call was intercepted, so the `wait` policy did nothing"
+
+
+@dataclass
+class Observation:
+    usage: process.Usage
+    output: str
+    reports: list[Report]
+    is_step: bool = False  # srun launched it
+    regions: dict[str, list[Region]] = field(default_factory=dict)  # by host
+    energy: list[Energy] = field(default_factory=list)
+    outcome: str = "ok"
+    reason: str = ""
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def ranks(self) -> list[placement_check.Rank]:
+        return [rank for report in self.reports for rank in report.ranks]
+
+    @property
+    def waits(self) -> list[lowpower.Rank]:
+        found = (rank for report in self.reports for rank in report.waits)
+        return sorted(found, key=lambda rank: rank.rank)
+
+    @property
+    def processes(self) -> list[process.Usage]:
+        """The ranks, or else the one process that was started."""
+        return [rank.usage for rank in self.ranks] or [self.usage]
+
+    @property
+    def files(self) -> FileTrace:
+        unseen = FileTrace(incomplete="" if self.ranks else "no rank was started")
+        return FileTrace.merged([unseen, *(report.files for report in self.reports)])
+
+    @property
+    def knobs(self) -> dict[str, Applied]:
+        """For each knob, the verdict of a node where it failed, if there is one."""
+        verdicts = [pair for report in self.reports for pair in report.knobs.items()]
+        return dict(sorted(verdicts, key=lambda pair: not pair[1].effective))
+
+    @property
+    def profile(self) -> Profile | None:
+        if not (nodes := [report.node for report in self.reports if report.node]):
+            return None
+        refusals = (report.mpi_refusal for report in self.reports if report.mpi_refusal)
+        lacks = {"mpi": next(refusals, ""), "counters": inside.counter_refusal(self.ranks)}
+        ranks = sorted(map(inside.rank_profile, self.ranks), key=lambda rank: rank.rank or 0)
+        return Profile(ranks, nodes, {name: why for name, why in lacks.items() if why})
+
+    def region_rows(self) -> list[RegionRow]:
+        by_host = self.regions.items()
+        return [(host, r.name, r.time_s, r.cpu_s) for host, regions in by_host for r in regions]
+
+    def raw(self) -> dict[str, Any]:
+        """Enough to read the output again, recompute the energy and plot the power."""
+        return {
+            "output": self.output,
+            "traces": [report.trace.to_json() for report in self.reports],
+            "regions": {host: [vars(r) for r in each] for host, each in self.regions.items()},
+        }
+
+
+def observe(
+    command: Command,
+    node_group: NodeGroup,
+    timeout_s: float | None,
+    *,
+    attached_to: int | None = None,
+    sample_at_s: tuple[float, ...] | None = None,
+    place: Place | None = None,
+) -> Observation:
+    first, layout = node_group.nodes[0], command.layout
+    folder = first.temp_folder / f"ranks-{os.urandom(8).hex()}"
+    place = place or Place()
+    launcher, environment = node_group.placed(command)
+    environment |= place.variables
+    argv = list(command.argv)
+    if layout:
+        probe = first.world_probe if command.is_mpi else ""
+        argv = [*launcher, *map(str, [first.supervisor, "rank", folder, probe]), *argv]
+    with tempfile.TemporaryDirectory(prefix="launch-") as name:
+        scratch = Path(name).absolute()
+        own_marks = scratch / "launch.marks"
+        environment[marks.VARIABLE] = str(own_marks)
+        process.supervisor()  # built before the sensors start
+        ahead_s = node_group.begin(Order(folder, command, sample_at_s, place))
+        finished = process.run(
+            argv, environment, scratch, timeout_s, attached_to=attached_to, folder=place.folder
+        )
+        output = secrets.blank(finished.output, command.argv, command.variables)
+        seen = Observation(finished.usage, output, node_group.end(), command.is_step)
+        unlaunched = placement_check.Rank(finished.usage, None, placement_check.text_of(own_marks))
+    for report in seen.reports:
+        if ranks := report.ranks or ([] if layout else [unlaunched]):
+            _add_host(seen, report, ranks, ahead_s[report.trace.host])
+    _lend_regions(seen, ahead_s)
+    for report in seen.reports:
+        seen.energy += account(report.trace, seen.regions.get(report.trace.host, []))
+    _judge(seen, command, timeout_s if finished.timed_out else None)
+    return seen
+
+
+def _add_host(
+    seen: Observation, report: Report, ranks: list[placement_check.Rank], ahead_s: float
+) -> None:
+    """Readings and marks are by the host's own clock."""
+    launch, host = seen.usage, report.trace.host
+    start = launch.started + ahead_s
+    end = start + launch.time_s
+    cpu_s = sum(rank.usage.cpu_s for rank in ranks)
+    if host == launch.host:  # with the launcher's own time, where it is the ranks' ancestor
+        cpu_s = max(cpu_s, launch.cpu_s)
+    marked, warnings = read_regions([rank.marks for rank in ranks], start, end)
+    seen.regions[host] = [Region(WHOLE_LAUNCH, ((start, end),), cpu_s), *marked]
+    seen.warnings += [warning for warning in warnings if warning not in seen.warnings]
+
+
+def _lend_regions(seen: Observation, ahead_s: dict[str, float]) -> None:
+    """Often only rank 0 marks. A host with no marks of a region takes another host's times."""
+    marked = {region.name: (host, region) for host, own in seen.regions.items() for region in own}
+    for host, own in seen.regions.items():
+        for name in sorted(marked.keys() - {region.name for region in own}):
+            lender, region = marked[name]
+            shift_s = ahead_s[host] - ahead_s[lender]
+            intervals = tuple((start + shift_s, end + shift_s) for start, end in region.intervals)
+            own.append(Region(name, intervals, None))
+
+
+def _judge(seen: Observation, command: Command, exceeded_s: float | None) -> None:
+    layout, ranks = command.layout, seen.ranks
+    if exceeded_s:
+        seen.outcome, seen.reason = "timeout", f"still running after {format_duration(exceeded_s)}"
+        return
+    unset = (f"{n} could not be set: {k.reason}" for n, k in seen.knobs.items() if not k.effective)
+    usages = [*seen.processes, seen.usage]
+    failure = (
+        (layout and placement_check.wrong_world(ranks, layout))
+        or crash((usage.code for usage in usages), seen.output)
+        or (any(usage.interrupted for usage in usages) and _INTERRUPTED)
+        or (any(usage.survivors for usage in seen.processes) and _UNFINISHED)
+        or (layout and placement_check.wrong_placement(ranks, layout))
+        or (seen.usage.suspended and "the computer was suspended during the launch")
+        or next(unset, None)
+        or (command.policy and not lowpower.Profile(seen.waits).intercepted and _NOT_INTERCEPTED)
+    )
+    if failure:
+        seen.outcome, seen.reason = "failed", failure
+        return
+    if layout and command.launcher:
+        seen.warnings += placement_check.doubts(ranks, layout, command.bind)
+    if command.binding:
+        seen.warnings += command.binding.doubts((r.usage.host, r.usage.cpus) for r in ranks)

@@ -1,1 +1,0 @@
-"""Cases, launchers and the runner."""

@@ -1,0 +1,81 @@
+"""How many node-hours each allocation may use, and how long its next job is."""
+
+import math
+
+from joulefront.cases.case import Allocation, Case
+from joulefront.cases.plan import Plan
+from joulefront.config.reading import Mistake
+from joulefront.runner.cost import Cost, cost, job_start_s
+from joulefront.search.confirming import PendingConfirmation
+from joulefront.units import three_digits
+
+_UNTIMED_S = 3600  # for launches of unknown length; the next job knows better
+_SLACK = 1.3
+_LEAST_SPARE_S = 120
+
+
+def spent_hours(plan: Plan, allocation: Allocation | None = None) -> float:
+    spent = plan.history.node_seconds
+    return (sum(spent.values()) if allocation is None else spent.get(str(allocation), 0)) / 3600
+
+
+def allowances(plan: Plan, enforce: bool = True) -> dict[str, float]:
+    """The total that each allocation may reach. Jobs run at once, so it is shared out beforehand.
+
+    Each gets what its fewest launches need, and of the rest a share by its size.
+    """
+    if (budget := plan.study.budget) is None:
+        return {}
+    left = max(budget - spent_hours(plan), 0)
+    costs = {each: cost(plan, each) for each in plan.allocations().values()}
+    needs = {each: _need(plan, each, costs[each]) for each in costs}
+    if enforce and any(needs.values()) and (sum(needs.values()) > left or not left):
+        raise Mistake(
+            ("budget",),
+            f"the study needs at least {three_digits(sum(needs.values()))} node-hours more, and "
+            f"{three_digits(left)} of {budget:g} are left. Raise the budget, list fewer cases, or "
+            "report what exists with the target `so_far`",
+        )
+    # With nothing open, the rest is for confirming, which any allocation may have to do.
+    sizes = {each: each.nodes * _length_s(costs[each]) for each in costs}
+    if not any(sizes.values()):
+        sizes = {each: each.nodes for each in costs}
+    spare = max(left - sum(needs.values()), 0)
+    return {
+        str(each): spent_hours(plan, each) + needs[each] + spare * size / sum(sizes.values())
+        for each, size in sizes.items()
+    }
+
+
+def _need(plan: Plan, allocation: Allocation, its_cost: Cost) -> float:
+    def is_short(case: Case) -> bool:
+        done = plan.history.counted[plan.fingerprint[case.case_id], "measure"]
+        return done < plan.repeats(case).min
+
+    if not any(map(is_short, plan.open_cases(allocation))):
+        return 0
+    return max(its_cost.node_hours[0], allocation.nodes / 3600)
+
+
+def _length_s(its_cost: Cost) -> float:
+    return its_cost.time_s[1] + _UNTIMED_S * bool(its_cost.untimed_cases)
+
+
+def allowed_s(plan: Plan, allocation: Allocation) -> float:
+    """For how much longer the allocation's nodes may be held."""
+    allowance = plan.spec.allowances.get(str(allocation), math.inf)
+    return (allowance - spent_hours(plan, allocation)) * 3600 / allocation.nodes
+
+
+def is_affordable(plan: Plan, allocation: Allocation) -> bool:
+    """Slurm's shortest job is a minute."""
+    return allowed_s(plan, allocation) >= (60 if job_start_s(plan) else 1)
+
+
+def job_minutes(plan: Plan, allocation: Allocation, owed: PendingConfirmation | None = None) -> int:
+    assert plan.spec.cluster
+    longest_s = plan.spec.cluster.pools[allocation.device].longest_s or math.inf
+    most = min(longest_s, allowed_s(plan, allocation)) / 60
+    wanted_s = _SLACK * _length_s(cost(plan, allocation, owed)) + _LEAST_SPARE_S
+    wanted_s = max(wanted_s, 2 * plan.history.fruitless_s.get(str(allocation), 0))
+    return max(int(min(math.ceil(wanted_s / 60), most)), 1)

@@ -1,0 +1,94 @@
+"""Run the builds that a job's cases need, before any of them is launched."""
+
+import fcntl
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from joulefront.cases.case import Case
+from joulefront.cases.plan import FAILED, Plan
+from joulefront.decision.evaluation import EvaluatedLaunch
+from joulefront.files import digest, write_text
+from joulefront.launch.terminal import plain_text
+from joulefront.runner.progress import Display
+from joulefront.runner.recorder import Recorder
+
+_LEAST_TIMEOUT_S = 3600
+_DIAGNOSTIC = re.compile(r"\berror\b|undefined reference|not found|No such file", re.IGNORECASE)
+
+
+@contextmanager
+def _alone(folder: Path) -> Iterator[None]:
+    """Jobs of different node counts run at once, and share their builds and sources."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("a") as lock:
+        with suppress(OSError):  # some cluster file systems have no locks
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _stamps(plan: Plan, cases: list[Case], node_type: str) -> dict[Path, str]:
+    """For each product of one build, the file that says what it was made from."""
+    generation = max(map(plan.generation, cases))
+    state = digest([sorted({plan.build_state(case) for case in cases}), generation, node_type])
+    builds = (case.build for case in cases if case.build)
+    return {build.folder.parent / f"{digest(build.product)}.done": state for build in builds}
+
+
+def _is_built(stamps: dict[Path, str], cases: list[Case]) -> bool:
+    programs = {case.argv[0] for case in cases if "/" in case.argv[0]}
+    return all(path.exists() and path.read_text() == state for path, state in stamps.items()) and (
+        all(os.access(program, os.X_OK) for program in programs)
+    )
+
+
+def _failure(plan: Plan, evaluated: EvaluatedLaunch, log: Path) -> str | None:
+    """The compiler's first complaint: those that follow, and make's, tell less."""
+    raw = plan.journal.raw(evaluated.job.session.session_id, evaluated.launch.raw) or {"output": ""}
+    output = plain_text(raw["output"])
+    write_text(log, output)
+    if evaluated.launch.outcome == "ok":
+        return None
+    first = next(filter(_DIAGNOSTIC.search, output.splitlines()), evaluated.launch.reason)
+    return f"the build failed: {''.join(filter(str.isprintable, first.strip()))[:300]} (see {log})"
+
+
+def built(
+    plan: Plan, recorder: Recorder, due: list[Case], display: Display, left_s: float
+) -> list[Case]:
+    """Those of the cases that can now be launched. The others are closed, with the reason."""
+    users: dict[Path, list[Case]] = {}
+    for case in plan.cases.values():
+        if case.build:
+            users.setdefault(case.build.folder, []).append(case)
+    failures: dict[Path, str | None] = {}
+    for case in due:
+        if not case.build or (folder := case.build.folder) in failures:
+            continue
+        failures[folder], stamps = None, _stamps(plan, users[folder], plan.node_type(case))
+        with _alone(folder.parent):
+            if _is_built(stamps, users[folder]):
+                continue
+            for path in stamps:
+                path.unlink(missing_ok=True)
+            folder.mkdir(exist_ok=True)
+            display.say(f"Building: {case.build.script}")
+            timeout_s = max(plan.study.timeout_of(case.settings), _LEAST_TIMEOUT_S)
+            patient = case.settings.model_copy(update={"timeout": timeout_s})
+            making = replace(case, settings=patient, is_building=True)
+            evaluated = recorder.launch(making, "build", 0, left_s)
+            left_s -= evaluated.launch.time_s
+            failures[folder] = _failure(plan, evaluated, folder.with_suffix(".log"))
+            for path, state in {} if failures[folder] else stamps.items():
+                write_text(path, state)
+    ready = []
+    for case in due:
+        if failure := case.build and failures[case.build.folder]:
+            display.say(f"{case}: {failure}")
+            recorder.close(case, FAILED, failure)
+        else:
+            ready.append(case)
+    return ready

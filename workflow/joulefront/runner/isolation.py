@@ -1,0 +1,214 @@
+"""Launch a case apart from the user's files, and learn what its result depends on."""
+
+import os
+import socket
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from joulefront import secrets
+from joulefront.cases.case import Case
+from joulefront.cases.fingerprint import CHANGED
+from joulefront.cases.plan import Plan
+from joulefront.files import digest
+from joulefront.launch import dependencies, outputs
+from joulefront.launch.command import Command
+from joulefront.launch.file_trace import LISTED, READ, STARTED, FileTrace
+from joulefront.launch.mirror import Mirror
+from joulefront.launch.observe import Observation
+from joulefront.launch.workspace import Place, Workspace
+from joulefront.store.dependencies import Depended, FileState, Inputs
+from joulefront.store.journal import Writer
+from joulefront.store.records import TRIAL
+
+_NOTABLE_COPY_BYTES = 4 * 2**20
+# A launch this much shorter than the first, which left a file that it had looked for, has resumed.
+_RESUMED_SHARE, _RESUMED_LEAST_S = 0.25, 0.3
+_NO_INPUTS = ("config/config.yaml", "slurm-*.out", "nohup.out")
+
+
+class Isolation:
+    """A case's first launch has all its calls traced, and later ones only their writes."""
+
+    def __init__(self, plan: Plan, workspace: Workspace, writer: Writer) -> None:
+        self._plan, self._workspace, self._writer = plan, workspace, writer
+        self._study = workspace.study
+        self._untraced: dict[str, str] = {}  # why, by program
+        self._diverted: set[str] = set()  # programs whose reading calls must be traced too
+        self._watched: dict[str, list[FileState]] = {}  # by subject, once this job has traced it
+        self._first_s: dict[str, tuple[float, str]] = {}  # by case id, with the file that it left
+        self._resuming: dict[str, str] = {}  # the file, by program
+        self._copied: set[str] = set()
+        self._created: dict[str, set[str]] = {}  # by program
+
+    def launch(
+        self, case: Case, phase: str, observe: Callable[[Command, Place], Observation]
+    ) -> Observation:
+        """A launch that our guard has disturbed is thrown away, and made again."""
+        plan, workspace, program = self._plan, self._workspace, case.program
+        subject = plan.subject(case) if phase != TRIAL else None
+        learns = subject is not None and self._must_learn(subject, phase)
+        while True:
+            calls = "all" if learns or program in self._diverted else "writes"
+            mirror = None
+            if case.is_building:
+                workspace.clear()
+            elif not case.builtin:
+                mirror = workspace.mirror(is_guarded=program not in self._untraced)
+            if program in self._untraced or not (mirror or learns):
+                calls = ""
+            command = plan.target.command(case)
+            seen = observe(*workspace.enter(command, mirror, calls, self._own_outputs(case)))
+            trace, private = seen.files, set[str]()
+            folder = outputs.folder_of(plan.study.results, program, case.case_id)
+            if mirror:
+                trace, private = workspace.leave(mirror, trace, folder)
+            listed = [name for name, use in trace.used.items() if use == LISTED]
+            saw_links = mirror and mirror.open_up(listed)
+            if not (self._was_disturbed(program, phase, calls, trace) or saw_links):
+                break
+        if subject:
+            if learns:
+                self._learn(case, subject, seen, trace, private, mirror)
+            self._check(case, subject, seen, mirror)
+        if why := self._untraced.get(program):
+            seen.warnings.append(f"its files were not traced, because {why}")
+        return seen
+
+    def _must_learn(self, subject: str, phase: str) -> bool:
+        """Tracing all calls takes time, so a launch that counts does so only if no other has."""
+        is_known = any(each.is_complete for each in self._plan.revisions.records(subject))
+        return not is_known or (phase in ("warmup", "build") and subject not in self._watched)
+
+    def _was_disturbed(self, program: str, phase: str, calls: str, trace: FileTrace) -> bool:
+        if trace.stopped:
+            self._untraced[program] = trace.stopped
+            return True
+        if trace.diverted:
+            self._diverted.add(program)
+            if calls != "all":
+                return True
+        copied_bytes = sum(map(_size, trace.copied - self._copied))
+        self._copied |= trace.copied
+        return phase != "warmup" and copied_bytes > _NOTABLE_COPY_BYTES
+
+    def _named(self, case: Case) -> set[str]:
+        words = [case.build.script] if case.is_building and case.build else case.argv
+        return dependencies.named_in([*words, *case.env.values()], self._study)
+
+    def _own_outputs(self, case: Case) -> set[str]:
+        """Files that the program's launches created, and that a run of the user's has since too.
+
+        They stay out of sight, so that all its cases start from the state that the first did.
+        """
+        plan = self._plan
+        if case.program not in self._created:
+            rivals = (each for each in plan.cases.values() if each.program == case.program)
+            inputs = (i for each in rivals for i in plan.revisions.inputs(plan.subject(each)))
+            paths = {os.path.normpath(self._study / name) for i in inputs for name in i.created}
+            self._created[case.program] = set(filter(os.path.isfile, paths))
+        return (created := self._created[case.program]) and created - self._named(case)
+
+    def _learn(
+        self,
+        case: Case,
+        subject: str,
+        seen: Observation,
+        trace: FileTrace,
+        private: set[str],
+        mirror: Mirror | None,
+    ) -> None:
+        plan, named = self._plan, self._named(case)
+        is_traced = not trace.incomplete
+        if not is_traced:
+            shown = self._possible_inputs(mirror) if case.program in self._untraced else ()
+            programs = [path for path in case.inputs if path.is_file() and os.access(path, os.X_OK)]
+            trace = FileTrace.merged([trace, dependencies.guessed([*named, *shown], programs)])
+        hidden = self._own_outputs(case)
+        created = {n for n in trace.written & private if n in hidden or not os.path.lexists(n)}
+        created -= named
+        trace.used = {name: use for name, use in trace.used.items() if name not in created}
+        files = dependencies.states(
+            trace, self._study, named, ours=self._workspace.ours, private=private
+        )
+        if mirror:
+            files = [_as_copied(state, self._study, mirror) for state in files]
+        # A program may try each of its arguments as a path, a password too.
+        relative = sorted(os.path.relpath(name, self._study) for name in created)
+        paths = "\0".join([*relative, *(state.path for state in files)])
+        harmless = set(secrets.blank(paths).split("\0"))
+        files = [state for state in files if state.size >= 0 or state.path in harmless]
+        inputs = Inputs("", socket.gethostname(), 0, files, plan.revisions.environment, is_traced)
+        inputs.created = [name for name in relative if name in harmless]
+        inputs.inputs_id, inputs.time = digest(msgspec.to_builtins(inputs)), time.time()
+        is_ok = seen.outcome == "ok"
+        record = Depended(subject, plan.revisions.number(subject), inputs.inputs_id, is_ok)
+        if inputs.inputs_id not in plan.history.inputs:
+            self._writer.append(inputs)
+            plan.history.inputs[inputs.inputs_id] = inputs
+        if record not in plan.history.depended[subject]:
+            self._writer.append(record)
+            plan.history.depended[subject].append(record)
+        if is_ok:
+            self._watched[subject] = list(filter(_is_watched, files))
+            self._note_leftover(case, seen, trace, private)
+
+    def _possible_inputs(self, mirror: Mirror | None) -> Iterable[str]:
+        results = self._plan.study.results.resolve()
+        for name in mirror.files() if mirror else ():
+            is_result = results != self._study and dependencies.is_within(name, results)
+            if not (is_result or any(map(Path(name).match, _NO_INPUTS))):
+                yield name
+
+    def _note_leftover(
+        self, case: Case, seen: Observation, trace: FileTrace, private: set[str]
+    ) -> None:
+        """Outside the mirror a launch's files stay. Hidden folders hold caches, which may."""
+        for name in sorted((trace.written & trace.used.keys()) - private):
+            if not case.builtin and "/." not in name and "cache" not in name and _size(name) >= 0:
+                self._first_s.setdefault(case.case_id, (seen.usage.time_s, name))
+
+    def _check(self, case: Case, subject: str, seen: Observation, mirror: Mirror | None) -> None:
+        if seen.outcome != "ok" or case.is_building:
+            return
+        if subject not in self._watched:
+            known = self._plan.revisions.inputs(subject)
+            self._watched[subject] = [s for each in known for s in each.files if _is_own(s)]
+        first_s, leftover = self._first_s.get(case.case_id, (0, ""))
+        if seen.usage.time_s < min(_RESUMED_SHARE * first_s, first_s - _RESUMED_LEAST_S):
+            self._resuming[case.program] = leftover
+        if changes := dependencies.changes(self._watched[subject], self._study):
+            seen.outcome, seen.reason = "failed", f"{CHANGED}: {changes[0]}"
+        elif leftover := self._resuming.get(case.program, ""):
+            seen.outcome = "failed"
+            seen.reason = (
+                f"it resumed from {leftover}, which an earlier launch left outside the study's "
+                "folder. Remove that file, and have the program write it by a relative path"
+            )
+
+
+def _size(name: str) -> int:
+    """Of a regular file; -1 for anything else."""
+    with suppress(OSError):
+        return Path(name).stat().st_size if Path(name).is_file() else -1
+    return -1
+
+
+def _is_own(state: FileState) -> bool:
+    return state.size >= 0 and state.use in (READ, STARTED) and not state.path.startswith("/")
+
+
+def _is_watched(state: FileState) -> bool:
+    """Other files may well change under a program, as a log does. The next run will see that."""
+    is_code = state.use == STARTED or (state.use == READ and ".so" in Path(state.path).name)
+    return _is_own(state) or (state.size >= 0 and is_code)
+
+
+def _as_copied(state: FileState, study: Path, mirror: Mirror) -> FileState:
+    """If the launch read a copy of an earlier version, no later file may match its state."""
+    if mirror.is_outdated(os.path.normpath(study / state.path)) and state.size >= 0:
+        return msgspec.structs.replace(state, modified_ns=0, digest="")
+    return state

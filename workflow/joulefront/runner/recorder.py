@@ -1,0 +1,276 @@
+"""Launch cases and write each launch to the journal."""
+
+import math
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from functools import partial
+
+from joulefront.cases.case import Allocation, Case
+from joulefront.cases.fingerprint import CHANGED, InputWatch
+from joulefront.cases.plan import Plan
+from joulefront.decision.evaluation import EvaluatedLaunch, Evaluator
+from joulefront.decision.patterns import read_output
+from joulefront.energy.knobs.control import NotRestored
+from joulefront.errors import JoulefrontError
+from joulefront.launch import outputs
+from joulefront.launch.command import Command
+from joulefront.launch.node_group import NodeGroup, gathered
+from joulefront.launch.observe import Observation, observe
+from joulefront.launch.workspace import Place, Workspace
+from joulefront.machine.disks import lack_of_room
+from joulefront.machine.mpi import identify
+from joulefront.machine.topology import format_cpu_list, node_type_of
+from joulefront.runner.isolation import Isolation
+from joulefront.schedulers.slurm.accounting import Accountant
+from joulefront.store.journal import Writer
+from joulefront.store.records import (
+    CaseEntry,
+    Closed,
+    DeadKnob,
+    Ended,
+    Idle,
+    Launch,
+    Probed,
+    Profiled,
+    Session,
+)
+
+IDLE_S = 2.0
+_TRIAL_S = 0.5  # long enough for a launcher's clock to be read back
+
+
+class OutOfTime(Exception):
+    """The launch was cut short, as the job had to end. That says nothing against the program."""
+
+
+def describe_session(
+    session_id: str, node_group: NodeGroup, allocation: Allocation, place: str
+) -> Session:
+    first, job = node_group.nodes[0], node_group.job
+    uses_gpu = allocation.device == "gpu"
+    kinds = {node_type_of(each.node, each.gpu_models * uses_gpu) for each in node_group.nodes}
+    facts = first.provenance | {"host": ",".join(each.host for each in node_group.nodes)}
+    facts |= {"gpu_models": ", ".join(first.gpu_models)} if first.gpu_models else {}
+    if job:
+        facts |= {"partition": job.partition, "exclusive": "yes" if job.exclusive else "no"}
+    return Session(
+        session_id=session_id,
+        started=time.time(),
+        allocation=str(allocation),
+        node_type="+".join(sorted(kinds)),
+        node=asdict(first.node),
+        tdp_w=first.tdp_w,
+        calibration=first.calibration,
+        sensors=first.sensors,
+        provenance=facts,
+        place=place,
+        nodes=allocation.nodes,
+        cores=[*first.cores],
+    )
+
+
+class Recorder:
+    def __init__(
+        self,
+        plan: Plan,
+        allocation: Allocation,
+        node_group: NodeGroup,
+        writer: Writer,
+        workspace: Workspace,
+    ):
+        self.plan, self._writer, self.node_group = plan, writer, node_group
+        self._evaluator = Evaluator(plan)
+        self._entries: dict[str, CaseEntry] = {}
+        self._inputs = InputWatch()
+        self._isolation = Isolation(plan, workspace, writer)
+        self._count = 0
+        self._cut: dict[str, float] = {}
+        self.fruitless_s = 0.0
+        cluster, job = plan.spec.cluster, node_group.job
+        session = describe_session(
+            writer.name, node_group, allocation, plan.target.place(allocation)
+        )
+        for name in {case.mpi for case in plan.cases_of(allocation) if case.mpi}:
+            session.provenance[f"mpi.{name}"] = str(identify(plan.target.launcher_of(name)[0]))
+        self._accountant = None
+        self._doubts = ["its nodes were of different types"] * ("+" in session.node_type)
+        if cluster and job:
+            session.provenance["slurm_energy"] = cluster.energy_plugin or "none"
+            session.started = job.started if cluster.submits else session.started
+            self._doubts += ["the job did not hold its nodes alone"] * (not job.exclusive)
+            if cluster.energy_plugin:
+                self._accountant = Accountant(job, cluster.energy_plugin)
+        plan.note_session(session)
+        writer.append(session)
+        self.job = self._evaluator.job(session)
+
+    def drop_dead_knobs(self, cases: Iterable[Case]) -> None:
+        """Try each setting once, so that no launch is spent on one that does nothing."""
+        plan, dead = self.plan, []
+        users = {s: case for case in sorted(cases, key=plan.generation) for s in case.knobs.items()}
+        for (name, value), case in users.items():
+            trial = replace(case, argv=("sleep", str(_TRIAL_S)), knobs={name: value}, wait=None)
+            seen = self._observe(plan.target.command(trial), Place(), 300)
+            self._require_restored(seen)
+            if (seen.ranks or not self.node_group.job) and not (knob := seen.knobs[name]).effective:
+                node_type = self.job.session.node_type
+                dead.append(DeadKnob(node_type, name, value, knob.reason, plan.generation(case)))
+        if dead:
+            self._writer.append(*dead)
+            plan.history.dead_knobs += dead
+            plan.refresh()
+
+    def introduce(self, cases: Iterable[Case], fingerprint: str | None = None) -> None:
+        entries = {}
+        for case in cases:
+            self._inputs.note(case)
+            entries[case.case_id] = self.plan.entry(case, fingerprint)
+        self._entries |= entries
+        self._writer.append(*entries.values())
+
+    def record_idle(self) -> None:
+        if rows := self.node_group.idle(IDLE_S):
+            idle = Idle([node.host for node in self.node_group.nodes], rows)
+            self._writer.append(idle)
+            self.job.note_idle(idle)
+
+    def record_ceilings(self, threads: int) -> None:
+        probed = Probed(self.node_group.ceilings(threads))
+        self._writer.append(probed)
+        self.job.ceilings += probed.ceilings
+
+    def _observe(
+        self,
+        command: Command,
+        place: Place,
+        timeout_s: float,
+        sample_at_s: tuple[float, ...] | None = None,
+    ) -> Observation:
+        seen = observe(command, self.node_group, timeout_s, sample_at_s=sample_at_s, place=place)
+        if seen.outcome != "ok":
+            self._require_fair_trial(seen)
+        return seen
+
+    def _require_fair_trial(self, seen: Observation) -> None:
+        """A failure stands against its case, so one that has another cause ends the job instead."""
+        self.node_group.require_running()
+        if remedy := lack_of_room(self.plan.study.results):
+            raise JoulefrontError(f"{remedy}. Finished launches are kept")
+        if seen.usage.interrupted and seen.outcome != "timeout":
+            raise JoulefrontError(
+                "a signal stopped the launch. Finished launches are kept; run again for the rest"
+            )
+
+    @staticmethod
+    def _require_restored(seen: Observation) -> None:
+        if faults := [report.not_restored for report in seen.reports if report.not_restored]:
+            raise NotRestored("; ".join(faults))
+
+    def launch(
+        self,
+        case: Case,
+        phase: str,
+        round_: int,
+        left_s: float = math.inf,
+        too_long: str = "",
+        *,
+        sample_at_s: tuple[float, ...] | None = None,
+    ) -> EvaluatedLaunch:
+        """Raises `OutOfTime` after `left_s`, unless that is a failure for the reason `too_long`."""
+        timeout_s = self.plan.study.timeout_of(case.settings)
+        once = partial(self._observe, timeout_s=min(timeout_s, left_s), sample_at_s=sample_at_s)
+        seen = self._isolation.launch(case, phase, once)
+        if seen.outcome == "timeout" and left_s < timeout_s:
+            if not too_long:
+                self._cut[case.case_id] = seen.usage.time_s
+                self._require_restored(seen)
+                raise OutOfTime
+            seen.reason = too_long
+        if seen.outcome == "ok" and self._inputs.have_changed(case):
+            seen.outcome, seen.reason = "failed", CHANGED
+        launch = self._record(case, phase, round_, seen)
+        launch.warnings += self.job.idle_gpus(launch) if case.layout.gpus else []
+        self._writer.append_launch(launch, seen.raw())
+        if not case.is_building:
+            folder = outputs.folder_of(self.plan.study.results, case.program, case.case_id)
+            command = self._entries[case.case_id].command
+            has_failed = launch.verdict()[0] != "ok"
+            outputs.write_logs(folder, command, seen.output, has_failed)
+            if has_failed:
+                self.plan.history.failed.add(launch.fingerprint)
+        if self._accountant and launch.step:
+            self._accountant.expect(launch)
+            if self._accountant.is_due:
+                self._settle_accounts()
+        self._require_restored(seen)
+        return self._evaluator.evaluated(self.job, self._entries[case.case_id], launch)
+
+    def _record(self, case: Case, phase: str, round_: int, seen: Observation) -> Launch:
+        self._count += 1
+        return Launch(
+            launch_id=f"{self._writer.name}-{self._count}",
+            case_id=case.case_id,
+            fingerprint=self._entries[case.case_id].fingerprint,
+            phase=phase,
+            round=round_,
+            started=seen.usage.started,
+            time_s=seen.usage.time_s,
+            max_rss_bytes=max(usage.max_rss_bytes for usage in seen.processes),
+            outcome=seen.outcome,
+            reason=seen.reason,
+            ranks=len(seen.ranks),
+            hosts=list(seen.regions),
+            binding=_binding(seen),
+            knobs={name: knob.actual for name, knob in seen.knobs.items()},
+            regions=seen.region_rows(),
+            energy=seen.energy,
+            warnings=seen.warnings + self._doubts,
+            reading=read_output(seen.output, case),
+            waits=seen.waits,
+            step=seen.ranks[0].usage.step
+            if self._accountant and seen.is_step and seen.ranks
+            else "",
+            profile=seen.profile,
+        )
+
+    def close(self, case: Case, why: str, detail: str = "") -> None:
+        plan = self.plan
+        closed = Closed(plan.fingerprint[case.case_id], why, plan.closing_rule(case, why), detail)
+        self._writer.append(closed)
+
+    def close_profiling(self, cases: Iterable[Case]) -> None:
+        plan = self.plan
+        self._writer.append(
+            Profiled({plan.fingerprint[c.case_id]: plan.profiles(c) for c in cases})
+        )
+
+    def _settle_accounts(self) -> None:
+        if self._accountant and (record := self._accountant.settle()):
+            self._writer.append(record)
+
+    def finish(self) -> None:
+        self._writer.append(Ended(time.time(), self._cut, self.fruitless_s))
+        self._settle_accounts()
+
+
+@contextmanager
+def recording(plan: Plan, allocation: Allocation) -> Iterator[Recorder]:
+    job_nodes = allocation.nodes if plan.spec.cluster else None
+    with (
+        gathered(plan.study.energy.sensors(), job_nodes) as node_group,
+        Writer(plan.journal) as writer,
+    ):
+        workspace = Workspace(plan.study.results, str(allocation))
+        recorder = Recorder(plan, allocation, node_group, writer, workspace)
+        try:
+            yield recorder
+        finally:  # an interrupted job has spent its node-hours too
+            recorder.finish()
+            workspace.clear()
+
+
+def _binding(seen: Observation) -> str:
+    usages = sorted((usage.host, usage.cpus) for usage in seen.processes)
+    return " ".join(f"{host}:{format_cpu_list(cpus)}" for host, cpus in usages)

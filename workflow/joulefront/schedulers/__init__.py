@@ -1,0 +1,1 @@
+"""Where launches run. Each scheduler gives the same interface."""

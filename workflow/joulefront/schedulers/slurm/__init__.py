@@ -1,0 +1,1 @@
+"""Slurm: its commands, its jobs and steps, and its accounting."""

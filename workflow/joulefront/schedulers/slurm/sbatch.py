@@ -1,0 +1,94 @@
+"""What a job asks of Slurm: as arguments, as a script's header, and as Snakemake's resources."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from joulefront.config.site import Site
+from joulefront.machine.layout import Layout
+from joulefront.schedulers.slurm.facts import Cluster
+
+
+class Resources(NamedTuple):
+    """By the names of Snakemake's Slurm plugin."""
+
+    nodes: int
+    tasks: int
+    slurm_partition: str
+    slurm_account: str | None
+    qos: str | None
+    constraint: str | None
+    gres: str | None
+    mem_mb: int
+    runtime: int | None
+    slurm_extra: str
+
+
+@dataclass(frozen=True)
+class JobRequest:
+    nodes: int
+    partition: str
+    account: str | None
+    qos: str | None
+    constraint: str | None
+    gres: str | None
+    memory_mb: int | None
+    others: list[str]
+    minutes: int | None
+
+    def arguments(self) -> list[str]:
+        options = {
+            "account": self.account,
+            "partition": self.partition,
+            "qos": self.qos,
+            "constraint": self.constraint,
+            "nodes": self.nodes,
+            "gres": self.gres,
+            "mem": self.memory_mb,
+            "time": self.minutes,
+        }
+        return [*(f"--{name}={value}" for name, value in options.items() if value), *self.others]
+
+    def resources(self, has_accounting: bool) -> Resources:
+        others, account = self.others, self.account
+        if account and not has_accounting:  # the plugin would insist on looking it up
+            others, account = [*others, f"-A{account}"], None
+        return Resources(
+            nodes=self.nodes,
+            tasks=self.nodes,
+            slurm_partition=self.partition,
+            slurm_account=account,
+            qos=self.qos,
+            constraint=self.constraint,
+            gres=self.gres,
+            mem_mb=self.memory_mb or 0,  # else Snakemake's default of 1 GB would be the limit
+            runtime=self.minutes,
+            slurm_extra=shlex.join(others),
+        )
+
+
+def request(
+    site: Site, cluster: Cluster, layouts: Sequence[Layout], minutes: int | None = None
+) -> JobRequest:
+    """Whole nodes on which each of the layouts fits. They share their device and node count."""
+    device = layouts[0].device
+    asked, pool = site.partition(device), cluster.pools[device]
+    gpus = min(max(layout.gpus * layout.ranks_per_node for layout in layouts), pool.gpus)
+    cpus = min(max(layout.cpus_per_node for layout in layouts), pool.cpus)
+    return JobRequest(
+        nodes=layouts[0].nodes,
+        partition=pool.partition,
+        account=pool.account,
+        qos=asked.qos,
+        constraint=asked.constraint,
+        gres=":".join(filter(None, ["gpu", asked.gpu_type, str(gpus)])) if gpus else None,
+        memory_mb=asked.memory_mb,
+        others=["--exclusive", f"--mincpus={cpus}", *shlex.split(site.sbatch_arguments)],
+        minutes=minutes,
+    )
+
+
+def script(job: JobRequest, lines: Sequence[str]) -> str:
+    header = "\n".join(f"#SBATCH {shlex.quote(argument)}" for argument in job.arguments())
+    return "\n".join(["#!/bin/bash -l", header, *lines])

@@ -1,0 +1,88 @@
+"""Which cases are clearly slower and hungrier than a rival, and so need no more launches."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from statistics import median
+
+from joulefront.cases.case import Case
+from joulefront.cases.plan import Plan
+from joulefront.decision.evidence import Basis, Evidence
+from joulefront.decision.soundness import Objections, Soundness, groups
+from joulefront.energy.channel import MODELLED
+from joulefront.energy.flags import SHORT
+from joulefront.energy.marks import TIMED, WHOLE_LAUNCH
+from joulefront.energy.totals import best
+from joulefront.stats.racing import has_lost, scatter
+
+
+def _figures(case: Case, evidence: Evidence) -> tuple[Basis, list[float], list[float]] | None:
+    """The basis that it would be ranked on, with its times and energies there."""
+    samples, region = evidence.measured, case.settings.region or TIMED
+    if samples.count(region) < len(samples):
+        region = WHOLE_LAUNCH
+    kinds = [kind for basis, kind in samples.kinds.items() if basis.region == region]
+    if not (kind := best(kinds, uses_gpu=bool(case.layout.gpus))) or SHORT in kind.flags:
+        return None
+    basis = Basis(region, kind.boundary, kind.method == MODELLED)
+    times, energies = (list(samples.by_round(key).values()) for key in (region, basis))
+    return (basis, times, energies) if min(energies) > 0 else None
+
+
+class Race:
+    def __init__(self, plan: Plan, evidence: Mapping[str, Evidence]) -> None:
+        self._plan, self._evidence = plan, evidence
+        self._cases = [case for case in plan.cases.values() if plan.may_drop(case)]
+        self._yardsticks = {case.untuned_id for case in plan.cases.values() if case.tuning}
+        self._groups = {case.case_id: group for group in groups(plan) for case in group}
+        self._soundness = Soundness(plan, evidence)
+        self._objections: dict[str, Objections] = {}  # of the groups examined in this round
+
+    def fingerprint(self, case: Case) -> str:
+        return self._plan.fingerprint[case.case_id]
+
+    def losers(self, running: Iterable[Case]) -> dict[str, Case]:
+        """By case id, the rival that each has lost to."""
+        self._objections = {}
+        # The model knows nothing of clocks, so only cases with equal knobs are set side by side.
+        heats: dict[object, list[tuple[Case, list[float], list[float]]]] = defaultdict(list)
+        for case in self._cases:
+            if found := _figures(case, self._evidence[case.case_id]):
+                knobs = (*case.knobs.items(), case.wait == "dvfs")
+                heats[case.group, case.layout.device, knobs, found[0]].append((case, *found[1:]))
+        exposed = {case.case_id for case in running} - self._yardsticks
+        return dict(pair for heat in heats.values() for pair in self._losers_of(heat, exposed))
+
+    def _losers_of(
+        self, heat: list[tuple[Case, list[float], list[float]]], exposed: set[str]
+    ) -> Iterator[tuple[str, Case]]:
+        time_noise = scatter(times for _, times, _ in heat)
+        energy_noise = scatter(energies for _, _, energies in heat)
+        heat.sort(key=lambda entry: median(entry[2]))
+        for case, times, energies in (entry for entry in heat if entry[0].case_id in exposed):
+            for rival, rival_times, rival_energies in heat:
+                if not has_lost(energies, rival_energies, energy_noise):
+                    continue
+                if has_lost(times, rival_times, time_noise) and self._may_lose_to(case, rival):
+                    yield case.case_id, rival
+                    break
+
+    def _may_lose_to(self, case: Case, rival: Case) -> bool:
+        """A setting of the MPI competes only with the default, and a rival must be sound."""
+        is_rival = rival.case_id == case.untuned_id if case.tuning else not rival.tuning
+        return is_rival and self._is_sound(rival) and self._is_safer(rival, case)
+
+    def _is_sound(self, case: Case) -> bool:
+        if case.case_id not in self._objections:
+            self._objections |= self._soundness.objections(self._groups[case.case_id])
+        return not (self._evidence[case.case_id].failures or self._objections[case.case_id])
+
+    def _is_safer(self, rival: Case, case: Case) -> bool:
+        """Limits hold for whole launches, where a rival with a long start-up may be the worse."""
+        limits = self._plan.study.limits_of(case.settings)
+        own, theirs = (self._evidence[each.case_id].measured for each in (case, rival))
+        keys: list[str | Basis] = [WHOLE_LAUNCH] if limits.deadline else []
+        if limits.energy_budget:
+            keys += [b for b in own.kinds if b.region == WHOLE_LAUNCH and b in theirs.kinds]
+        return all(
+            max(theirs.by_round(key).values()) <= min(own.by_round(key).values()) for key in keys
+        )

@@ -1,0 +1,1 @@
+"""Parquet tables, built from the journal."""

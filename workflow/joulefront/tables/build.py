@@ -1,0 +1,100 @@
+"""From the journal to the Parquet tables, in one pass."""
+
+import math
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import pyarrow as pa
+
+from joulefront.cases.plan import Plan
+from joulefront.decision.evaluation import Evaluator, Job
+from joulefront.decision.evidence import Evidence, gather
+from joulefront.decision.ranking import RankingGroup, rankings
+from joulefront.diagnosis.rows import diagnosis_tables
+from joulefront.energy.trace import Trace, power_series
+from joulefront.store import diagnosis, schemas
+from joulefront.store.parquet import Row, write_table
+from joulefront.tables.launch_tables import tabulating
+from joulefront.tables.rows import case_rows, recommendation_rows
+
+_MOST_POWER_CURVES = 50
+
+
+def build_tables(plan: Plan) -> None:
+    folder = plan.study.results / "tables"
+    judge = Evaluator(plan)
+    with tabulating(judge, plan.journal, folder) as launches:
+        _write_findings(plan, judge, gather(launches), folder)
+
+
+def _write_findings(
+    plan: Plan, judge: Evaluator, evidence: dict[str, Evidence], folder: Path
+) -> None:
+    found = rankings(plan, evidence)
+    notes = [{"kind": "skipped", "text": text} for text in plan.skipped + judge.notes]
+    notes += [{"kind": "journal", "text": text} for text in plan.journal.damage]
+    _write_cases(folder / "cases.parquet", plan, case_rows(plan, evidence, found))
+    for name, rows in (
+        ("recommendations", recommendation_rows(plan, found)),
+        ("power", _power_rows(plan, found)),
+        ("provenance", _provenance_rows(judge.jobs.values())),
+        ("notes", notes),
+    ):
+        write_table(folder / f"{name}.parquet", list(rows), schemas.TABLES[name])
+    for name, rows in diagnosis_tables(plan, found, evidence, judge.jobs.values()).items():
+        write_table(folder / f"{name}.parquet", rows, diagnosis.TABLES[name])
+
+
+def _write_cases(path: Path, plan: Plan, rows: list[Row]) -> None:
+    """Each further factor gets a column, as `factor_NAME` where its own name is taken."""
+    fields: dict[str, pa.Field] = {}
+    for row in rows:
+        case = plan.cases[row["case_id"]]
+        for name in [name for name in case.factors if name not in vars(case.layout)]:
+            key = f"factor_{name}" if name in schemas.CASES.names else name
+            if key not in fields:
+                fields[key] = pa.field(key, schemas.REAL if name in case.knobs else schemas.TEXT)
+            row[key] = case.factors[name]
+    write_table(path, rows, pa.schema([*schemas.CASES, *fields.values()]))
+
+
+def _power_rows(plan: Plan, found: list[RankingGroup]) -> Iterator[Row]:
+    """The last launch of each recommended case that a sensor saw."""
+    choices = [
+        (case_id := str(ranking.decision.choice.key), ranking.evidence[case_id])
+        for ranking in found
+        if ranking.decision and ranking.decision.choice and not ranking.basis.modelled
+    ]
+    for case_id, own in choices[:_MOST_POWER_CURVES]:
+        if not (raw := plan.journal.raw(own.job.session.session_id, own.last_raw)):
+            continue
+        shared = {"launch_id": own.last_launch_id, "case_id": case_id}
+        # Each host has its own clock, and its first region is the whole launch.
+        zero = {host: regions[0]["intervals"][0][0] for host, regions in raw["regions"].items()}
+        for trace in map(Trace.from_json, raw["traces"]):
+            for name, curve in power_series(trace).items():
+                sensor = shared | {"host": trace.host, "kind": "sensor", "name": name}
+                for time, watts in zip(*curve, strict=True):
+                    known = None if math.isnan(watts) else watts
+                    yield sensor | {"time_s": time - zero[trace.host], "power_w": known}
+        for host, regions in raw["regions"].items():
+            for region in regions:
+                phase = shared | {"host": host, "kind": "region", "name": region["name"]}
+                for start, end in region["intervals"]:
+                    yield phase | {"time_s": start - zero[host], "end_s": end - zero[host]}
+
+
+def _provenance_rows(jobs: Iterable[Job]) -> Iterator[Row]:
+    for job in jobs:
+        session = job.session
+        facts = {
+            "allocation": session.allocation,
+            **session.node,
+            **session.provenance,
+            "model": job.model.assumptions,
+            **{f"sensor.{s['source']}": f"{s['state']}: {s['reason']}" for s in session.sensors},
+            **{f"idle_w.{boundary}": f"{watts:.4g}" for boundary, watts in job.idle_w.items()},
+        }
+        shared = {"session_id": session.session_id, "current": job.is_current}
+        for name, value in facts.items():
+            yield shared | {"name": name, "value": None if value is None else str(value)}

@@ -1,0 +1,209 @@
+"""Cases and recommendations as table rows."""
+
+import json
+from collections.abc import Iterator
+from statistics import fmean
+
+from joulefront.cases.case import Case
+from joulefront.cases.fingerprint import CHANGED
+from joulefront.cases.plan import Plan
+from joulefront.decision import confirmation
+from joulefront.decision.choice import admits, describe_limits
+from joulefront.decision.columns import footprint, interval, kind_columns, saving, slowdown
+from joulefront.decision.evidence import Evidence, cpu_time
+from joulefront.decision.front import Option, is_beaten
+from joulefront.decision.ranking import RankingGroup, without_idle_policy
+from joulefront.decision.soundness import UNVERIFIED
+from joulefront.stats.intervals import MIN_SAMPLES, Estimate
+from joulefront.store.parquet import Row
+from joulefront.units import counted
+
+_FLAG_MEANINGS = {
+    "short": "the run is too short for its energy sensor",
+    "shared": "other work shared the node, and its energy is included",
+    "gap": "the energy sensor had a gap, which was filled in",
+    "stuck": "the energy sensor stood still for a while",
+    "skipped": "bad sensor readings were skipped",
+    "disagrees": "the energy counter and the integrated power disagree",
+    "inflated": "Slurm's RAPL plugin may overstate the memory's energy",
+    "assumed_load": "the region's marks give no CPU time, so the launch's mean load is assumed",
+}
+
+
+def _figures(ranking: RankingGroup, case: Case) -> Row:
+    option, evidence = ranking.options[case.case_id], ranking.evidence[case.case_id]
+    kind = evidence.measured.kinds[ranking.basis_of(case)]
+    job = evidence.job
+    node_idle_w = job.model.idle_w if ranking.basis.modelled else job.idle_w.get(kind.boundary)
+    idle_w = node_idle_w and node_idle_w * case.layout.nodes
+    above_idle_j = option.energy.value - idle_w * option.time.value if idle_w else 0
+    low, high = [option.energy.value * share for share in kind.systematic or ()] or (None, None)
+    return {
+        "n": option.time.n,
+        "region": ranking.basis.region,
+        **interval("time", "_s", option.time),
+        **interval("energy", "_j", option.energy),
+        **kind_columns(kind),
+        "launch_time_s": option.command.time.value,
+        "launch_energy_j": option.command.energy.value,
+        "energy_systematic_low_j": low,
+        "energy_systematic_high_j": high,
+        "power_w": option.power.value,
+        "idle_w": idle_w,
+        "energy_above_idle_j": above_idle_j if above_idle_j > 0 else None,
+    }
+
+
+def _half_width(figure: Estimate) -> float:
+    return (figure.high - figure.low) / 2 / figure.value if figure.high and figure.low else 0.0
+
+
+def _warnings(plan: Plan, ranking: RankingGroup, case: Case) -> list[str]:
+    evidence, option = ranking.evidence[case.case_id], ranking.options[case.case_id]
+    launches = len(evidence.measured)
+    found = list(evidence.warnings)
+    for flag in evidence.measured.kinds[ranking.basis_of(case)].flags:
+        count = min(evidence.measured.flag_counts[ranking.basis_of(case), flag], launches)
+        found.append(
+            f"in {count} of {counted(launches, 'launch')}, {_FLAG_MEANINGS.get(flag, flag)}"
+        )
+    if evidence.failures:
+        found.append(
+            f"{counted(len(evidence.failures), 'launch')} failed: {evidence.failures[-1][1]}"
+        )
+    if why := ranking.excluded.get(case.case_id):
+        found.append(f"it is not ranked: {why}")
+    if option.energy.n < launches:
+        found.append(f"{launches - option.energy.n} of {launches} launches have no energy")
+    if rival := plan.dropped_for(case):
+        return [*found, f"it was dropped early: clearly slower and hungrier than {rival.label}"]
+    if plan.is_open(case):
+        found.append("its measurement is not finished")
+    elif (wanted := plan.repeats(case).precision) < (reached := _half_width(option.time)):
+        found.append(f"its time is known to {reached:.1%}, short of the precision of {wanted:.1%}")
+    if option.energy.n < MIN_SAMPLES:
+        found.append(
+            f"fewer than {MIN_SAMPLES} launches give no interval, so the order may be chance"
+        )
+    return found
+
+
+def _standings(ranking: RankingGroup) -> dict[object, Row]:
+    decision = ranking.decision
+    if not decision:
+        return {}
+    honours = {
+        "on_front": set(decision.front),
+        "fastest": set(decision.fastest),
+        "least_energy": set(decision.least_energy),
+        "least_edp": set(decision.least_edp),
+        "recommended": set(decision.recommended[:1]),
+        "ties_with_recommended": set(decision.recommended[1:]),
+    }
+    standings: dict[object, Row] = {}
+    for option in (ranking.options[case.case_id] for case in ranking.rivals):
+        row = standings[option.key] = {name: option in held for name, held in honours.items()}
+        row["ties_with_front"] = not (row["on_front"] or is_beaten(option, decision.front))
+        row["within_limits"] = admits(ranking.limits, option)
+    return standings
+
+
+def _identity(plan: Plan, case: Case, evidence: Evidence) -> Row:
+    unfinished = evidence.changed_its_inputs and not evidence.measured
+    untried = ("failed", CHANGED) if unfinished else ("pending", None)
+    status, reason = evidence.failures[-1] if evidence.failures else untried
+    if evidence.measured:
+        status, reason = evidence.unranked or ("ok", reason)
+    if reason and status != UNVERIFIED:
+        reason = plan.with_log(case, reason)
+    if (unbuilt := plan.build_failure(case)) and not evidence.measured:
+        status, reason = "failed", unbuilt
+    return {
+        "case_id": case.case_id,
+        "program": case.program,
+        "fingerprint": plan.fingerprint[case.case_id],
+        "group": case.group,
+        "label": case.label,
+        "variant": case.variant,
+        "weak_series": case.weak_series,
+        **vars(case.layout),
+        "factors": json.dumps(case.factors),
+        "command": plan.target.to_paste(case, plan.history.launch_s.get(case.case_id)),
+        "status": status,
+        "reason": reason,
+        "failures": len(evidence.failures),
+        "dropped": bool(plan.dropped_for(case)),
+        "n": 0,
+        "warnings": [],
+    }
+
+
+def case_rows(plan: Plan, evidence: dict[str, Evidence], rankings: list[RankingGroup]) -> list[Row]:
+    rows = {key: _identity(plan, case, evidence[key]) for key, case in plan.cases.items()}
+    for ranking in rankings:
+        standings = _standings(ranking)
+        for case in ranking.cases:
+            option = ranking.options[case.case_id]
+            cpu_times = evidence[case.case_id].measured.by_round(cpu_time(ranking.basis.region))
+            rows[case.case_id] |= {
+                "group": ranking.name,
+                **_figures(ranking, case),
+                "times_s": list(option.times.values()),
+                "cpu_times_s": list(map(cpu_times.get, option.times)),
+                "energies_j": list(map(option.energies.get, option.times)),
+                "rounds": list(option.times),
+                "energy_mean_j": fmean(option.energies.values()),
+                "cores_per_node": evidence[case.case_id].job.session.node["cores"],
+                **standings.get(case.case_id, {}),
+                "warnings": _warnings(plan, ranking, case),
+            }
+    return list(rows.values())
+
+
+def recommendation_rows(plan: Plan, rankings: list[RankingGroup]) -> Iterator[Row]:
+    for ranking in rankings:
+        if not (decision := ranking.decision):
+            continue
+        limits = ranking.limits
+        row = {
+            "group": ranking.name,
+            "program": ranking.cases[0].program,
+            "limits": describe_limits(limits),
+            "deadline_s": limits.deadline,
+            "energy_budget_j": limits.energy_budget,
+            "power_limit_w": limits.power_limit,
+            "remedy": decision.remedy or None,
+            "region": ranking.basis.region,
+            **kind_columns(ranking.kind),
+            "ties": [option.label for option in decision.recommended[1:]],
+            "warnings": ranking.notes,
+        }
+        yield row | (_choice(plan, ranking, decision.choice) if decision.choice else {})
+
+
+def _choice(plan: Plan, ranking: RankingGroup, choice: Option) -> Row:
+    case, decision = plan.cases[str(choice.key)], ranking.decision
+    assert decision
+    advised = without_idle_policy(case)
+    if advised.case_id in plan.cases:  # the plain case was tried too, and is not the choice
+        advised = case
+    row = {
+        "case_id": case.case_id,
+        "label": advised.label,
+        "command": plan.target.to_paste(advised, plan.history.launch_s.get(case.case_id)),
+        **_figures(ranking, case),
+        "failures": ranking.evidence[case.case_id].faults,
+        "risk": decision.risk and decision.risk.value,
+        "risk_high": decision.risk and decision.risk.high,
+        "too_risky": decision.too_risky and decision.too_risky.label,
+        "confirmation": confirmation.verdict(ranking),
+        **footprint(choice.energy.value, plan.study.energy),
+        "warnings": [*ranking.notes, *_warnings(plan, ranking, case)],
+    }
+    if baseline := decision.baseline:
+        row |= saving("saving", choice, baseline) | slowdown(choice, baseline)
+        row["baseline"] = baseline.label
+        row["baseline_role"] = "fastest" if baseline is decision.fastest[0] else "runner-up"
+        if fresh := confirmation.fresh_options(ranking):
+            row |= saving("confirmed_saving", *fresh)
+    return row

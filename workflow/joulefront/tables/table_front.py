@@ -1,0 +1,130 @@
+"""The front and the decision for any table of measured times and energies."""
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from joulefront.config.programs import Limits
+from joulefront.decision.choice import Decision, decide
+from joulefront.decision.front import Option
+from joulefront.energy.channel import MODELLED
+from joulefront.errors import BadInput
+from joulefront.inputs.job_rows import is_cut_short, statuses, step_rows
+from joulefront.inputs.table import Table
+from joulefront.stats.intervals import MIN_SAMPLES
+from joulefront.units import counted
+
+MAX_ROWS = 1_000_000
+_PLAUSIBLE = (1e-15, 1e18)  # seconds or joules
+_OF_A_RANKED_LAUNCH = {"status": "ok", "phase": "measure", "current": "true"}
+
+
+@dataclass
+class TableFront:
+    decision: Decision
+    rows: dict[Option, dict[str, Any]]  # each option's row, in the table's own columns and units
+    warnings: list[str]
+
+
+def _leave_out(table: Table, rows: set[int], kind: str, warnings: list[str]) -> None:
+    warnings.append(f"{table.place(min(rows))}: left out {counted(len(rows), 'row')} {kind}")
+
+
+def _usable(
+    table: Table, times: list[float | None], energies: list[float | None], warnings: list[str]
+) -> list[int]:
+    """A sensor that did not answer, a run that crashed and a part of a job would all win."""
+    for name, values in (("time", times), ("energy", energies)):
+        for row, value in enumerate(values):
+            if value is not None and value < 0:
+                raise BadInput(f"{table.place(row)}: the {name} is negative")
+            if value and not _PLAUSIBLE[0] < value < _PLAUSIBLE[1]:
+                raise BadInput(f"{table.place(row)}: the {name}, {value:g}, cannot be measured")
+    rows = set(range(len(times)))
+    for kind, unfit in {
+        "of job steps": step_rows(table),
+        "of unfinished runs": {row for row, s in enumerate(statuses(table)) if is_cut_short(s)},
+        "without time or energy": {row for row in rows if not (times[row] and energies[row])},
+    }.items():
+        if unfit := unfit & rows:
+            _leave_out(table, unfit, kind, warnings)
+            rows -= unfit
+    return sorted(rows)
+
+
+def _sound(table: Table, rows: list[int], warnings: list[str]) -> list[int]:
+    """A table of ours says which rows a study would rank, and what each energy is."""
+
+    def column(name: str) -> list[str]:
+        return table.texts(name) if name in table.columns else []
+
+    for name, wanted in _OF_A_RANKED_LAUNCH.items() if column("fingerprint") else ():
+        values = column(name)
+        if unfit := {row for row in rows if values and values[row].lower() != wanted}:
+            _leave_out(table, unfit, f"whose {name} is not '{wanted}'", warnings)
+            rows = [row for row in rows if row not in unfit]
+    boundaries, methods = column("energy_boundary"), column("energy_method")
+    if len(found := {boundaries[row] for row in rows if boundaries}) > 1:
+        named = " and ".join(sorted(found))
+        raise BadInput(f"{table.source}: energies of {named} cannot be ranked together")
+    modelled = {methods[row] == MODELLED for row in rows if methods}
+    if len(modelled) > 1:
+        raise BadInput(f"{table.source}: modelled and measured energies cannot be ranked together")
+    if any(modelled):
+        warnings.append("the table's energy is modelled, not measured")
+    marks = column("energy_flags")
+    if flags := {flag for row in rows if marks for flag in marks[row].split(",") if flag}:
+        warnings.append(f"some of the table's energies are flagged {', '.join(sorted(flags))}")
+    return rows
+
+
+def _levels(table: Table, column: str, values: list[Any], warnings: list[str]) -> list[Any]:
+    """What tells cases apart. `LU` may be a slip for `lu`, but `-O2` is not `-o2`."""
+    levels = [unicodedata.normalize("NFKC", v) if isinstance(v, str) else v for v in values]
+    spellings: dict[str, str] = {}
+    for level in dict.fromkeys(level for level in levels if isinstance(level, str)):
+        if (first := spellings.setdefault(level.casefold().rstrip("."), level)) != level:
+            place = table.place(levels.index(level))
+            warnings.append(f"{place}: {level!r} and {first!r} in '{column}' count as two cases")
+            break
+    return levels
+
+
+def table_front(
+    table: Table,
+    time: tuple[str, str | None],
+    energy: tuple[str, str | None],
+    limits: Limits,
+    by: Sequence[str] = (),
+) -> TableFront:
+    """`time` and `energy` are a column and its unit. Rows that agree in `by` are repeats."""
+    if len(table.lines) > MAX_ROWS:
+        raise BadInput(f"{table.source}: more than the limit of {MAX_ROWS:,} rows; split the table")
+    times, energies = table.durations(*time), table.energies(*energy)
+    measured = table.find(time[0]), table.find(energy[0])
+    if measured[0] == measured[1]:
+        raise BadInput(f"{table.source}: time and energy are the same column, '{measured[0]}'")
+    warnings = list(table.warnings)
+    if not (usable := _sound(table, _usable(table, times, energies, warnings), warnings)):
+        raise BadInput(f"{table.source}: no row is a finished run with a time and an energy")
+    records, keys = table.records(), [table.find(name) for name in by]
+    levels = [_levels(table, key, [record[key] for record in records], warnings) for key in keys]
+    repeats: dict[object, list[int]] = defaultdict(list)
+    for row in usable:
+        repeats[tuple(level[row] for level in levels) if keys else row].append(row)
+    rows = {}
+    for members in repeats.values():
+        record = records[members[0]]
+        shown = {key: record[key] for key in keys} or record
+        factors = [f"{key}={value}" for key, value in shown.items() if key not in measured]
+        label = ", ".join(factors) if keys else f"line {table.lines[members[0]]}"
+        option = Option(
+            members[0],
+            label,
+            {row: times[row] or 0.0 for row in members},
+            {row: energies[row] or 0.0 for row in members},
+        )
+        rows[option] = shown
+    return TableFront(decide(list(rows), limits, fewest=MIN_SAMPLES), rows, warnings)
