@@ -14,12 +14,14 @@ dependencies:
   - pylatexenc >=2.10
   - pyoxigraph >=0.5
   - pyyaml >=6
+  - rdflib >=7.1
   - rich >=13.7
   - scipy >=1.13
   - typer >=0.15
   - pip
   - pip:  # conda-forge has no pymarc, and only version 1 of bibtexparser
       - bibtexparser>=2.1
+      - oxrdflib>=0.5
       - pymarc>=5.2
 variables:
   MPICH_CC: cc  # its mpicc names conda's own compiler, which is not installed

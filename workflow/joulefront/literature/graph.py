@@ -4,10 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import date
 from functools import lru_cache
+from pathlib import Path
 from typing import IO
 
 import pyoxigraph as ox
+import rdflib
 
+from joulefront.errors import BadInput
 from joulefront.literature.identifiers import own_iri
 from joulefront.literature.merge import Entry, Source, Work, work_ids
 from joulefront.literature.record import Iri, Literal, Statement, Value
@@ -28,6 +31,17 @@ Background = list[tuple[Source, list[Statement]]]
 
 _LINKS_TO_WORKS = {CITO + "cites", SOA + "hasRelatedWork"}
 _node = lru_cache(maxsize=4096)(ox.NamedNode)
+
+
+def load_graph(path: Path) -> rdflib.Graph:
+    """Read a knowledge.ttl, given as the file or as its folder."""
+    path = path / "knowledge.ttl" if path.is_dir() else path
+    if not path.is_file():
+        raise BadInput(f"{path}: no such graph; `joulefront run` or `literature ingest` writes one")
+    try:
+        return rdflib.Graph().parse(data=path.read_bytes(), format="turtle", publicID=OWN)
+    except (SyntaxError, ValueError) as error:
+        raise BadInput(f"{path}: not a whole graph in Turtle: {error}") from None
 
 
 def write_graph(works: list[Work], background: Background, file: IO[bytes]) -> int:
