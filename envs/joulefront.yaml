@@ -16,6 +16,7 @@ dependencies:
   - pyyaml >=6
   - rich >=13.7
   - scipy >=1.13
+  - tabulate >=0.9
   - typer >=0.15
   - pip
   - pip:  # conda-forge has no pymarc, and only version 1 of bibtexparser
