@@ -17,6 +17,7 @@ dependencies:
   - rdflib >=7.1
   - rich >=13.7
   - scipy >=1.13
+  - tabulate >=0.9
   - typer >=0.15
   - pip
   - pip:  # conda-forge has no pymarc, and only version 1 of bibtexparser
