@@ -46,10 +46,12 @@ STYLES = {
         {"title": "Marées é $5", "subtitle": "sub"},
     ),
     "MARCXML over OAI": (
-        "<OAI-PMH><record><header/><metadata><m:record><m:datafield tag='245'><!-- <record> -->"
-        "<m:subfield code='a'>A &amp; B</m:subfield></m:datafield></m:record></metadata></record>"
+        "\n<?xml version='1.0' encoding='ISO-8859-1'?><OAI-PMH xmlns:m='urn:marc'>"
+        "<record><header status='deleted'/></record><record><header/><metadata><m:record>"
+        "<m:leader>nam a22</m:leader><m:datafield tag='245'><!-- <record> -->"
+        "<m:subfield code='a'>A &amp; É</m:subfield></m:datafield></m:record></metadata></record>"
         "</OAI-PMH>",
-        {"title": "A & B"},
+        {"title": "A & É", "work_type": "book"},
     ),
     "RDF with languages and older names": (
         RDF + 'w:W1 d:title "Tides. {I}"@en; <https://semopenalex.org/property/citedByCount> "3";'
@@ -73,10 +75,9 @@ def test_an_exporters_style(tmp_path, style):
         ("ris", "ER  - \n\nTY  - JOUR\n", "AU  - A\nER -\nstray\nTY  - JOUR\n", 8, "no tag", 2),
         ("endnote", "%D 2001\n", "%D 2001\n%D 2002\n", 1, "a second year", 2),
         ("web_of_science", "EF\n", "", 17, "may be cut short", 2),
-        ("csl", '"Tides",', '"Tides,', 2, "damaged JSON", 1),
+        ("csl", '"Tides",', '"Tides", "title": "Seas",', 2, "repeats a key", 1),
         ("csl", '"type"', '"itemType"', 2, "not a work", 1),
-        ("marc_xml", "Tides", "A & B", 5, "damaged XML", 1),
-        ("marc_xml", "</record>", "", 2, "no end tag", 1),
+        ("marc_xml", '"245"', '"246"', 3, "no title", 1),
         ("marc_binary", "Tides", "Tid", 1, "bytes, not", 1),
         ("marc_maker", "=520  ", "520 ", 5, "not a MARC field", 2),
         ("turtle", '"Text"', "Text", 7, "statement skipped", 1),
@@ -88,6 +89,26 @@ def test_damage_is_reported_with_its_line(tmp_path, name, whole, damaged, line, 
     ((found, message),) = problems(library)
     assert (found, len(library.works)) == (line, left) and cause in message
     assert "Waves" in titles(library)
+
+
+@pytest.mark.parametrize(
+    ("name", "whole", "damaged", "message"),
+    [
+        ("csl", '"Tides",', '"Tides,', "damaged JSON: .* line 5 column 3"),
+        ("marc_xml", "Tides", "A & B", "line 5: damaged XML"),
+        ("marc_xml", "</record>", "", "line 16: damaged XML: mismatched tag"),
+        ("marc_xml", ' code="a"', "", "line 4: a field or subfield lacks"),
+    ],
+)
+def test_bad_syntax_in_json_or_xml_is_an_error(tmp_path, name, whole, damaged, message):
+    with pytest.raises(BadInput, match=f"0.txt.*{message}"):
+        read_texts(tmp_path, written(name, [TIDES, WAVES]).replace(whole, damaged, 1))
+
+
+def test_json_records_keep_their_lines_whatever_their_strings_hold(tmp_path):
+    one = json.dumps({"type": "book", "title": 'A "{" ] \\', "author": [{"family": "}"}]})
+    text = f'{{"items": [\n{one},\n\n{{"DOI":\n"10.1000/1"}}]}}\n\ufeff{{"DOI": "10.1000/2"}}'
+    assert [entry.record.line for entry in read_texts(tmp_path, text).entries] == [2, 4, 6]
 
 
 def test_ris_files_joined_by_cat(tmp_path):

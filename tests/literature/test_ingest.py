@@ -104,7 +104,7 @@ def test_check_loads_no_large_library():
     script = (
         "import sys, pathlib, joulefront.literature as literature;"
         "literature.check([*map(pathlib.Path, sys.argv[1:])]);"
-        "print({'pyoxigraph', 'bibtexparser', 'pymarc', 'pyarrow', 'pandas', 'numpy'}"
+        "print({'pyoxigraph', 'rdflib', 'bibtexparser', 'pymarc', 'pyarrow', 'pandas', 'numpy'}"
         " & sys.modules.keys())"
     )
     assert run(sys.executable, "-c", script, *SHIPPED).stdout == "set()\n"

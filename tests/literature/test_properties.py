@@ -1,5 +1,7 @@
 """What holds for every format, on generated works and generated damage."""
 
+import re
+
 import pytest
 from bench.literature_files import FORMATS, Work, written
 from hypothesis import given, settings
@@ -23,6 +25,8 @@ THREE = [
 ]
 # They have neither an end mark nor a count, so a record cut short can look whole.
 OPEN_ENDED = {"medline", "endnote", "marc_maker", "koha"}
+# A fault in their syntax is an error for the whole file.
+PARSED_WHOLE = {"csl", "crossref", "openalex", "marc_xml"}
 
 words = st.text('abcXYZ019éж漢&%#_$@=,;"()[]+/<', min_size=1, max_size=6)
 phrases = st.lists(words, max_size=4).map(lambda middle: " ".join(["From", *middle, "on"]))
@@ -75,12 +79,16 @@ def damaged(data, name):
 @settings(seeded, max_examples=25)
 @given(data=st.data())
 def test_damage_stays_in_its_record_and_a_loss_is_reported(folder, name, data):
-    library = read_texts(folder, damaged(data, name))
+    try:
+        library = read_texts(folder, damaged(data, name))
+    except BadInput as error:
+        assert name in PARSED_WHOLE and re.search(r"0.txt.* line \d", str(error))
+        return
     assert {"Marées", "Waves"} <= set(titles(library)) or (name in OPEN_ENDED and library.notices)
     assert len(library.works) == 3 or library.notices
 
 
-@pytest.mark.parametrize("name", sorted(FORMATS.keys() - OPEN_ENDED))
+@pytest.mark.parametrize("name", sorted(FORMATS.keys() - OPEN_ENDED - PARSED_WHOLE))
 @seeded
 @given(share=st.floats(0.05, 0.95))
 def test_a_file_cut_inside_a_record_is_reported_and_the_rest_read(folder, name, share):
@@ -88,6 +96,15 @@ def test_a_file_cut_inside_a_record_is_reported_and_the_rest_read(folder, name, 
     library = read_texts(folder, whole[: whole.index(last) + int(share * len(last))])
     assert {"Marées", "Tides"} <= set(titles(library))
     assert library.notices
+
+
+@pytest.mark.parametrize("name", sorted(PARSED_WHOLE))
+@seeded
+@given(share=st.floats(0.05, 0.95))
+def test_json_or_xml_cut_inside_a_record_is_an_error_with_its_line(folder, name, share):
+    whole, last = written(name, THREE).encode(), FORMATS[name][0](THREE[2]).encode()
+    with pytest.raises(BadInput, match=r"0.txt.* line \d"):
+        read_texts(folder, whole[: whole.index(last) + int(share * len(last))])
 
 
 @settings(seeded, max_examples=150)
@@ -146,14 +163,14 @@ DEEP = MAX_NESTING + 1
     "text",
     [
         "[" * DEEP + '{"title": "Tides"}' + "]" * DEEP,
-        '{"a": "' + '{"a":' * 100_000,
+        '{"a":' * 100_000,
         "@misc{a, title = " + "{" * DEEP + "}" * DEEP + "}",
         "<a:a> <a:b> " + "[ <a:b> " * DEEP + "1" + "]" * DEEP + ".",
         "<a:a> <a:b> " + "<<( <a:a> <a:b> " * 100_000,
         "<record><leader/><leader>" + "<a>" * DEEP + "</a>" * DEEP + "</leader></record>",
     ],
-    ids=["JSON", "JSON with an open quote", "BibTeX", "Turtle", "triple terms", "XML"],
+    ids=["JSON", "JSON objects", "BibTeX", "Turtle", "triple terms", "XML"],
 )
 def test_deep_nesting_is_refused(folder, text):
-    with pytest.raises(BadInput, match=r"0.txt.*(limit of 100 levels|more than 200 faults)"):
+    with pytest.raises(BadInput, match=r"0.txt.*limit of 100 levels"):
         read_texts(folder, text)

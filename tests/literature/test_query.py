@@ -7,11 +7,12 @@ import socket
 
 import pytest
 from bench.literature_files import Work, written
-from rdflib import Graph
+from rdflib import XSD, Graph, Literal, URIRef
 from typer.testing import CliRunner
 
 from joulefront.cli import app
 from joulefront.errors import BadInput
+from joulefront.literature.graph import load_graph, write_turtle
 from joulefront.literature.query import find_query, ready_queries
 from literature.samples import WORK, read_texts, titles
 
@@ -70,6 +71,31 @@ def test_a_query_as_text_or_file_knows_the_graphs_prefixes(tmp_path):
     assert answer("CONSTRUCT WHERE { ?r ex:joules ?j }") == [
         ["urn:example:run", "urn:example:joules", 2.5]
     ]
+
+
+def test_a_query_sees_named_graphs_and_gives_each_term_as_it_is(tmp_path):
+    terms = '"maybe"^^xsd:boolean, "2020-01-02T03:04:05Z"^^xsd:dateTime, 1.5, "INF"^^xsd:double'
+    path = tmp_path / "a #%20.trig"
+    path.write_text(f"@prefix xsd: <{XSD}> .\n<urn:g> {{ <urn:s> <urn:p> {terms} }}")
+    found = literature("query", "SELECT ?o { ?s ?p ?o }", "--graph", path, "--json")
+    values = {row["o"] for row in json.loads(found)["rows"]}
+    assert values == {"maybe", "2020-01-02T03:04:05Z", 1.5, "INF"}
+
+
+def test_a_written_graph_loads_with_every_digit(tmp_path):
+    values = (0.1 + 0.2, 1e-300, 2**70, True, ODD)
+    triples = [(URIRef("urn:s"), URIRef("urn:p"), Literal(value)) for value in values]
+    with (tmp_path / "knowledge.ttl").open("wb") as file:
+        assert write_turtle(triples, {}, file) == len(values)
+    assert set(load_graph(tmp_path)) == set(triples)
+
+
+@pytest.mark.parametrize("text", [None, '<urn:s> <urn:p> "open', "<urn:s> <urn:p> 1 ;", "x:s a 1."])
+def test_a_missing_or_damaged_graph_does_not_load(tmp_path, text):
+    if text:
+        (tmp_path / "knowledge.ttl").write_text(text)
+    with pytest.raises(BadInput, match=r"knowledge.ttl: no(t a whole| such) graph"):
+        load_graph(tmp_path)
 
 
 def test_titles_stay_text():

@@ -1,19 +1,20 @@
-"""Claims, verdicts and measurements as Turtle, in PROV-O, CiTO and QUDT.
-
-It is written as text: an RDF library would take minutes and gigabytes for a large study.
-"""
+"""Claims, verdicts and measurements as RDF, in PROV-O, CiTO and QUDT."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
 from functools import cache
+from itertools import chain
+from typing import IO
 from urllib.parse import quote
+
+from rdflib import RDF, Literal, URIRef
 
 from joulefront import secrets
 from joulefront.claims.judging import Assessment
 from joulefront.claims.tables import Tables
 from joulefront.energy.channel import MODELLED
 from joulefront.files import digest
+from joulefront.literature.graph import Triple, write_turtle
 from joulefront.literature.vocabulary import CITO, DCT, OWN, PROV, XSD
 from joulefront.store.claims import CONSISTENT, CONTRADICTED
 from joulefront.store.parquet import Row
@@ -52,35 +53,26 @@ _OF_MACHINES = ("host", "cpu_model", "gpu_models", "architecture", "sockets", "c
 _OF_LAUNCHES = ("time_s", "energy_j", "energy_method", "energy_boundary", "round", "hosts")
 
 
-class Term(str):
-    """Turtle as it stands. Any other text becomes a literal."""
+def _node(kind: str, name: str) -> URIRef:
+    return URIRef(f"{OWN}{kind}:{quote(name, safe='')}")
 
 
-def _node(kind: str, name: str) -> Term:
-    return Term(f"<{OWN}{kind}:{quote(name, safe='')}>")
+@cache
+def _expanded(name: str) -> URIRef:
+    """The IRI of a prefixed name such as `prov:used`."""
+    prefix, _, local = name.partition(":")
+    return URIRef(_PREFIXES[prefix] + local)
 
 
-def _term(value: object) -> str:
-    match value:
-        case Term():
-            return value
-        case float():
-            return repr(value) + "e0" * ("e" not in repr(value))
-        case datetime():
-            return f'"{value.isoformat()}"^^xsd:dateTime'
-    return json.dumps(value, ensure_ascii=False)  # its strings, integers and truths are Turtle's
-
-
-def _describe(node: str, kinds: str, facts: Row) -> str:
-    """A fact may be a list of values, or None."""
-    lines = [f"{node} a {kinds}"]
-    for predicate, value in facts.items():
-        values = [
-            each for each in (value if isinstance(value, list) else [value]) if each is not None
-        ]
-        if values:
-            lines.append(f"{predicate} {', '.join(map(_term, values))}")
-    return " ;\n    ".join(lines) + " .\n\n"
+def _describe(node: URIRef, kinds: str, facts: Row) -> Iterator[Triple]:
+    """State a node's types and facts. A fact may be one value, a list of values, or None."""
+    for kind in kinds.split(", "):
+        yield node, RDF.type, _expanded(kind)
+    for predicate, values in facts.items():
+        for value in values if isinstance(values, list) else [values]:
+            if value is not None:
+                term = value if isinstance(value, URIRef) else Literal(value)
+                yield node, _expanded(predicate), term
 
 
 def _own(row: Row, *names: str) -> Row:
@@ -98,7 +90,7 @@ def _quantity(row: Row) -> Row:
     unit = _QUDT.get(row["unit"])
     return {
         "qudt:value": row["value"],
-        "qudt:hasUnit": unit and Term(f"unit:{unit}"),
+        "qudt:hasUnit": unit and _expanded(f"unit:{unit}"),
         **_own(row, "quantity", "low", "high", "n", "basis", "energy_boundary"),
     }
 
@@ -114,27 +106,29 @@ class _Study:
             for job, facts in tables.facts.items()
         }
 
-    def setting(self) -> Iterator[str]:
+    def setting(self) -> Iterator[Triple]:
         if self._config:
-            yield _describe(
+            yield from _describe(
                 self._config, "jf:Config, prov:Entity", {"prov:value": self._config_text}
             )
         for machine, job in {node: job for job, node in self._machines.items()}.items():
             facts = self._tables.facts[job]
             label = {"rdfs:label": facts.get("cpu_model")}
-            yield _describe(machine, "jf:Machine, prov:Agent", label | _own(facts, *_OF_MACHINES))
+            yield from _describe(
+                machine, "jf:Machine, prov:Agent", label | _own(facts, *_OF_MACHINES)
+            )
         for job, facts in self._tables.facts.items():
             links = {"prov:used": self._config, "prov:wasAssociatedWith": self._machines[job]}
             mpis = {"jf:mpi": [value for name, value in facts.items() if name.startswith("mpi.")]}
             own = _own(facts, "allocation", "joulefront", "compiler", "governor")
-            yield _describe(_node("run", job), "jf:Run, prov:Activity", links | own | mpis)
+            yield from _describe(_node("run", job), "jf:Run, prov:Activity", links | own | mpis)
 
-    def cases(self) -> Iterator[str]:
+    def cases(self) -> Iterator[Triple]:
         for case_id, subject in self._tables.cases.items():
             case, node = subject.row, _node("case", case_id)
             facts = {"rdfs:label": case["label"], "prov:wasDerivedFrom": self._config}
             facts |= _own(case, "program", "group", "factors", "nodes", "ranks", "threads", "gpus")
-            yield _describe(
+            yield from _describe(
                 node, "jf:Case, prov:Entity", facts | _own(case, "status", "recommended")
             )
             links = {
@@ -143,9 +137,9 @@ class _Study:
             }
             for figure in _figures(case):
                 result = _node("result", digest([case_id, case["fingerprint"], figure]))
-                yield _describe(result, "jf:Result, prov:Entity", links | _quantity(figure))
+                yield from _describe(result, "jf:Result, prov:Entity", links | _quantity(figure))
 
-    def launches(self, case_ids: Sequence[str]) -> Iterator[str]:
+    def launches(self, case_ids: Sequence[str]) -> Iterator[Triple]:
         names = ["launch_id", "case_id", "session_id", "started", *_OF_LAUNCHES]
         for launch in self._tables.launches(case_ids, names).to_pylist():
             facts = {
@@ -154,12 +148,14 @@ class _Study:
                 "prov:startedAtTime": launch["started"],
             }
             node = _node("launch", launch["launch_id"])
-            yield _describe(node, "jf:Launch, prov:Activity", facts | _own(launch, *_OF_LAUNCHES))
+            yield from _describe(
+                node, "jf:Launch, prov:Activity", facts | _own(launch, *_OF_LAUNCHES)
+            )
 
-    def assessment(self, found: Assessment, launches: dict[str, list[Term]]) -> Iterator[str]:
+    def assessment(self, found: Assessment, launches: dict[str, list[URIRef]]) -> Iterator[Triple]:
         row = found.row
         claim = _node("claim", digest([row[key] for key in ("claim", "says", "test", "threshold")]))
-        work = row["work"] and Term(f"<{row['work']}>")
+        work = row["work"] and URIRef(row["work"])
         statement = {
             "rdfs:label": row["claim"],
             "prov:value": row["says"],
@@ -171,9 +167,10 @@ class _Study:
             "dct:source": row["source_file"],
             "jf:line": row["source_line"],
         }
-        yield _describe(claim, "jf:Claim, prov:Entity", statement)
+        yield from _describe(claim, "jf:Claim, prov:Entity", statement)
 
-        name = digest([claim, row["verdict"], row["value"], found.jobs, self._config])
+        config = self._config and self._config.n3()
+        name = digest([claim.n3(), row["verdict"], row["value"], found.jobs, config])
         evidence = []
         for place, each in enumerate(found.evidence[:MOST_EVIDENCE]):
             evidence.append(node := _node("evidence", f"{name}-{place + 1}"))
@@ -186,7 +183,7 @@ class _Study:
                 **_own(each, "verdict", "paired", "comparisons"),
                 "prov:wasInfluencedBy": [x for c in _cases([each]) for x in launches.get(c, ())],
             }
-            yield _describe(node, "jf:Evidence, prov:Entity", facts)
+            yield from _describe(node, "jf:Evidence, prov:Entity", facts)
 
         facts = {"jf:claim": claim, "prov:wasDerivedFrom": [*evidence, self._config]}
         if stance := _STANCES.get(row["verdict"]):
@@ -198,7 +195,7 @@ class _Study:
             "prov:wasInfluencedBy": [_node("run", job) for job in found.jobs],
             "jf:machine": sorted({self._machines[j] for j in found.jobs if j in self._machines}),
         }
-        yield _describe(_node("assessment", name), "jf:Assessment, prov:Entity", facts)
+        yield from _describe(_node("assessment", name), "jf:Assessment, prov:Entity", facts)
 
 
 def _figures(case: Row) -> Iterator[Row]:
@@ -239,14 +236,12 @@ def _cases_with_launches(assessments: Sequence[Assessment], tables: Tables) -> l
     return chosen
 
 
-def turtle(assessments: Sequence[Assessment], tables: Tables) -> Iterator[str]:
+def write_claims(assessments: Sequence[Assessment], tables: Tables, file: IO[bytes]) -> None:
+    """Write the claims, their verdicts and the study's measurements as Turtle."""
     study, case_ids = _Study(tables), _cases_with_launches(assessments, tables)
-    launches: dict[str, list[Term]] = {}
+    launches: dict[str, list[URIRef]] = {}
     for row in tables.launches(case_ids, ["launch_id", "case_id"]).to_pylist():
         launches.setdefault(row["case_id"], []).append(_node("launch", row["launch_id"]))
-    yield "".join(f"@prefix {name}: <{iri}> .\n" for name, iri in _PREFIXES.items()) + "\n"
-    for each in assessments:
-        yield from study.assessment(each, launches)
-    yield from study.setting()
-    yield from study.cases()
-    yield from study.launches(case_ids)
+    verdicts = (study.assessment(each, launches) for each in assessments)
+    triples = chain(*verdicts, study.setting(), study.cases(), study.launches(case_ids))
+    write_turtle(triples, _PREFIXES, file)

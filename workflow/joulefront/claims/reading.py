@@ -1,10 +1,11 @@
 """Read claims files, and refuse whatever no study could make sense of."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+from pyoxigraph import NamedNode
 
 from joulefront.claims import columns
 from joulefront.claims.formula import Formula
@@ -14,8 +15,6 @@ from joulefront.config.study import Study
 from joulefront.errors import BadInput, suggestion
 from joulefront.files import workflow_home
 from joulefront.literature.identifiers import doi_iri, parse_doi
-
-_IRI = re.compile(r'[A-Za-z][A-Za-z0-9+.-]*:[^\x00-\x20<>"{}|^`\\]+')
 
 
 @dataclass(frozen=True)
@@ -73,9 +72,11 @@ def _claims(document: Document, path: Path) -> Iterator[Filed]:
 def _iri(text: str, keys: Keys) -> str:
     if doi := parse_doi(text):
         return doi_iri(doi)
-    if not _IRI.fullmatch(text):
-        raise Mistake(keys, f"'{text}' is neither a DOI nor an IRI; for a title, use `title`")
-    return text
+    try:
+        return NamedNode(text).value  # the graph's serializer accepts exactly these
+    except ValueError:
+        cause = f"'{text}' is neither a DOI nor an IRI; for a title, use `title`"
+        raise Mistake(keys, cause) from None
 
 
 def _check_config(document: Document, keys: Keys, config: dict[str, object]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from joulefront.claims import LITERATURE_GRAPH, STAMP
-from joulefront.claims.graph import turtle
+from joulefront.claims.graph import write_claims
 from joulefront.claims.judging import assess
 from joulefront.claims.reading import read_claims
 from joulefront.claims.tables import Tables
@@ -23,9 +23,9 @@ def judge(results: Path, files: Sequence[Path] = (), founding: Path | None = Non
     with replacing(results / "knowledge.ttl") as graph:
         if (results / LITERATURE_GRAPH).exists():
             shutil.copyfile(results / LITERATURE_GRAPH, graph)
-        with graph.open("a", encoding="utf-8") as file:
-            file.write("\n")
-            file.writelines(turtle(assessments, tables))
+        with graph.open("ab") as file:
+            file.write(b"\n")
+            write_claims(assessments, tables, file)
         evidence = [row for each in assessments for row in each.evidence]
         write_table(results / "tables/claim_evidence.parquet", evidence, CLAIM_EVIDENCE)
         write_table(results / "tables/claims.parquet", rows, CLAIMS)

@@ -131,7 +131,7 @@ def query(
     if sparql is None:
         answer = Answer(["name", "description"], [[*pair] for pair in ready_queries().items()])
     else:
-        answer = ask(*find_query(sparql), graph / "knowledge.ttl" if graph.is_dir() else graph)
+        answer = ask(*find_query(sparql), graph)
     if as_json:
         rows = [dict(zip(answer.columns, row, strict=True)) for row in answer.rows]
         emit(as_json, {"columns": answer.columns, "rows": rows}, "")

@@ -1,4 +1,4 @@
-"""A query's answer for the terminal and for spreadsheets. Its text steers neither."""
+"""A query's answer as a table for the terminal, or as CSV for a spreadsheet."""
 
 import csv
 import io
@@ -6,6 +6,7 @@ import textwrap
 from itertools import zip_longest
 
 from joulefront.literature.query import Answer, Cell
+from joulefront.text_table import table_lines
 from joulefront.units import counted
 
 _WIDEST = 60
@@ -25,20 +26,11 @@ def _no_formula(cell: Cell) -> Cell:
 
 def as_table(answer: Answer) -> str:
     """Long text wraps, but an IRI stays whole, to be copied."""
-    rows = [[*map(_lines, answer.columns)], *([*map(_lines, row)] for row in answer.rows)]
-    widths = [
-        max(len(line) for cell in column for line in cell) for column in zip(*rows, strict=True)
-    ]
-    rows.insert(1, [["-" * width] for width in widths])
-    lines = [
-        "  ".join(text.ljust(width) for text, width in zip(line, widths, strict=True)).rstrip()
-        for row in rows
-        for line in zip_longest(*row, fillvalue="")
-    ]
-    return "\n".join([*lines, counted(len(answer.rows), "row")])
+    rows = [answer.columns, ["-" * len(name) for name in answer.columns], *answer.rows]
+    lines = (line for row in rows for line in zip_longest(*map(_lines, row), fillvalue=""))
+    return "\n".join([*table_lines(lines), counted(len(answer.rows), "row")])
 
 
 def _lines(cell: Cell) -> list[str]:
     text = "" if cell is None else f"{cell:.6g}" if isinstance(cell, float) else str(cell)
-    text = "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in text)
     return textwrap.wrap(text, _WIDEST, break_long_words=False, break_on_hyphens=False) or [""]

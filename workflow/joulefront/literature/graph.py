@@ -1,19 +1,19 @@
-"""Works as an RDF graph that tells where each statement came from."""
+"""The RDF graph: reading it, writing it, and its statements about works and their sources."""
 
+import logging
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from datetime import date
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
-import pyoxigraph as ox
-import rdflib
+from rdflib import Graph, Literal, URIRef
+from rdflib.plugins.stores.memory import SimpleMemory
 
 from joulefront.errors import BadInput
 from joulefront.literature.identifiers import own_iri
 from joulefront.literature.merge import Entry, Source, Work, work_ids
-from joulefront.literature.record import Iri, Literal, Statement, Value
+from joulefront.literature.record import Iri, Statement, TypedText, Value
 from joulefront.literature.vocabulary import (
     CITO,
     DCT,
@@ -24,50 +24,76 @@ from joulefront.literature.vocabulary import (
     PROV,
     RDF,
     SOA,
-    XSD,
 )
 
-Background = list[tuple[Source, list[Statement]]]
+Background = list[tuple[Source, list[Statement]]]  # the triples of RDF files that are of no work
+Triple = tuple[URIRef, URIRef, URIRef | Literal]
 
 _LINKS_TO_WORKS = {CITO + "cites", SOA + "hasRelatedWork"}
-_node = lru_cache(maxsize=4096)(ox.NamedNode)
+_node = lru_cache(maxsize=4096)(URIRef)
+
+# A literal that does not fit its datatype is kept as it is, so rdflib's traceback helps nobody.
+logging.getLogger("rdflib.term").setLevel(logging.ERROR)
 
 
-def load_graph(path: Path) -> rdflib.Graph:
-    """Read a knowledge.ttl, given as the file or as its folder."""
+def graph_file(path: Path) -> Path:
+    """Find a knowledge.ttl, given as the file or as its folder."""
     path = path / "knowledge.ttl" if path.is_dir() else path
     if not path.is_file():
         raise BadInput(f"{path}: no such graph; `joulefront run` or `literature ingest` writes one")
+    return path
+
+
+def load_graph(path: Path) -> Graph:
+    """Read a knowledge.ttl, given as the file or as its folder, into rdflib's own store."""
+    path = graph_file(path)
     try:
-        return rdflib.Graph().parse(data=path.read_bytes(), format="turtle", publicID=OWN)
-    except (SyntaxError, ValueError) as error:
+        return Graph().parse(data=path.read_bytes(), format="turtle", publicID=OWN)
+    except (SyntaxError, ValueError, IndexError, AssertionError) as error:
+        # rdflib raises the last two for a file that is cut short.
         raise BadInput(f"{path}: not a whole graph in Turtle: {error}") from None
 
 
+class _StreamingStore(SimpleMemory):
+    """Hands triples to a serializer as they are made, in their order.
+
+    A store that held them would need gigabytes for a large library, and would lose the order of
+    a work's authors.
+    """
+
+    def __init__(self, triples: Iterable[Triple]) -> None:
+        super().__init__()
+        self._triples, self.count = triples, 0
+
+    def triples(self, triple_pattern: Any, context: Any = None) -> Iterator[Any]:
+        for triple in self._triples:
+            self.count += 1
+            yield triple, ()
+
+
+def write_turtle(triples: Iterable[Triple], prefixes: Mapping[str, str], file: IO[bytes]) -> int:
+    """Write the triples as Turtle, and return their number."""
+    store = _StreamingStore(triples)
+    graph = Graph(store, bind_namespaces="none")
+    for prefix, namespace in prefixes.items():
+        graph.bind(prefix, namespace)
+    graph.serialize(file, format="ox-turtle")  # rdflib's "turtle" rounds floats to seven digits
+    return store.count
+
+
 def write_graph(works: list[Work], background: Background, file: IO[bytes]) -> int:
-    """Write Turtle, a work at a time, and return the number of triples."""
-    count = 0
-
-    def triples() -> Iterator[ox.Triple]:
-        nonlocal count
-        for subject, predicate, value in _statements(works, background):
-            count += 1
-            yield ox.Triple(_node(subject), _node(predicate), _term(value))
-
-    ox.serialize(triples(), file, ox.RdfFormat.TURTLE, prefixes=PREFIXES)
-    return count
+    """Write the works as Turtle, and return the number of triples."""
+    triples = ((_node(s), _node(p), _term(value)) for s, p, value in _statements(works, background))
+    return write_turtle(triples, PREFIXES, file)
 
 
-def _term(value: Value) -> ox.NamedNode | ox.Literal:
+def _term(value: Value) -> URIRef | Literal:
     if isinstance(value, Iri):
         return _node(value.address)
-    if isinstance(value, Literal):
-        if value.language:
-            return ox.Literal(value.text, language=value.language)
-        return ox.Literal(value.text, datatype=_node(value.datatype))
-    if isinstance(value, date):
-        return ox.Literal(value.isoformat(), datatype=_node(XSD + "date"))
-    return ox.Literal(value)
+    if isinstance(value, TypedText):
+        datatype = None if value.language else value.datatype
+        return Literal(value.text, value.language, datatype, normalize=False)
+    return Literal(value)
 
 
 def _statements(works: list[Work], background: Background) -> Iterator[Statement]:

@@ -3,17 +3,20 @@
 import math
 import os
 import re
-from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
 
-import pyoxigraph as ox
+import rdflib
+from rdflib.graph import DATASET_DEFAULT_GRAPH_ID
+from rdflib.query import Result
 
 from joulefront.errors import BadInput, suggestion
 from joulefront.inputs.text import read_text
+from joulefront.literature.graph import graph_file
 from joulefront.literature.record import require_shallow
 from joulefront.literature.syntax import IRI, OPAQUE, bare, nesting
-from joulefront.literature.vocabulary import OWN, PREFIXES, XSD
+from joulefront.literature.vocabulary import OWN, PREFIXES
 
 MAX_QUERY_BYTES = 2**20
 MAX_TOKENS = 2000  # the engine recurses over a chain of patterns, as it does over brackets
@@ -29,7 +32,6 @@ _REFUSED = re.compile(
     re.IGNORECASE,
 )
 _ESCAPED_LETTER = re.compile(r"\\(?:u|U0000)00([4-7][0-9A-Fa-f])")
-_NUMBERS = {XSD + "integer": int, **{XSD + name: float for name in ("decimal", "double", "float")}}
 
 
 class Answer(NamedTuple):
@@ -57,24 +59,32 @@ def find_query(given: str) -> tuple[str, str]:
     return given, "the query"
 
 
-def ask(query: str, name: str, graph: Path) -> Answer:
-    """The prefixes that the graph declares need no declaration in the query."""
-    if not graph.is_file():
-        raise BadInput(
-            f"{graph}: no such graph; `joulefront run` or `literature ingest` writes one"
-        )
-    prefixes = _USUAL_PREFIXES | _declared_prefixes(graph)
+def ask(query: str, name: str, path: Path) -> Answer:
+    """Run a query on the graph at `path`. The graph's prefixes need no declaration in it."""
+    path = graph_file(path)
+    prefixes = _USUAL_PREFIXES | _declared_prefixes(path)
     _require_local(query, name, prefixes)
-    store = ox.Store()
+    graph = _empty_graph()
     try:
-        # TriG takes in Turtle and N-Triples.
-        store.bulk_load(path=graph, format=ox.RdfFormat.TRIG, base_iri=OWN)
+        with path.open("rb") as file:  # TriG takes in Turtle and N-Triples
+            graph.parse(file=file, format="ox-trig", publicID=OWN, transactional=False)
     except (SyntaxError, MemoryError) as error:
-        raise BadInput(f"{graph}: not a whole graph in Turtle: {error}") from None
+        raise BadInput(f"{path}: not a whole graph in Turtle: {error}") from None
+    # Left to itself, rdflib respells literals: a boolean that is not valid would become `false`.
+    normalizes, rdflib.NORMALIZE_LITERALS = rdflib.NORMALIZE_LITERALS, False
     try:
-        return _answer(store.query(query, prefixes=prefixes, use_default_graph_as_union=True))
+        return _answer(graph.query(query, initNs=prefixes))
     except (SyntaxError, RuntimeError, ValueError) as error:
         raise BadInput(f"{name}: {error}") from None
+    finally:
+        rdflib.NORMALIZE_LITERALS = normalizes
+
+
+def _empty_graph() -> rdflib.Graph:
+    """A graph in Oxigraph's store, which loads and answers about ten times as fast as rdflib's."""
+    graph = rdflib.Graph("Oxigraph", DATASET_DEFAULT_GRAPH_ID, bind_namespaces="none")
+    graph.default_union = True  # a query also sees the named graphs of a TriG file
+    return graph
 
 
 def _declared_prefixes(graph: Path) -> dict[str, str]:
@@ -103,7 +113,7 @@ def _require_local(query: str, name: str, prefixes: dict[str, str]) -> None:
     if len(re.findall(rf"{OPAQUE}|[\w?$:]+|\S", query)) > MAX_TOKENS:
         raise BadInput(f"{name}: more than the limit of {MAX_TOKENS:,} terms and signs")
     try:
-        ox.Store().query(misspelt(query), prefixes={misspelt(k): v for k, v in prefixes.items()})
+        _empty_graph().query(misspelt(query), initNs={misspelt(k): v for k, v in prefixes.items()})
     except (SyntaxError, RuntimeError, ValueError) as error:
         if word := _REFUSED.search(bare(query)):
             cause = f"{word[1].upper()} is refused: a query only reads, and only the given graph"
@@ -112,27 +122,22 @@ def _require_local(query: str, name: str, prefixes: dict[str, str]) -> None:
         raise BadInput(f"{name}: {cause}") from None
 
 
-def _answer(result: ox.QuerySolutions | ox.QueryBoolean | ox.QueryTriples) -> Answer:
-    if isinstance(result, ox.QueryBoolean):
+def _answer(result: Result) -> Answer:
+    if result.type == "ASK":
         return Answer(["answer"], [[bool(result)]])
-    if isinstance(result, ox.QueryTriples):
-        rows = [[_cell(t.subject), _cell(t.predicate), _cell(t.object)] for t in result]
-        return Answer(["subject", "predicate", "object"], rows)
-    columns = [variable.value for variable in result.variables]
-    return Answer(columns, [[_cell(solution[name]) for name in columns] for solution in result])
+    if result.graph is not None:
+        triples = sorted(result.graph, key=str)
+        return Answer(["subject", "predicate", "object"], [[*map(_cell, t)] for t in triples])
+    names = result.vars or []
+    return Answer([*map(str, names)], [[_cell(row[n]) for n in names] for row in result.bindings])
 
 
 def _cell(term: object) -> Cell:
-    if isinstance(term, ox.NamedNode):
-        return term.value
-    if not isinstance(term, ox.Literal):
-        return None if term is None else str(term)
-    datatype, text = term.datatype.value, term.value
-    if datatype == XSD + "boolean" and text in ("true", "false"):
-        return text == "true"
-    # JSON has no NaN or infinity.
-    with suppress(KeyError, ValueError):
-        if math.isfinite(float(text)):
-            number: int | float = _NUMBERS[datatype](text)
-            return number
-    return text
+    if isinstance(term, rdflib.BNode):
+        return term.n3()
+    value = term.value if isinstance(term, rdflib.Literal) and not term.ill_typed else None
+    if isinstance(value, int):
+        return value
+    if isinstance(value, float | Decimal) and math.isfinite(value):  # JSON has no NaN or infinity
+        return float(value)
+    return None if term is None else str(term)

@@ -13,13 +13,13 @@ from sys import intern
 from typing import NamedTuple
 
 from joulefront.errors import BadInput
-from joulefront.inputs.text import decode, encoding_of
+from joulefront.inputs.text import decode
 from joulefront.literature.identifiers import own_iri
 from joulefront.literature.vocabulary import FOAF, RDF, SCHEMA, UNCLEAR_NAME
 
 MAX_NESTING = 100
 
-_OPENING_BYTES = 2**16
+_OPENING_LETTERS = 2**16
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\xad\u200b\ufeff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -32,30 +32,23 @@ class Document:
     data: bytes
 
     @cached_property
+    def decoded(self) -> str:
+        return decode(self.data, str(self.path))
+
+    @cached_property
     def text(self) -> str:
-        return _one_spelling(decode(self.data, str(self.path)))
+        """The text without no-break spaces, decomposed accents or the BOMs that `cat` leaves."""
+        text = self.decoded.replace("\N{NO-BREAK SPACE}", " ").replace("\ufeff", "")
+        return unicodedata.normalize("NFC", text)
 
     @cached_property
     def opening(self) -> str:
         """Enough of the text to tell its format by."""
-        start = self.data[:_OPENING_BYTES]
-        return _one_spelling(start.decode(encoding_of(start), "replace")).lstrip()
-
-    def take_utf8(self) -> bytes:
-        """Hand the bytes over, so that their memory is free once the reader is done with them."""
-        data = self.data if encoding_of(self.data).startswith("utf-8") else self.text.encode()
-        self.data = b""
-        return data
+        return self.text[:_OPENING_LETTERS].lstrip()
 
     def opens_with(self, line_start: re.Pattern[str]) -> bool:
         """Whether one of the first lines starts so; a title or damage may come before it."""
         return any(line_start.match(line.strip()) for line in self.opening.splitlines()[:40])
-
-
-def _one_spelling(text: str) -> str:
-    """Browsers copy no-break spaces, catalogues decompose accents, and `cat` keeps every BOM."""
-    text = text.replace("\N{NO-BREAK SPACE}", " ").replace("\ufeff", "")
-    return unicodedata.normalize("NFC", text)
 
 
 def tidy(text: str) -> str:
@@ -94,7 +87,7 @@ class Iri(NamedTuple):
     address: str
 
 
-class Literal(NamedTuple):
+class TypedText(NamedTuple):
     """Text from an RDF file, with a language or with a datatype that the tables do not use."""
 
     text: str
@@ -102,7 +95,7 @@ class Literal(NamedTuple):
     language: str | None
 
 
-Value = Iri | Literal | str | int | bool | date
+Value = Iri | TypedText | str | int | bool | date
 
 
 class Agent(NamedTuple):

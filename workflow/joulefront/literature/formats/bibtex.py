@@ -38,7 +38,7 @@ _NOTE = re.compile(
 
 def recognises(document: Document) -> bool:
     """Any amount of comment may come first."""
-    return bool(_SIGNATURE.search(document.opening) or _SIGNATURE.search(document.text))
+    return bool(_SIGNATURE.search(document.text))
 
 
 def read(document: Document) -> Iterator[Item]:

@@ -24,16 +24,13 @@ _REFERENCE_PARTS = ("author", "year", "article-title", "volume-title", "journal-
 _FOREIGN = {"itemType", "paperId", "creators", "authors", "detail"}
 
 
-def is_readable(item: dict[str, Any]) -> bool:
-    return is_work(item) or ("DOI" in item and not item.keys() & _FOREIGN)
-
-
 def is_work(item: dict[str, Any]) -> bool:
-    """Sure enough to tell a work from its parts: a reference has a DOI too."""
     if item.keys() & _FOREIGN:
         return False
+    if "DOI" in item:
+        return True
     if "title" in item:
-        return bool(item.keys() & {"id", "type", "DOI", "author", "issued"})
+        return bool(item.keys() & {"id", "type", "author", "issued"})
     return "type" in item and bool(item.keys() & {"author", "issued", "container-title"})
 
 

@@ -4,12 +4,16 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from joulefront.literature import markers
 from joulefront.literature.identifiers import doi_iri, own_iri, parse_doi, parse_isbn
 from joulefront.literature.names import add_names
 from joulefront.literature.record import Agent, Iri, Problem, Record, excerpt, tidy
 from joulefront.literature.vocabulary import DATACITE, DCT, FABIO, OWN, PRISM, RDF, SCHEMA, SOA
+
+if TYPE_CHECKING:
+    import pymarc
 
 # These match with blanks collapsed too, where positions past the first blank cannot be counted.
 _BOOK_LEADER = re.compile(r"(?:[0-9]{5})?\s*[acdnp][at]m")
@@ -34,6 +38,14 @@ class Field:
         return [
             text for code, value in self.subfields if code in [*codes] and (text := tidy(value))
         ]
+
+
+def fields_of(record: "pymarc.Record", line: int) -> list[Field]:
+    """The fields of a record that pymarc has read, without its leader."""
+    return [
+        Field(line, f.tag, f.data or "", "".join(f.indicators or "").strip("\\ #"), [*f.subfields])
+        for f in record.fields
+    ]
 
 
 def describe_all(items: Iterable[Field | Problem]) -> Iterator[Record | Problem]:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import redirect_stderr
 from itertools import pairwise
 
-from joulefront.literature.formats.marc import Field, describe
+from joulefront.literature.formats.marc import Field, describe, fields_of
 from joulefront.literature.record import Document, Item, Problem
 
 NAME = "MARC 21 binary"
@@ -62,11 +62,7 @@ def _read_record(data: bytes, number: int) -> Iterator[Item]:
         return
     if complaints.getvalue() or (data[9:10] == b"a" and not _decodes(data)):
         yield Problem(number, "some letters are lost: they are not valid in the record's encoding")
-    fields = [
-        Field(number, f.tag, f.data or "", "".join(f.indicators or "").strip(), [*f.subfields])
-        for f in record.fields
-    ]
-    yield from describe([Field(number, "000", str(record.leader)), *fields])
+    yield from describe([Field(number, "000", str(record.leader)), *fields_of(record, number)])
 
 
 def _is_utf8(data: bytes) -> bool:

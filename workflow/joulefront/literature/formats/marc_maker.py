@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 from html.entities import name2codepoint
+from io import StringIO
 
-from joulefront.literature.formats.marc import Field, describe_all
+from joulefront.literature.formats.marc import Field, describe_all, fields_of
 from joulefront.literature.record import Document, Item, Problem, excerpt
 
 NAME = "MARC text (.mrk)"
 
 _SIGNATURE = re.compile(r"=(?:LDR|00[0-9]|245)  ")
-_FIELD = re.compile(r"=([0-9A-Za-z]{3}) {1,2}(.*)")
 _SIGNS = {"dollar": "$", "bsol": "\\", "lcub": "{", "rcub": "}", "lstrok": "ł", "Lstrok": "Ł"}
 # These stand before their letter.
 _ACCENTS = {
@@ -41,19 +41,27 @@ def read(document: Document) -> Iterator[Item]:
 
 
 def _fields(text: str) -> Iterator[Field | Problem]:
-    for number, line in enumerate(text.split("\n"), 1):
-        found = _FIELD.fullmatch(line.lstrip())
-        if found and (found[1] == "LDR" or found[1] < "010"):
-            yield Field(number, found[1].replace("LDR", "000"), found[2].replace("\\", " "))
-        elif found and "$" in found[2][:3]:
-            indicators, *parts = found[2].split("$")
-            subfields = [(part[:1], _decoded(part[1:])) for part in parts]
-            yield Field(number, found[1], indicators=indicators.strip("\\ #"), subfields=subfields)
-        elif line.strip():
+    """pymarc reads one line at a time here, so that a damaged line costs only its own field."""
+    import pymarc
+
+    for number, line in enumerate(map(str.lstrip, text.split("\n")), 1):
+        if not line:
+            continue
+        try:
+            # As field 000, a leader need not have all its 24 letters.
+            (record,) = pymarc.MARCMakerReader(StringIO(re.sub("^=LDR", "=000", line)))
+        except pymarc.PymarcException:
             yield Problem(number, f"line skipped: not a MARC field: {excerpt(line)}")
+            continue
+        (field,) = fields_of(record, number)
+        field.data = field.data.replace("\\", " ")
+        field.subfields = [(code, _decoded(value)) for code, value in field.subfields]
+        yield field
 
 
 def _decoded(text: str) -> str:
+    """Replace mnemonics such as `{dollar}` and `{acute}e`, which pymarc leaves as they are."""
+
     def sign(found: re.Match[str]) -> str:
         code = name2codepoint.get(found[1])
         return _SIGNS.get(found[1]) or (chr(code) if code else found[0])

@@ -19,9 +19,9 @@ from joulefront.literature.record import (
     Document,
     Iri,
     Lines,
-    Literal,
     Problem,
     Statement,
+    TypedText,
     Value,
     excerpt,
     require_shallow,
@@ -125,4 +125,4 @@ class _Parser:
         if datatype == XSD + "date" and re.fullmatch(r"\d{4}-\d\d-\d\d", text):
             with suppress(ValueError):
                 return date.fromisoformat(text)
-        return Literal(text, intern(datatype), term.language)
+        return TypedText(text, intern(datatype), term.language)
