@@ -22,6 +22,7 @@ from joulefront.machine.topology import last_level_cache_bytes, usable_cpus
 from joulefront.native.build import build
 from joulefront.pipeline.resolve import resolve
 from joulefront.runner.recorder import recording
+from joulefront.search.strategy import LaunchRequest
 from joulefront.stats.intervals import estimate, ratio
 from joulefront.store.records import PROFILE
 
@@ -47,11 +48,13 @@ def _profiled_and_plain_s(program: dict[str, object]) -> tuple[Times, Times]:
             for round_ in range(ROUNDS + 1):
                 for phase in sorted(times_s, reverse=round_ % 2 == 1):
                     moments = pages.moments_s(launch_s, round_) if phase == PROFILE else None
-                    judged = recorder.launch(case, phase, round_, sample_at_s=moments)
-                    assert judged.verdict[0] == "ok", judged.verdict
-                    launch_s = judged.launch.time_s
+                    result = recorder.launch(
+                        LaunchRequest(case, phase, round_, sample_at_s=moments)
+                    )
+                    assert result.verdict[0] == "ok", result.verdict
+                    launch_s = result.launch.time_s
                     if round_:
-                        times_s[phase][round_] = judged.launch.time_s
+                        times_s[phase][round_] = result.launch.time_s
     return times_s[PROFILE], times_s["measure"]
 
 

@@ -8,6 +8,7 @@ from joulefront.store.dependencies import Depended, Inputs
 from joulefront.store.journal import Journal
 from joulefront.store.records import (
     PROFILE,
+    STOPPED,
     TRIAL,
     CaseEntry,
     Closed,
@@ -54,7 +55,7 @@ class History:
                     last_seen[name] = record.started + record.time_s
                     if record.fingerprint in entries:
                         history.last_entry[record.case_id] = entries[record.fingerprint]
-                    if record.phase == "build":
+                    if record.phase == "build" or record.outcome == STOPPED:
                         continue
                     if record.outcome == "ok" and not record.reading.objection:
                         history.launch_s[record.case_id] = record.time_s

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cache
+from statistics import median
 
 from joulefront.cases.case import Allocation, Case
 from joulefront.cases.expansion.expand import expand
@@ -20,7 +21,7 @@ from joulefront.machine.topology import Core, gpu_models, node_type_of, this_nod
 from joulefront.store.journal import Journal
 from joulefront.store.records import CaseEntry, Closed, Session
 
-FAILED, DROPPED = "failed", "dropped"
+FAILED, DROPPED, UNTRIED = "failed", "dropped", "untried"
 
 
 class Plan:
@@ -163,6 +164,25 @@ class Plan:
     def repeats(self, case: Case) -> Repeats:
         return self._repeats(case.program)
 
+    def launch_times(self, cases: Iterable[Case]) -> dict[str, float | None]:
+        """The expected time of one launch of each case."""
+        known = self.history.launch_s
+        of_program: dict[str, list[float]] = {}
+        for case_id in known.keys() & self.cases.keys():
+            of_program.setdefault(self.cases[case_id].program, []).append(known[case_id])
+        typical = {program: median(times) for program, times in of_program.items()}
+        return {
+            case.case_id: known.get(case.case_id)
+            or case.settings.estimate
+            or case.guess_s
+            or typical.get(case.program)
+            for case in cases
+        }
+
+    def closed(self, case: Case, why: str, detail: str = "") -> Closed:
+        """The record which says that the case needs no more launches."""
+        return Closed(self.fingerprint[case.case_id], why, self.closing_rule(case, why), detail)
+
     def closing_rule(self, case: Case, why: str) -> str:
         """The settings under which a case stays closed. A longer timeout reopens a failed one."""
         return self._rule(case.program, why == FAILED)
@@ -199,9 +219,12 @@ class Plan:
         closing = self._closing(case)
         return self._by_fingerprint[closing.detail] if closing and closing.why == DROPPED else None
 
-    def build_failure(self, case: Case) -> str:
+    def closed_unlaunched(self, case: Case) -> tuple[str, str] | None:
+        """The status and the reason of a case that could not be built, or was ruled out untried."""
         closing = self._closing(case)
-        return closing.detail if closing and closing.why == FAILED else ""
+        if closing and closing.why in (FAILED, UNTRIED) and closing.detail:
+            return closing.why, closing.detail
+        return None
 
     def with_log(self, case: Case, reason: str) -> str:
         """A reason why the case does not count, with the path of the output that shows it."""

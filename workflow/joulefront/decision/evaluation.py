@@ -117,6 +117,7 @@ class EvaluatedLaunch:
     case: Case | None  # None unless it is a launch of today's study, under today's fingerprint
     reading: Reading
     energy: list[Energy]  # measured and modelled
+    is_hopeless: bool = False  # it failed, and another launch would fail in the same way
     verdict: tuple[str, str] = field(init=False)
     whole_totals: list[Total] = field(init=False)
 

@@ -15,12 +15,11 @@ from joulefront.decision.evaluation import EvaluatedLaunch, Job
 from joulefront.energy.channel import MODELLED
 from joulefront.energy.marks import TIMED, WHOLE_LAUNCH
 from joulefront.energy.totals import Total
-from joulefront.store.records import PROFILE, TRIAL
+from joulefront.store.records import PROFILE, STOPPED, TRIAL
 
 Round = str  # the session, and the round within it
-Place = tuple[
-    str, tuple[int, int] | None
-]  # of a launch's output: the session, and where in its file
+# Where a launch's output lies: the session, and the offset and length in its file.
+Place = tuple[str, tuple[int, int] | None]
 
 
 class Basis(NamedTuple):
@@ -136,6 +135,7 @@ class Evidence:
     asides: list[EvaluatedLaunch] = field(
         default_factory=list
     )  # profiled launches, and trials of advice
+    stopped: list[EvaluatedLaunch] = field(default_factory=list)  # early, on purpose
     # Of the last sound launch. Keeping the whole of it would be slow in a large study.
     last_job: Job | None = None
     last_launch_id: str = ""
@@ -166,7 +166,9 @@ class Evidence:
         assert evaluated.case
         launch = evaluated.launch
         samples = self.confirming if launch.phase == "confirm" else self.measured
-        if evaluated.verdict[0] != "ok":
+        if launch.outcome == STOPPED:
+            self.stopped.append(evaluated)
+        elif evaluated.verdict[0] != "ok":
             self.failures.append(evaluated.verdict)
             samples.failed += 1
             if launch.outcome == "timeout":

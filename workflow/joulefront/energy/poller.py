@@ -4,6 +4,7 @@ import math
 import threading
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from joulefront.energy.channel import COUNTER
 from joulefront.energy.sensors.base import Probe, describe
@@ -47,6 +48,12 @@ class Poller:
             with self._changed:
                 self._due, self._awaited = 0.0, True
                 self._changed.notify_all()
+
+    def so_far(self) -> list[Series]:
+        if not self._slow:
+            self._read(self._series or [])
+        with self._changed:
+            return [replace(one, readings=[*one.readings]) for one in self._series or ()]
 
     def end(self, asked: float) -> list[Series]:
         """The readings. A thread is awaited only briefly, and only if it has been answering."""

@@ -73,6 +73,11 @@ class Sampler:
         for poller in self._pollers:
             poller.begin()
 
+    def so_far(self) -> Trace:
+        """The readings since `begin`, while they go on."""
+        series = tuple(one for poller in self._pollers for one in poller.so_far())
+        return Trace(self.host, self._start, time.time(), series)
+
     def end(self) -> Trace:
         asked = time.monotonic()
         for poller in self._pollers:

@@ -13,6 +13,7 @@ from typing import Any
 
 from joulefront.energy.account import Energy
 from joulefront.energy.sampler import SensorSettings
+from joulefront.energy.trace import Trace
 from joulefront.errors import JoulefrontError
 from joulefront.launch.command import Command
 from joulefront.launch.node_monitor import Description, NodeMonitor, Order, Report
@@ -47,6 +48,9 @@ class NodeGroup(ABC):
             node.host: max(now - received, 0) + min(now - sent, 0)
             for node, now in zip(self.nodes, times, strict=True)
         }
+
+    def traces_so_far(self) -> list[Trace]:
+        return self._call("trace_so_far")
 
     def end(self) -> list[Report]:
         return self._call("end")

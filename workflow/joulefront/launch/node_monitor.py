@@ -134,6 +134,9 @@ class NodeMonitor:
         self._sampler.begin()
         return time.time()
 
+    def trace_so_far(self) -> Trace:
+        return self._of_own_gpus(self._sampler.so_far())
+
     def end(self) -> Report:
         trace = self._sampler.end()
         activity = self._node_watch.stop() if self._node_watch else None
@@ -151,14 +154,24 @@ class NodeMonitor:
             not_restored = f"{trace.host}: {error}"
         cpus = {cpu for rank in ranks for cpu in rank.usage.cpus}
         knobs = self._applied | self._watch.verdicts(cpus, self._gpus)
-        if self._gpus:
-            ours = (
-                series
-                for series in trace.series
-                if series.channel.source != nvml.SOURCE or series.channel.name in self._gpus
-            )
-            trace = replace(trace, series=tuple(ours))
-        return Report(trace, ranks, knobs, waits, not_restored, activity, self._mpi_refusal, files)
+        return Report(
+            self._of_own_gpus(trace),
+            ranks,
+            knobs,
+            waits,
+            not_restored,
+            activity,
+            self._mpi_refusal,
+            files,
+        )
+
+    def _of_own_gpus(self, trace: Trace) -> Trace:
+        ours = (
+            series
+            for series in trace.series
+            if series.channel.source != nvml.SOURCE or series.channel.name in self._gpus
+        )
+        return replace(trace, series=tuple(ours)) if self._gpus else trace
 
     def ceiling(self, threads: int) -> Ceiling | None:
         return ceiling(self._sampler.host, threads)

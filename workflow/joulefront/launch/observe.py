@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -17,10 +18,11 @@ from joulefront.launch.crash import crash
 from joulefront.launch.file_trace import FileTrace
 from joulefront.launch.node_group import NodeGroup
 from joulefront.launch.node_monitor import Order, Report
+from joulefront.launch.observers import Observer, Watch
 from joulefront.launch.profiling import inside
 from joulefront.launch.workspace import Place
 from joulefront.store.profile import Profile
-from joulefront.store.records import RegionRow
+from joulefront.store.records import STOPPED, RegionRow
 from joulefront.units import format_duration
 
 _INTERRUPTED = "a signal told it to stop before it was done"
@@ -98,6 +100,7 @@ def observe(
     attached_to: int | None = None,
     sample_at_s: tuple[float, ...] | None = None,
     place: Place | None = None,
+    observers: Sequence[Observer] = (),
 ) -> Observation:
     first, layout = node_group.nodes[0], command.layout
     folder = first.temp_folder / f"ranks-{os.urandom(8).hex()}"
@@ -114,8 +117,15 @@ def observe(
         environment[marks.VARIABLE] = str(own_marks)
         process.supervisor()  # built before the sensors start
         ahead_s = node_group.begin(Order(folder, command, sample_at_s, place))
+        watch = Watch(observers, node_group.traces_so_far)
         finished = process.run(
-            argv, environment, scratch, timeout_s, attached_to=attached_to, folder=place.folder
+            argv,
+            environment,
+            scratch,
+            timeout_s,
+            attached_to=attached_to,
+            folder=place.folder,
+            wants_stop=watch.wants_stop if observers else None,
         )
         output = secrets.blank(finished.output, command.argv, command.variables)
         seen = Observation(finished.usage, output, node_group.end(), command.is_step)
@@ -126,7 +136,10 @@ def observe(
     _lend_regions(seen, ahead_s)
     for report in seen.reports:
         seen.energy += account(report.trace, seen.regions.get(report.trace.host, []))
-    _judge(seen, command, timeout_s if finished.timed_out else None)
+    if watch.reason_to_stop:
+        seen.outcome, seen.reason = STOPPED, watch.reason_to_stop
+    else:
+        _check(seen, command, timeout_s if finished.timed_out else None)
     return seen
 
 
@@ -156,7 +169,7 @@ def _lend_regions(seen: Observation, ahead_s: dict[str, float]) -> None:
             own.append(Region(name, intervals, None))
 
 
-def _judge(seen: Observation, command: Command, exceeded_s: float | None) -> None:
+def _check(seen: Observation, command: Command, exceeded_s: float | None) -> None:
     layout, ranks = command.layout, seen.ranks
     if exceeded_s:
         seen.outcome, seen.reason = "timeout", f"still running after {format_duration(exceeded_s)}"

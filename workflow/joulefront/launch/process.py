@@ -6,7 +6,7 @@ import select
 import signal
 import subprocess
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
@@ -64,7 +64,7 @@ class Usage:
 class Finished:
     usage: Usage
     output: str
-    timed_out: bool
+    timed_out: bool  # or was stopped on request
 
 
 class _Output:
@@ -97,8 +97,12 @@ def run(
     *,
     attached_to: int | None = None,
     folder: Path | None = None,
+    wants_stop: Callable[[bytes], bool] | None = None,
 ) -> Finished:
-    """Run to the end. Output is kept, unless the command is `attached_to` a descriptor of ours."""
+    """Run to the end. Output is kept, unless the command is `attached_to` a descriptor of ours.
+
+    `wants_stop` is given each piece of output, or an empty one after a tenth of a second.
+    """
     record = scratch / "launch.json"
     attached = attached_to is not None
     process = subprocess.Popen(
@@ -114,7 +118,7 @@ def run(
     output = _Output()
     with process:
         try:
-            timed_out = not _await(process, output, timeout_s)
+            timed_out = not _await(process, output, timeout_s, wants_stop)
         finally:
             if process.poll() is None:
                 process.send_signal(signal.SIGTERM)
@@ -132,7 +136,12 @@ def run(
     )
 
 
-def _await(process: subprocess.Popen[bytes], output: _Output, timeout_s: float | None) -> bool:
+def _await(
+    process: subprocess.Popen[bytes],
+    output: _Output,
+    timeout_s: float | None,
+    wants_stop: Callable[[bytes], bool] | None = None,
+) -> bool:
     """Whether the process ended in time. The supervisor holds the pipe open until it is done."""
     deadline = None if timeout_s is None else time.monotonic() + timeout_s
     if process.stdout:
@@ -142,12 +151,15 @@ def _await(process: subprocess.Popen[bytes], output: _Output, timeout_s: float |
             left_s = 60 if deadline is None else deadline - time.monotonic()
             if left_s <= 0:
                 return False
-            if pipe.poll(1000 * min(left_s, 1)):
+            chunk = b""
+            if pipe.poll(1000 * min(left_s, 0.1 if wants_stop else 1)):
                 if not (chunk := os.read(process.stdout.fileno(), 2**20)):
                     break
                 output.add(chunk)
             elif process.poll() is not None:  # something outside the launch holds the pipe
                 break
+            if wants_stop and wants_stop(chunk):
+                return False
         process.wait()
         return True
     try:

@@ -14,7 +14,7 @@ def pending_confirmation(plan: Plan) -> PendingConfirmation:
     """Finalists owe fresh launches, and advice that joulefront can follow owes a trial."""
     evidence = gather(Evaluator(plan).launches())
     found = rankings(plan, evidence)
-    owed = {
+    launches = {
         case.case_id: max(plan.repeats(case).min, MIN_SAMPLES)
         - len(evidence[case.case_id].confirming)
         for ranking in found
@@ -23,6 +23,6 @@ def pending_confirmation(plan: Plan) -> PendingConfirmation:
     }
     trials = (item.trial for each in diagnoses(plan, found) for item in each.items if item.trial)
     return PendingConfirmation(
-        {case_id: count for case_id, count in owed.items() if count > 0},
+        {case_id: count for case_id, count in launches.items() if count > 0},
         [(trial, rounds) for trial in trials if (rounds := trial.rounds_left(evidence))],
     )

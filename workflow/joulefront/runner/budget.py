@@ -72,10 +72,12 @@ def is_affordable(plan: Plan, allocation: Allocation) -> bool:
     return allowed_s(plan, allocation) >= (60 if job_start_s(plan) else 1)
 
 
-def job_minutes(plan: Plan, allocation: Allocation, owed: PendingConfirmation | None = None) -> int:
+def job_minutes(
+    plan: Plan, allocation: Allocation, pending: PendingConfirmation | None = None
+) -> int:
     assert plan.spec.cluster
     longest_s = plan.spec.cluster.pools[allocation.device].longest_s or math.inf
     most = min(longest_s, allowed_s(plan, allocation)) / 60
-    wanted_s = _SLACK * _length_s(cost(plan, allocation, owed)) + _LEAST_SPARE_S
+    wanted_s = _SLACK * _length_s(cost(plan, allocation, pending)) + _LEAST_SPARE_S
     wanted_s = max(wanted_s, 2 * plan.history.fruitless_s.get(str(allocation), 0))
     return max(int(min(math.ceil(wanted_s / 60), most)), 1)

@@ -15,6 +15,7 @@ from joulefront.files import digest, write_text
 from joulefront.launch.terminal import plain_text
 from joulefront.runner.progress import Display
 from joulefront.runner.recorder import Recorder
+from joulefront.search.strategy import LaunchRequest
 
 _LEAST_TIMEOUT_S = 3600
 _DIAGNOSTIC = re.compile(r"\berror\b|undefined reference|not found|No such file", re.IGNORECASE)
@@ -79,7 +80,7 @@ def built(
             timeout_s = max(plan.study.timeout_of(case.settings), _LEAST_TIMEOUT_S)
             patient = case.settings.model_copy(update={"timeout": timeout_s})
             making = replace(case, settings=patient, is_building=True)
-            evaluated = recorder.launch(making, "build", 0, left_s)
+            evaluated = recorder.launch(LaunchRequest(making, "build", 0), left_s)
             left_s -= evaluated.launch.time_s
             failures[folder] = _failure(plan, evaluated, folder.with_suffix(".log"))
             for path, state in {} if failures[folder] else stamps.items():
@@ -88,7 +89,7 @@ def built(
     for case in due:
         if failure := case.build and failures[case.build.folder]:
             display.say(f"{case}: {failure}")
-            recorder.close(case, FAILED, failure)
+            recorder.append(plan.closed(case, FAILED, failure))
         else:
             ready.append(case)
     return ready

@@ -2,9 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass
-from statistics import median
 
 from joulefront.cases.case import Allocation, Case
 from joulefront.cases.plan import Plan
@@ -47,22 +45,6 @@ def job_start_s(plan: Plan) -> float:
     return 20.0 if plan.spec.cluster and plan.spec.cluster.submits else 0.0
 
 
-def launch_times(plan: Plan, cases: Iterable[Case]) -> dict[str, float | None]:
-    """The expected time of one launch of each case."""
-    known = plan.history.launch_s
-    of_program: dict[str, list[float]] = {}
-    for case_id in known.keys() & plan.cases.keys():
-        of_program.setdefault(plan.cases[case_id].program, []).append(known[case_id])
-    typical = {program: median(times) for program, times in of_program.items()}
-    return {
-        case.case_id: known.get(case.case_id)
-        or case.settings.estimate
-        or case.guess_s
-        or typical.get(case.program)
-        for case in cases
-    }
-
-
 def launches_left(plan: Plan, case: Case, launch_s: float | None) -> tuple[int, int]:
     repeats = plan.repeats(case)
     done = plan.history.counted[plan.fingerprint[case.case_id], "measure"]
@@ -83,19 +65,19 @@ def _profiled_launches(plan: Plan, allocation: Allocation | None) -> dict[str, t
 
 
 def cost(
-    plan: Plan, allocation: Allocation | None = None, owed: PendingConfirmation | None = None
+    plan: Plan, allocation: Allocation | None = None, pending: PendingConfirmation | None = None
 ) -> Cost:
-    """Of the open cases and their profiles, or else of the confirming launches that are `owed`."""
-    if owed is None:
+    """Of the open cases and their profiles, or else of the confirming launches that are `pending`."""
+    if pending is None:
         further = _profiled_launches(plan, allocation)
         repeated = {case.case_id for case in plan.open_cases(allocation)}
     else:
-        further, repeated = {key: (n, n) for key, n in owed.by_case(plan).items()}, set()
+        further, repeated = {key: (n, n) for key, n in pending.by_case(plan).items()}, set()
     due = further.keys() | repeated
     cases = [case for case in plan.cases_of(allocation) if case.case_id in due]
     start_s = sum(each.nodes for each in {c.allocation for c in cases}) * job_start_s(plan)
     total = Cost(node_hours=(start_s / 3600, start_s / 3600))
-    times = launch_times(plan, cases)
+    times = plan.launch_times(cases)
     for case in cases:
         launch_s = times[case.case_id]
         few, many = launches_left(plan, case, launch_s) if case.case_id in repeated else (0, 0)

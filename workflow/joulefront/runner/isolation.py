@@ -22,7 +22,7 @@ from joulefront.launch.observe import Observation
 from joulefront.launch.workspace import Place, Workspace
 from joulefront.store.dependencies import Depended, FileState, Inputs
 from joulefront.store.journal import Writer
-from joulefront.store.records import TRIAL
+from joulefront.store.records import STOPPED, TRIAL
 
 _NOTABLE_COPY_BYTES = 4 * 2**20
 # A launch this much shorter than the first, which left a file that it had looked for, has resumed.
@@ -144,7 +144,7 @@ class Isolation:
         inputs = Inputs("", socket.gethostname(), 0, files, plan.revisions.environment, is_traced)
         inputs.created = [name for name in relative if name in harmless]
         inputs.inputs_id, inputs.time = digest(msgspec.to_builtins(inputs)), time.time()
-        is_ok = seen.outcome == "ok"
+        is_ok = seen.outcome in ("ok", STOPPED)
         record = Depended(subject, plan.revisions.number(subject), inputs.inputs_id, is_ok)
         if inputs.inputs_id not in plan.history.inputs:
             self._writer.append(inputs)
@@ -154,6 +154,7 @@ class Isolation:
             plan.history.depended[subject].append(record)
         if is_ok:
             self._watched[subject] = list(filter(_is_watched, files))
+        if seen.outcome == "ok":
             self._note_leftover(case, seen, trace, private)
 
     def _possible_inputs(self, mirror: Mirror | None) -> Iterable[str]:

@@ -1,136 +1,123 @@
-"""One job's launches: builds, rounds, and then profiles or trials of advice."""
+"""One job: make the launches that a strategy asks for, while there is time."""
 
-import math
+from collections.abc import Iterable
 from pathlib import Path
 
 from joulefront.cases.case import Allocation, Case
 from joulefront.cases.plan import Plan
-from joulefront.decision.evaluation import EvaluatedLaunch, Evaluator
-from joulefront.decision.evidence import Evidence, gather
+from joulefront.decision.evaluation import EvaluatedLaunch
 from joulefront.errors import JoulefrontError
-from joulefront.runner import budget
 from joulefront.runner.builder import built
-from joulefront.runner.cost import launch_times
+from joulefront.runner.calibration import Calibrator
 from joulefront.runner.progress import Display
-from joulefront.runner.recorder import OutOfTime, Recorder, recording
-from joulefront.search.case_progress import CaseProgress
+from joulefront.runner.recorder import Recorder, recording
+from joulefront.runner.time_limit import time_limit
+from joulefront.search import strategies
 from joulefront.search.confirming import PendingConfirmation
-from joulefront.search.profiling import profile, worth_profiling
-from joulefront.search.racing import Race
-from joulefront.search.rounds import TIGHT, Rounds, TimeLimit
-from joulefront.units import counted, format_duration
+from joulefront.search.loop import search
+from joulefront.search.strategy import LaunchRequest, OutOfTime, SearchState
+from joulefront.store.records import PROFILE, STOPPED, TRIAL, Closed, Profiled
+
+_MARGIN = 1.2  # a launch is begun only if this many times what it needs is left
 
 
-def _time_limit(plan: Plan, allocation: Allocation, recorder: Recorder) -> TimeLimit:
-    job, started = recorder.node_group.job, recorder.job.session.started
-    paid_until = started + budget.allowed_s(plan, allocation)
-    if not job:
-        return TimeLimit(paid_until)
-    length_s = job.ends - job.started
-    ends = min(job.ends, paid_until) - min(max(length_s / 20, 10), 120)
-    # With less than a minute's budget beyond it, this job is the last.
-    if not (plan.spec.cluster and plan.spec.cluster.submits and paid_until > job.ends + 60):
-        return TimeLimit(ends)
-    # A job that got nowhere is followed by a longer one, unless something holds the length down.
-    longest_s = plan.spec.cluster.pools[allocation.device].longest_s or math.inf
-    is_longest = (
-        length_s > longest_s - 60
-        or length_s < plan.history.fruitless_s.get(str(allocation), 0) + 30
-    )
-    reason = f"with its warm-up it does not fit in the longest job, of {format_duration(length_s)}"
-    return TimeLimit(ends, renewable=True, too_long=reason if is_longest else "")
+class Runner:
+    """The backend of real nodes."""
 
-
-class _Job:
-    def __init__(self, plan: Plan, allocation: Allocation, recorder: Recorder, display: Display):
-        self._plan, self._allocation = plan, allocation
+    def __init__(self, allocation: Allocation, recorder: Recorder, display: Display) -> None:
+        self._plan, self._allocation = recorder.plan, allocation
         self._recorder, self._display = recorder, display
-        self._limit = _time_limit(plan, allocation, recorder)
+        self._limit = time_limit(self._plan, allocation, recorder)
+        self.calibrator = Calibrator(recorder.job)
+        self._launches = 0
         self._has_progressed = False
+        self._counts = False  # whether the last launch that was asked for is one that is ranked
 
-    def _built(self, cases: list[Case]) -> list[Case]:
-        self._recorder.introduce(cases)
+    def say(self, text: str) -> None:
+        self._display.say(text)
+
+    def try_knobs(self, cases: Iterable[Case]) -> None:
+        self._recorder.drop_dead_knobs(cases)
+
+    def prepare(self, cases: list[Case], fingerprint: str | None = None) -> list[Case]:
+        self._recorder.introduce(cases, fingerprint)
         try:
             return built(self._plan, self._recorder, cases, self._display, self._limit.left_s)
         except OutOfTime:
             raise JoulefrontError("the job's time or the budget ran out during a build") from None
 
-    def _launch_aside(
-        self, case: Case, phase: str, round_: int, sample_at_s: tuple[float, ...] | None
-    ) -> EvaluatedLaunch:
-        known_s = self._plan.history.launch_s.get(case.case_id, 0)
-        if TIGHT * known_s >= (left_s := self._limit.left_s):
-            raise OutOfTime
-        evaluated = self._recorder.launch(case, phase, round_, left_s, sample_at_s=sample_at_s)
+    def probe_ceilings(self, threads: int) -> None:
+        """Nodes that are compared get two probes, since one may meet a passing disturbance."""
+        nodes = self._allocation.nodes
+        made = sum(each.threads == threads for each in self._recorder.job.ceilings) // nodes
+        if made < min(nodes, 2):
+            self._recorder.record_ceilings(threads)
+
+    def record(self, conclusion: Closed | Profiled) -> None:
+        self._recorder.append(conclusion)
         self._has_progressed = True
+
+    def launch(self, request: LaunchRequest) -> EvaluatedLaunch:
+        self._counts = request.phase not in (PROFILE, TRIAL)
+        if self._counts and not self._launches:
+            self._recorder.record_idle()
+        # A job's first launch is tried whatever it is thought to need, or it might never be made.
+        must_try = self._counts and not self._has_progressed
+        too_long, left_s = self._limit.too_long if must_try else "", self._limit.left_s
+        if not too_long and left_s <= (0 if must_try else _MARGIN * request.needs_s):
+            raise OutOfTime(self._has_progressed)
+        if request.outlook:
+            self._display.show(self._launches, *request.outlook, str(request.case))
+        try:
+            result = self._recorder.launch(request, max(left_s, 1e-3), too_long)
+        except OutOfTime:
+            raise OutOfTime(self._has_progressed) from None
+        result.is_hopeless = bool(too_long) and result.verdict[1] == too_long
+        self._note(request, result)
+        return result
+
+    def _note(self, request: LaunchRequest, result: EvaluatedLaunch) -> None:
+        case, (status, reason) = request.case, result.verdict
+        self._launches += 1
         self._display.log(
-            f"{case}: {phase}, {evaluated.launch.time_s:.3f} s, {' '.join(evaluated.verdict)}"
+            f"{case}: {request.phase}, {result.launch.time_s:.3f} s, {status} {reason}"
         )
-        return evaluated
+        if not self._counts or status == STOPPED:
+            self._has_progressed = True
+        elif status != "ok":
+            self.say(f"{case}: {status}: {self._plan.with_log(case, reason)}")
+        elif request.phase != "warmup":
+            self._has_progressed = True
+            self.calibrator.add(result)
 
-    def _profile(self, evidence: dict[str, Evidence]) -> None:
-        if not (cases := self._plan.unprofiled(self._allocation)):
-            return
-        if chosen := self._built(worth_profiling(cases, evidence)):
-            self._display.say(f"Profiling {counted(len(chosen), 'case')}, for advice.")
-        try:
-            for case in chosen:
-                profile(
-                    self._plan, case, evidence[case.case_id], self._recorder, self._launch_aside
-                )
-        except OutOfTime:
-            if self._has_progressed:  # else no later job would get further
-                raise
-        self._recorder.close_profiling(cases)
-
-    def run(self, owed: PendingConfirmation | None) -> bool:
-        """Whether another job should go on from here."""
-        plan, recorder = self._plan, self._recorder
-        recorder.drop_dead_knobs(_due(plan, self._allocation, owed))
-        cases = self._built(_due(plan, self._allocation, owed))
-        evidence, times = gather(Evaluator(plan).launches()), launch_times(plan, cases)
-        entrants = [
-            CaseProgress(
-                case,
-                repeats,
-                evidence[key],
-                times[key],
-                repeats.warmup,
-                owed.launches[key] if owed else None,
-            )
-            for case in cases
-            for key, repeats in [(case.case_id, plan.repeats(case))]
-        ]
-        if Rounds(recorder, entrants, self._display, self._limit, Race(plan, evidence)).run():
-            return self._limit.renewable
-        self._has_progressed = bool(entrants)
-        try:
-            if not owed:
-                self._profile(evidence)
-            for trial, rounds in owed.trials_of(self._allocation) if owed else ():
-                if self._built([trial.case]):
-                    self._display.say(f"{trial.case}: trying the advice on {trial.name}.")
-                    trial.hold(rounds, recorder, self._launch_aside)
-        except OutOfTime:
+    def hand_over(self) -> bool:
+        """The time is up. Returns whether another job should go on from here."""
+        if not self._counts:
             return self._limit.renewable and self._has_progressed
-        return False
-
-
-def _due(plan: Plan, allocation: Allocation, owed: PendingConfirmation | None) -> list[Case]:
-    if not owed:
-        return plan.open_cases(allocation)
-    return [case for case in plan.cases_of(allocation) if case.case_id in owed.launches]
+        job = self._recorder.node_group.job
+        if job and self._limit.renewable and not self._has_progressed:
+            self._recorder.fruitless_s = job.ends - job.started
+        self.say("Stopping: the job's time or the budget is used up.")
+        return self._limit.renewable
 
 
 def run(
-    plan: Plan, allocation: Allocation, log: Path | None, owed: PendingConfirmation | None = None
+    plan: Plan, allocation: Allocation, log: Path | None, pending: PendingConfirmation | None = None
 ) -> bool:
-    """Launch the allocation's open cases until each is closed, or else what is `owed`.
+    """Measure the allocation's open cases, or else confirm what is `pending`.
 
     Returns whether another job should go on from here.
     """
-    asides = owed.trials_of(allocation) if owed else plan.unprofiled(allocation)
-    if not (asides or _due(plan, allocation, owed)):
+    if not strategies.has_work(plan, allocation, pending):
         return False
     with recording(plan, allocation) as recorder, Display(log) as display:
-        return _Job(plan, allocation, recorder, display).run(owed)
+        runner = Runner(allocation, recorder, display)
+        try:
+            search(
+                strategies.for_job(SearchState(plan, allocation, runner), pending), runner.launch
+            )
+        except OutOfTime:
+            return runner.hand_over()
+        finally:
+            runner.calibrator.save()
+    return False

@@ -24,8 +24,11 @@ from joulefront.machine.mpi import identify
 from joulefront.machine.topology import format_cpu_list, node_type_of
 from joulefront.runner.isolation import Isolation
 from joulefront.schedulers.slurm.accounting import Accountant
+from joulefront.search.strategy import LaunchRequest, OutOfTime
 from joulefront.store.journal import Writer
 from joulefront.store.records import (
+    STOPPED,
+    TRIAL,
     CaseEntry,
     Closed,
     DeadKnob,
@@ -39,10 +42,6 @@ from joulefront.store.records import (
 
 IDLE_S = 2.0
 _TRIAL_S = 0.5  # long enough for a launcher's clock to be read back
-
-
-class OutOfTime(Exception):
-    """The launch was cut short, as the job had to end. That says nothing against the program."""
 
 
 def describe_session(
@@ -112,7 +111,9 @@ class Recorder:
         users = {s: case for case in sorted(cases, key=plan.generation) for s in case.knobs.items()}
         for (name, value), case in users.items():
             trial = replace(case, argv=("sleep", str(_TRIAL_S)), knobs={name: value}, wait=None)
-            seen = self._observe(plan.target.command(trial), Place(), 300)
+            seen = self._observe(
+                plan.target.command(trial), Place(), 300, LaunchRequest(trial, TRIAL, 0)
+            )
             self._require_restored(seen)
             if (seen.ranks or not self.node_group.job) and not (knob := seen.knobs[name]).effective:
                 node_type = self.job.session.node_type
@@ -142,19 +143,22 @@ class Recorder:
         self.job.ceilings += probed.ceilings
 
     def _observe(
-        self,
-        command: Command,
-        place: Place,
-        timeout_s: float,
-        sample_at_s: tuple[float, ...] | None = None,
+        self, command: Command, place: Place, timeout_s: float, request: LaunchRequest
     ) -> Observation:
-        seen = observe(command, self.node_group, timeout_s, sample_at_s=sample_at_s, place=place)
-        if seen.outcome != "ok":
+        seen = observe(
+            command,
+            self.node_group,
+            timeout_s,
+            sample_at_s=request.sample_at_s,
+            place=place,
+            observers=request.observers,
+        )
+        if seen.outcome not in ("ok", STOPPED):
             self._require_fair_trial(seen)
         return seen
 
     def _require_fair_trial(self, seen: Observation) -> None:
-        """A failure stands against its case, so one that has another cause ends the job instead."""
+        """On a full disk or a cancelled job, stop without marking the case as failed."""
         self.node_group.require_running()
         if remedy := lack_of_room(self.plan.study.results):
             raise JoulefrontError(f"{remedy}. Finished launches are kept")
@@ -169,18 +173,12 @@ class Recorder:
             raise NotRestored("; ".join(faults))
 
     def launch(
-        self,
-        case: Case,
-        phase: str,
-        round_: int,
-        left_s: float = math.inf,
-        too_long: str = "",
-        *,
-        sample_at_s: tuple[float, ...] | None = None,
+        self, request: LaunchRequest, left_s: float = math.inf, too_long: str = ""
     ) -> EvaluatedLaunch:
         """Raises `OutOfTime` after `left_s`, unless that is a failure for the reason `too_long`."""
+        case, phase = request.case, request.phase
         timeout_s = self.plan.study.timeout_of(case.settings)
-        once = partial(self._observe, timeout_s=min(timeout_s, left_s), sample_at_s=sample_at_s)
+        once = partial(self._observe, timeout_s=min(timeout_s, left_s), request=request)
         seen = self._isolation.launch(case, phase, once)
         if seen.outcome == "timeout" and left_s < timeout_s:
             if not too_long:
@@ -190,13 +188,13 @@ class Recorder:
             seen.reason = too_long
         if seen.outcome == "ok" and self._inputs.have_changed(case):
             seen.outcome, seen.reason = "failed", CHANGED
-        launch = self._record(case, phase, round_, seen)
+        launch = self._record(case, phase, request.round, seen)
         launch.warnings += self.job.idle_gpus(launch) if case.layout.gpus else []
         self._writer.append_launch(launch, seen.raw())
         if not case.is_building:
             folder = outputs.folder_of(self.plan.study.results, case.program, case.case_id)
             command = self._entries[case.case_id].command
-            has_failed = launch.verdict()[0] != "ok"
+            has_failed = launch.verdict()[0] not in ("ok", STOPPED)
             outputs.write_logs(folder, command, seen.output, has_failed)
             if has_failed:
                 self.plan.history.failed.add(launch.fingerprint)
@@ -235,16 +233,8 @@ class Recorder:
             profile=seen.profile,
         )
 
-    def close(self, case: Case, why: str, detail: str = "") -> None:
-        plan = self.plan
-        closed = Closed(plan.fingerprint[case.case_id], why, plan.closing_rule(case, why), detail)
-        self._writer.append(closed)
-
-    def close_profiling(self, cases: Iterable[Case]) -> None:
-        plan = self.plan
-        self._writer.append(
-            Profiled({plan.fingerprint[c.case_id]: plan.profiles(c) for c in cases})
-        )
+    def append(self, record: Closed | Profiled) -> None:
+        self._writer.append(record)
 
     def _settle_accounts(self) -> None:
         if self._accountant and (record := self._accountant.settle()):

@@ -1,67 +1,82 @@
 """A case in the rounds: when it has been launched enough, and how much is left."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from joulefront.cases.case import Case
 from joulefront.cases.plan import FAILED
 from joulefront.config.programs import Repeats
+from joulefront.decision.basis import Comparable, comparable
+from joulefront.decision.evaluation import EvaluatedLaunch
 from joulefront.decision.evidence import Basis, Evidence
-from joulefront.energy.channel import MODELLED
 from joulefront.energy.flags import SHORT
-from joulefront.energy.marks import TIMED, WHOLE_LAUNCH
 from joulefront.stats.stopping import is_narrow
 
-# A case that has never worked stops at its first failure.
-MOST_FAILURES = 3
+MOST_FAILURES = 3  # in one job; a case that has never worked stops at its first
 
 
 @dataclass
 class CaseProgress:
-    """A case that is still in the rounds."""
-
     case: Case
     repeats: Repeats
     evidence: Evidence
     launch_s: float | None
-    warmups_left: int
-    owed: int | None = None  # confirming launches; None: it is being measured
+    to_confirm: int | None = None  # the confirming launches that it needs; None while measuring
+    compared_in: Comparable | None = None  # as of the round's start
+    warmups_left: int = field(init=False)
     launches: int = 0  # in this job, after warming up
     failures: int = 0
     has_worked: bool = False
 
+    def __post_init__(self) -> None:
+        self.warmups_left = self.repeats.warmup
+
+    @property
+    def next_phase(self) -> str:
+        if self.warmups_left:
+            return "warmup"
+        return "measure" if self.to_confirm is None else "confirm"
+
+    def add(self, result: EvaluatedLaunch) -> None:
+        self.evidence.add(result)
+        if result.verdict[0] != "ok":
+            self.failures += MOST_FAILURES if result.is_hopeless else 1
+            return
+        self.has_worked, self.launch_s = True, result.launch.time_s
+        if self.warmups_left:
+            self.warmups_left -= 1
+        else:
+            self.launches += 1
+
     def reason_to_stop(self) -> str | None:
         if self.failures >= (MOST_FAILURES if self.has_worked or self.evidence.last_job else 1):
             return FAILED
-        if self.owed is not None:
-            return "confirmed" if self.launches >= self.owed else None
+        if self.to_confirm is not None:
+            return "confirmed" if self.launches >= self.to_confirm else None
         count = len(self.evidence.measured)
         if count < self.repeats.min:
             return None
-        if all(is_narrow(series, self.repeats.precision) for series in self._watched()):
+        if self._is_narrow():
             return "narrow"
         if count >= self.repeats.max:
             return "max"
         return "max_time" if self.evidence.spent_s >= self.repeats.max_time else None
 
-    def _watched(self) -> list[list[float]]:
-        """The ranked region's times, and the best sensor's energies if it is quick enough."""
-        samples = self.evidence.measured
-        region = self.case.settings.region or TIMED
-        if len(samples.by_round(region)) < len(samples):
-            region = WHOLE_LAUNCH
-        sensed = [
-            basis
-            for basis, kind in samples.kinds.items()
-            if basis.region == region and kind.method != MODELLED and SHORT not in kind.flags
-        ]
-        keys: list[str | Basis] = [region, *sensed[:1]]
-        return [list(samples.by_round(key).values()) for key in keys]
+    def _is_narrow(self) -> bool:
+        """The ranked times must be precise, and so must the energies of a sensor that is quick."""
+        alone = comparable([self.case], {self.case.case_id: self.evidence})
+        if not (part := self.compared_in or next(alone, None)):
+            return False
+        keys: list[str | Basis] = [part.basis.region]
+        if not (part.basis.modelled or SHORT in part.kind.flags):
+            keys.append(part.basis_of(self.case))
+        series = (list(self.evidence.measured.by_round(key).values()) for key in keys)
+        return all(is_narrow(each, self.repeats.precision) for each in series)
 
     def launches_left(self) -> int:
-        """The least still owed; once that is done, halfway to the limit is the fair guess."""
-        if self.owed is not None:
-            return self.warmups_left + self.owed - self.launches
+        """The fewest that it still needs. After those, the guess is halfway to its limit."""
+        if self.to_confirm is not None:
+            return self.warmups_left + self.to_confirm - self.launches
         count, most = len(self.evidence.measured), self.repeats.max
         if count < self.repeats.min:
             return self.warmups_left + self.repeats.min - count
@@ -72,18 +87,18 @@ class CaseProgress:
 class Outlook:
     """Running sums, so that a launch's bookkeeping does not grow with the study."""
 
-    def __init__(self, entrants: list[CaseProgress]) -> None:
+    def __init__(self, cases: list[CaseProgress]) -> None:
         self.launches = self._timed_launches = 0
         self._timed_s = 0.0
-        for entrant in entrants:
-            self.add(entrant, +1)
+        for progress in cases:
+            self.add(progress, +1)
 
-    def add(self, entrant: CaseProgress, sign: int) -> None:
-        left = sign * entrant.launches_left()
+    def add(self, progress: CaseProgress, sign: int) -> None:
+        left = sign * progress.launches_left()
         self.launches += left
-        if entrant.launch_s:
+        if progress.launch_s:
             self._timed_launches += left
-            self._timed_s += left * entrant.launch_s
+            self._timed_s += left * progress.launch_s
 
     @property
     def time_s(self) -> float | None:

@@ -1,11 +1,13 @@
-"""What the target `confirm` has yet to launch."""
+"""Launch the recommended cases and their rivals afresh, and put advice on trial."""
 
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from joulefront.cases.case import Allocation
+from joulefront.cases.case import Allocation, Case
 from joulefront.cases.plan import Plan
+from joulefront.search import rounds
+from joulefront.search.strategy import SearchState, Strategy
 from joulefront.search.trials import Trial
 
 
@@ -13,6 +15,9 @@ from joulefront.search.trials import Trial
 class PendingConfirmation:
     launches: Mapping[str, int]  # of recommended cases and their rivals, by case id
     trials: list[tuple[Trial, int]]  # of advice, with their rounds
+
+    def cases_of(self, plan: Plan, allocation: Allocation) -> list[Case]:
+        return [case for case in plan.cases_of(allocation) if case.case_id in self.launches]
 
     def trials_of(self, allocation: Allocation) -> list[tuple[Trial, int]]:
         return [pair for pair in self.trials if pair[0].case.allocation == allocation]
@@ -22,6 +27,14 @@ class PendingConfirmation:
         counts = Counter(
             {key: n + plan.repeats(plan.cases[key]).warmup for key, n in self.launches.items()}
         )
-        for trial, rounds in self.trials:
-            counts[trial.case.case_id] += 2 * rounds
+        for trial, count in self.trials:
+            counts[trial.case.case_id] += 2 * count
         return counts
+
+
+def confirm(state: SearchState, pending: PendingConfirmation) -> Strategy:
+    state.backend.try_knobs(pending.cases_of(state.plan, state.allocation))
+    cases = pending.cases_of(state.plan, state.allocation)
+    yield from rounds.repeat(state, cases, pending.launches)
+    for trial, count in pending.trials_of(state.allocation):
+        yield from trial.hold(state, count)

@@ -1,38 +1,36 @@
 """Which cases of an allocation are profiled, and their launches."""
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from statistics import median
 
 from joulefront.cases.case import Case
 from joulefront.cases.plan import Plan
+from joulefront.decision.basis import comparable
 from joulefront.decision.evaluation import EvaluatedLaunch
 from joulefront.decision.evidence import Evidence
 from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.launch.profiling.pages import moments_s
-from joulefront.runner.recorder import Recorder
-from joulefront.store.records import PROFILE, Launch
+from joulefront.search.strategy import LaunchRequest, OutOfTime, SearchState, Strategy
+from joulefront.store.records import PROFILE, Launch, Profiled
+from joulefront.units import counted
 
-BRIEF_S = 0.1  # below this, starting and the clocks' ticks hide all else
+BRIEF_S = 0.1  # in a shorter launch, a profile shows only start-up and the clocks' ticks
 _START_CPU_S = 0.3  # the most that starting MPI takes
 MOST_PROFILED = 6  # cases of one group, in one allocation
 NOTABLE_BYTES_PER_S = 0.5e9
 DECLARED_RATES = ("gbs", "gflops")
-
-# It takes the phase, the round and, to profile, the moments at which to sample pages.
-Launcher = Callable[[Case, str, int, tuple[float, ...] | None], EvaluatedLaunch]
 
 
 def launch_s(evidence: Evidence) -> float:
     return median(evidence.measured.by_round(WHOLE_LAUNCH).values())
 
 
-def _least_energy(cases: list[Case], evidence: Mapping[str, Evidence]) -> list[Case]:
-    samples = {case.case_id: evidence[case.case_id].measured for case in cases}
-    for basis in samples[cases[0].case_id].kinds:
-        if all(each.count(basis) for each in samples.values()):
-            return [min(cases, key=lambda c: median(samples[c.case_id].by_round(basis).values()))]
-    return []
+def _least_energy(cases: list[Case], evidence: Mapping[str, Evidence]) -> Iterator[Case]:
+    for part in comparable(cases, evidence):
+        energies = (evidence[c.case_id].measured.by_round(part.basis_of(c)) for c in part.cases)
+        medians = [median(each.values()) for each in energies]
+        yield part.cases[medians.index(min(medians))]
 
 
 def worth_profiling(cases: list[Case], evidence: Mapping[str, Evidence]) -> list[Case]:
@@ -88,18 +86,28 @@ def _needs_ceiling(evaluated: EvaluatedLaunch) -> bool:
     )
 
 
-def profile(
-    plan: Plan, case: Case, evidence: Evidence, recorder: Recorder, launch: Launcher
-) -> None:
+def profile(state: SearchState) -> Strategy:
+    plan, backend = state.plan, state.backend
+    if not (cases := plan.unprofiled(state.allocation)):
+        return
+    if chosen := backend.prepare(worth_profiling(cases, state.evidence)):
+        backend.say(f"Profiling {counted(len(chosen), 'case')}, for advice.")
+    try:
+        for case in chosen:
+            yield from _profile_case(state, case)
+    except OutOfTime as end:
+        if end.has_progressed:  # otherwise no later job would get further, so give profiling up
+            raise
+    backend.record(Profiled({plan.fingerprint[c.case_id]: plan.profiles(c) for c in cases}))
+
+
+def _profile_case(state: SearchState, case: Case) -> Strategy:
     """Nodes are probed only for a program that could be near a ceiling, or on a slow node."""
-    made, layout = evidence.asides, case.layout
-    # One probe may meet a passing disturbance, and would then slander its node.
-    probes = 2 if layout.nodes > 1 else 1
-    probes -= sum(c.threads == layout.cpus_per_node for c in recorder.job.ceilings) // layout.nodes
-    while not _is_done(plan, case, made):
+    evidence = state.evidence[case.case_id]
+    made, needs_s = evidence.asides, state.plan.history.launch_s.get(case.case_id, 0)
+    while not _is_done(state.plan, case, made):
         bears_pauses = all(each.verdict[0] == "ok" for each in made)
         moments = moments_s(launch_s(evidence), len(made)) if bears_pauses else ()
-        made.append(launch(case, PROFILE, len(made) + 1, moments))
-        if probes > 0 and _needs_ceiling(made[-1]):
-            recorder.record_ceilings(layout.cpus_per_node)
-            probes -= 1
+        made.append((yield LaunchRequest(case, PROFILE, len(made) + 1, needs_s, (), moments)))
+        if _needs_ceiling(made[-1]):
+            state.backend.probe_ceilings(case.layout.cpus_per_node)

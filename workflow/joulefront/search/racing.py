@@ -6,50 +6,36 @@ from statistics import median
 
 from joulefront.cases.case import Case
 from joulefront.cases.plan import Plan
+from joulefront.decision.basis import Comparable
 from joulefront.decision.evidence import Basis, Evidence
 from joulefront.decision.soundness import Objections, Soundness, groups
-from joulefront.energy.channel import MODELLED
 from joulefront.energy.flags import SHORT
-from joulefront.energy.marks import TIMED, WHOLE_LAUNCH
-from joulefront.energy.totals import best
+from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.stats.racing import has_lost, scatter
-
-
-def _figures(case: Case, evidence: Evidence) -> tuple[Basis, list[float], list[float]] | None:
-    """The basis that it would be ranked on, with its times and energies there."""
-    samples, region = evidence.measured, case.settings.region or TIMED
-    if samples.count(region) < len(samples):
-        region = WHOLE_LAUNCH
-    kinds = [kind for basis, kind in samples.kinds.items() if basis.region == region]
-    if not (kind := best(kinds, uses_gpu=bool(case.layout.gpus))) or SHORT in kind.flags:
-        return None
-    basis = Basis(region, kind.boundary, kind.method == MODELLED)
-    times, energies = (list(samples.by_round(key).values()) for key in (region, basis))
-    return (basis, times, energies) if min(energies) > 0 else None
 
 
 class Race:
     def __init__(self, plan: Plan, evidence: Mapping[str, Evidence]) -> None:
         self._plan, self._evidence = plan, evidence
-        self._cases = [case for case in plan.cases.values() if plan.may_drop(case)]
-        self._yardsticks = {case.untuned_id for case in plan.cases.values() if case.tuning}
+        self._defaults = {case.untuned_id for case in plan.cases.values() if case.tuning}
         self._groups = {case.case_id: group for group in groups(plan) for case in group}
         self._soundness = Soundness(plan, evidence)
         self._objections: dict[str, Objections] = {}  # of the groups examined in this round
 
-    def fingerprint(self, case: Case) -> str:
-        return self._plan.fingerprint[case.case_id]
-
-    def losers(self, running: Iterable[Case]) -> dict[str, Case]:
-        """By case id, the rival that each has lost to."""
+    def losers(self, parts: Iterable[Comparable], running: Iterable[Case]) -> dict[str, Case]:
+        """By case id, the rival that each running case has lost to."""
         self._objections = {}
         # The model knows nothing of clocks, so only cases with equal knobs are set side by side.
         heats: dict[object, list[tuple[Case, list[float], list[float]]]] = defaultdict(list)
-        for case in self._cases:
-            if found := _figures(case, self._evidence[case.case_id]):
+        for part in (part for part in parts if SHORT not in part.kind.flags):
+            for case in filter(self._plan.may_drop, part.cases):
+                samples = self._evidence[case.case_id].measured
+                keys = part.basis.region, part.basis_of(case)
+                times, energies = (list(samples.by_round(key).values()) for key in keys)
                 knobs = (*case.knobs.items(), case.wait == "dvfs")
-                heats[case.group, case.layout.device, knobs, found[0]].append((case, *found[1:]))
-        exposed = {case.case_id for case in running} - self._yardsticks
+                if min(energies) > 0:
+                    heats[part.name, case.layout.device, knobs].append((case, times, energies))
+        exposed = {case.case_id for case in running} - self._defaults
         return dict(pair for heat in heats.values() for pair in self._losers_of(heat, exposed))
 
     def _losers_of(

@@ -1,136 +1,86 @@
-"""Warm up, shuffle each round, and repeat until the intervals are narrow."""
+"""Warm each case up, and launch it once in every shuffled round until its interval is narrow."""
 
-import math
 import random
-import time
-from dataclasses import dataclass
-from itertools import count, takewhile
+from collections.abc import Generator, Mapping
+from itertools import count
 
 from joulefront.cases.case import Case
 from joulefront.cases.plan import DROPPED
-from joulefront.runner.calibration import Calibrator
-from joulefront.runner.progress import Display
-from joulefront.runner.recorder import OutOfTime, Recorder
-from joulefront.search.case_progress import MOST_FAILURES, CaseProgress, Outlook
+from joulefront.decision.basis import Comparable, comparable
+from joulefront.decision.evaluation import EvaluatedLaunch
+from joulefront.decision.soundness import groups
+from joulefront.search.case_progress import CaseProgress, Outlook
 from joulefront.search.racing import Race
-
-TIGHT = 1.2  # a launch is begun only with this many times its last time to spare
-
-
-@dataclass(frozen=True)
-class TimeLimit:
-    ends: float = math.inf  # unix time
-    renewable: bool = False  # another job can follow
-    too_long: str = ""  # set where no later job will be longer: the failure of what cannot fit
-
-    @property
-    def left_s(self) -> float:
-        return self.ends - time.time()
+from joulefront.search.strategy import LaunchRequest, SearchState, Strategy
 
 
-class Rounds:
-    def __init__(
-        self,
-        recorder: Recorder,
-        entrants: list[CaseProgress],
-        display: Display,
-        limit: TimeLimit,
-        race: Race,
-    ) -> None:
-        self._recorder, self._entrants, self._display = recorder, entrants, display
-        self._limit, self._race = limit, race
-        self._calibrator = Calibrator(recorder.job)
-        self._losers: list[tuple[CaseProgress, Case]] = []  # each with the rival that it trails
-        self._done = 0
-        self._has_progressed = False
+def measure(state: SearchState) -> Strategy:
+    state.backend.try_knobs(state.plan.open_cases(state.allocation))
+    yield from repeat(state, state.plan.open_cases(state.allocation))
 
-    def run(self) -> bool:
-        """Whether the time ran out before the work did."""
-        self._entrants = [each for each in self._entrants if not self._retire(each)]
-        self._set_losers_aside()
-        if self._entrants:
-            self._recorder.record_idle()
-        try:
-            for round_ in takewhile(lambda _: self._entrants, count(1)):
-                self._play(round_)
-        except OutOfTime:
-            if (
-                (job := self._recorder.node_group.job)
-                and self._limit.renewable
-                and not self._has_progressed
-            ):
-                self._recorder.fruitless_s = job.ends - job.started
-            self._display.say("Stopping: the job's time or the budget is used up.")
-            return True
-        finally:
-            self._calibrator.save()
-        for entrant, rival in self._losers:
-            self._recorder.close(entrant.case, DROPPED, self._race.fingerprint(rival))
-            self._display.log(f"{entrant.case}: dropped, as it loses to {rival.label}")
-        return False
 
-    def _play(self, round_: int) -> None:
-        """A fresh order in each round turns drift into noise that the intervals see."""
-        players = random.sample(self._entrants, len(self._entrants))
+def repeat(
+    state: SearchState, cases: list[Case], confirming: Mapping[str, int] | None = None
+) -> Strategy:
+    """With `confirming`, each case gets that many fresh launches, and none is dropped."""
+    plan, cases = state.plan, state.backend.prepare(cases)
+    times, race = plan.launch_times(cases), Race(plan, state.evidence)
+    running = [
+        CaseProgress(case, plan.repeats(case), state.evidence[key], times[key], wanted)
+        for case in cases
+        for key, wanted in [(case.case_id, confirming[case.case_id] if confirming else None)]
+    ]
+    losers: dict[str, Case] = {}  # the rival that each has lost to, by case id
+    for round_ in count(1):
+        parts = _compare(state, running)
+        running = [each for each in running if not _retire(state, each)]
+        # A loser comes back if its rival fails later, so none is closed before the rounds end.
+        losers = {} if confirming else race.losers(parts, (each.case for each in running))
+        if not (playing := [each for each in running if each.case.case_id not in losers]):
+            break
+        # A fresh order in each round turns drift into noise that the intervals can see.
+        random.shuffle(playing)
         if round_ == 1:  # a short job may not get through it, so those left behind go first
-            players.sort(key=lambda each: len(each.evidence.measured) - (each.owed or 0))
-        outlook = Outlook(players)
-        self._entrants = [each for each in players if self._take_turn(each, round_, outlook)]
-        self._set_losers_aside()
+            playing.sort(key=lambda each: len(each.evidence.measured) - (each.to_confirm or 0))
+        outlook, finished = Outlook(playing), set[str]()
+        for each in playing:
+            if not (yield from _take_turn(state, each, round_, outlook)):
+                finished.add(each.case.case_id)
+        running = [each for each in running if each.case.case_id not in finished]
+    for case_id, rival in losers.items():
+        state.close(plan.cases[case_id], DROPPED, plan.fingerprint[rival.case_id])
 
-    def _set_losers_aside(self) -> None:
-        """A loser comes back if its rival fails later, so none is closed before the rounds end."""
-        entrants = [*self._entrants, *(entrant for entrant, _ in self._losers)]
-        rivals = self._race.losers(each.case for each in entrants if each.owed is None)
-        self._entrants = [each for each in entrants if each.case.case_id not in rivals]
-        self._losers = [(e, rivals[e.case.case_id]) for e in entrants if e.case.case_id in rivals]
 
-    def _take_turn(self, entrant: CaseProgress, round_: int, outlook: Outlook) -> bool:
-        """Any warm-up, and then one launch. Returns whether the case stays in the rounds."""
-        needed_s = TIGHT * (entrant.launch_s or 0) * (entrant.warmups_left + 1)
-        if self._has_progressed and needed_s > self._limit.left_s:
-            raise OutOfTime
-        while True:
-            self._display.show(self._done, outlook.launches, outlook.time_s, str(entrant.case))
-            outlook.add(entrant, -1)
-            was_warm = not entrant.warmups_left
-            self._launch(entrant, round_)
-            if self._retire(entrant):
-                return False
-            outlook.add(entrant, +1)
-            if was_warm:
-                return True
+def _compare(state: SearchState, running: list[CaseProgress]) -> list[Comparable]:
+    """Tell each case on what figures it would be ranked now."""
+    by_id = {each.case.case_id: each for each in running}
+    wanted = (g for g in groups(state.plan) if any(case.case_id in by_id for case in g))
+    parts = [part for group in wanted for part in comparable(group, state.evidence)]
+    for part in parts:
+        for case in part.cases:
+            if case.case_id in by_id:
+                by_id[case.case_id].compared_in = part
+    return parts
 
-    def _launch(self, entrant: CaseProgress, round_: int) -> None:
-        counted = "measure" if entrant.owed is None else "confirm"
-        phase = "warmup" if entrant.warmups_left else counted
-        too_long = "" if self._has_progressed else self._limit.too_long
-        if (left_s := self._limit.left_s) <= 0 and not too_long:
-            raise OutOfTime
-        judged = self._recorder.launch(entrant.case, phase, round_, max(left_s, 1e-3), too_long)
-        self._done += 1
-        entrant.evidence.add(judged)
-        status, reason = judged.verdict
-        self._display.log(
-            f"{entrant.case}: {phase}, {judged.launch.time_s:.3f} s, {status} {reason}"
-        )
-        if status != "ok":
-            entrant.failures += MOST_FAILURES if too_long and reason == too_long else 1
-            self._display.say(
-                f"{entrant.case}: {status}: {self._recorder.plan.with_log(entrant.case, reason)}"
-            )
-            return
-        entrant.has_worked, entrant.launch_s = True, judged.launch.time_s
-        if entrant.warmups_left:
-            entrant.warmups_left -= 1
-        else:
-            entrant.launches += 1
-            self._has_progressed = True
-            self._calibrator.add(judged)
 
-    def _retire(self, entrant: CaseProgress) -> bool:
-        why = entrant.reason_to_stop()
-        if why and entrant.owed is None:
-            self._recorder.close(entrant.case, why)
-            self._has_progressed = True
-        return why is not None
+def _take_turn(
+    state: SearchState, progress: CaseProgress, round_: int, outlook: Outlook
+) -> Generator[LaunchRequest, EvaluatedLaunch, bool]:
+    """Any warm-up, and then one launch. Returns whether the case stays in the rounds."""
+    while True:
+        phase, left = progress.next_phase, (outlook.launches, outlook.time_s)
+        needs_s = (progress.launch_s or 0) * (progress.warmups_left + 1)
+        outlook.add(progress, -1)
+        progress.add((yield LaunchRequest(progress.case, phase, round_, needs_s, outlook=left)))
+        if _retire(state, progress):
+            return False
+        outlook.add(progress, +1)
+        if phase != "warmup":
+            return True
+
+
+def _retire(state: SearchState, progress: CaseProgress) -> bool:
+    why = progress.reason_to_stop()
+    if why and progress.to_confirm is None:
+        state.close(progress.case, why)
+    return why is not None

@@ -10,14 +10,13 @@ from joulefront.cases.expansion.filling import with_layout
 from joulefront.decision.evaluation import EvaluatedLaunch
 from joulefront.decision.evidence import Evidence
 from joulefront.files import digest
-from joulefront.runner.recorder import Recorder
-from joulefront.search.profiling import Launcher
+from joulefront.search.strategy import LaunchRequest, SearchState, Strategy
 from joulefront.store.records import TRIAL
 
 
 @dataclass(frozen=True)
 class Change:
-    """One that joulefront can make itself."""
+    """A change to a case that joulefront can make itself."""
 
     env: Mapping[str, str] = field(default_factory=dict)
     layout: Mapping[str, int] = field(default_factory=dict)
@@ -69,10 +68,14 @@ class Trial:
             return 0
         return max(self.launches - min(map(len, made)), 0)
 
-    def hold(self, rounds: int, recorder: Recorder, launch: Launcher) -> None:
+    def hold(self, state: SearchState, rounds: int) -> Strategy:
+        if not state.backend.prepare([self.case]):
+            return
+        state.backend.say(f"{self.case}: trying the advice on {self.name}.")
         for side in self.sides:
-            recorder.introduce([side], self.fingerprint_of(side))
+            state.backend.prepare([side], self.fingerprint_of(side))
         for round_ in range(1, rounds + 1):
             for side in random.sample(self.sides, 2):
-                if launch(side, TRIAL, round_, None).verdict[0] != "ok":
+                needs_s = state.plan.history.launch_s.get(self.case.case_id, 0)
+                if (yield LaunchRequest(side, TRIAL, round_, needs_s)).verdict[0] != "ok":
                     return

@@ -13,6 +13,7 @@ from joulefront.store.dependencies import Depended, Inputs
 from joulefront.store.profile import Ceiling, Profile
 
 PROFILE, TRIAL = "profile", "trial"  # phases that say nothing for or against the case itself
+STOPPED = "stopped"  # the outcome of a launch that an observer ended on purpose: it is no failure
 
 RegionRow = tuple[str, str, float, float | None]  # host, name, time_s, cpu_s
 
@@ -71,7 +72,7 @@ class Launch:
     started: float
     time_s: float
     max_rss_bytes: int
-    outcome: str  # ok, failed or timeout; the reading may yet make it invalid
+    outcome: str  # ok, failed, timeout or stopped; the reading may yet make an ok one invalid
     reason: str
     ranks: int
     hosts: list[str]
@@ -124,9 +125,9 @@ class Closed:
     """A case needs no more launches, for as long as the settings in `rule` stand."""
 
     fingerprint: str
-    why: str  # narrow, max, max_time, failed or dropped
+    why: str  # narrow, max, max_time, failed, dropped or untried
     rule: str
-    detail: str = ""  # why it could not be built, or the fingerprint of the rival that it lost to
+    detail: str = ""  # why it was not built or tried, or the fingerprint of the rival it lost to
 
 
 @dataclass

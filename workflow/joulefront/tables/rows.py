@@ -116,8 +116,8 @@ def _identity(plan: Plan, case: Case, evidence: Evidence) -> Row:
         status, reason = evidence.unranked or ("ok", reason)
     if reason and status != UNVERIFIED:
         reason = plan.with_log(case, reason)
-    if (unbuilt := plan.build_failure(case)) and not evidence.measured:
-        status, reason = "failed", unbuilt
+    if not evidence.measured:
+        status, reason = plan.closed_unlaunched(case) or (status, reason)
     return {
         "case_id": case.case_id,
         "program": case.program,

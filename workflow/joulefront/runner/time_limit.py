@@ -1,0 +1,42 @@
+"""When a job must stop launching: at the end of its time, or of its share of the budget."""
+
+import math
+import time
+from dataclasses import dataclass
+
+from joulefront.cases.case import Allocation
+from joulefront.cases.plan import Plan
+from joulefront.runner import budget
+from joulefront.runner.recorder import Recorder
+from joulefront.units import format_duration
+
+
+@dataclass(frozen=True)
+class TimeLimit:
+    ends: float = math.inf  # unix time
+    renewable: bool = False  # another job can follow
+    too_long: str = ""  # where no later job will be longer: why a launch that cannot fit fails
+
+    @property
+    def left_s(self) -> float:
+        return self.ends - time.time()
+
+
+def time_limit(plan: Plan, allocation: Allocation, recorder: Recorder) -> TimeLimit:
+    job, started = recorder.node_group.job, recorder.job.session.started
+    paid_until = started + budget.allowed_s(plan, allocation)
+    if not job:
+        return TimeLimit(paid_until)
+    length_s = job.ends - job.started
+    ends = min(job.ends, paid_until) - min(max(length_s / 20, 10), 120)
+    # With less than a minute's budget beyond it, this job is the last.
+    if not (plan.spec.cluster and plan.spec.cluster.submits and paid_until > job.ends + 60):
+        return TimeLimit(ends)
+    # A job that got nowhere is followed by a longer one, unless something holds the length down.
+    longest_s = plan.spec.cluster.pools[allocation.device].longest_s or math.inf
+    is_longest = (
+        length_s > longest_s - 60
+        or length_s < plan.history.fruitless_s.get(str(allocation), 0) + 30
+    )
+    reason = f"with its warm-up it does not fit in the longest job, of {format_duration(length_s)}"
+    return TimeLimit(ends, renewable=True, too_long=reason if is_longest else "")

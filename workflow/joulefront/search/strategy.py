@@ -1,0 +1,75 @@
+"""What a study's strategy asks for, and what it has to work with."""
+
+from collections.abc import Generator, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+from joulefront.cases.case import Allocation, Case
+from joulefront.cases.plan import Plan
+from joulefront.decision.evaluation import EvaluatedLaunch, Evaluator
+from joulefront.decision.evidence import Evidence, gather
+from joulefront.launch.observers import Observer
+from joulefront.store.records import Closed, Profiled
+
+
+@dataclass(frozen=True)
+class LaunchRequest:
+    case: Case
+    phase: str  # warmup, measure, confirm, profile or trial
+    round: int
+    needs_s: float = 0.0  # the time that must be left for it to be worth starting
+    observers: Sequence[Observer] = ()  # any of them may stop it
+    sample_at_s: tuple[float, ...] | None = None  # given, even if empty, for a profiled launch
+    outlook: tuple[int, float | None] | None = None  # the launches and seconds left, for display
+
+
+Strategy = Generator[LaunchRequest, EvaluatedLaunch, None]
+
+
+class OutOfTime(Exception):
+    """The job's time or the budget is used up. That says nothing against the case."""
+
+    def __init__(self, has_progressed: bool = False) -> None:
+        self.has_progressed = has_progressed  # if not, a next job of this length would not either
+
+
+class Backend(Protocol):
+    """Real nodes, or a recorded sweep. Only the loop calls `launch`."""
+
+    def launch(self, request: LaunchRequest) -> EvaluatedLaunch:
+        """Make the launch and write it to the journal, or raise `OutOfTime`."""
+
+    def try_knobs(self, cases: Iterable[Case]) -> None:
+        """Take the settings that have no effect here out of the plan, whose cases then change."""
+
+    def prepare(self, cases: list[Case], fingerprint: str | None = None) -> list[Case]:
+        """Build the cases, and return those that can be launched.
+
+        A case that is not in the plan needs a `fingerprint`.
+        """
+
+    def probe_ceilings(self, threads: int) -> None:
+        """Measure what the nodes can do at most, unless this job has."""
+
+    def record(self, conclusion: Closed | Profiled) -> None:
+        """Write down what a strategy has concluded, so that no later job does it again."""
+
+    def say(self, text: str) -> None: ...
+
+
+@dataclass
+class SearchState:
+    """All of it comes from the journal, so a new job goes on where the last one stopped."""
+
+    plan: Plan
+    allocation: Allocation
+    backend: Backend
+
+    @cached_property
+    def evidence(self) -> dict[str, Evidence]:
+        """By case id. A strategy adds the launches that it is told of."""
+        return gather(Evaluator(self.plan).launches())
+
+    def close(self, case: Case, why: str, detail: str = "") -> None:
+        self.backend.record(self.plan.closed(case, why, detail))
