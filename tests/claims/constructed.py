@@ -9,9 +9,9 @@ import yaml
 from joulefront.cases.expansion.expand import expand
 from joulefront.cases.spec import Spec
 from joulefront.cases.target import Computer
-from joulefront.claims.judging import assess
-from joulefront.claims.reading import read_claims
-from joulefront.claims.tables import Tables
+from joulefront.claims.assessment import assess
+from joulefront.claims.claim_files import read_claims
+from joulefront.claims.subjects import StudyTables
 from joulefront.config.site import Site
 from joulefront.schedulers.slurm.commands import Shape
 from joulefront.store.parquet import write_table
@@ -111,7 +111,7 @@ class Constructed(constructed.Study):
         return path
 
     def assessed(self, *claims):
-        return assess(claims, Tables(self.write()))
+        return assess(claims, StudyTables(self.write()))
 
     def verdict(self, **claim):
         """The row of one claim, with its evidence."""

@@ -3,12 +3,12 @@
 import pytest
 
 from claims.constructed import MODELLED, NOISY, STEADY, Constructed
-from joulefront.claims.reading import read_claims
+from joulefront.claims.claim_files import read_claims
 from joulefront.config.study import Study
 from joulefront.literature.ingest import read
 from joulefront.pipeline.resolve import literature_files
 
-FOUNDING = {filed.name: filed for filed in read_claims([])}
+FOUNDING = {stated.name: stated for stated in read_claims([])}
 
 
 def by(factor, level):
@@ -87,7 +87,7 @@ def row_of(tables, name):
 def test_every_claim_is_covered_and_every_founding_work_has_one():
     assert OF_CASES.keys() | OF_BAGS.keys() == FOUNDING.keys()
     works = {work.iri for work in read(literature_files(Study())).works}
-    assert {filed.works[0] for filed in FOUNDING.values()} == works
+    assert {stated.works[0] for stated in FOUNDING.values()} == works
 
 
 @pytest.mark.parametrize("name", FOUNDING)

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from joulefront.claims.reading import read_claims
+from joulefront.claims.claim_files import read_claims
 from joulefront.errors import BadInput
 from support import ROOT
 

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 
 from claims.constructed import MODELLED, Constructed
 from joulefront.claims import graph
-from joulefront.claims.results import judge
+from joulefront.claims.outputs import assess_study
 from joulefront.cli import app
 from joulefront.report.blocks import Cell, Plot, Table
 from joulefront.report.drawing import drawn
@@ -114,7 +114,7 @@ def test_the_ready_queries_give_what_the_tables_hold(judged, knowledge):
 def test_a_large_graph_keeps_every_result_and_the_launches_of_the_evidence(tables, monkeypatch):
     monkeypatch.setattr(graph, "MOST_LAUNCHES", 10)
     own = fill(tables)
-    judge(tables.write(), founding=own)
+    assess_study(tables.write(), founding=own)
     found = rdflib.Graph().parse(tables.folder / "knowledge.ttl")
     counts = [len(set(found.subjects(RDF.type, kind))) for kind in (JF.Result, JF.Launch)]
     assert counts == [6, 14]
@@ -147,7 +147,7 @@ def test_a_measured_study_is_judged(study):
         "steps": claim | {"quantity": "{solver steps}"},
         "joules": claim | {"quantity": "energy_j"},
     }
-    steps, joules = judge(study.results, founding=study.write("own.yaml", own))[::-1]
+    steps, joules = assess_study(study.results, founding=study.write("own.yaml", own))[::-1]
     assert [steps[name] for name in ("verdict", "high", "n", "paired")] == [
         "consistent",
         0.25,

@@ -7,8 +7,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from damage import damaged, seeded
+from joulefront.claims.claim_files import read_claims
 from joulefront.claims.formula import Formula
-from joulefront.claims.reading import read_claims
 from joulefront.errors import BadInput
 
 FIGURES = {"time_s": 3.0, "latency.bcast.8": -7.0, "my name": 0.5, "e5": 11.0, "abs": 13.0}
@@ -73,4 +73,4 @@ def test_a_damaged_file_gives_claims_or_a_message_that_names_it(tmp_path, data):
     except BadInput as error:
         assert str(error).startswith(str(path))
     else:
-        assert claims and all(filed.claim.bounds_in_words() for filed in claims)
+        assert claims and all(stated.claim.bounds_in_words() for stated in claims)

@@ -7,13 +7,14 @@ import socket
 
 import pytest
 from bench.literature_files import Work, written
-from rdflib import XSD, Graph, Literal, URIRef
+from rdflib import Graph, Literal, URIRef
 from typer.testing import CliRunner
 
 from joulefront.cli import app
 from joulefront.errors import BadInput
 from joulefront.literature.graph import load_graph, write_turtle
 from joulefront.literature.query import find_query, ready_queries
+from joulefront.literature.vocabulary import XSD
 from literature.samples import WORK, read_texts, titles
 
 ODD = '=1+1 "} ; DROP ALL # \\ <b>'
@@ -73,6 +74,7 @@ def test_a_query_as_text_or_file_knows_the_graphs_prefixes(tmp_path):
     ]
 
 
+@pytest.mark.filterwarnings("ignore:Parsing weird boolean")
 def test_a_query_sees_named_graphs_and_gives_each_term_as_it_is(tmp_path):
     terms = '"maybe"^^xsd:boolean, "2020-01-02T03:04:05Z"^^xsd:dateTime, 1.5, "INF"^^xsd:double'
     path = tmp_path / "a #%20.trig"

@@ -1,5 +1,5 @@
 from joulefront.claims import STAMP
-from joulefront.claims.reading import founding_file
+from joulefront.claims.claim_files import founding_file
 
 
 rule claims:

@@ -2,4 +2,4 @@
 
 # In a results folder.
 LITERATURE_GRAPH = "state/literature.ttl"
-STAMP = "state/claims.done"  # the workflow's word that the verdicts are those of the config
+STAMP = "state/claims.done"  # exists while the verdicts are those of the config's claims

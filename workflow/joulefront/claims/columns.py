@@ -48,19 +48,19 @@ def numbers(table: str) -> list[str]:
 
 
 def outcomes(table: str) -> set[str]:
-    """Columns that chance has a part in, so that choosing rows by them flatters the choice."""
+    """The columns that vary by chance. Choosing rows by one of them biases a comparison."""
     tables = ("cases",) if is_of_cases(table) else (table,)
     found = {name for each in tables for name in _typed(each, pa.float64(), pa.bool_())}
     return found - {"deadline_s", "contention_measured", *_SETTINGS}
 
 
 def selectable(table: str) -> list[str]:
-    """Of a table whose rows do not stand for cases."""
+    """The names that can select rows of a table whose rows do not stand for cases."""
     return [*SCHEMAS[table].names, *(Bag.model_fields if table in OF_BAGS else ())]
 
 
 def rest_on_energy(table: str, names: Iterable[str]) -> bool:
-    """A metric never does: it is what the program printed, and not the model's."""
+    """Whether any of the columns depends on energy. A metric that a program printed does not."""
     columns = {*SCHEMAS[table].names, *schemas.CASES.names} - set(_SETTINGS)
     return any(_RESTS_ON_ENERGY.fullmatch(name) for name in names if name in columns)
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 from joulefront.claims import columns
+from joulefront.claims.claim_files import StatedClaim
 from joulefront.claims.matching import Match, Untestable
-from joulefront.claims.reading import Filed
-from joulefront.claims.tables import Samples, Subject, Tables
+from joulefront.claims.subjects import Samples, StudyTables, Subject
 from joulefront.config.claims import number
 from joulefront.errors import suggestion
 from joulefront.stats.binomial import median_rank
@@ -36,7 +36,7 @@ class Figure:
 
     @property
     def reach(self) -> tuple[float, float] | None:
-        """Of the interval, down and up from the value."""
+        """How far the interval reaches below and above the value."""
         if self.low is None or self.high is None:
             return None
         return self.value - self.low, self.high - self.value
@@ -50,12 +50,12 @@ def _exp(power: float) -> float:
     return math.exp(min(power, 700))
 
 
-class Gauge:
+class FigureCalculator:
     """Works out one claim's figures."""
 
-    def __init__(self, filed: Filed, tables: Tables) -> None:
-        self._claim, self._formula, self._tables = filed.claim, filed.formula, tables
-        self._scattered = columns.outcomes(filed.claim.table)
+    def __init__(self, stated: StatedClaim, tables: StudyTables) -> None:
+        self._claim, self._formula, self._tables = stated.claim, stated.formula, tables
+        self._scattered = columns.outcomes(stated.claim.table)
         self._known: dict[Subject, Figure] = {}
 
     def of(self, match: Match) -> Figure:
@@ -173,7 +173,7 @@ def widened(figure: Figure, comparisons: int, is_ratio: bool) -> Figure:
 
 
 def mean_of(figures: Sequence[Figure], is_ratio: bool, independent: bool) -> Figure:
-    """Errors add in quadrature; or in full, if the figures have a baseline in common."""
+    """The mean. Errors add in quadrature, or in full if the figures share a baseline."""
     if len(figures) == 1:
         return figures[0]
     if is_ratio:

@@ -60,7 +60,7 @@ class Formula:
         return isinstance(self._root, ast.Name)
 
     def values(self, figures: Mapping[str, ArrayLike]) -> list[float]:
-        """For each launch, where figures are lists. Dividing by 0 gives no finite number."""
+        """Evaluate the formula, for each launch if figures are lists. x / 0 is not finite."""
         with np.errstate(all="ignore"):
             return list(np.atleast_1d(self._values(self._root, figures)).tolist())
 
@@ -78,7 +78,7 @@ class Formula:
         return float(ast.literal_eval(node))
 
     def unit(self, units: Mapping[str, str | None]) -> str | None:
-        """From those of the names: `J*s`, `J/s`, empty for a pure number, None if unknown."""
+        """The formula's unit, such as `J*s`. It is empty for a pure number and None if unknown."""
         if any(units[name] is None for name in self.names):
             return None
         powers = self._powers(self._root, units)

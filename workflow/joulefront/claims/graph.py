@@ -10,8 +10,8 @@ from urllib.parse import quote
 from rdflib import RDF, Literal, URIRef
 
 from joulefront import secrets
-from joulefront.claims.judging import Assessment
-from joulefront.claims.tables import Tables
+from joulefront.claims.assessment import Assessment
+from joulefront.claims.subjects import StudyTables
 from joulefront.energy.channel import MODELLED
 from joulefront.files import digest
 from joulefront.literature.graph import Triple, write_turtle
@@ -95,8 +95,8 @@ def _quantity(row: Row) -> Row:
     }
 
 
-class _Study:
-    def __init__(self, tables: Tables) -> None:
+class _StudyGraph:
+    def __init__(self, tables: StudyTables) -> None:
         self._tables = tables
         config = tables.spec.config if tables.spec else None
         self._config_text = secrets.MARKER.sub(r"${\1}", json.dumps(config))
@@ -222,8 +222,12 @@ def _cases(evidence: Iterable[Row]) -> list[str]:
     )
 
 
-def _cases_with_launches(assessments: Sequence[Assessment], tables: Tables) -> list[str]:
-    """Each claim's most telling match, and then as many more cases as fit, evidence first."""
+def _cases_with_launches(assessments: Sequence[Assessment], tables: StudyTables) -> list[str]:
+    """Choose the cases whose launches go into the graph.
+
+    Those of each claim's deciding match always do. Other evidence comes next, and then the other
+    cases, up to MOST_LAUNCHES.
+    """
     by_place = [
         row for at in range(MOST_EVIDENCE) for a in assessments for row in a.evidence[at : at + 1]
     ]
@@ -236,9 +240,9 @@ def _cases_with_launches(assessments: Sequence[Assessment], tables: Tables) -> l
     return chosen
 
 
-def write_claims(assessments: Sequence[Assessment], tables: Tables, file: IO[bytes]) -> None:
+def write_claims(assessments: Sequence[Assessment], tables: StudyTables, file: IO[bytes]) -> None:
     """Write the claims, their verdicts and the study's measurements as Turtle."""
-    study, case_ids = _Study(tables), _cases_with_launches(assessments, tables)
+    study, case_ids = _StudyGraph(tables), _cases_with_launches(assessments, tables)
     launches: dict[str, list[URIRef]] = {}
     for row in tables.launches(case_ids, ["launch_id", "case_id"]).to_pylist():
         launches.setdefault(row["case_id"], []).append(_node("launch", row["launch_id"]))

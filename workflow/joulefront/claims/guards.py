@@ -1,18 +1,18 @@
-"""What may not count as evidence, whoever wrote the claim."""
+"""The checks that keep modelled, emulated or unlike measurements from counting as evidence."""
 
 from collections.abc import Iterator
 
 from joulefront.claims import columns
+from joulefront.claims.claim_files import StatedClaim
 from joulefront.claims.matching import Match, Untestable
-from joulefront.claims.reading import Filed
-from joulefront.claims.tables import Subject, Tables
+from joulefront.claims.subjects import StudyTables, Subject
 from joulefront.config.claims import Claim
 from joulefront.energy.channel import COUNTER, INTEGRATED, MODELLED
 from joulefront.energy.totals import covers_gpu
 from joulefront.workloads.catalogue import BENCHMARKS
 
 _GPU_LEVELS = {"gpu", "cuda", "acc", "openacc", "hip", "nccl", "offload"}
-# Of the warnings of a case, and of a bag.
+# These words mark a warning of a case, and one of a bag.
 _IDLE_CARD, _FLAGGED = "drew no more than at idle", "Energy is flagged"
 
 
@@ -21,9 +21,9 @@ def _chooses_by_energy(claim: Claim) -> bool:
     return claim.table == "recommendations" or columns.rest_on_energy(claim.table, names)
 
 
-def is_about_energy(filed: Filed) -> bool:
-    claim = filed.claim
-    is_one = columns.rest_on_energy(claim.table, filed.formula.names)
+def is_about_energy(stated: StatedClaim) -> bool:
+    claim = stated.claim
+    is_one = columns.rest_on_energy(claim.table, stated.formula.names)
     return is_one or "energy" in claim.about or _chooses_by_energy(claim)
 
 
@@ -32,13 +32,13 @@ def gpus_of(subject: Subject) -> int:
 
 
 class Guards:
-    def __init__(self, filed: Filed, tables: Tables) -> None:
-        self._claim, self._tables = filed.claim, tables
-        self.is_about_energy = is_about_energy(filed)
-        self._chooses_by_energy = _chooses_by_energy(filed.claim)
+    def __init__(self, stated: StatedClaim, tables: StudyTables) -> None:
+        self._claim, self._tables = stated.claim, tables
+        self.is_about_energy = is_about_energy(stated)
+        self._chooses_by_energy = _chooses_by_energy(stated.claim)
         self._is_of_a_region = self._claim.table == "cases" and any(
             name in columns.SAMPLED or name in columns.outcomes("cases")
-            for name in filed.formula.names
+            for name in stated.formula.names
         )
 
     def check(self, match: Match) -> None:
@@ -95,7 +95,7 @@ class Guards:
             raise Untestable("its energy leaves out the GPU")
 
     def doubts(self, matches: list[Match]) -> Iterator[str]:
-        """What does not bar a verdict, but must stand beside it."""
+        """The caveats that do not prevent a verdict but must be shown with it."""
         rows = [side.row for match in matches for side in match.sides]
         flags = {flag for row in rows for flag in (row.get("energy_flags") or "").split(",")}
         if self.is_about_energy and (named := sorted(filter(None, flags))):

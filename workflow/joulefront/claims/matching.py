@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from joulefront.claims import columns
-from joulefront.claims.tables import Subject
+from joulefront.claims.subjects import Subject
 from joulefront.config.claims import Claim, Condition, is_level, number
 from joulefront.store.parquet import Row
 
@@ -43,7 +43,7 @@ def noun(claim: Claim) -> str:
 
 
 def selected(claim: Claim, subjects: Sequence[Subject]) -> list[Subject]:
-    """Narrowed one condition at a time, so as to name the one that nothing meets."""
+    """Apply the claim's conditions one at a time, so as to name the one that no row meets."""
     if not subjects:
         is_narrowed = claim.select and claim.table in columns.BY_LAUNCH
         which = f" with {in_words(claim.select)}" if is_narrowed else ""
@@ -87,7 +87,7 @@ class Matcher:
         if not claim.against:
             return [Match(each, None) for each in chosen]
         for name in claim.match or ():
-            if not any(name in each.row for each in chosen):  # or all would seem to share it
+            if not any(name in each.row for each in chosen):  # or else all rows would match
                 hint = _misspelt([name], self._subjects)
                 raise Untestable(f"no selected {noun(claim)} has the '{name}' to match{hint}")
         baselines = {key: self._best(alike) for key, alike in self._candidates().items()}
@@ -120,8 +120,7 @@ class Matcher:
         return candidates
 
     def choices(self) -> int:
-        """Where rows are chosen by how they did, the number of matches that chance could have
-        led to; else 1."""
+        """How many matches chance could have chosen, if rows are chosen by their results; or 1."""
         if not self._by_chance:
             return 1
         pool = [e for e in self._subjects if meets(e.row, self._claim.select, self._by_chance)]

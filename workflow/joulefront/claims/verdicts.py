@@ -13,7 +13,7 @@ _ORDER = (CONTRADICTED, INCONCLUSIVE, CONSISTENT)
 
 
 @dataclass(frozen=True)
-class Finding:
+class FigureVerdict:
     verdict: str
     figure: Figure
     match: Match | None = None  # None for several matches together
@@ -29,8 +29,8 @@ def verdict_on(figure: Figure, threshold: Bounds) -> str:
     return INCONCLUSIVE
 
 
-def _support(finding: Finding, threshold: Bounds) -> tuple[int, float]:
-    """Its verdict, and then how far inside the threshold its value lies."""
+def _support(finding: FigureVerdict, threshold: Bounds) -> tuple[int, float]:
+    """A sort key: the verdict, and then how far inside the threshold the value lies."""
     lower, upper, value = threshold.lower, threshold.upper, finding.figure.value
     room = min(
         math.inf if lower is None else value - lower, math.inf if upper is None else upper - value
@@ -40,7 +40,7 @@ def _support(finding: Finding, threshold: Bounds) -> tuple[int, float]:
 
 def decide(
     claim: Claim, figures: Sequence[tuple[Match, Figure]], choices: int
-) -> tuple[Finding, list[Finding]]:
+) -> tuple[FigureVerdict, list[FigureVerdict]]:
     """The claim's verdict, and that of each match with the most telling first.
 
     One match can contradict `all` or bear out `any`. Many matches give chance many tries at that,
@@ -49,9 +49,9 @@ def decide(
     by_one = {"all": CONTRADICTED, "any": CONSISTENT}.get(claim.combine)
     by_all = CONSISTENT if by_one == CONTRADICTED else CONTRADICTED
 
-    def finding(figure: Figure, comparisons: int, match: Match | None = None) -> Finding:
+    def finding(figure: Figure, comparisons: int, match: Match | None = None) -> FigureVerdict:
         wide = widened(figure, comparisons, claim.is_ratio)
-        return Finding(verdict_on(wide, claim), wide, match)
+        return FigureVerdict(verdict_on(wide, claim), wide, match)
 
     findings = []
     for match, figure in figures:

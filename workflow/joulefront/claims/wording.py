@@ -17,7 +17,7 @@ def summary(rows: Sequence[Row]) -> str:
 
 
 def _number(value: float, row: Row) -> str:
-    """With as many digits as tell it from the threshold."""
+    """Format a value with enough digits to tell it from the threshold."""
     ends = {row["threshold_low"], row["threshold_high"]} - {value}
     digits = next((n for n in range(3, 17) if float(f"{value:.{n}g}") not in ends), 17)
     return f"{float(f'{value:.{digits}g}'):,.{max(digits, 9)}g}"

@@ -21,11 +21,11 @@ def claims(
     from joulefront.machine.locks import machine
 
     with machine(alone=False):
-        from joulefront.claims.results import judge
+        from joulefront.claims.outputs import assess_study
         from joulefront.claims.wording import lines, tally
         from joulefront.store.ownership import require_replaceable
 
         written = ("knowledge.ttl", "tables/claims.parquet", "tables/claim_evidence.parquet")
         require_replaceable((results / name for name in written), "judge a copy of the results")
-        rows = judge(results, claims or (), founding)
+        rows = assess_study(results, claims or (), founding)
     emit(as_json, {"verdicts": tally(rows), "claims": rows}, "\n".join(lines(rows)))

@@ -20,12 +20,12 @@ def as_csv(answer: Answer) -> str:
 
 
 def _no_formula(cell: Cell) -> Cell:
-    """A spreadsheet takes a cell for a formula by its first character, unless a quote leads."""
+    """Put a quote before text that a spreadsheet would otherwise run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip()[:1] in [*"=+-@"] else cell
 
 
 def as_table(answer: Answer) -> str:
-    """Long text wraps, but an IRI stays whole, to be copied."""
+    """Wrap long text, but keep each IRI on one line so that it can be copied."""
     rows = [answer.columns, ["-" * len(name) for name in answer.columns], *answer.rows]
     lines = (line for row in rows for line in zip_longest(*map(_lines, row), fillvalue=""))
     return "\n".join([*table_lines(lines), counted(len(answer.rows), "row")])

@@ -46,7 +46,7 @@ def _keys(works: list[Row]) -> list[str]:
 
 
 def _made_key(work: Row) -> str:
-    """As in `supalov2014optimizing`."""
+    """Make a key from the first author, the year and the title, as `supalov2014optimizing`."""
 
     def words(text: str) -> list[str]:
         letters = unicodedata.normalize("NFKD", text.lower())
@@ -100,7 +100,7 @@ def _fields(work: Row, kind: str, venue: str) -> Iterator[tuple[str, str]]:
 
 
 def _own_address(work: Row) -> str:
-    """So that a work without a DOI still merges with its source."""
+    """The IRI of a work without a DOI, so that its export merges with the original record."""
     iri: str = work["work_id"]
     return iri if iri.startswith("https:") and not work["doi"] else ""
 

@@ -101,7 +101,7 @@ def _statements(works: list[Work], background: Background) -> Iterator[Statement
     written: set[Statement] = set()
 
     def once(statements: Iterable[Statement]) -> Iterator[Statement]:
-        """For what several works may say: the name of an author or of a concept."""
+        """Skip statements that are already written, such as the name of a shared author."""
         for statement in statements:
             if statement not in written:
                 written.add(statement)
@@ -119,7 +119,7 @@ def _statements(works: list[Work], background: Background) -> Iterator[Statement
 
 
 def _makers(work: Work, ids: dict[str, str]) -> dict[Statement, set[int]]:
-    """Each statement, with every work under its one IRI, and the entries that make it."""
+    """Map each statement to the entries that make it. Works are named by their merged IRIs."""
     makers: dict[Statement, set[int]] = defaultdict(set)
     for index, (_, record) in enumerate(work.entries):
         for statement in record.statements:
@@ -162,7 +162,7 @@ def _attributions(work: Work, makers: dict[Statement, set[int]]) -> Iterator[Sta
     records = [_record_iri(entry) for entry in work.entries]
     stem = own_iri("statement", work.iri)
     for number, ((subject, predicate, value), indexes) in enumerate(makers.items()):
-        # What is said of an author goes with the link to the author.
+        # Statements about an author need no source of their own: the link to the author has one.
         if subject == work.iri and len(indexes) < len(records):
             node = f"{stem}-{number}"
             yield Statement(node, RDF + "type", Iri(RDF + "Statement"))

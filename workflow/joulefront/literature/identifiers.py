@@ -33,7 +33,7 @@ def parse_doi(text: str) -> str | None:
 
 
 def checked_doi(text: str) -> str:
-    """The text as it is, or a ValueError."""
+    """Return the text unchanged, or raise ValueError if it is no DOI."""
     if not parse_doi(text):
         raise ValueError(text)
     return text
@@ -99,5 +99,5 @@ def _with_check_digit(digits: str) -> str:
 
 
 def own_iri(kind: str, *parts: object) -> str:
-    """A name for a thing that has none, the same in every run."""
+    """Make an IRI for a thing that has none. The same parts always give the same IRI."""
     return f"{OWN}{kind}:{digest(parts)}"

@@ -51,7 +51,7 @@ class Library:
 
     @property
     def records(self) -> int:
-        """Before merging, but with the pages of one record joined."""
+        """The number of records before merging. The pages of one record count once."""
         firsts = (sum(not r.is_later_page for _, r in work.entries) for work in self.works)
         return sum(max(1, count) for count in firsts)
 
@@ -111,7 +111,7 @@ def write(library: Library, folder: Path, graph_file: Path) -> dict[str, int]:
 
 
 def _sources(paths: Sequence[Path]) -> Iterator[Source]:
-    """Results get published, so they show a file's folder only where its name is ambiguous."""
+    """Name each file. Results get published, so a folder shows only if two names are equal."""
     distinct = list(dict.fromkeys(paths))
     uses = Counter(path.name for path in distinct)
     for path in distinct:
@@ -120,7 +120,7 @@ def _sources(paths: Sequence[Path]) -> Iterator[Source]:
 
 
 def _doubts(work: Work) -> Iterator[Notice]:
-    """A missing title, and disagreement on what a work is cited by."""
+    """Warn if a work has no title, or if its records differ in title, year or DOI."""
     stated: dict[str, list[tuple[Entry, str]]] = {"title": [], "year": [], "doi": []}
     for entry in work.entries:
         found = map(entry.record.texts, (DCT + "title", FABIO + "hasPublicationYear"))
@@ -140,7 +140,7 @@ def _doubts(work: Work) -> Iterator[Notice]:
 
 
 def _same_title(one: str, other: str) -> bool:
-    """Exports differ in capitals, in punctuation and in whether they add the subtitle."""
+    """Compare two titles, ignoring capitals, punctuation and a subtitle that only one has."""
 
     def letters(title: str) -> str:
         return re.sub(r"\W", "", title.casefold())

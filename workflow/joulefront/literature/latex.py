@@ -1,7 +1,7 @@
 """Between LaTeX, as bibliographies use it, and plain text.
 
-pylatexenc gives the tables of symbols. Its converter drops unknown commands and all that follows
-a bare %, so the converting is done here.
+pylatexenc gives the tables of symbols. Its converter is not used: it drops unknown commands and
+all that follows a bare %, and it takes over a hundred times as long.
 """
 
 import re
@@ -142,7 +142,7 @@ def _commands() -> Any:
 
 
 def encode(text: str, keep_capitals: bool = False) -> str:
-    """LaTeX that prints the text. A formula of known symbols stays one; nothing else is run."""
+    """Escape text for LaTeX. Only a formula made of known symbols is left for LaTeX to run."""
 
     def encoded(token: re.Match[str]) -> str:
         if formula := token["formula"]:
@@ -170,7 +170,7 @@ def _is_harmless(formula: str) -> bool:
 
 @cache
 def _letter(letter: str) -> str:
-    """ASCII where that reads back the same, since BibTeX itself cannot sort or shorten UTF-8."""
+    """Write a letter as a LaTeX command if that decodes back to it: BibTeX cannot sort UTF-8."""
     from pylatexenc.latexencode import get_builtin_uni2latex_dict
 
     if letter.isascii():

@@ -1,4 +1,4 @@
-"""Records become works: by DOI or another identifier, never by title."""
+"""Merge records into works by DOI or another identifier, never by title."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from joulefront.literature.identifiers import doi_iri, parse_doi
-from joulefront.literature.record import Record
+from joulefront.literature.record import Facts, Record
 from joulefront.literature.vocabulary import DATACITE, SEMOPENALEX
 
 
@@ -34,7 +34,7 @@ class Work:
     entries: list[Entry]
 
 
-def dois(record: Record) -> list[str]:
+def dois(record: Record | Facts) -> list[str]:
     return [doi for text in record.texts(DATACITE + "doi") if (doi := parse_doi(text))]
 
 
@@ -53,7 +53,7 @@ def merge(entries: list[Entry]) -> list[Work]:
         for identifier in {record.subject, *record.identifiers}:
             holders[identifier].append(record.subject)
     for identifier in sorted(holders):
-        # Catalogues reuse ISBNs, so two DOIs outweigh one.
+        # Catalogues reuse ISBNs, so a shared identifier does not join records whose DOIs differ.
         if len({root for root in map(groups.root, holders[identifier]) if groups.dois[root]}) < 2:
             groups.join(holders[identifier])
 

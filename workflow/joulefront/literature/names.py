@@ -81,7 +81,7 @@ def add_names(
 
 
 def protected(source: str, decode: Callable[[str], str] = tidy) -> str:
-    """The decoded text, in which what stood in braces will not be split."""
+    """Decode a list of names, and mark what stood in braces so that it is not split later."""
 
     def between(text: str) -> str:
         return decode(f"{_BRACED}{text} ")[1:] + " " * text.endswith((" ", "~"))
@@ -123,7 +123,7 @@ def _is_braced_list(text: str) -> bool:
 
 
 def _plain(text: str) -> list[Agent]:
-    """The names of a text that is all `Family, Given A.`, which most are. It saves time only."""
+    """A fast path for a list in which every name is `Family, Given A.`. Others give nothing."""
     names = text.split(" and ")
     is_plain = all(map(_PLAIN.fullmatch, names)) and not _NOT_PLAIN.search(text)
     return [*map(Agent, names)] if is_plain else []
@@ -274,7 +274,7 @@ def _kind(part: str) -> str:
 
 
 def _is_initials(text: str, surely: bool = False) -> bool:
-    """Two or three capitals may also be a name, as in Wei LI, unless they have no vowel."""
+    """Whether a text is initials. With `surely`, capitals with a vowel (Wei LI) are a name."""
     if text.isupper() and text.isalpha() and 1 < len(text) <= 3:
         return not surely or not re.search("[AEIOUY]", text)
     return text[:1].isupper() and bool(_INITIALS.fullmatch(text))
@@ -289,7 +289,7 @@ def _lacks_separators(name: str) -> bool:
 
 
 def _agent(parts: list[str], is_bibtex: bool, initials_last: bool) -> Agent:
-    """From a family name, a given name and suffixes. Without a given name, the first is whole."""
+    """Make an agent of a family name, a given name and suffixes, or of one undivided name."""
     name, given, *suffixes = parts if parts[1:] else [*parts, ""]
     kind = _kind(name)
     if not given and (kind in "BG" or (name.endswith(_BRACED) and " " not in name)):

@@ -40,7 +40,7 @@ class Answer(NamedTuple):
 
 
 def ready_queries() -> dict[str, str]:
-    """Each name with its description, which is the first line of its file."""
+    """The name of each ready query, with the description on the first line of its file."""
     return {
         path.stem: path.read_text(encoding="utf-8").partition("\n")[0].lstrip("# ")
         for path in sorted(_READY.glob("*.rq"))
@@ -97,10 +97,11 @@ def _declared_prefixes(graph: Path) -> dict[str, str]:
 
 
 def _require_local(query: str, name: str, prefixes: dict[str, str]) -> None:
-    """Let the engine's own parser decide, on a copy in which SERVICE and FROM are misspelt.
+    """Refuse a query that is too large, that would change the graph, or that would read another.
 
-    In a name, a string or a comment the misspelling does no harm; as a keyword it cannot parse.
-    An update never parses as a query.
+    The engine parses a copy in which SERVICE and FROM are misspelt. The copy still parses if
+    those words are only in names, strings or comments, and fails if one is a keyword. An update
+    such as LOAD never parses as a query.
     """
 
     def misspelt(text: str) -> str:

@@ -1,4 +1,4 @@
-"""What a reader is given, and what it yields."""
+"""The file that a format's reader is given, and the records and problems that it yields."""
 
 import re
 import unicodedata
@@ -47,12 +47,12 @@ class Document:
         return self.text[:_OPENING_LETTERS].lstrip()
 
     def opens_with(self, line_start: re.Pattern[str]) -> bool:
-        """Whether one of the first lines starts so; a title or damage may come before it."""
+        """Whether one of the first 40 lines matches. A title may come before the records."""
         return any(line_start.match(line.strip()) for line in self.opening.splitlines()[:40])
 
 
 def tidy(text: str) -> str:
-    """A value on one line, in one spelling, and fit to be written as UTF-8."""
+    """Put a value on one line, in Unicode's NFC, without invisible or invalid characters."""
     if not text.isprintable():
         text = _SURROGATE.sub("\N{REPLACEMENT CHARACTER}", _INVISIBLE.sub("", text))
     return unicodedata.normalize("NFC", " ".join(text.split()))
@@ -69,7 +69,7 @@ def deepest(brackets: Iterable[str]) -> int:
 
 
 class Lines:
-    """The line of a place in a text. It counts from the last place asked for, so ask in order."""
+    """Finds the line of a position in a text. It is fastest when asked in the text's order."""
 
     def __init__(self, text: str) -> None:
         self._text, self._place, self._line = text, 0, 1
@@ -134,11 +134,11 @@ class Record:
                 self.statements.append(Statement(self.subject, intern(predicate), value))
 
     def texts(self, predicate: str) -> list[str]:
-        """For a few look-ups; `Facts` is quicker for many."""
+        """The work's values for a predicate, as text. For many look-ups, use `Facts`."""
         return [text_of(v) for s, p, v in self.statements if p == predicate and s == self.subject]
 
     def add_agents(self, predicate: str, agents: list[Agent]) -> None:
-        """Namesakes in other works stay distinct, unless an IRI says that they are one."""
+        """Link the work to its agents. An agent without an IRI gets one that is new to it."""
         for position, (name, is_body, iri, is_unclear) in enumerate(agents, 1):
             node = iri or own_iri("agent", self.subject, predicate, position, name)
             self.add(predicate, Iri(node))
@@ -172,7 +172,7 @@ def text_of(value: Value) -> str:
     return value[0] if isinstance(value, tuple) else str(value)
 
 
-class Triples(NamedTuple):
+class RdfSummary(NamedTuple):
     """The number of distinct statements in an RDF file, and those that are not about a work."""
 
     total: int
@@ -197,9 +197,9 @@ class Problem(NamedTuple):
     message: str
 
 
-Item = Record | Problem | Page | Triples
+Item = Record | Problem | Page | RdfSummary
 
 
 def excerpt(text: str) -> str:
-    """Enough of a line to find it by, safe to print."""
+    """The start of a text, quoted and escaped for a message."""
     return repr(text if len(text) <= 60 else text[:57] + "...")

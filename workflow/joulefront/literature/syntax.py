@@ -1,4 +1,4 @@
-"""What Turtle and SPARQL spell alike."""
+"""Patterns for the syntax that Turtle and SPARQL share."""
 
 import re
 
@@ -18,7 +18,7 @@ OPAQUE = "|".join(
 
 
 def bare(source: str) -> str:
-    """Without strings, IRIs and comments."""
+    """The source without its strings, IRIs and comments."""
     return re.sub(OPAQUE, " ", source)
 
 

@@ -7,12 +7,10 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from joulefront.errors import BadInput
-from joulefront.literature.identifiers import parse_doi
-from joulefront.literature.merge import Work, work_ids
+from joulefront.literature.merge import Work, dois, work_ids
 from joulefront.literature.record import Facts
 from joulefront.literature.vocabulary import (
     CITO,
-    DATACITE,
     DCT,
     FABIO,
     FOAF,
@@ -42,12 +40,8 @@ def _typed(*predicates: str) -> Getter:
     return lambda facts: [value for predicate in predicates for value in facts.values(predicate)]
 
 
-def _dois(facts: Facts) -> list[str]:
-    return [doi for text in facts.texts(DATACITE + "doi") if (doi := parse_doi(text))]
-
-
 def _crossref_types(facts: Facts) -> list[str]:
-    """SemOpenAlex once gave them as addresses."""
+    """The kinds of work. Older SemOpenAlex records give each as a URL that ends in the kind."""
     return [text.rpartition("/")[2] for text in facts.texts(SOA + "crossrefType")]
 
 
@@ -98,7 +92,7 @@ def _concept_names(facts: Facts) -> list[str]:
     return _names(facts, facts.texts(SOA + "hasConcept"), SKOS + "prefLabel")
 
 
-class _Column(NamedTuple):
+class _WorkColumn(NamedTuple):
     """A column holds the first value that a work's records give or, if `pooled`, all of them."""
 
     field: pa.Field
@@ -106,12 +100,12 @@ class _Column(NamedTuple):
     pooled: bool
 
 
-def _one(name: str, kind: pa.DataType, get: Getter, description: str) -> _Column:
-    return _Column(column(name, kind, description), get, pooled=False)
+def _one(name: str, kind: pa.DataType, get: Getter, description: str) -> _WorkColumn:
+    return _WorkColumn(column(name, kind, description), get, pooled=False)
 
 
-def _all(name: str, get: Getter, description: str) -> _Column:
-    return _Column(column(name, _TEXTS, description), get, pooled=True)
+def _all(name: str, get: Getter, description: str) -> _WorkColumn:
+    return _WorkColumn(column(name, _TEXTS, description), get, pooled=True)
 
 
 _DATES = _typed(DCT + "date", PRISM + "publicationDate")
@@ -120,7 +114,7 @@ _COLUMNS = (
     _one("subtitle", _TEXT, _stated(FABIO + "hasSubtitle"), "Subtitle, where given apart"),
     _one("year", pa.int32(), _typed(FABIO + "hasPublicationYear"), "Year of publication"),
     _one("date", pa.date32(), _DATES, "Date of publication; 1 January may mean only the year"),
-    _one("doi", _TEXT, _dois, "DOI in lower case, without a prefix"),
+    _one("doi", _TEXT, dois, "DOI in lower case, without a prefix"),
     _one("authors", _TEXTS, _name_list(DCT + "creator"), "Authors' names, in order"),
     _all("author_ids", _author_ids, "Authors' IRIs, not in order of authorship"),
     _one("work_type", _TEXT, _stated(SOA + "workType"), "Kind of work, in OpenAlex's terms"),
@@ -153,7 +147,7 @@ _COLUMNS = (
     _one("citation_key", _TEXT, _stated(OWN + "citationKey"), "Key in a BibTeX or CSL file"),
 )
 
-# A table may lack these, and then says nothing of them.
+# Tables from earlier releases lack these columns, and are read as if they were empty.
 _OPTIONAL_COLUMNS = (
     column("shortened", _TEXTS, "Which of `authors` and `editors` ended in et al."),
     column("unclear_names", _TEXTS, "The authors and editors that may each be several names"),

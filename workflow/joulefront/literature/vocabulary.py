@@ -1,4 +1,4 @@
-"""The namespaces of the graph, as plain strings: readers need no RDF library."""
+"""The namespaces of the graph, as plain strings, so that telling a format imports no rdflib."""
 
 CITO = "http://purl.org/spar/cito/"
 DATACITE = "http://purl.org/spar/datacite/"

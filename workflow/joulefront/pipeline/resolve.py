@@ -12,7 +12,7 @@ from joulefront.cases.fingerprint import files_of
 from joulefront.cases.plan import Plan
 from joulefront.cases.spec import Spec
 from joulefront.cases.target import target_of
-from joulefront.claims.reading import read_claims
+from joulefront.claims.claim_files import read_claims
 from joulefront.config.default import default_study, names_no_work
 from joulefront.config.reading import Document, Mistake
 from joulefront.config.settling import at, settled_site, settled_study

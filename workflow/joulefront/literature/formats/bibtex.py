@@ -37,7 +37,7 @@ _NOTE = re.compile(
 
 
 def recognises(document: Document) -> bool:
-    """Any amount of comment may come first."""
+    """Search the whole text, because any amount of comment may come before the first entry."""
     return bool(_SIGNATURE.search(document.text))
 
 
@@ -108,7 +108,7 @@ def _interpret(entry_type: str, key: str, fields: dict[str, str]) -> Description
 
 
 def _verbatim(source: str) -> str:
-    """Addresses are no LaTeX, though exporters escape them as if they were."""
+    """Undo the LaTeX escapes that exporters put in URLs and identifiers, and decode no more."""
     source = _ESCAPED_SIGN.sub(lambda found: latex.decode(found[0]), source)
     return tidy(re.sub(r"\\(?:url|doi)\b|\\(?=[_%&#$~])|[{}]", "", source))
 
@@ -118,7 +118,7 @@ def _year_and_month(year: str, month: str) -> str:
 
 
 def _bodies(collaborations: str) -> list[Agent]:
-    """INSPIRE gives the names without the word, and with commas between them."""
+    """INSPIRE lists collaborations with commas, and without the word Collaboration."""
     found = filter(None, map(str.strip, collaborations.split(",")))
     return [Agent(n if names.is_body(n) else f"{n} Collaboration", is_body=True) for n in found]
 

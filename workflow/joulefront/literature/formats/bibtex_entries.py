@@ -25,7 +25,7 @@ _FIELD_LIKE = re.compile(r'[\w-]\s*=\s*[{"]|^[ \t]*@\w|^[ \t]*\w+\{[^\s,]+,', re
 _BARE = re.compile(r'[^\s#{}"]+')
 _DELIMITER = re.compile(r'\\[{}"]|[{}"]')
 _JOIN = re.compile(r"\s*#\s*")
-# What names the parent alone, or tells of its own content.
+# These fields identify the parent or describe its content, so a child does not inherit them.
 _NOT_INHERITED = re.compile(
     r"title|subtitle|doi|eprint|pmid|url|adsurl|biburl|abstract|keywords|crossref|note|pages"
     r"|arxivid|pubmed_id|unique-id|howpublished"
@@ -33,18 +33,18 @@ _NOT_INHERITED = re.compile(
 
 
 @dataclass
-class Entry:
+class BibtexEntry:
     line: int
     kind: str
     key: str
     fields: dict[str, str] = field(default_factory=dict)
 
 
-def read_entries(document: Document) -> Iterator[Entry | Problem]:
+def read_entries(document: Document) -> Iterator[BibtexEntry | Problem]:
     text = _prepared(document)
     lines, place = Lines(text), 0
     macros = {month: month for month in MONTHS}
-    entries: list[Entry] = []
+    entries: list[BibtexEntry] = []
     for block in Splitter(text).split().blocks:
         # The library's own count misses a line that ends in a backslash.
         place = max(place, text.find(block.raw or "", place))
@@ -59,7 +59,7 @@ def read_entries(document: Document) -> Iterator[Entry | Problem]:
             macros[block.key.lower()], faults = _evaluate(block.value, macros, document)
             yield from (Problem(line, f"@string {excerpt(block.key)}: {fault}") for fault in faults)
         elif isinstance(block, model.Entry):
-            entries.append(entry := Entry(line, block.entry_type.lower(), block.key))
+            entries.append(entry := BibtexEntry(line, block.entry_type.lower(), block.key))
             yield from _fill(entry, block, macros, document)
         elif isinstance(block, model.ImplicitComment) and _FIELD_LIKE.search(raw):
             yield Problem(line, f"text skipped: it is outside any entry: {excerpt(raw)}")
@@ -68,7 +68,7 @@ def read_entries(document: Document) -> Iterator[Entry | Problem]:
 
 
 def _prepared(document: Document) -> str:
-    """Without comments, which the library would read, and with a comma for a missing key."""
+    """Remove the comments, which bibtexparser would read, and put a comma for a missing key."""
     text, pieces = document.text, []
     depth = kept = place = 0
     in_quotes = False
@@ -111,7 +111,7 @@ def _starts_line(text: str, place: int) -> bool:
 
 
 def _fill(
-    entry: Entry, block: model.Entry, macros: dict[str, str], document: Document
+    entry: BibtexEntry, block: model.Entry, macros: dict[str, str], document: Document
 ) -> Iterator[Problem]:
     for given in block.fields:
         name = given.key.lower()
@@ -166,8 +166,8 @@ def _closing(source: str, start: int) -> int | None:
     return None
 
 
-def _inherit(entries: list[Entry]) -> Iterator[Problem]:
-    by_key: dict[str, Entry] = {}
+def _inherit(entries: list[BibtexEntry]) -> Iterator[Problem]:
+    by_key: dict[str, BibtexEntry] = {}
     for entry in entries:
         first = by_key.setdefault(entry.key.lower(), entry)
         if entry.key and entry.key == first.key and entry.fields != first.fields:
@@ -182,7 +182,7 @@ def _inherit(entries: list[Entry]) -> Iterator[Problem]:
                 yield Problem(entry.line, f"it takes fields from {excerpt(key)}, which is not here")
 
 
-def _heritage(parent: Entry) -> dict[str, str]:
+def _heritage(parent: BibtexEntry) -> dict[str, str]:
     if parent.kind == "xdata":
         return parent.fields
     fields = {n: value for n, value in parent.fields.items() if not _NOT_INHERITED.fullmatch(n)}

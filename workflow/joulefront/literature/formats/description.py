@@ -80,7 +80,7 @@ class Description:
 
 
 def describe(work: Description, line: int, content: object) -> Iterator[Record | Problem]:
-    """A work with no identifier is named by its whole `content`, so only exact copies merge."""
+    """Make a record. A work with no identifier is named by `content`, so exact copies merge."""
     doi = ids.parse_doi(work.doi.rstrip(".,;")) or next(iter(ids.find_dois(work.doi)), None)
     if work.doi and not doi:
         yield Problem(line, f"DOI skipped: {excerpt(work.doi)} is not valid")
@@ -178,7 +178,7 @@ def _add_date(record: Record, texts: list[str]) -> Iterator[Problem]:
 
 
 def _month_and_day(text: str) -> tuple[int, int]:
-    """Zero for what is not given. 01/02/2024 is ambiguous, so it gives neither."""
+    """The month and the day, or 0 where unknown. An ambiguous 01/02/2024 gives neither."""
     if found := _NUMERIC_DATE.match(text):
         return int(found[1]), int(found[2] or 0)
     if found := _NAMED_DATE.search(text):
@@ -187,7 +187,7 @@ def _month_and_day(text: str) -> tuple[int, int]:
 
 
 def references(texts: Iterable[str]) -> tuple[list[str], list[str]]:
-    """The IRIs of those that show a DOI, and the texts of the others."""
+    """Split cited references into the IRIs of those with a DOI, and the texts of the rest."""
     found = {text: ids.find_dois(text) for text in texts if text}
     cites = [ids.doi_iri(dois[0]) for dois in found.values() if dois]
     return cites, [text for text, dois in found.items() if not dois]

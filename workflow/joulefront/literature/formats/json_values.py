@@ -1,4 +1,4 @@
-"""Values from JSON that many programs wrote, each to its own idea of the types."""
+"""Read values from JSON whose types vary from one exporter to the next."""
 
 import html
 import re
@@ -24,7 +24,7 @@ def at(value: Any, *keys: str) -> Any:
 
 
 def text(*values: Any) -> str:
-    """The first that holds any: a string, a number, a list's first item or an object's name."""
+    """The first text found in the values: a string, a number, a list's item, an object's name."""
     for value in values:
         if value is None:
             continue
@@ -40,7 +40,7 @@ def text(*values: Any) -> str:
 
 
 def prose(*values: Any) -> str:
-    """Without the markup that publishers put in titles and abstracts. Other <tags> are text."""
+    """Like `text`, but without publishers' HTML and JATS markup. Any other <tag> is kept."""
     found = text(*values)
     if "<" not in found and "&" not in found:
         return found

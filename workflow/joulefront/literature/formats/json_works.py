@@ -58,6 +58,8 @@ def read(document: Document) -> Iterator[Item]:
         try:
             value, end = decoder.raw_decode(text, start.start())
             yield from _read_value(value, lines.at(start.start()))
+        except BadInput:
+            raise
         except ValueError as error:
             raise BadInput(f"{document.path}: damaged JSON: {error}") from None
         except RecursionError:

@@ -49,7 +49,7 @@ def fields_of(record: "pymarc.Record", line: int) -> list[Field]:
 
 
 def describe_all(items: Iterable[Field | Problem]) -> Iterator[Record | Problem]:
-    """The records of a text that has nothing but a leader to start each."""
+    """Group the fields of a MARC text into records, each of which starts at its leader."""
     fields: list[Field] = []
     has_title = False
     for item in items:
@@ -98,7 +98,7 @@ def describe(fields: list[Field]) -> Iterator[Record | Problem]:
 
 
 def _identifiers(fields: list[Field]) -> Iterator[str]:
-    """Names of this work alone: an article's ISBN is its book's, and a set's is every volume's."""
+    """The IRIs to merge by. An article's or a set's ISBN is left out, since others share it."""
     if _is_book(fields):
         for entry in _tagged(fields, "020"):
             if not re.search(r"\bset\b", " ".join(entry.values("aq")), re.IGNORECASE):
@@ -158,9 +158,9 @@ def _add_agents(record: Record, fields: list[Field]) -> Iterator[Problem]:
 
 
 def _role(agent: Field) -> str:
-    """By the stated role, in any language that spells it aut... or ed...
+    """The predicate for an agent's role, in any language that spells it aut... or ed...
 
-    With none stated, all but an added body are authors.
+    An agent with no stated role is an author, unless it is a body in field 710.
     """
     roles = " ".join(agent.values("e4")).lower()
     if re.search(r"\baut", roles) if roles else agent.tag != "710":
@@ -192,7 +192,7 @@ def _parsed(
 
 
 def _trim(text: str) -> str:
-    """Without the punctuation that cataloguers put between parts; an initial keeps its stop."""
+    """Remove the punctuation that cataloguers put between parts. An initial keeps its stop."""
     text = text.rstrip(" /:;,=")
     return text if _ABBREVIATION.search(text) else text.removesuffix(".")
 

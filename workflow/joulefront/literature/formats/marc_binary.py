@@ -1,4 +1,4 @@
-"""MARC 21 as ISO 2709 has it. There are no lines, so a record's number stands for one."""
+"""MARC 21 as ISO 2709 has it. Where other formats give a line, this gives the record's number."""
 
 import io
 import logging
@@ -33,7 +33,7 @@ def read(document: Document) -> Iterator[Item]:
 
 
 def _records(data: bytes) -> Iterator[tuple[int, bytes]]:
-    """By end marks and leaders: after one wrong length, the library's reader loses the rest."""
+    """Split at end marks and leaders. pymarc's reader would stop at the first wrong length."""
     place = 0
     for part in data.split(_END):
         starts = [0, *(leader.start() for leader in _LEADER.finditer(part)), len(part)]

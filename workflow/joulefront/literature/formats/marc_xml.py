@@ -61,8 +61,8 @@ def read(document: Document) -> Iterator[Item]:
     except SAXParseException as error:
         place = f"{document.path}, line {error.getLineNumber()}"
         raise BadInput(f"{place}: damaged XML: {error.getMessage()}") from None
-    except (KeyError, ValueError):
-        cause = "a field or subfield lacks a valid tag or code"
+    except KeyError:
+        cause = "a field or subfield lacks its tag or code"
         raise BadInput(f"{document.path}, line {handler.line()}: {cause}") from None
     yield from items
 

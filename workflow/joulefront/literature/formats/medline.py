@@ -48,7 +48,7 @@ def _interpret(fields: tagged.Fields) -> Description:
 
 
 def _persons(fields: tagged.Fields, tag: str) -> list[Agent]:
-    """Each has a line, in full and as `Family AB`. Older records have only the second form."""
+    """Read the full names, or the short ones (`Family AB`) where an older record has no other."""
     short = (re.sub(r" ([A-Z]{1,4})(?: (\w+))?$", r", \1, \2", name) for name in fields.all(tag))
     return [Agent(name.rstrip(", ")) for name in fields.all(f"F{tag}") or short]
 

@@ -60,7 +60,7 @@ def _author(authorship: Any) -> Agent:
 
 
 def _uninverted(index: Any) -> str:
-    """An abstract comes as the positions of each word."""
+    """Rebuild an abstract, which OpenAlex gives as the positions of each word."""
     if not isinstance(index, dict):
         return ""
     words = [(_position(n), word) for word, places in index.items() for n in each(places)]

@@ -19,9 +19,9 @@ from joulefront.literature.record import (
     Iri,
     Item,
     Problem,
+    RdfSummary,
     Record,
     Statement,
-    Triples,
     Value,
     excerpt,
     text_of,
@@ -53,7 +53,7 @@ _SIGNATURE = re.compile(
 _OLD_NAMESPACES = (SEMOPENALEX + "property/", SEMOPENALEX + "class/")
 _PLACES = {"first": 0, "last": 2}
 
-Graph = dict[str, dict[Statement, None]]
+_BySubject = dict[str, dict[Statement, None]]
 
 
 def _matching(pattern: str, convert: Callable[[str], Value]) -> Callable[[str], Value]:
@@ -85,7 +85,7 @@ def recognises(document: Document) -> bool:
 def read(document: Document) -> Iterator[Item]:
     from joulefront.literature.formats.turtle import read_triples
 
-    graph: Graph = defaultdict(dict)
+    graph: _BySubject = defaultdict(dict)
     lines: dict[str, int] = {}
     for item in read_triples(document):
         if isinstance(item, Problem):
@@ -100,11 +100,11 @@ def read(document: Document) -> Iterator[Item]:
             yield from _record(subject, lines[subject], graph)
         else:
             others += statements
-    yield Triples(sum(map(len, graph.values())), others)
+    yield RdfSummary(sum(map(len, graph.values())), others)
 
 
 def _current(statement: Statement) -> Statement:
-    """In today's names: SemOpenAlex has moved its terms."""
+    """Replace SemOpenAlex's older terms in a statement with its present ones."""
     subject, predicate, value = statement
     if predicate == PRISM + "doi":
         predicate = DATACITE + "doi"
@@ -118,18 +118,18 @@ def _current(statement: Statement) -> Statement:
 
 
 def _is_work(subject: str, statements: dict[Statement, None]) -> bool:
-    """An extract may lack the type."""
+    """Whether a subject is typed as a work, or has a work's IRI and a title."""
     return Statement(subject, RDF + "type", Iri(SOA + "Work")) in statements or (
         subject.startswith(SEMOPENALEX + "work/")
         and any(predicate == DCT + "title" for _, predicate, _ in statements)
     )
 
 
-def _objects(graph: Graph, subjects: list[str], *predicates: str) -> list[str]:
+def _objects(graph: _BySubject, subjects: list[str], *predicates: str) -> list[str]:
     return [text_of(v) for s in subjects for _, p, v in graph.get(s, ()) if p in predicates]
 
 
-def _record(work: str, line: int, graph: Graph) -> Iterator[Record | Problem]:
+def _record(work: str, line: int, graph: _BySubject) -> Iterator[Record | Problem]:
     record = Record(work, line)
     for _, predicate, value in graph[work]:
         try:
@@ -152,13 +152,13 @@ def _record(work: str, line: int, graph: Graph) -> Iterator[Record | Problem]:
     yield record
 
 
-def _identifiers(work: str, graph: Graph) -> list[str]:
+def _identifiers(work: str, graph: _BySubject) -> list[str]:
     arxiv = (find_arxiv(f"arXiv:{text}") for text in _objects(graph, [work], FABIO + "hasArXivId"))
     pubmed = (find_pmid(text) or text for text in _objects(graph, [work], FABIO + "hasPubMedId"))
     return [*map(arxiv_iri, filter(None, arxiv)), *map(pubmed_iri, pubmed)]
 
 
-def _add_authors(record: Record, graph: Graph) -> Iterator[Problem]:
+def _add_authors(record: Record, graph: _BySubject) -> Iterator[Problem]:
     """SemOpenAlex knows the first and the last author; the others keep the file's order."""
     places: dict[str, int] = {}
     for node in _objects(graph, [record.subject], SOA + "hasAuthorship", SOA + "hasAuthorPosition"):

@@ -73,7 +73,7 @@ def _pmid(fields: tagged.Fields) -> str:
 
 
 def _pages(start: str, end: str) -> str:
-    """SP may hold the whole range."""
+    """Join the first and last page, unless the tag SP already holds the whole range."""
     return f"{start}-{end}" if start.isalnum() and end else start or end
 
 

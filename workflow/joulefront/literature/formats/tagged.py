@@ -27,7 +27,7 @@ class Fields:
         return next(iter(self.all(*tags)), "")
 
     def lines(self, *tags: str) -> list[str]:
-        """For tags that list an item a line."""
+        """The tags' lines one by one, for tags that list one item on each line."""
         texts = (tidy(line) for tag in tags for lines in self.values.get(tag, ()) for line in lines)
         return [text for text in texts if text]
 

@@ -105,7 +105,7 @@ class _Parser:
             raise BadInput(f"{self._path}, line {line}: a term is longer than 16 MiB") from None
 
     def _iri(self, term: _Term) -> str:
-        """Blank nodes get names, which keep those of two files apart."""
+        """The IRI of a node. A blank node gets one that differs from those of other files."""
         if isinstance(term, ox.NamedNode):
             return intern(term.value)
         if not isinstance(term, ox.BlankNode):

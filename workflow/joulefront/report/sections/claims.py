@@ -75,7 +75,7 @@ def _ends(row: Row) -> list[float]:
 
 
 def _plots(tested: list[Row]) -> Iterator[Block]:
-    """As multiples of their thresholds, positive figures can share an axis."""
+    """Plot the positive figures on one axis, each as a multiple of its threshold."""
     positive = [row for row in tested if min(_ends(row)) > 0]
     rows, left_out = at_most(_MOST_DRAWN, positive, "claims", "claims")
     yield from left_out

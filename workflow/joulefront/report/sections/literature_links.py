@@ -1,4 +1,4 @@
-"""Which works cite each other, and which share concepts: a matrix, since it never gets tangled."""
+"""A matrix that shows which works cite each other and which share concepts."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator

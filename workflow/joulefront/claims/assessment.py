@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 import yaml
 
 from joulefront.claims import columns, matching
-from joulefront.claims.figures import Figure, Gauge
+from joulefront.claims.claim_files import StatedClaim
+from joulefront.claims.figures import Figure, FigureCalculator
 from joulefront.claims.guards import Guards, gpus_of, is_about_energy
 from joulefront.claims.matching import Match, Matcher, Untestable
-from joulefront.claims.reading import Filed
-from joulefront.claims.tables import Tables
-from joulefront.claims.verdicts import Finding, decide
+from joulefront.claims.subjects import StudyTables
+from joulefront.claims.verdicts import FigureVerdict, decide
 from joulefront.config.claims import Claim
 from joulefront.energy.channel import MODELLED
 from joulefront.literature.identifiers import doi_iri
@@ -30,40 +30,40 @@ _NEEDS_SENSOR = "It needs an energy sensor: `joulefront doctor` says how to get 
 class Assessment:
     row: Row
     evidence: list[Row] = field(default_factory=list)
-    jobs: list[str] = field(default_factory=list)  # that measured the evidence
+    jobs: list[str] = field(default_factory=list)  # the jobs that measured the evidence
 
 
-def assess(claims: Sequence[Filed], tables: Tables) -> list[Assessment]:
+def assess(claims: Sequence[StatedClaim], tables: StudyTables) -> list[Assessment]:
     works: dict[str, Row] = {}
     for work in tables.scan("works", ["work_id", "doi", "title"]).to_pylist():
         works |= dict.fromkeys([work["work_id"], doi_iri(work["doi"] or "")], work)
     methods = {case.row["energy_method"] for case in tables.cases.values()}
     lacks_sensor, assessments = methods <= {MODELLED, None}, []
-    for filed in claims:
+    for stated in claims:
         try:
-            found = _Trial(filed, tables).assessment()
+            found = _ClaimTest(stated, tables).assessment()
         except Untestable as reason:
             found = Assessment({"verdict": NOT_TESTED, "reason": str(reason), "matches": 0})
-        found.row = dict.fromkeys(CLAIMS.names) | _statement(filed, works) | found.row
+        found.row = dict.fromkeys(CLAIMS.names) | _statement(stated, works) | found.row
         if found.row["verdict"] in (CONSISTENT, CONTRADICTED):
             found.row["to_test"] = None
-        elif found.row["verdict"] == NOT_TESTED and is_about_energy(filed) and lacks_sensor:
+        elif found.row["verdict"] == NOT_TESTED and is_about_energy(stated) and lacks_sensor:
             found.row["notes"] = [_NEEDS_SENSOR]
         assessments.append(found)
     return assessments
 
 
-def _statement(filed: Filed, works: dict[str, Row]) -> Row:
-    claim, to_test = filed.claim, filed.claim.to_test
-    work = next((works[name] for name in filed.works if name in works), {})
+def _statement(stated: StatedClaim, works: dict[str, Row]) -> Row:
+    claim, to_test = stated.claim, stated.claim.to_test
+    work = next((works[name] for name in stated.works if name in works), {})
     if isinstance(to_test, dict):
         flow = yaml.dump(
             to_test, Dumper=_AsTyped, default_flow_style=True, width=10**6, sort_keys=False
         )
         to_test = flow.strip()[1:-1]
     return {
-        "claim": filed.name,
-        "work": work.get("work_id") or next(iter(filed.works), None),
+        "claim": stated.name,
+        "work": work.get("work_id") or next(iter(stated.works), None),
         "title": work.get("title") or claim.title,
         "locator": claim.locator,
         "says": claim.says,
@@ -76,13 +76,13 @@ def _statement(filed: Filed, works: dict[str, Row]) -> Row:
         "threshold_from": claim.threshold_from,
         "notes": [],
         "to_test": to_test and " ".join(to_test.split()),
-        "source_file": filed.file,
-        "source_line": filed.line,
+        "source_file": stated.file,
+        "source_line": stated.line,
     }
 
 
 class _AsTyped(yaml.SafeDumper):
-    """Scalars were read as text, and need no quotes to stay so."""
+    """Writes scalars without quotes, as the user typed them in the claims file."""
 
     yaml_implicit_resolvers = {}  # noqa: RUF012
 
@@ -98,10 +98,10 @@ def _test_in_words(claim: Claim) -> str:
     return f"{text}: {scope[claim.combine]} {matching.noun(claim)}{rows}"
 
 
-class _Trial:
-    def __init__(self, filed: Filed, tables: Tables) -> None:
-        self._filed, self._claim, self._tables = filed, filed.claim, tables
-        self._guards, self._gauge = Guards(filed, tables), Gauge(filed, tables)
+class _ClaimTest:
+    def __init__(self, stated: StatedClaim, tables: StudyTables) -> None:
+        self._stated, self._claim, self._tables = stated, stated.claim, tables
+        self._guards, self._calculator = Guards(stated, tables), FigureCalculator(stated, tables)
         self._left_out: Counter[str] = Counter()
 
     def _may_matter(self, case: Row) -> bool:
@@ -112,7 +112,7 @@ class _Trial:
 
     def assessment(self) -> Assessment:
         claim = self._claim
-        subjects = self._tables.subjects(claim.table, self._filed.formula.names, self._may_matter)
+        subjects = self._tables.subjects(claim.table, self._stated.formula.names, self._may_matter)
         matcher = Matcher(claim, subjects)
         figures = list(self._figures(matcher.matches(matching.selected(claim, subjects))))
         if not figures:
@@ -136,7 +136,7 @@ class _Trial:
             row["to_test"] = f"repeats: {{min: {2 * max(overall.figure.n, MIN_SAMPLES)}}}"
         return Assessment(row, [self._evidence_row(each) for each in findings], jobs)
 
-    def _would_gain_from_launches(self, overall: Finding) -> bool:
+    def _would_gain_from_launches(self, overall: FigureVerdict) -> bool:
         figure, claim = overall.figure, self._claim
         is_sampled = columns.is_of_cases(claim.table) and claim.combine != "median"
         return is_sampled and bool(figure.reach or figure.n < MIN_SAMPLES)
@@ -145,7 +145,7 @@ class _Trial:
         for match in matches:
             try:
                 self._guards.check(match)
-                yield match, self._gauge.of(match)
+                yield match, self._calculator.of(match)
             except Untestable as reason:
                 self._left_out[str(reason)] += 1
 
@@ -153,7 +153,7 @@ class _Trial:
         causes = self._left_out.most_common(_MOST_CAUSES)
         return "; ".join(f"in {counted(count, 'match')}, {cause}" for cause, count in causes)
 
-    def _figure_columns(self, finding: Finding, matches: Sequence[Match]) -> Row:
+    def _figure_columns(self, finding: FigureVerdict, matches: Sequence[Match]) -> Row:
         figure, table = finding.figure, self._claim.table
         behind = [finding.match] if finding.match else matches
         rows = [side.row for match in behind for side in match.sides]
@@ -161,23 +161,23 @@ class _Trial:
         basis = "measured" if behind[0].subject.case or table == "bags" else "recorded"
         return {name: getattr(figure, name) for name in _OF_A_FIGURE} | {
             "verdict": finding.verdict,
-            "unit": self._gauge.unit(behind[0].subject),
+            "unit": self._calculator.unit(behind[0].subject),
             "basis": "simulated" if table in columns.SIMULATED else basis,
             "energy_boundary": ", ".join(boundaries) if self._guards.is_about_energy else None,
         }
 
-    def _evidence_row(self, finding: Finding) -> Row:
+    def _evidence_row(self, finding: FigureVerdict) -> Row:
         assert finding.match
         subject, baseline = finding.match.subject, finding.match.baseline
         return self._figure_columns(finding, []) | {
-            "claim": self._filed.name,
+            "claim": self._stated.name,
             "label": subject.label,
             "case_id": subject.case_id,
             "baseline": baseline and baseline.label,
             "baseline_id": baseline and baseline.case_id,
         }
 
-    def _reason(self, overall: Finding, findings: list[Finding]) -> str:
+    def _reason(self, overall: FigureVerdict, findings: list[FigureVerdict]) -> str:
         claim, figure = self._claim, overall.figure
         if figure.reach is None:
             return f"there is no interval: {self._why_no_interval(overall, findings)}"
@@ -190,7 +190,7 @@ class _Trial:
             text += f"; the interval allows for {figure.comparisons:,} comparisons"
         return text
 
-    def _why_no_interval(self, overall: Finding, findings: list[Finding]) -> str:
+    def _why_no_interval(self, overall: FigureVerdict, findings: list[FigureVerdict]) -> str:
         if self._claim.combine == "median":
             if len(findings) >= MIN_SAMPLES:
                 return "the matches share their baselines, so they are no separate observations"
@@ -214,8 +214,8 @@ class _Trial:
         return False, f"Tested on other hardware than {theirs}: {'; '.join(machines)}."
 
 
-def _warnings(finding: Finding) -> list[str]:
-    """Of the cases that decide."""
+def _warnings(finding: FigureVerdict) -> list[str]:
+    """The warnings of the cases that decide a verdict."""
     cases = [side.case for side in finding.match.sides] if finding.match else []
     return [
         f"With {case['label']}, {'; '.join(case['warnings'])}."

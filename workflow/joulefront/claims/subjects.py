@@ -32,7 +32,7 @@ _IS_SOUND = pc.field("current") & (pc.field("status") == "ok") & (pc.field("phas
 class Subject:
     label: str
     row: Row  # all that a claim may name, but for metrics
-    factors: Row  # what sets it apart from other rows, chance aside
+    factors: Row  # the settings that tell it from other rows
     case: Row | None = None
     samples: dict[str, Samples] = field(default_factory=dict)  # from a table of launches' rows
 
@@ -41,8 +41,8 @@ class Subject:
         return self.case["case_id"] if self.case else None
 
 
-class Tables:
-    """A million launches are read only where a claim needs them, and then by the column."""
+class StudyTables:
+    """Reads a study's tables. Of the large ones it reads only the rows and columns in use."""
 
     def __init__(self, results: Path) -> None:
         if not (results / "tables").is_dir():
@@ -58,7 +58,7 @@ class Tables:
         return self.results / f"tables/{table}.parquet"
 
     def scan(self, table: str, names: Sequence[str], rows: pc.Expression = None) -> pa.Table:
-        """A table that was not made is empty."""
+        """Read some columns of the matching rows. A table that does not exist reads as empty."""
         if not (path := self._path(table)).exists():
             return columns.SCHEMAS[table].empty_table().select(names)
         try:
@@ -68,7 +68,7 @@ class Tables:
             raise BadInput(f"{path}: not a readable table ({cause})") from None
 
     def launches(self, case_ids: Sequence[str], names: Sequence[str]) -> pa.Table:
-        """Those behind the cases' figures."""
+        """The current, successful, measured launches of the cases."""
         return self.scan("launches", names, _IS_SOUND & _is_in("case_id", case_ids))
 
     @cached_property
@@ -82,7 +82,7 @@ class Tables:
 
     @cached_property
     def facts(self) -> dict[str, dict[str, str]]:
-        """By measuring job."""
+        """The provenance of each measuring job, by name."""
         found: dict[str, dict[str, str]] = defaultdict(dict)
         for row in self.scan("provenance", columns.SCHEMAS["provenance"].names).to_pylist():
             if row["current"] and row["value"]:
@@ -106,7 +106,11 @@ class Tables:
     def subjects(
         self, table: str, names: Sequence[str], may_matter: Callable[[Row], bool]
     ) -> list[Subject]:
-        """Of a table of launches' rows, only the named figures of the cases that may matter."""
+        """A table's rows as subjects.
+
+        Of a table with rows for each launch, only the figures in `names` are read, and only for
+        the cases that `may_matter`.
+        """
         if table == "cases":
             return list(self.cases.values())
         if table in columns.BY_LAUNCH:

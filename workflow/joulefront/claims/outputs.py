@@ -5,18 +5,20 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from joulefront.claims import LITERATURE_GRAPH, STAMP
+from joulefront.claims.assessment import assess
+from joulefront.claims.claim_files import read_claims
 from joulefront.claims.graph import write_claims
-from joulefront.claims.judging import assess
-from joulefront.claims.reading import read_claims
-from joulefront.claims.tables import Tables
+from joulefront.claims.subjects import StudyTables
 from joulefront.files import replacing
 from joulefront.store.claims import CLAIM_EVIDENCE, CLAIMS
 from joulefront.store.parquet import Row, write_table
 
 
-def judge(results: Path, files: Sequence[Path] = (), founding: Path | None = None) -> list[Row]:
-    """Returns the rows of `claims`. Without `files`, those that the study's config names."""
-    tables = Tables(results)
+def assess_study(
+    results: Path, files: Sequence[Path] = (), founding: Path | None = None
+) -> list[Row]:
+    """Assess the claims of `files`, or else of the config, and return the rows of `claims`."""
+    tables = StudyTables(results)
     assessments = assess(read_claims(files or tables.study.claims, founding), tables)
     rows = [each.row for each in assessments]
     (results / STAMP).unlink(missing_ok=True)

@@ -18,7 +18,7 @@ from joulefront.literature.identifiers import doi_iri, parse_doi
 
 
 @dataclass(frozen=True)
-class Filed:
+class StatedClaim:
     """A claim as its file states it."""
 
     name: str
@@ -33,25 +33,25 @@ def founding_file() -> Path:
     return workflow_home() / "resources/claims.yaml"
 
 
-def read_claims(files: Sequence[Path], founding: Path | None = None) -> list[Filed]:
+def read_claims(files: Sequence[Path], founding: Path | None = None) -> list[StatedClaim]:
     """The founding claims, and then those of the files."""
     distinct = {path.resolve(): path for path in [founding or founding_file(), *files]}
-    found: dict[str, Filed] = {}
+    found: dict[str, StatedClaim] = {}
     for path in distinct.values():
         document = Document.read([path])
         if not document.data:
             raise BadInput(f"{path}: it holds no claim")
         try:
-            for filed in _claims(document, path):
-                if (first := found.setdefault(filed.name, filed)) is not filed:
+            for stated in _claims(document, path):
+                if (first := found.setdefault(stated.name, stated)) is not stated:
                     cause = f"the name is taken, in {first.file}:{first.line}"
-                    raise Mistake((filed.name,), cause)
+                    raise Mistake((stated.name,), cause)
         except Mistake as mistake:
             raise document.locate(mistake) from None
     return list(found.values())
 
 
-def _claims(document: Document, path: Path) -> Iterator[Filed]:
+def _claims(document: Document, path: Path) -> Iterator[StatedClaim]:
     file = os.fsencode(path.name).decode(errors="backslashreplace")
     for name, body in document.data.items():
         if not isinstance(body, dict):
@@ -66,7 +66,7 @@ def _claims(document: Document, path: Path) -> Iterator[Filed]:
             _check_config(document, (name, "to_test"), claim.to_test)
         works = [_iri(text, (name, "work")) for text in claim.work or ()]
         place = document.places.get((name,)) or document.places["<<",]
-        yield Filed(name, claim, formula, works, file, int(place.rpartition(":")[2]))
+        yield StatedClaim(name, claim, formula, works, file, int(place.rpartition(":")[2]))
 
 
 def _iri(text: str, keys: Keys) -> str:
