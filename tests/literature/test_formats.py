@@ -80,6 +80,7 @@ def test_an_exporters_style(tmp_path, style):
         ("marc_xml", '"245"', '"246"', 3, "no title", 1),
         ("marc_binary", "Tides", "Tid", 1, "bytes, not", 1),
         ("marc_maker", "=520  ", "520 ", 5, "not a MARC field", 2),
+        ("marc_maker", "\\$aText", "$aText", 5, "not a MARC field", 2),
         ("turtle", '"Text"', "Text", 7, "statement skipped", 1),
         ("turtle", "2001", '"soon"', 5, "hasPublicationYear skipped", 2),
     ],

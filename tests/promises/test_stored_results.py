@@ -67,6 +67,12 @@ def test_its_tables_give_a_report_and_a_comparison(stored):
     assert json.loads(compared.stdout)["changes"] == []
 
 
+def test_its_tables_give_verdicts_and_a_graph(stored):
+    claims = json.loads(succeeded(joulefront("claims", "--json")).stdout)["claims"]
+    answer = json.loads(succeeded(joulefront("literature", "query", "claims", "--json")).stdout)
+    assert claims and [row["claim"] for row in answer["rows"]] == [row["claim"] for row in claims]
+
+
 def test_its_journal_gives_the_same_launches_and_its_config_the_same_cases(stored):
     def kept(table, *names):
         return sorted([row[name] for name in names] for row in stored.rows(table))

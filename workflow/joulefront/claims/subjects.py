@@ -62,7 +62,9 @@ class StudyTables:
         if not (path := self._path(table)).exists():
             return columns.SCHEMAS[table].empty_table().select(names)
         try:
-            return pq.read_table(path, columns=list(names), filters=rows)
+            # With the schema, a column that a stored study lacks reads as null.
+            schema = columns.SCHEMAS[table]
+            return pq.read_table(path, columns=list(names), filters=rows, schema=schema)
         except (OSError, pa.ArrowException) as error:
             cause = str(error).splitlines()[0]
             raise BadInput(f"{path}: not a readable table ({cause})") from None

@@ -3,6 +3,7 @@
 import csv
 import io
 import textwrap
+from collections.abc import Sequence
 from itertools import zip_longest
 
 from joulefront.literature.query import Answer, Cell
@@ -26,7 +27,8 @@ def _no_formula(cell: Cell) -> Cell:
 
 def as_table(answer: Answer) -> str:
     """Wrap long text, but keep each IRI on one line so that it can be copied."""
-    rows = [answer.columns, ["-" * len(name) for name in answer.columns], *answer.rows]
+    rule = ["-" * len(name) for name in answer.columns]
+    rows: list[Sequence[Cell]] = [answer.columns, rule, *answer.rows]
     lines = (line for row in rows for line in zip_longest(*map(_lines, row), fillvalue=""))
     return "\n".join([*table_lines(lines), counted(len(answer.rows), "row")])
 

@@ -87,6 +87,7 @@ def write_graph(works: list[Work], background: Background, file: IO[bytes]) -> i
     return write_turtle(triples, PREFIXES, file)
 
 
+@lru_cache(maxsize=4096, typed=True)
 def _term(value: Value) -> URIRef | Literal:
     if isinstance(value, Iri):
         return _node(value.address)

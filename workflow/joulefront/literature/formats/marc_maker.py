@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from html.entities import name2codepoint
 from io import StringIO
+from typing import Any
 
 from joulefront.literature.formats.marc import Field, describe_all, fields_of
 from joulefront.literature.record import Document, Item, Problem, excerpt
@@ -47,13 +48,17 @@ def _fields(text: str) -> Iterator[Field | Problem]:
     for number, line in enumerate(map(str.lstrip, text.split("\n")), 1):
         if not line:
             continue
+        # As field 000, a leader need not have all its 24 letters. A string could name a file.
+        source: Any = StringIO(re.sub("^=LDR", "=000", line))
         try:
-            # As field 000, a leader need not have all its 24 letters.
-            (record,) = pymarc.MARCMakerReader(StringIO(re.sub("^=LDR", "=000", line)))
-        except pymarc.PymarcException:
+            (record,) = pymarc.MARCMakerReader(source)
+            (field,) = fields_of(record, number)
+        except (pymarc.PymarcException, ValueError):
+            field = None
+        # pymarc does not check for the `$` after the two indicators.
+        if not field or (field.subfields and line[8:9] != "$"):
             yield Problem(number, f"line skipped: not a MARC field: {excerpt(line)}")
             continue
-        (field,) = fields_of(record, number)
         field.data = field.data.replace("\\", " ")
         field.subfields = [(code, _decoded(value)) for code, value in field.subfields]
         yield field
