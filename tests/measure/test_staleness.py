@@ -57,6 +57,45 @@ def test_a_nested_input_counts_by_its_content(study):
     assert [row["current"] for row in study.rows("launches")] == [True, False]
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        "ln -s data/in INPUT; cat INPUT",
+        'cd "$(mktemp -d)"; ln -s "$OLDPWD/data/in" INPUT; cat INPUT; rm -r "$PWD"',
+        "mv data work; cat work/in",
+        "chmod +x data/in; data/in",
+        "echo true >> data/in; cat data/in",
+        "cat ../alias/data/in; echo > ../alias/data/in",
+    ],
+)
+def test_an_input_that_is_staged_or_touched_before_it_is_read(study, script):
+    study.beside("alias").symlink_to(study.folder)
+    study.write("data/in", "true\n")
+    study.script("p", f"set -e; {script}")
+    _measured(study, run="./p")
+    study.write("data/in", "true; true\n")
+    _is_measured_again(study, "data/in has changed")
+
+
+def test_a_program_that_walks_the_folder_is_not_outdated_by_the_results(study):
+    study.write("data/in_1.dat", "")
+    study.write("data/reference.dat", "")
+    study.script("p", "mkdir -p data; find . -name 'in_*.dat' -exec cat {} +")
+    study.write("results/logs/study.log", "")
+    _measured(study, run="./p")
+    study.write("results/logs/report.log", "")
+    assert study.measure() == []
+    study.write("data/in_2.dat", "")
+    _is_measured_again(study, "the files in data/ are others")
+
+
+def test_defaults_that_a_launch_writes_give_way_to_the_users_file(study):
+    study.script("p", "test -f settings || echo 1 > settings; cat settings")
+    _measured(study, run="./p")
+    study.write("settings", "2")
+    _is_measured_again(study, "settings is new")
+
+
 def test_a_library_and_the_input_of_a_static_program(study, tmp_path):
     library = tmp_path / "libw.so"
     _compile(study, "-shared", "-fPIC", study.write("l.c", "int w(void){return 0;}"), "-o", library)
@@ -132,13 +171,16 @@ def test_a_file_elsewhere_that_is_opened_for_update_is_an_input_and_a_log_is_non
 
 
 def test_outputs_of_the_users_own_run_neither_outdate_nor_speed_up_a_case(study):
-    study.script("p", "test ! -e restart.chk && touch restart.chk")
-    _measured(study, run="./p {n}", sweep={"n": [1]})
+    study.script("p", "cat in; test ! -e $1 && touch $1")
+    study.write("in", "1")
+    _measured(study, run="./p restart.chk")
     study.write("restart.chk", "")
     assert study.measure() == []
-    study.configure(repeats=ONCE, programs={"p": {"run": "./p {n}", "sweep": {"n": [1, 2]}}})
+    assert "write restart.chk, so they start without your copies" in _why(study)
+    study.write("in", "2")
     assert [row["status"] for row in study.measure()] == ["ok"]
     assert study.measure() == []
+    assert [row["status"] for row in study.measure(remeasure=True)] == ["failed"]
 
 
 def test_variables_that_a_program_could_read(study, monkeypatch):

@@ -148,6 +148,44 @@ def test_paths_above_the_study_and_the_users_links_work_as_before(study, tmp_pat
     assert not (tmp_path / "beside").exists()
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        'out=$(realpath ../shared); echo x > "$out/a"; rm "$out/b"',
+        'echo x > "$(readlink -f scratch)/a"',
+        "cp -l ../shared/a .; echo x >> a",
+        'test "$(find ../shared -type f | wc -l)" = 2; find ../shared -name a -delete',
+        'cd "$(cat place)"; ln -s "$PWD/mine" link; echo x > link; test "$(cat mine)" = x',
+        'cd "$(cat place)"; ln -sf /dev/null mine; echo x > mine',
+        'mkdir "$(cat place)/new"; cp mine "$(cat place)/new/"; test -f new/mine',
+        "cd 'STUDY'; mkdir run; cd run; cp /bin/true new; ./new; cp new ../tool; ../tool",
+        'cd "$PROJECT"; mkfifo pipe; cat pipe & echo x > pipe; wait',
+    ],
+)
+def test_other_ways_to_name_a_file_stay_in_the_mirror(study, tmp_path, monkeypatch, script):
+    (shared := tmp_path / "shared").mkdir()
+    for path in (shared / "a", shared / "b", study.folder / "mine"):
+        path.write_text("precious")
+    (study.folder / "scratch").symlink_to(shared)
+    study.write("place", str(study.folder))
+    study.script("tool", "false")
+    study.script("p", "set -e; " + script.replace("STUDY", str(study.folder)))
+    monkeypatch.setenv("PROJECT", str(study.folder))
+    before = user_files(study.configure(programs={"p": {"run": "./p"}}))
+    _all_ok(study.measure(), 2)
+    assert user_files(study) == before
+    assert [path.read_text() for path in shared.iterdir()] == ["precious"] * 2
+
+
+def test_the_users_old_program_never_runs_in_place_of_a_new_one(study):
+    study.write("place", str(study.folder))
+    study.script("tool", "true")
+    study.script("p", 'cd "$(cat place)"; cp /bin/false tool; ./tool')
+    study.configure(programs={"p": {"run": "./p"}}).measure()
+    assert study.rows("cases")[0]["status"] == "failed"
+    assert "Use a relative path" in next(study.results.glob("outputs/*/failure.log")).read_text()
+
+
 def test_ranks_share_one_folder(study):
     _large(study.folder / "large.log")
     study.script(
@@ -163,13 +201,16 @@ def test_ranks_share_one_folder(study):
     assert kept.stat().st_size == LARGE + 4
 
 
-def test_python_leaves_no_cache_in_the_study(study):
+def test_pythons_cache_lasts_for_the_job_and_stays_out_of_the_study(study):
     study.write("helper.py", "x = 1")
-    study.write("main.py", f"import sys; sys.path.insert(0, {str(study.folder)!r}); import helper")
+    log = study.beside("compiled")
+    note = f"print(os.stat(helper.__cached__).st_mtime_ns, file=open({str(log)!r}, 'a'))"
+    study.write("main.py", f"import os, helper; {note}")
     program = {"run": [sys.executable, "main.py"], "env": {"PYTHONDONTWRITEBYTECODE": ""}}
     before = user_files(study.configure(programs={"p": program}))
     _all_ok(study.measure(), 2)
     assert user_files(study) == before
+    assert len(set(log.read_text().split())) == 1, "the second launch compiled it again"
 
 
 def test_only_the_last_outputs_are_kept_beside_what_the_user_put_there(study):

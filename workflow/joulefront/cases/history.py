@@ -33,6 +33,7 @@ class History:
     dead_knobs: list[DeadKnob] = field(default_factory=list)
     node_seconds: dict[str, float] = field(default_factory=dict)  # by allocation
     fruitless_s: dict[str, float] = field(default_factory=dict)  # of each allocation's last job
+    entries: dict[str, CaseEntry] = field(default_factory=dict)  # by fingerprint
     last_entry: dict[str, CaseEntry] = field(default_factory=dict)  # that was launched, by case
     inputs: dict[str, Inputs] = field(default_factory=dict)
     depended: dict[str, list[Depended]] = field(default_factory=lambda: defaultdict(list))
@@ -42,7 +43,7 @@ class History:
         history = cls()
         sessions: dict[str, Session] = {}
         last_seen: dict[str, float] = {}
-        entries: dict[str, CaseEntry] = {}
+        entries = history.entries
         for name, record in journal.records(outline=True):
             match record:
                 case LaunchOutline() if record.phase in (PROFILE, TRIAL):

@@ -80,10 +80,10 @@ class Revisions:
         """What has changed since the launches of a fingerprint, or else the subject's last ones."""
         if not since and (records := self._history.depended.get(subject.fingerprint)):
             since = _revised(subject.fingerprint, records[-1].revision)
-        return self._changes(subject, self._ids_by_fingerprint.get(since, ()))
+        return self._changes(subject, self.ids_by_fingerprint.get(since, ()))
 
     @cached_property
-    def _ids_by_fingerprint(self) -> dict[str, list[str]]:
+    def ids_by_fingerprint(self) -> dict[str, list[str]]:
         ids = defaultdict(list)
         for key, records in self._history.depended.items():
             for each in records:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
 from joulefront.cases.case import Case
 from joulefront.cases.plan import Plan
@@ -21,6 +22,23 @@ def _changes(plan: Plan, case: Case) -> list[str]:
     ]
 
 
+def own_outputs(plan: Plan, program: str) -> dict[str, str]:
+    """Files that the program's launches created, and that a run of the user's has since too.
+
+    Launches do not see them, so that none resumes from the user's checkpoint. Each comes with the
+    command that created it.
+    """
+    history, found = plan.history, {}
+    cases = (case for case in plan.cases.values() if case.program == program)
+    generation = max(map(plan.generation, cases), default=0)
+    for fingerprint, entry in history.entries.items():
+        if (entry.program, entry.generation) == (program, generation):
+            for key in plan.revisions.ids_by_fingerprint.get(fingerprint, ()):
+                created = history.inputs[key].created if key in history.inputs else ()
+                found |= dict.fromkeys(created, entry.command)
+    return {name: command for name, command in found.items() if Path(name).is_file()}
+
+
 def sentences(plan: Plan) -> Iterator[str]:
     stale: Counter[tuple[str, str]] = Counter()
     unchecked: Counter[str] = Counter()
@@ -37,6 +55,13 @@ def sentences(plan: Plan) -> Iterator[str]:
             stale[case.program, "; ".join([*changes[:_MOST_NAMED], *rest])] += 1
     for (program, why), count in stale.items():
         yield f"{program}: {counted(count, 'case')} must be measured again: {why}."
+    for program in plan.study.programs:
+        if names := sorted(own_outputs(plan, program)):
+            yield (
+                f"{program}: its launches write {', '.join(names[:_MOST_NAMED])}"
+                f"{' and more' * (len(names) > _MOST_NAMED)}, so they start without your copies. "
+                f"To start from those, run with --config remeasure={program}."
+            )
     for program, count in unchecked.items():
         yield (
             f"{program}: the journal does not say which files {counted(count, 'case')} read. "

@@ -26,9 +26,9 @@ _REMEMBER_ABOVE_BYTES = 32 * 2**20
 _DIGEST_BELOW_BYTES = {LOOKED_AT: 2**20, LISTED: 0, READ: 2**30, STARTED: 2**30}
 # These describe the machine, the login or the job, and change by themselves.
 _VOLATILE = re.compile(
-    r"/(proc|sys|dev|run|var/(run|spool|log|cache|lib/sss))(/|$)"
+    r"/(proc|sys|dev(?!/shm/)|run(?!/media/)|var/(run|spool|log|cache|lib/sss))(/|$)"
     r"|/etc/(passwd|group|host|resolv|nsswitch|ld\.so\.cache|localtime|mtab|machine-id|slurm|munge)"
-    r"|.*/\.(Xauthority|ssh/.*|cache/.*|nv/.*|\w+_history)$"
+    r"|.*/\.(Xauthority|\w+_history|(ssh|nv|ccache|cache/(ccache|fontconfig|matplotlib))/.*)$"
 )
 _OF_EACH_HOST = ("/usr/", "/lib", "/bin/", "/sbin/", "/etc/", "/var/", "/opt/", "/tmp/")
 _FOUND_BY_NAME = {".py", ".pyc", ".so"}  # interpreters list folders to find these, not to read all
@@ -43,7 +43,7 @@ def signature(path: Path) -> tuple[int, ...]:
 
 def content_digest(path: Path) -> str:
     """Large files are read once: every dry run needs their digest."""
-    return _content_digest(path.absolute(), signature(path))
+    return _content_digest(path.resolve(), signature(path))
 
 
 @lru_cache(maxsize=2**16)
@@ -52,7 +52,7 @@ def _content_digest(path: Path, signed: tuple[int, ...]) -> str:
         return digest(signed[:2])
     if signed[0] < _REMEMBER_ABOVE_BYTES:
         return file_digest(path)
-    memo = cache_folder("digests") / digest([str(path.resolve()), signed])
+    memo = cache_folder("digests") / digest([str(path), signed])
     if not memo.exists():
         write_text(memo, file_digest(path))
     return memo.read_text()
@@ -130,7 +130,7 @@ def _interpreters(trace: FileTrace) -> Iterator[tuple[str, str]]:
 
 def _is_lasting(path: Path, state: FileState) -> bool:
     """A missing file is worth noting, unless it was a launcher's temporary one."""
-    temporary = {Path(tempfile.gettempdir()), Path("/tmp")}
+    temporary = {Path(tempfile.gettempdir()), Path("/tmp"), Path("/dev/shm")}
     is_gone = path.parent in temporary or not os.path.isdir(path.parent)  # noqa: PTH112
     return state.size == ABSENT and not (is_gone and temporary.intersection(path.parents))
 
@@ -146,22 +146,35 @@ def _state(file: Path, path: str, use: str) -> FileState:
     return FileState(path, use, status.st_size, status.st_mtime_ns, status.st_ctime_ns, content)
 
 
-def _names(folder: Path, suffixes: Collection[str]) -> set[str]:
+def _names(folder: Path, prefixes: Sequence[str] = (), suffixes: Sequence[str] = ()) -> set[str]:
+    """Those with one of the suffixes, and its prefix. Without any, all of them."""
+    starts = dict(zip(suffixes, prefixes, strict=True))
     with suppress(OSError):
-        entries = (entry for entry in folder.iterdir() if entry.name != "__pycache__")
-        return {entry.name for entry in entries if not suffixes or entry.suffix in suffixes}
+        return {
+            entry.name
+            for entry in folder.iterdir()
+            if entry.name != "__pycache__"
+            and (not starts or entry.name.startswith(starts.get(entry.suffix, "/")))
+        }
     return set()
 
 
 def _listing(folder: Path, path: str, used: set[str], is_subfolder: bool) -> FileState | None:
-    """A command that used every file of one kind in a folder would use a new one too."""
-    names = _names(folder, ())
-    unused = {Path(name).suffix for name in names - used}
-    suffixes = {Path(name).suffix for name in names & used} - unused - _FOUND_BY_NAME
-    if not (suffixes or (is_subfolder and not names & used)):
+    """A command that used every `*.dat`, or every `in_*.dat`, would use a new one too."""
+    names, starts = _names(folder), {}
+    for suffix in sorted({Path(name).suffix for name in names & used} - _FOUND_BY_NAME):
+        alike = {name for name in names if Path(name).suffix == suffix}
+        stems = [name.removesuffix(suffix) for name in alike & used]
+        common = os.path.commonprefix(stems)  # noqa: RUF071 (these are names, not paths)
+        tried = (common[:length] for length in range(len(common) + 1))
+        fitting = (each for each in tried if not any(n.startswith(each) for n in alike - used))
+        if (prefix := next(fitting, None)) is not None:
+            starts[suffix] = prefix
+    if not (starts or (is_subfolder and not names & used)):
         return None
-    names_digest = digest(sorted(_names(folder, suffixes)))
-    return FileState(path, LISTED, 0, digest=names_digest, suffixes=tuple(sorted(suffixes)))
+    suffixes, prefixes = tuple(starts), tuple(starts.values())
+    listed = digest(sorted(_names(folder, prefixes, suffixes)))
+    return FileState(path, LISTED, 0, digest=listed, suffixes=suffixes, prefixes=prefixes)
 
 
 def change(state: FileState, folder: Path, host: str = "", time: float = 0) -> str:
@@ -181,7 +194,7 @@ def change(state: FileState, folder: Path, host: str = "", time: float = 0) -> s
     if state.size == ABSENT:
         return f"{state.path} is new"
     if state.use == LISTED and state.digest:
-        is_same = digest(sorted(_names(file, state.suffixes))) == state.digest
+        is_same = digest(sorted(_names(file, state.prefixes, state.suffixes))) == state.digest
         return "" if is_same else f"the files in {state.path}/ are others"
     is_same = (status.st_size, status.st_mtime_ns) == (state.size, state.modified_ns)
     if state.digest and not (is_same and status.st_ctime_ns == state.changed_ns):

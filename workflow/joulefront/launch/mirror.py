@@ -25,6 +25,7 @@ LARGEST_COPY_BYTES = 64 * 2**20
 # What a results folder holds that no program has a use for.
 OUR_FOLDERS = ("build", "journal", "outputs", "state", "work")
 _TOOLS_FOLDERS = {".git", ".hg", ".svn", ".snakemake"}
+_SCRIPTS, _LARGEST_SCRIPT_BYTES = (".sh", ".bash", ".py", "Makefile"), 2**18
 _FICLONE = 0x40049409
 
 
@@ -60,26 +61,23 @@ def _link_to(original: str) -> _Link:
     return _Link(LINK_MARK + original.lstrip("/"))
 
 
-def _links_to_all(folder: str) -> _Folder:
-    return {entry.name: _link_to(entry.path) for entry in _entries(folder)}
+def _is_software(folder: Path) -> bool:
+    is_installed = any(os.path.exists(folder / name) for name in ("pyvenv.cfg", "conda-meta"))  # noqa: PTH110
+    return is_installed or folder.name in _TOOLS_FOLDERS
 
 
-def _holds_no_data(folder: Path) -> bool:
-    """Whether it is a tool's own folder, installed software, or part of a study's results."""
-    if folder.name in OUR_FOLDERS and os.path.exists(folder.parent / "state/study.json"):  # noqa: PTH110
-        return True
-    is_software = any(os.path.exists(folder / name) for name in ("pyvenv.cfg", "conda-meta"))  # noqa: PTH110
-    return is_software or folder.name in _TOOLS_FOLDERS
-
-
-def copy_file(source: str, target: str) -> None:
+def _copy_file(source: str, target: str, edit_script: Callable[[str], str]) -> None:
     """By a reflink where the file system has them."""
-    with open(source, "rb") as original, open(target, "wb") as copy:  # noqa: PTH123
-        try:
-            fcntl.ioctl(copy, _FICLONE, original.fileno())
-        except OSError:
-            shutil.copyfile(source, target)
     status = os.stat(source)  # noqa: PTH116
+    with open(source, "rb") as original, open(target, "wb") as copy:  # noqa: PTH123
+        is_script = original.read(2) == b"#!" or source.endswith(_SCRIPTS)
+        if is_script and status.st_size < _LARGEST_SCRIPT_BYTES:
+            copy.write(os.fsencode(edit_script(os.fsdecode(Path(source).read_bytes()))))
+        else:
+            try:
+                fcntl.ioctl(copy, _FICLONE, original.fileno())
+            except OSError:
+                shutil.copyfile(source, target)
     os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
     os.chmod(target, status.st_mode & 0o777)  # noqa: PTH101
 
@@ -96,39 +94,53 @@ def remove(path: Path) -> None:
 
 
 class Mirror:
-    """Unless it `is_guarded` by the supervisor, every writable file is a copy."""
+    """Its root is RESULTS/work/JOB/NAME.
 
-    def __init__(self, root: Path, study: Path, is_guarded: bool) -> None:
+    Unless it `is_guarded` by the supervisor, every writable file is a copy. A script is copied
+    through `edit_script`, since no system call can divert a `cd` to the study's absolute path.
+    """
+
+    def __init__(
+        self, root: Path, study: Path, is_guarded: bool, edit_script: Callable[[str], str]
+    ) -> None:
         self.root, self.study = str(root), str(study)
         self.folder = Path(self.root + self.study)
-        self._is_guarded = is_guarded
-        self._planned: set[str] = set()
+        self._is_guarded, self._edit_script = is_guarded, edit_script
         self._tree: _Folder = {}
         folder = self._tree
         for parent, name in zip(reversed(study.parents), study.parts[1:], strict=True):
-            folder |= _links_to_all(str(parent))
+            folder |= self._links_to_all(str(parent))
             inner: _Folder = {}
             folder[name], folder = inner, inner
-        folder |= self._plan(self.study)
+        self._top = folder
+        folder |= self._plan()
         root.mkdir(mode=0o700, parents=True)  # it may hold copies of private files
         self._restore(self._tree, "", lambda *_: None, ())
 
-    def _plan(self, top_path: str) -> _Folder:
+    def _shown(self, folder: str) -> list[os.DirEntry[str]]:
+        """A results folder is shown without the parts that only joulefront uses."""
+        is_own = folder == str(Path(self.root).parents[2])
+        is_results = is_own or os.path.exists(f"{folder}/state/study.json")  # noqa: PTH110
+        return [each for each in _entries(folder) if not (is_results and each.name in OUR_FOLDERS)]
+
+    def _links_to_all(self, folder: str) -> _Folder:
+        return {entry.name: _link_to(entry.path) for entry in self._shown(folder)}
+
+    def _plan(self) -> _Folder:
         top: _Folder = {}
         files: list[tuple[os.stat_result, str, _Folder]] = []
-        waiting: deque[tuple[str, _Folder]] = deque([(top_path, top)])
+        waiting: deque[tuple[str, _Folder]] = deque([(self.study, top)])
         count = 0
         while waiting:
             path, folder = waiting.popleft()
-            self._planned.add(path)
-            for entry in _entries(path):
+            for entry in self._shown(path):
                 folder[entry.name] = _link_to(entry.path)
                 with suppress(OSError):  # then it fails through the link as it would here
                     if entry.is_symlink() and (inner := self._inner_link(entry.path)):
                         folder[entry.name] = inner
                     elif entry.is_file() and os.access(entry.path, os.R_OK):
                         files.append((entry.stat(), entry.path, folder))
-                    elif entry.is_dir(follow_symlinks=False) and self._goes_into(entry.path):
+                    elif entry.is_dir(follow_symlinks=False) and not _is_software(Path(entry.path)):
                         count += len(os.listdir(entry.path))  # noqa: PTH208
                         if count <= MOST_ENTRIES or not self._is_guarded:
                             subfolder: _Folder = {}
@@ -143,9 +155,6 @@ class Mirror:
                 total += status.st_size
         self._require_room(total)
         return top
-
-    def _goes_into(self, folder: str) -> bool:
-        return not (is_within(folder, Path(self.root).parent) or _holds_no_data(Path(folder)))
 
     def _inner_link(self, link: str) -> _Link | None:
         """A link of the user's to another place in the study's folder stays such a link."""
@@ -189,24 +198,6 @@ class Mirror:
             return _version(os.stat(path)) != entry.source  # noqa: PTH116
         return True
 
-    def open_up(self, folders: Collection[str]) -> bool:
-        """Mirror these folders of the study file by file, as `find` needs. Whether any was not."""
-        before = len(self._planned)
-        for folder in folders:
-            for path in map(str, reversed([Path(folder), *Path(folder).parents])):
-                if not is_within(path, self.study) or path in self._planned:
-                    continue
-                parent, _, name = path.rpartition("/")
-                outer, is_real = self._entry(parent), os.path.realpath(path) == path
-                if not (isinstance(outer, dict) and is_real and self._goes_into(path)):
-                    break
-                if Path(path).is_dir():
-                    remove(Path(self.root + path))
-                    outer[name] = self._plan(path)
-        if is_changed := len(self._planned) > before:
-            self._restore(self._tree, "", lambda *_: None, ())
-        return is_changed
-
     def hide(self, paths: Collection[str]) -> None:
         """Take these out until the next `restore`."""
         for path in paths:
@@ -214,16 +205,23 @@ class Mirror:
                 remove(Path(self.root + path))
 
     def restore(
-        self, keep: Callable[[Path, str], None], written: Collection[str], copied: Collection[str]
+        self,
+        keep: Callable[[Path, str], None],
+        written: Collection[str],
+        copied: Collection[str],
+        is_inside: bool,
     ) -> None:
         """Undo a launch. `keep` may take away each file that it made, and is told its real path.
 
         Files that the supervisor `copied` while the launch waited are copied beforehand from now.
+        The folders above the study's may be crowded, and are passed over if all `is_inside`.
         """
         for path in copied:
             self._copy_from_now_on(path)
         try:
-            self._restore(self._tree, "", keep, written)
+            self._restore(
+                self._top if is_inside else self._tree, self.study * is_inside, keep, written
+            )
         except FileNotFoundError as error:
             raise JoulefrontError(
                 f"{self.real_path(str(error.filename))} was removed while the study ran. "
@@ -236,7 +234,7 @@ class Mirror:
         for name in names:
             parent += f"/{name}"
             if isinstance(folder.get(name), _Link):
-                folder[name] = _links_to_all(parent)
+                folder[name] = self._links_to_all(parent)
             if not isinstance(inner := folder.get(name), dict):
                 return
             folder = inner
@@ -265,10 +263,13 @@ class Mirror:
         if not os.access(here, os.R_OK | os.W_OK | os.X_OK):
             os.chmod(here, 0o700)  # noqa: PTH101
         for found in _entries(here):
+            if found.name == "__pycache__":  # Python's cache stays, as it would between real runs
+                missing.discard(found.name)
+                continue
             entry, real = folder.get(found.name), f"{path}/{found.name}"
             is_folder = found.is_dir(follow_symlinks=False)
             if is_folder and isinstance(entry, _Link) and Path(real).is_dir():
-                entry = folder[found.name] = _links_to_all(real)  # as the supervisor left it
+                entry = folder[found.name] = self._links_to_all(real)  # as the supervisor left it
             if isinstance(entry, dict):
                 is_intact = is_folder
             else:
@@ -280,7 +281,7 @@ class Mirror:
         for name, entry in folder.items():
             if name in missing:
                 self._make(entry, f"{path}/{name}")
-            if isinstance(entry, dict):
+            if isinstance(entry, dict) and (name != "__pycache__" or name in missing):
                 self._restore(entry, f"{path}/{name}", keep, written)
 
     def _make(self, entry: "_Link | _Copy | _Folder", real: str) -> None:
@@ -288,7 +289,7 @@ class Mirror:
         if isinstance(entry, _Link):
             os.symlink(entry.target, path)  # noqa: PTH211
         elif isinstance(entry, _Copy):
-            copy_file(real, path)
+            _copy_file(real, path, self._edit_script)
             entry.made = _signature(os.lstat(path))
         else:
             os.mkdir(path)  # noqa: PTH102

@@ -12,8 +12,9 @@
 
 #define LINK_MARK "/./"
 
-/* What a system call needs of the last part of its path. */
-enum need { TO_READ, TO_NAME, TO_OVERWRITE, TO_UPDATE, TO_ALTER };
+/* What a system call needs of the last part of its path. To identify a file, our links are taken
+ * for the files that they stand for. */
+enum need { TO_IDENTIFY, TO_READ, TO_NAME, TO_OVERWRITE, TO_UPDATE, TO_ALTER };
 
 static const char *mirror = "";
 static int note(char kind, const char *path);
@@ -50,6 +51,14 @@ static int fill_file(int file, const char *original, const struct stat *status, 
     return fchmod(file, status->st_mode & 0777);
 }
 
+/* The mirror is RESULTS/work/JOB/NAME. It must not show `work`, or it would contain itself. */
+static int leads_to_mirror(const char *target) {
+    const char *path = target + strlen(LINK_MARK) - 1;
+    if (!is_within(mirror, path, strlen(path))) return 0;
+    const char *rest = mirror + strlen(path);
+    return *rest && strchr(rest + 1, '/') == strrchr(rest, '/');
+}
+
 static int fill_folder(const char *folder, const char *original) {
     DIR *listing = opendir(original);
     if (!listing) return -1;
@@ -58,7 +67,8 @@ static int fill_folder(const char *folder, const char *original) {
     for (struct dirent *entry; !failed && (entry = readdir(listing));)
         if (strcmp(entry->d_name, ".") && strcmp(entry->d_name, ".."))
             failed = !joined(link, folder, "/", entry->d_name) ||
-                     !joined(target, original, "/", entry->d_name) || symlink(target, link);
+                     !joined(target, original, "/", entry->d_name) ||
+                     (!leads_to_mirror(target) && symlink(target, link));
     closedir(listing);
     return -failed;
 }
@@ -136,6 +146,7 @@ static int resolve(const char *path, int follows, enum need need, char *resolved
         target[found] = 0;
         if (need != TO_READ && !strncmp(target, LINK_MARK, strlen(LINK_MARK)) &&
             is_within(resolved, mirror, strlen(mirror))) {
+            if (need == TO_IDENTIFY) continue;
             const int replaced = make_private(resolved, target, need, is_last);
             if (replaced < 0) return -1;
             if (replaced) continue;

@@ -5,7 +5,8 @@
  *
  * It adopts orphans, so a process that leaves its session is still found, and it is told when its
  * parent dies, so even `kill -9` of the runner ends the launch. It writes one JSON record, and on
- * request a trace of the command's files (see file_trace.h) to RECORD.files or beside the rank's. */
+ * request a trace of the command's files (see file_trace.h) to RECORD.files, or beside the
+ * rank's record. */
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <errno.h>

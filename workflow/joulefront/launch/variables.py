@@ -15,7 +15,7 @@ from joulefront.store.dependencies import Inputs
 
 # These differ between two logins, terminals or jobs, and say nothing about the work.
 _VOLATILE = re.compile(
-    r"""_|__.*|(OLD)?PWD|SHLVL|SHELL|HOST(NAME)?|REMOTEHOST|MAIL|TZ|TMP(DIR)?|MOTD_SHOWN|(NO_|LS_)COLORS?
+    r"""_|__.*|(OLD)?PWD|SHLVL|SHELL|HOST(NAME)?|REMOTEHOST|MAIL|TZ|TMP(DIR)?|MOTD_SHOWN|(NO_|L?S_)COLORS?
     |.*DISPLAY|XAUTHORITY|WINDOW(ID|PATH)|STY|COLOR(TERM|FGBG)|TERM(CAP|INFO|_.*)?|PS[0-4]
     |PROMPT_.*|HIST(FILE|SIZE|CONTROL).*|LESS.*|PAGER|EDITOR|VISUAL|BROWSER|KRB5CCNAME|INVOCATION_ID
     |JOURNAL_STREAM|LC_(CTYPE|TERMINAL.*)|.*_(SESSION|TTY|SOCK|SOCKET|PID)(_?ID)?

@@ -2,10 +2,10 @@
 
 import os
 import re
-import shlex
 import tempfile
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from joulefront.errors import JoulefrontError
@@ -19,6 +19,8 @@ from joulefront.launch.outputs import Outputs
 from joulefront.machine.disks import require_room
 
 _MARKER = ".made-by-joulefront"
+_STAYS = re.compile(r"HOME|TMPDIR|XDG_.*|JOULEFRONT_.*|SLURM_CONF|LD_PRELOAD")
+_SPECIAL = re.compile(r"[^\w/.+-]")
 _NAMES_THE_FOLDER = ("PWD", "SLURM_SUBMIT_DIR", "PBS_O_WORKDIR")
 
 
@@ -50,13 +52,14 @@ class Workspace:
         self._shared = [str(each) for each in folders if self.study in each.parents]
         others = "|".join(re.escape(f"{each[len(str(self.study)) :]}") for each in self._shared)
         self._own_paths = re.compile(
-            rf"(?<![\w./~-]){re.escape(str(self.study))}(?![\w.~+-])(?!(?:{others or '(?!)'})\b)"
+            rf"(?<![\w./~+-]){re.escape(str(self.study))}(?![\w.~+-])(?!(?:{others or '(?!)'})\b)"
         )
 
     @property
     def ours(self) -> list[Path]:
         """Folders whose files are no program's input."""
-        return [*(self._results / name for name in OUR_FOLDERS), private_temp_folder()]
+        names = (*OUR_FOLDERS, "logs", "tables", "figures", "report.html", "knowledge.ttl")
+        return [*(self._results / name for name in names), private_temp_folder()]
 
     def clear(self) -> None:
         """The next launch sees the study's folder as it is then."""
@@ -70,7 +73,9 @@ class Workspace:
             self._work.mkdir(parents=True, exist_ok=True)
             (self._work / _MARKER).touch()
             root = self._work / ("linked" if is_guarded else "copied")
-            self._mirrors[is_guarded] = Mirror(root, self.study, is_guarded)
+            self._mirrors[is_guarded] = Mirror(
+                root, self.study, is_guarded, partial(self._moved, root)
+            )
         return self._mirrors[is_guarded]
 
     def enter(
@@ -86,22 +91,25 @@ class Workspace:
             "JOULEFRONT_STUDY": mirror.study,
             "JOULEFRONT_SHARED": "\t".join(self._shared),
         }
-        variables = {name: str(mirror.folder) for name in _NAMES_THE_FOLDER if self._is_here(name)}
+        moved = partial(self._moved, Path(mirror.root))
+        inherited = {n: text for n, text in os.environ.items() if not _STAYS.fullmatch(n)}
+        variables = {n: moved(text) for n, text in inherited.items() if moved(text) != text}
+        variables |= {name: str(mirror.folder) for name in _NAMES_THE_FOLDER if self._is_here(name)}
         if Path(tempfile.gettempdir()).resolve() == self.study:  # the launcher's files are shared
             variables["TMPDIR"] = str(private_temp_folder())
-        if shlex.quote(mirror.root) == mirror.root:  # else it could split a word of a script
-            command = replace(
-                command,
-                argv=[self._moved(word, mirror) for word in command.argv],
-                variables={n: self._moved(text, mirror) for n, text in command.variables.items()},
-            )
+        own = {name: moved(text) for name, text in command.variables.items()}
+        command = replace(command, argv=list(map(moved, command.argv)), variables=own)
+        variables = {name: text for name, text in variables.items() if name not in own}
         return command, Place(mirror.folder, variables, tracing)
 
     def _is_here(self, variable: str) -> bool:
         return variable in os.environ and Path(os.environ[variable]).resolve() == self.study
 
-    def _moved(self, text: str, mirror: Mirror) -> str:
-        return self._own_paths.sub(lambda _: str(mirror.folder), text)
+    def _moved(self, root: Path, text: str) -> str:
+        """With the mirror in place of the study's folder, unless that could split a shell word."""
+        if set(_SPECIAL.findall(str(root))) - set(_SPECIAL.findall(str(self.study))):
+            return text
+        return self._own_paths.sub(lambda _: f"{root}{self.study}", text)
 
     def leave(self, mirror: Mirror, trace: FileTrace, outputs: Path) -> tuple[FileTrace, set[str]]:
         """Keep the launch's outputs, and put the mirror back.
@@ -111,7 +119,7 @@ class Workspace:
         real = mirror.real_path
         private = {
             real(name)
-            for name in [*trace.used, *trace.written]
+            for name in [*trace.used, *trace.written, *trace.copied]
             if is_within(name, mirror.root) or is_within(name, self.study)
         }
         by_name = (FileTrace({real(name): use}) for name, use in trace.used.items())
@@ -119,13 +127,16 @@ class Workspace:
             trace,
             used=FileTrace.merged(by_name).used,
             written=set(map(real, trace.written)),
+            read_back=set(map(real, trace.read_back)),
             copied=set(map(real, trace.copied)),
         )
         if trace.incomplete or not private.isdisjoint(trace.written):
             require_room(self._work)  # a program may not notice that its output was cut
+        changed = (trace.written | trace.copied) & private
+        is_inside = not trace.incomplete and all(is_within(name, self.study) for name in changed)
         kept = Outputs(outputs, self.study)
         try:
-            mirror.restore(kept.keep, trace.written, trace.copied)
+            mirror.restore(kept.keep, trace.written, trace.copied, is_inside)
         finally:
             kept.finish()
         return trace, private

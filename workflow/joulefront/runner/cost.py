@@ -67,7 +67,7 @@ def _profiled_launches(plan: Plan, allocation: Allocation | None) -> dict[str, t
 def cost(
     plan: Plan, allocation: Allocation | None = None, pending: PendingConfirmation | None = None
 ) -> Cost:
-    """Of the open cases and their profiles, or else of the confirming launches that are `pending`."""
+    """Of the open cases and their profiles, or else of the `pending` confirmation."""
     if pending is None:
         further = _profiled_launches(plan, allocation)
         repeated = {case.case_id for case in plan.open_cases(allocation)}

@@ -13,6 +13,7 @@ from joulefront import secrets
 from joulefront.cases.case import Case
 from joulefront.cases.fingerprint import CHANGED
 from joulefront.cases.plan import Plan
+from joulefront.cases.staleness import own_outputs
 from joulefront.files import digest
 from joulefront.launch import dependencies, outputs
 from joulefront.launch.command import Command
@@ -27,6 +28,8 @@ from joulefront.store.records import STOPPED, TRIAL
 _NOTABLE_COPY_BYTES = 4 * 2**20
 # A launch this much shorter than the first, which left a file that it had looked for, has resumed.
 _RESUMED_SHARE, _RESUMED_LEAST_S = 0.25, 0.3
+_NOTABLE_SHARE = 0.02
+_SLOWED = "it opens files so often that guarding them added over 2% to its time"
 _NO_INPUTS = ("config/config.yaml", "slurm-*.out", "nohup.out")
 
 
@@ -42,7 +45,7 @@ class Isolation:
         self._first_s: dict[str, tuple[float, str]] = {}  # by case id, with the file that it left
         self._resuming: dict[str, str] = {}  # the file, by program
         self._copied: set[str] = set()
-        self._created: dict[str, set[str]] = {}  # by program
+        self._hidden: dict[str, dict[str, str]] = {}  # by program
 
     def launch(
         self, case: Case, phase: str, observe: Callable[[Command, Place], Observation]
@@ -66,14 +69,18 @@ class Isolation:
             folder = outputs.folder_of(plan.study.results, program, case.case_id)
             if mirror:
                 trace, private = workspace.leave(mirror, trace, folder)
-            listed = [name for name, use in trace.used.items() if use == LISTED]
-            saw_links = mirror and mirror.open_up(listed)
-            if not (self._was_disturbed(program, phase, calls, trace) or saw_links):
+            if not self._was_disturbed(program, phase, calls, trace):
                 break
         if subject:
             if learns:
                 self._learn(case, subject, seen, trace, private, mirror)
             self._check(case, subject, seen, mirror)
+        if (
+            calls
+            and phase != "warmup"
+            and trace.busy_s > max(_NOTABLE_SHARE * seen.usage.time_s, 0.05)
+        ):
+            seen.warnings.append(_SLOWED)
         if why := self._untraced.get(program):
             seen.warnings.append(f"its files were not traced, because {why}")
         return seen
@@ -100,17 +107,14 @@ class Isolation:
         return dependencies.named_in([*words, *case.env.values()], self._study)
 
     def _own_outputs(self, case: Case) -> set[str]:
-        """Files that the program's launches created, and that a run of the user's has since too.
-
-        They stay out of sight, so that all its cases start from the state that the first did.
-        """
-        plan = self._plan
-        if case.program not in self._created:
-            rivals = (each for each in plan.cases.values() if each.program == case.program)
-            inputs = (i for each in rivals for i in plan.revisions.inputs(plan.subject(each)))
-            paths = {os.path.normpath(self._study / name) for i in inputs for name in i.created}
-            self._created[case.program] = set(filter(os.path.isfile, paths))
-        return (created := self._created[case.program]) and created - self._named(case)
+        if case.program not in self._hidden:
+            self._hidden[case.program] = own_outputs(self._plan, case.program)
+        if not (found := self._hidden[case.program]):
+            return set()
+        named = self._named(case)
+        paths = {name: os.path.normpath(self._study / name) for name in found}
+        # One that only this case names is its input, as the restart file of a second stage is.
+        return {path for name, path in paths.items() if path not in named or name in found[name]}
 
     def _learn(
         self,
@@ -129,11 +133,13 @@ class Isolation:
             trace = FileTrace.merged([trace, dependencies.guessed([*named, *shown], programs)])
         hidden = self._own_outputs(case)
         created = {n for n in trace.written & private if n in hidden or not os.path.lexists(n)}
-        created -= named
+        created -= trace.read_back & trace.used.keys()  # such as defaults, where no file gave any
         trace.used = {name: use for name, use in trace.used.items() if name not in created}
         files = dependencies.states(
             trace, self._study, named, ours=self._workspace.ours, private=private
         )
+        results = os.path.relpath(plan.study.results.resolve(), self._study)
+        files = [s for s in files if (s.path, s.use) != (results, LISTED) or results == "."]
         if mirror:
             files = [_as_copied(state, self._study, mirror) for state in files]
         # A program may try each of its arguments as a path, a password too.

@@ -11,12 +11,13 @@ class FileState(msgspec.Struct, array_like=True, frozen=True):
     """A file as a command found it. For a folder that it listed, the digest is of the names."""
 
     path: str  # relative to the study's folder, if the command reached it from there
-    use: str  # see measure.file_trace
+    use: str  # see launch.file_trace
     size: int
     modified_ns: int = 0
     changed_ns: int = 0
     digest: str = ""  # large files have none, and go by their size and time
     suffixes: tuple[str, ...] = ()  # of the names that count in a folder; all do if it is empty
+    prefixes: tuple[str, ...] = ()  # one for each suffix
 
 
 @dataclass
@@ -27,7 +28,7 @@ class Inputs:
     host: str
     time: float
     files: list[FileState]
-    variables: dict[str, str]  # see measure.variables
+    variables: dict[str, str]  # see launch.variables
     is_traced: bool  # else the files are a guess on the safe side
     created: list[str] = field(default_factory=list)  # in the study's folder, where it was absent
 
