@@ -15,7 +15,8 @@ from studies import ONCE, await_end, await_that
 HANG = "test -e $MARK && exit; sleep 500 & echo $! > $MARK.new; mv $MARK.new $MARK; wait"
 # As the profiler leaves a rank that it has paused.
 PAUSED = (
-    'test -z "$JOULEFRONT_THREADS" -o -e $MARK && exec sleep 0.11; echo $$ > $MARK; kill -STOP $$'
+    'test -z "$JOULEFRONT_THREADS" || test -e $MARK && exec sleep 0.11\n'
+    "echo $$ > $MARK; kill -STOP $$"
 )
 
 

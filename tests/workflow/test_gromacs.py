@@ -18,8 +18,8 @@ def test_a_study_of_gromacs_changes_no_file_and_notices_a_new_input(study):
         "knobs": {"wait": ["stock", "lowpower"]},
         "metrics": {"ns_per_day": r"Performance:\s+(\S+)"},
     }
-    # With a limit of one backup, any launch that found another's files would fail.
-    variables = QUICK_MPI | {"GMX_MAXBACKUP": "1"}
+    # This allows one backup, of the user's log. Any launch that found another's files would fail.
+    variables = QUICK_MPI | {"GMX_MAXBACKUP": "2"}
     before = user_files(study.configure(repeats=TWICE, programs={"water": program}))
     succeeded(study.run(env=variables))
     launches = study.rows("launches")

@@ -28,7 +28,7 @@ def own_outputs(plan: Plan, program: str) -> dict[str, str]:
     Launches do not see them, so that none resumes from the user's checkpoint. Each comes with the
     command that created it.
     """
-    history, found = plan.history, {}
+    history, found = plan.history, dict[str, str]()
     cases = (case for case in plan.cases.values() if case.program == program)
     generation = max(map(plan.generation, cases), default=0)
     for fingerprint, entry in history.entries.items():

@@ -34,10 +34,10 @@ class Place:
 
 
 class Workspace:
-    def __init__(self, results: Path, name: str) -> None:
+    def __init__(self, results: Path, name: str, sysfs: Path) -> None:
         """No two jobs with one `name` run at a time, so what is there was left by a killed one."""
         self.study = Path.cwd()
-        self._results = results.resolve()
+        self._results, self._sysfs = results.resolve(), sysfs.resolve()
         self._work = self._results / "work" / name
         self._mirrors: dict[bool, Mirror] = {}
         if (
@@ -49,6 +49,7 @@ class Workspace:
         self.clear()
         folders = [Path(tempfile.gettempdir()).resolve(), private_temp_folder().resolve()]
         folders += [cache_folder("").resolve(), self._results / "build", self._results / "work"]
+        folders.append(self._sysfs)  # its files are the machine's live state
         self._shared = [str(each) for each in folders if self.study in each.parents]
         others = "|".join(re.escape(f"{each[len(str(self.study)) :]}") for each in self._shared)
         self._own_paths = re.compile(
@@ -59,7 +60,7 @@ class Workspace:
     def ours(self) -> list[Path]:
         """Folders whose files are no program's input."""
         names = (*OUR_FOLDERS, "logs", "tables", "figures", "report.html", "knowledge.ttl")
-        return [*(self._results / name for name in names), private_temp_folder()]
+        return [*(self._results / name for name in names), private_temp_folder(), self._sysfs]
 
     def clear(self) -> None:
         """The next launch sees the study's folder as it is then."""

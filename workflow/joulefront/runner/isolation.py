@@ -43,7 +43,7 @@ class Isolation:
         self._diverted: set[str] = set()  # programs whose reading calls must be traced too
         self._watched: dict[str, list[FileState]] = {}  # by subject, once this job has traced it
         self._first_s: dict[str, tuple[float, str]] = {}  # by case id, with the file that it left
-        self._resuming: dict[str, str] = {}  # the file, by program
+        self._resuming: dict[str, tuple[float, str]] = {}  # the same, by program, once it shows
         self._copied: set[str] = set()
         self._hidden: dict[str, dict[str, str]] = {}  # by program
 
@@ -160,7 +160,7 @@ class Isolation:
             plan.history.depended[subject].append(record)
         if is_ok:
             self._watched[subject] = list(filter(_is_watched, files))
-        if seen.outcome == "ok":
+        if seen.outcome == "ok" and mirror:
             self._note_leftover(case, seen, trace, private)
 
     def _possible_inputs(self, mirror: Mirror | None) -> Iterable[str]:
@@ -174,8 +174,8 @@ class Isolation:
         self, case: Case, seen: Observation, trace: FileTrace, private: set[str]
     ) -> None:
         """Outside the mirror a launch's files stay. Hidden folders hold caches, which may."""
-        for name in sorted((trace.written & trace.used.keys()) - private):
-            if not case.builtin and "/." not in name and "cache" not in name and _size(name) >= 0:
+        for name in sorted((trace.written & trace.used.keys()) - private - trace.read_back):
+            if "/." not in name and "cache" not in name and _size(name) >= 0:
                 self._first_s.setdefault(case.case_id, (seen.usage.time_s, name))
 
     def _check(self, case: Case, subject: str, seen: Observation, mirror: Mirror | None) -> None:
@@ -184,12 +184,14 @@ class Isolation:
         if subject not in self._watched:
             known = self._plan.revisions.inputs(subject)
             self._watched[subject] = [s for each in known for s in each.files if _is_own(s)]
-        first_s, leftover = self._first_s.get(case.case_id, (0, ""))
-        if seen.usage.time_s < min(_RESUMED_SHARE * first_s, first_s - _RESUMED_LEAST_S):
-            self._resuming[case.program] = leftover
+        # Only the program's very first launch is whole, so that one is held against all its cases.
+        own = self._first_s.get(case.case_id, (0, ""))
+        first_s, leftover = self._resuming.get(case.program, own)
+        has_resumed = seen.usage.time_s < min(_RESUMED_SHARE * first_s, first_s - _RESUMED_LEAST_S)
         if changes := dependencies.changes(self._watched[subject], self._study):
             seen.outcome, seen.reason = "failed", f"{CHANGED}: {changes[0]}"
-        elif leftover := self._resuming.get(case.program, ""):
+        elif has_resumed:
+            self._resuming[case.program] = first_s, leftover
             seen.outcome = "failed"
             seen.reason = (
                 f"it resumed from {leftover}, which an earlier launch left outside the study's "

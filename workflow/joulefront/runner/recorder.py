@@ -252,7 +252,7 @@ def recording(plan: Plan, allocation: Allocation) -> Iterator[Recorder]:
         gathered(plan.study.energy.sensors(), job_nodes) as node_group,
         Writer(plan.journal) as writer,
     ):
-        workspace = Workspace(plan.study.results, str(allocation))
+        workspace = Workspace(plan.study.results, str(allocation), plan.study.energy.sysfs)
         recorder = Recorder(plan, allocation, node_group, writer, workspace)
         try:
             yield recorder
