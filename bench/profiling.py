@@ -108,4 +108,4 @@ def figures() -> Iterator[Figure]:
         script = str(HERE / "lowpower/melt.lammps")
         sizes = ["-v", "side", "12", "-v", "filled", "box", "-v", "steps", "500"]
         command = [lammps, "-in", script, "-log", "none", *sizes]
-        yield _whole_launches("LAMMPS", {"run": command, "ranks": 2})
+        yield _whole_launches("LAMMPS", {"run": command, "ranks": 2, "mpi": "system"})

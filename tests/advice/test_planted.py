@@ -126,7 +126,8 @@ def test_lammps_with_an_uneven_decomposition(study, advised):
         "loop": r"Loop time of (\S+)",
         **{n: f"{n} +{average}" for n in ("Pair", "Neigh", "Modify")},
     }
-    assert findings(advised(command, ranks=2, metrics=metrics))[0] == "rank_imbalance"
+    study.site(mpis={"debian": tool("mpiexec.openmpi")})
+    assert findings(advised(command, ranks=2, metrics=metrics, mpi="debian"))[0] == "rank_imbalance"
     (row,) = study.rows("efficiencies")
     own = {
         m["name"]: m["value"] for m in study.rows("metrics") if m["launch_id"] == row["launch_id"]
