@@ -4,6 +4,7 @@ dependencies:
   - python >=3.11
   - mpich >=4.3
   - mpi4py >=4.1
+  - beautifulsoup4 >=4.13
   - jinja2 >=3.1
   - matplotlib-base >=3.8
   - msgspec >=0.19

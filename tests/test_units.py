@@ -51,6 +51,19 @@ def test_text_in_any_usual_encoding(encoding):
     assert decode("café 5€\r\nsecond\rthird\n".encode(encoding), "f") == "café 5€\nsecond\nthird\n"
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+@pytest.mark.parametrize(
+    "text", ["", "5", "é", "µs\n", "5€;", "+AGE-\n", "\x1b[0mü", "# coding: koi8-r\né"]
+)
+def test_a_short_text_is_not_taken_for_another_encoding(text, encoding):
+    assert decode(text.encode(encoding), "f") == text
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-be", "utf-32-be"])
+def test_the_byte_order_mark_gives_the_byte_order(encoding):
+    assert decode("\N{BYTE ORDER MARK}é\n".encode(encoding), "f") == "é\n"
+
+
 def test_files_that_cannot_be_text(tmp_path):
     binary = tmp_path / "binary"
     binary.write_bytes(b"\x7fELF\x02\x01\x01\0" * 9)

@@ -4,8 +4,16 @@ import random
 import pytest
 from scipy import stats
 
-from joulefront.stats.binomial import chance_bound, median_rank
-from joulefront.stats.intervals import Estimate, Ratio, Risk, estimate, ratio, risk_above
+from joulefront.stats.intervals import (
+    Estimate,
+    Ratio,
+    Risk,
+    chance_bound,
+    estimate,
+    median_rank,
+    ratio,
+    risk_above,
+)
 from joulefront.stats.stopping import is_narrow
 
 STEADY = [1.0, 1.01, 1.02, 0.99, 1.005, 1.03]

@@ -1,7 +1,8 @@
 """Errors that reach the user as one message, with no traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class JoulefrontError(Exception):
@@ -14,6 +15,15 @@ class BadInput(JoulefrontError, ValueError):
     """The user's input is wrong. The message names the file, the place and the cause."""
 
     exit_status = 2
+
+
+@contextmanager
+def naming_file(name: object, kind: type[JoulefrontError] = BadInput) -> Iterator[None]:
+    """Turn an OSError in the block into a message such as `runs.csv: permission denied`."""
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"{name}: {(error.strerror or str(error)).lower()}") from None
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

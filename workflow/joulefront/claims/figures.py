@@ -12,8 +12,7 @@ from joulefront.claims.reading import Filed
 from joulefront.claims.tables import Samples, Subject, Tables
 from joulefront.config.claims import number
 from joulefront.errors import suggestion
-from joulefront.stats.binomial import median_rank
-from joulefront.stats.intervals import MIN_SAMPLES, MISS, estimate
+from joulefront.stats.intervals import MIN_SAMPLES, MISS, estimate, median_rank
 
 
 @dataclass(frozen=True)

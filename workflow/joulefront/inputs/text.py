@@ -1,39 +1,17 @@
 """The one place where a user's file becomes text."""
 
-import codecs
+import json
 from pathlib import Path
 
-from joulefront.errors import BadInput
+from joulefront.errors import BadInput, naming_file
 
 MAX_BYTES = 512 * 2**20
 
-# UTF-32's little-endian mark begins with UTF-16's, so it is tried first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-
-
-def _as_western(error: UnicodeError) -> tuple[str, int]:
-    """Only the bytes that are no UTF-8: a file pasted together from two others has both kinds."""
-    assert isinstance(error, UnicodeDecodeError)
-    return error.object[error.start : error.start + 1].decode("cp1252", "replace"), error.start + 1
-
-
-_WESTERN = "joulefront.cp1252"
-codecs.register_error(_WESTERN, _as_western)
-
 
 def read_bytes(path: Path, max_bytes: int = MAX_BYTES) -> bytes:
-    try:
-        with path.open("rb") as file:
-            too_large = path.stat().st_size > max_bytes
-            data = b"" if too_large else file.read(max_bytes + 1)
-    except OSError as error:
-        raise BadInput(f"{path}: {(error.strerror or str(error)).lower()}") from None
+    with naming_file(path), path.open("rb") as file:
+        too_large = path.stat().st_size > max_bytes
+        data = b"" if too_large else file.read(max_bytes + 1)
     if too_large or len(data) > max_bytes:
         raise BadInput(f"{path}: larger than the limit of {max_bytes // 2**20} MiB")
     return data
@@ -45,23 +23,12 @@ def read_text(path: Path, max_bytes: int = MAX_BYTES) -> str:
 
 
 def decode(data: bytes, source: str) -> str:
-    encoding = encoding_of(data)
-    try:
-        text = data.decode(encoding, _WESTERN if encoding.startswith("utf-8") else "strict")
-    except UnicodeDecodeError as error:
-        raise BadInput(f"{source}: byte {error.start} is not valid {encoding}") from None
+    """Decode `data` in the first supported encoding that fits all of it."""
+    from bs4 import UnicodeDammit
+
+    # `detect_encoding` names the UTF. Latin-1 fits any bytes, so nothing is left to statistics.
+    encodings = [json.detect_encoding(data), "windows-1252", "latin-1"]
+    text = UnicodeDammit(data, user_encodings=encodings).unicode_markup or ""
     if "\0" in text:
         raise BadInput(f"{source}: not a text file")
     return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
-
-
-def encoding_of(data: bytes) -> str:
-    """By the byte order mark. UTF-16 without one shows as a zero in every other byte."""
-    for mark, name in _MARKS:
-        if data.startswith(mark):
-            return name
-    head = data[:400]
-    for zeros, name in ((head[1::2], "utf-16-le"), (head[::2], "utf-16-be")):
-        if zeros.count(0) > 0.8 * len(zeros):
-            return name
-    return "utf-8"

@@ -1,5 +1,6 @@
 """What a reader is given, and what it yields."""
 
+import json
 import re
 import unicodedata
 from collections import defaultdict
@@ -13,7 +14,7 @@ from sys import intern
 from typing import NamedTuple
 
 from joulefront.errors import BadInput
-from joulefront.inputs.text import decode, encoding_of
+from joulefront.inputs.text import decode
 from joulefront.literature.identifiers import own_iri
 from joulefront.literature.vocabulary import FOAF, RDF, SCHEMA, UNCLEAR_NAME
 
@@ -39,11 +40,13 @@ class Document:
     def opening(self) -> str:
         """Enough of the text to tell its format by."""
         start = self.data[:_OPENING_BYTES]
-        return _one_spelling(start.decode(encoding_of(start), "replace")).lstrip()
+        return _one_spelling(start.decode(json.detect_encoding(start), "replace")).lstrip()
 
     def take_utf8(self) -> bytes:
         """Hand the bytes over, so that their memory is free once the reader is done with them."""
-        data = self.data if encoding_of(self.data).startswith("utf-8") else self.text.encode()
+        data = (
+            self.data if json.detect_encoding(self.data).startswith("utf-8") else self.text.encode()
+        )
         self.data = b""
         return data
 

@@ -1,12 +1,11 @@
 """Medians, ratios and risks from a few skewed timings, each with its 95% limits."""
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeVar
-
-from joulefront.stats.binomial import chance_bound, median_rank
 
 MISS = 0.05
 MIN_SAMPLES = 6  # the range of five samples holds the median only 93.75% of the time
@@ -38,6 +37,22 @@ class Ratio:
 class Risk:
     value: float
     high: float
+
+
+@lru_cache(maxsize=1024)
+def median_rank(n: int, miss: float) -> int:
+    """The largest k for which the k-th smallest and k-th largest of `n` samples fail to enclose
+    the true median with a probability of at most `miss`; 0 if even the extremes fail more often."""
+    from scipy.special import bdtr  # imported here, so that the runner starts without SciPy
+
+    return bisect_left(range(n // 2), True, key=lambda k: 2 * bdtr(k, n, 0.5) > miss)
+
+
+def chance_bound(count: int, n: int, miss: float) -> float:
+    """Clopper and Pearson's upper bound on a chance that came up `count` times in `n`."""
+    from scipy.special import bdtri
+
+    return float(bdtri(count, n, miss)) if count < n else 1.0
 
 
 def estimate(samples: Iterable[float]) -> Estimate:

@@ -3,8 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from joulefront.stats.binomial import median_rank
-from joulefront.stats.intervals import MIN_SAMPLES
+from joulefront.stats.intervals import MIN_SAMPLES, median_rank
 
 _STRICT_MISS = 0.01
 

@@ -4,25 +4,17 @@ import csv
 import fcntl
 import math
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
-from joulefront.errors import BadInput, JoulefrontError
+from joulefront.errors import BadInput, JoulefrontError, naming_file
 
 _WINDOW = 6  # autocorrelation times that are summed over, as Madras and Sokal advise
-
-
-@contextmanager
-def _explained(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise JoulefrontError(f"{path}: {(error.strerror or str(error)).lower()}") from None
 
 
 class History:
@@ -30,7 +22,7 @@ class History:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with _explained(path):
+        with naming_file(path, JoulefrontError):
             path.parent.mkdir(parents=True, exist_ok=True)
             self._file = path.open("a+b")
         with suppress(OSError):  # some parallel file systems have no locks
@@ -57,12 +49,12 @@ class History:
 
     def append(self, row: Mapping[str, float]) -> None:
         names = "" if self._file.seek(0, os.SEEK_END) else f"{','.join(row)}\n"
-        with _explained(self.path):
+        with naming_file(self.path, JoulefrontError):
             self._file.write(f"{names}{','.join(map(str, row.values()))}\n".encode())
             self._file.flush()
 
     def sync(self) -> None:
-        with _explained(self.path):
+        with naming_file(self.path, JoulefrontError):
             os.fsync(self._file.fileno())
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from joulefront.errors import BadInput, JoulefrontError, suggestion
+from joulefront.inputs.text import read_bytes
 from joulefront.workloads.qcd import settings
 from joulefront.workloads.qcd.cost import REAL_BYTES
 from joulefront.workloads.qcd.hmc.theory import ACTIONS, Algorithm, Quark, Theory
@@ -159,10 +160,8 @@ def _document(path: Path) -> Node:
     except ImportError:
         raise JoulefrontError("reading a parameter file needs the package PyYAML") from None
     try:
-        if (node := yaml.compose(path.read_bytes(), yaml.BaseLoader)) is None:
+        if (node := yaml.compose(read_bytes(path), yaml.BaseLoader)) is None:
             raise BadInput(f"{path}: empty")
-    except OSError as error:
-        raise BadInput(f"{path}: {(error.strerror or str(error)).lower()}") from None
     except (yaml.YAMLError, RecursionError) as error:
         raise BadInput(f"{path}: not YAML: {' '.join(str(error).split())[:300]}") from None
     return node

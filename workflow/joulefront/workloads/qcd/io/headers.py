@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from joulefront.errors import BadInput
+from joulefront.errors import BadInput, naming_file
 from joulefront.workloads.qcd.io import lime
 from joulefront.workloads.qcd.lattice import Extents, check_extents, lattice_name
 
@@ -51,15 +51,13 @@ def read_header(path: Path, lattice: Extents | None = None) -> Header:
 
     `lattice` serves only for a file that names none.
     """
-    try:
+    with naming_file(path):
         if path.exists() and not path.is_file():
             raise BadInput(f"{path}: not a regular file")
         with path.open("rb") as file:
             start, size = file.read(_LONGEST_HEADER), path.stat().st_size
             if start.startswith(lime.MAGIC):
                 return _parse_ildg(path, lime.read_records(path, file, size), lattice)
-    except OSError as error:
-        raise BadInput(f"{path}: {(error.strerror or str(error)).lower()}") from None
     header = _parse(path, start)
     claim = f"the header's lattice {lattice_name(header.lattice)}"
     check_extents(header.lattice, f"{path}: {claim}")

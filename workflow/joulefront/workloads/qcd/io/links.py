@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from joulefront.errors import BadInput
+from joulefront.errors import BadInput, naming_file
 from joulefront.workloads.qcd.domain import Domain, Indices, Natural
 from joulefront.workloads.qcd.io.checksums import Words, checksum, combined
 from joulefront.workloads.qcd.io.headers import Header
@@ -24,22 +24,19 @@ def _pieces(header: Header, block: Block) -> Iterator[tuple[tuple[int, slice], I
     (x0, y0, z0, t0), (lx, ly, lz, lt) = block.origin, block.extents
     planes = max(1, _PIECE_SITES // (lx * ly))
     word, rows_bytes = np.dtype(f"{header.byte_order}u4"), ly * nx * header.site_bytes
-    try:
-        with header.path.open("rb") as file:
-            for t, first in np.ndindex(lt, -(-lz // planes)):
-                zs = np.arange(first * planes, min((first + 1) * planes, lz))
-                starts = (((t0 + t) * nz + z0 + zs) * ny + y0) * nx
-                data = bytearray()
-                for start in starts.tolist():
-                    file.seek(header.offset + start * header.site_bytes)
-                    data += file.read(rows_bytes)
-                if len(data) < len(zs) * rows_bytes:
-                    raise BadInput(f"{header.path}: truncated while it was being read")
-                words = np.frombuffer(data, word).reshape(len(zs), ly, nx, -1)[:, :, x0 : x0 + lx]
-                sites = starts[:, None, None] + np.arange(ly)[:, None] * nx + x0 + np.arange(lx)
-                yield (t, slice(zs[0], zs[-1] + 1)), sites, np.ascontiguousarray(words)
-    except OSError as error:
-        raise BadInput(f"{header.path}: {(error.strerror or str(error)).lower()}") from None
+    with naming_file(header.path), header.path.open("rb") as file:
+        for t, first in np.ndindex(lt, -(-lz // planes)):
+            zs = np.arange(first * planes, min((first + 1) * planes, lz))
+            starts = (((t0 + t) * nz + z0 + zs) * ny + y0) * nx
+            data = bytearray()
+            for start in starts.tolist():
+                file.seek(header.offset + start * header.site_bytes)
+                data += file.read(rows_bytes)
+            if len(data) < len(zs) * rows_bytes:
+                raise BadInput(f"{header.path}: truncated while it was being read")
+            words = np.frombuffer(data, word).reshape(len(zs), ly, nx, -1)[:, :, x0 : x0 + lx]
+            sites = starts[:, None, None] + np.arange(ly)[:, None] * nx + x0 + np.arange(lx)
+            yield (t, slice(zs[0], zs[-1] + 1)), sites, np.ascontiguousarray(words)
 
 
 def _scan(

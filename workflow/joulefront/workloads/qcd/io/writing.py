@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from joulefront.errors import JoulefrontError
+from joulefront.errors import JoulefrontError, naming_file
 from joulefront.workloads.qcd.domain import Domain, Indices, Natural
 from joulefront.workloads.qcd.io import lime
 from joulefront.workloads.qcd.io.checksums import Words, checksum, combined
@@ -104,12 +104,9 @@ def write_links(path: Path, domain: Domain, links: Natural, facts: Mapping[str, 
             os.fsync(file.fileno())
 
     def attempt(step: Callable[[], object], wanted: bool) -> None:
-        try:
-            if wanted:
+        if wanted:
+            with naming_file(f"{path} cannot be written", JoulefrontError):
                 step()
-        except OSError as error:
-            cause = (error.strerror or str(error)).lower()
-            raise JoulefrontError(f"{path} cannot be written: {cause}") from None
 
     try:
         on_every_rank(ranks, lambda: attempt(begin, ranks.rank == 0))
