@@ -82,6 +82,16 @@ def test_settings_above_and_remarks_below_two_columns(read):
     assert (table.columns, table.numbers("time")) == (["cores", "time"], [10, 3])
 
 
+@pytest.mark.parametrize("above", ["Runs of May\n\n", "# by Kim\n", "# a\n\nRuns\n\n"])
+def test_a_single_column_with_any_name_is_found_under_a_title(read, above):
+    assert read(above + "wall_ms\n1500\n2500\n", ["runtime"]).durations("wall_ms") == [1.5, 2.5]
+
+
+@pytest.mark.parametrize("cells", [["1", "error", "3"], ["NA", "2", "3"]])
+def test_no_cell_of_a_bare_column_is_taken_for_its_header(read, cells):
+    assert read("\n".join(cells), ["runtime"]).texts("column 1") == cells
+
+
 def test_a_gap_in_a_single_column_is_reported(read):
     assert "line 3" in read("time\n1\n\n2\n").warnings[0]
     assert "line 2" in read("time\n\n1\n2\n").warnings[0]

@@ -1,4 +1,4 @@
-"""Columns of text from a file with separators, less whatever people put around the table."""
+"""Split a text file into columns, and pass over the titles and comments around them."""
 
 import csv
 import io
@@ -10,23 +10,18 @@ from itertools import chain, islice, pairwise
 
 from joulefront.errors import BadInput
 from joulefront.inputs.cells import is_unit, name_key, split_unit
-from joulefront.inputs.layout import (
-    HEAD_ROWS,
-    ONE_COLUMN,
-    SEPARATORS,
-    Layout,
-    Row,
-    find_layout,
-    is_blank,
-    is_comment,
-)
+from joulefront.inputs.header import ONE_COLUMN, Row, find_start, is_blank, is_comment
 from joulefront.units import counted
 
 MAX_COLUMNS = 2000
 MAX_CELLS = 30_000_000
+HEAD_ROWS = 300
+# Of separators that fit equally well the first wins: commas turn up inside the cells of other
+# files far more often than the reverse.
+SEPARATORS = ("\t", ";", "|", ",", ONE_COLUMN)
 
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t ]*(?=\n)', re.IGNORECASE)
-UNSEEN = re.compile(r"[\N{ZERO WIDTH NO-BREAK SPACE}\N{ZERO WIDTH SPACE}]|\x1b\[[0-9;]*m")
+_INVISIBLE = re.compile(r"[\N{ZERO WIDTH NO-BREAK SPACE}\N{ZERO WIDTH SPACE}]|\x1b\[[0-9;]*m")
 _FULL_WIDTH = re.compile(r"[\N{FULLWIDTH FULL STOP}-\N{FULLWIDTH DIGIT NINE}]")
 
 
@@ -46,19 +41,51 @@ def check_size(cells: int, source: str) -> None:
         raise BadInput(f"{source}: more than the limit of {MAX_CELLS:,} cells")
 
 
-def with_separators(text: str, source: str) -> tuple[str, Sequence[str]]:
-    """The text without a first line `sep=;`, and the separators that it may have."""
-    separators: Sequence[str] = SEPARATORS
-    if declared := _DECLARED.match(text):
-        separators, text = (declared[1], ONE_COLUMN), text[declared.end() :]
-    head = text.split("\n", HEAD_ROWS)[:HEAD_ROWS]
-    if any(line.count(each) >= MAX_COLUMNS for line in head for each in separators):
-        raise BadInput(f"{source}: more than the limit of {MAX_COLUMNS:,} columns")
-    return text, separators
+class DelimitedText:
+    """A file's text, without invisible characters and without a first line such as `sep=;`."""
+
+    def __init__(self, text: str, source: str) -> None:
+        if not text.isascii() or "\x1b" in text:
+            text = _INVISIBLE.sub("", text)
+        separators: Sequence[str] = SEPARATORS
+        if declared := _DECLARED.match(text):
+            separators, text = (declared[1], ONE_COLUMN), text[declared.end() :]
+        self.text, self.source = text, source
+        head = [f"{line}\n" for line in text.split("\n", HEAD_ROWS)[:HEAD_ROWS]]
+        if any(line.count(each) >= MAX_COLUMNS for line in head for each in separators):
+            raise BadInput(f"{source}: more than the limit of {MAX_COLUMNS:,} columns")
+        try:
+            # The first rows, as each of the separators would split them.
+            self.heads = {each: _stripped_rows(head, each) for each in separators}
+        except csv.Error as error:
+            raise BadInput(f"{source}: not a table: {error}") from None
+
+    def rows(self, separator: str) -> Iterator[tuple[int, Row]]:
+        """Every row, after the number of its first line."""
+        # An open quote swallows the rest of the file, and with it the line added here.
+        lines = chain(io.StringIO(self.text), ["end"])
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        line = 1
+        try:
+            previous = line, next(reader)
+            line = reader.line_num + 1
+            for row in reader:
+                yield previous
+                previous = line, row
+                line = reader.line_num + 1
+        except csv.Error as error:
+            raise BadInput(f"{self.source}, line {line}: {error}; is a quote left open?") from None
+        if previous[0] != reader.line_num:
+            raise BadInput(f"{self.source}, line {previous[0]}: a quote opens and never closes")
+
+
+def _stripped_rows(lines: list[str], separator: str) -> list[Row]:
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    return [[cell.strip() for cell in row] for row in reader]
 
 
 def column_names(header: Row) -> list[str]:
-    """A header may be written as a comment."""
+    """The names in a header, without the `#` of one that is written as a comment."""
     first, *others = (" ".join(cell.split()) for cell in header)
     return [re.sub(r"^(#+|//)\s*(?=\S)", "", first), *others]
 
@@ -72,45 +99,19 @@ def check_width(row: Row, width: int, separator: str, place: str) -> None:
 
 
 def read_grid(text: str, source: str, wanted: Sequence[str]) -> Grid:
-    if not text.isascii() or "\x1b" in text:
-        text = UNSEEN.sub("", text)
+    """The columns of a table of measurements, without blank rows, comments or repeated headers."""
+    if not text.isascii():
         text = _FULL_WIDTH.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
-    text, separators = with_separators(text, source)
-    stream = io.StringIO(text)
-    head = list(islice(stream, HEAD_ROWS))
-    try:
-        layout = find_layout(head, separators, wanted)
-    except csv.Error as error:
-        raise BadInput(f"{source}: not a table: {error}") from None
-    rows = numbered_rows(chain(head, stream), layout.separator, source)
-    return _collect(islice(rows, layout.start, None), layout, source, text.count("\n"))
-
-
-def numbered_rows(lines: Iterator[str], separator: str, source: str) -> Iterator[tuple[int, Row]]:
-    # An open quote swallows the rest of the file, and with it the line added here.
-    reader = csv.reader(chain(lines, ["end"]), delimiter=separator, skipinitialspace=True)
-    line = 1
-    try:
-        previous = line, next(reader)
-        line = reader.line_num + 1
-        for row in reader:
-            yield previous
-            previous = line, row
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise BadInput(f"{source}, line {line}: {error}; is a quote left open?") from None
-    if previous[0] != reader.line_num:
-        raise BadInput(f"{source}, line {previous[0]}: a quote opens and never closes")
-
-
-def _collect(rows: Iterator[tuple[int, Row]], layout: Layout, source: str, height: int) -> Grid:
+    file = DelimitedText(text, source)
+    table = find_start(file.heads, wanted)
+    rows: Iterator[tuple[int, Row]] = islice(file.rows(table.separator), table.row, None)
     first = next(rows, None)
     if first is None:
         raise BadInput(f"{source}: the file is empty, or holds only comments")
     width = len(first[1])
-    check_size(width * height, source)
+    check_size(width * text.count("\n"), source)
     names = [""] * width
-    if layout.has_header:
+    if table.has_header:
         names = column_names(first[1])
     else:
         rows = chain([first], rows)
@@ -126,7 +127,7 @@ def _collect(rows: Iterator[tuple[int, Row]], layout: Layout, source: str, heigh
             row = [cell.strip() for cell in row]
             if is_blank(row) or is_comment(row):
                 continue
-            check_width(row, width, layout.separator, f"{source}, line {line}")
+            check_width(row, width, table.separator, f"{source}, line {line}")
             row = row[:width] + [""] * (width - len(row))
             if all(name_key(cell) == key for cell, key in zip(row, header, strict=True)):
                 continue
@@ -135,7 +136,7 @@ def _collect(rows: Iterator[tuple[int, Row]], layout: Layout, source: str, heigh
 
     columns = [list(map(str.strip, cells[i::width])) for i in range(width)]
     kept = [i for i in range(width) if names[i] or any(columns[i])]
-    grid = Grid([names[i] for i in kept], [columns[i] for i in kept], lines, layout.separator)
+    grid = Grid([names[i] for i in kept], [columns[i] for i in kept], lines, table.separator)
     if len(kept) == 1:  # here an empty line may be an empty cell
         gaps = [above + 1 for above, line in pairwise([first[0], *lines]) if line > above + 1]
         if gaps:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 from joulefront.inputs.cells import read_number
 from joulefront.inputs.delimited import Grid
-from joulefront.inputs.layout import is_figure
+from joulefront.inputs.header import is_figure
 
 MAX_ROWS = 8
 

@@ -4,27 +4,17 @@ A table of measurements has its units, rules, comments and totals removed. Here 
 `H` is an element, `-,-,-` a set of signs, `#ff0000` a colour and `total` a method.
 """
 
-import csv
-import io
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 
 from joulefront.errors import BadInput
 from joulefront.inputs.cells import is_unit, name_key
-from joulefront.inputs.delimited import (
-    UNSEEN,
-    Grid,
-    check_size,
-    check_width,
-    column_names,
-    numbered_rows,
-    with_separators,
-)
+from joulefront.inputs.delimited import DelimitedText, Grid, check_size, check_width, column_names
 from joulefront.inputs.footer import drop_footer
-from joulefront.inputs.layout import HEAD_ROWS, ONE_COLUMN, Layout, Row, find_layout, is_figure
+from joulefront.inputs.header import ONE_COLUMN, Row, TableStart, find_start, is_figure
 from joulefront.inputs.table import Table, read_grid_or_text
 from joulefront.units import counted
 
@@ -40,40 +30,33 @@ def read_parameters(path: Path, wanted: Sequence[str]) -> Table:
     content = read_grid_or_text(path)
     if isinstance(content, Grid):
         return Table(str(path), content)
-    text, separators = with_separators(UNSEEN.sub("", content), str(path))
-    stream = io.StringIO(text)
-    head = list(islice(stream, HEAD_ROWS))
-    try:
-        layout = _find_header(head, separators, wanted) or find_layout(head, separators, wanted)
-    except csv.Error as error:
-        raise BadInput(f"{path}: not a table: {error}") from None
-    if not layout.has_header and text.strip():
+    file = DelimitedText(content, str(path))
+    start = _find_header(file.heads, wanted)
+    if not start.has_header and file.text.strip():
         names = f" that names {', '.join(wanted)}" if wanted else ""
         raise BadInput(f"{path}: there is no header row{names}")
-    rows = list(numbered_rows(chain(head, stream), layout.separator, str(path)))
-    if len(rows) <= layout.start:
+    rows = list(file.rows(start.separator))
+    if len(rows) <= start.row:
         raise BadInput(f"{path}: the file is empty, or holds only comments")
-    source = _Source(str(path), text.split("\n"), layout.separator)
-    return Table(str(path), source.grid(rows, layout.start, wanted))
+    source = _Source(str(path), file.text.split("\n"), start.separator)
+    return Table(str(path), source.grid(rows, start.row, wanted))
 
 
-def _find_header(
-    head: list[str], separators: Sequence[str], wanted: Sequence[str]
-) -> Layout | None:
-    """Of the rows with all the wanted names: one of several columns, and then the first."""
+def _find_header(heads: Mapping[str, list[Row]], wanted: Sequence[str]) -> TableStart:
+    """The first row with all the wanted names. A row of several columns is preferred."""
     keys = set(map(name_key, wanted))
     found = []
-    for separator in separators if keys else ():
-        rows = list(csv.reader(head, delimiter=separator, skipinitialspace=True))
-        has_names = [keys <= {name_key(cell.strip()) for cell in row} for row in rows]
+    for separator, rows in heads.items() if keys else ():
+        has_names = [keys <= set(map(name_key, row)) for row in rows]
         for index, row in enumerate(rows):
             if not has_names[index] or (len(row) > 1) == (separator == ONE_COLUMN):
                 continue
             # A header may be written as a comment, but such a line may also be a title above it.
             below = (i for i in range(index + 1, len(rows)) if _is_content(rows[i]))
             if _is_content(row) or not any(has_names[i] for i in islice(below, 1)):
-                found.append(Layout(separator, index, has_header=True))
-    return min(found, key=lambda each: (each.separator == ONE_COLUMN, each.start), default=None)
+                found.append(TableStart(separator, index, has_header=True))
+    first = min(found, key=lambda each: (each.separator == ONE_COLUMN, each.row), default=None)
+    return first or find_start(heads, wanted)
 
 
 def _is_content(row: Row) -> bool:

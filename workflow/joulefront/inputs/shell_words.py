@@ -38,10 +38,6 @@ class Piece(NamedTuple):
     end: int
     quote: str  # the one that is open after it
 
-    @property
-    def is_literal(self) -> bool:
-        return self.kind in ("text", "escaped")
-
 
 def pieces(command: str) -> Iterator[Piece]:
     """Inside `$(...)` and backticks, quoting starts afresh."""

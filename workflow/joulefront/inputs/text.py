@@ -1,11 +1,14 @@
 """The one place where a user's file becomes text."""
 
 import json
+import logging
 from pathlib import Path
 
 from joulefront.errors import BadInput, naming_file
 
 MAX_BYTES = 512 * 2**20
+
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns about every empty file
 
 
 def read_bytes(path: Path, max_bytes: int = MAX_BYTES) -> bytes:
