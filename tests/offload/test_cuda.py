@@ -9,7 +9,7 @@ from device.emulator import emulated, environment, usage
 from device.standin import cupy
 from joulefront.native.gpu.nvrtc import ARCHITECTURES
 from joulefront.workloads.offload import cuda
-from joulefront.workloads.offload.algorithm import Problem, algorithm
+from joulefront.workloads.offload.problem import Problem, algorithm
 from joulefront.workloads.offload.suite import NAMES, TEN, VERSIONS
 from joulefront.workloads.offload.tally import Length
 from support import run
@@ -54,7 +54,7 @@ def test_no_kernel_leaves_its_arrays_and_no_time_is_printed():
 def test_the_copies_counted_are_the_copies_made(monkeypatch, version):
     with emulated() as device:
         problem = Problem("bfs", "tiny", seed=2)
-        port, made, copy = cuda.Port(device, problem, version), [], cupy.runtime.memcpyAsync
+        port, made, copy = cuda.open_port(device, problem, version), [], cupy.runtime.memcpyAsync
 
         def recorded(to, source, size, kind, stream):
             pinned = any(cupy._within(cupy._pinned_ranges, at, size) for at in (to, source))

@@ -11,7 +11,7 @@ import pytest
 from device.emulator import emulated
 from joulefront.native.gpu.nvrtc import ARCHITECTURES
 from joulefront.workloads.offload import compilers, cuda, openacc
-from joulefront.workloads.offload.algorithm import Problem, algorithm
+from joulefront.workloads.offload.problem import Problem, algorithm
 from joulefront.workloads.offload.suite import NAMES, VERSIONS
 from joulefront.workloads.offload.tally import Length
 from support import run, tool

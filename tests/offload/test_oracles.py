@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 import pytest
 
-from joulefront.workloads.offload.algorithm import Problem, algorithm
 from joulefront.workloads.offload.algorithms import cfd
 from joulefront.workloads.offload.code_lines import code_lines
+from joulefront.workloads.offload.problem import Problem, algorithm
 from joulefront.workloads.offload.suite import MODELS, NAMES, SIZES, Variant
 
 

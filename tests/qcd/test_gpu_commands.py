@@ -105,7 +105,7 @@ def test_the_default_work_lasts_long_enough_for_nvml_and_counts_two_rows(monkeyp
     monkeypatch.setattr(GpuStage, "result", lambda self, verified, metrics, details: metrics)
     with emulated():
         found = timed.dslash(
-            timed.Run(Alone(), Field((2, 2, 2, 2), None), "double", 1, 1, "gpu"), None
+            timed.KernelSettings(Alone(), Field((2, 2, 2, 2), None), "double", 1, 1, "gpu"), None
         )
     assert 5 < found["kernel_s"][0] == pytest.approx(0.08 * found["iterations"][0])
     assert found["flop_per_byte"][0] == 570 / 864

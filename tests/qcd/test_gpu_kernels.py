@@ -6,6 +6,7 @@ import pytest
 from joulefront.native.gpu import tuning
 from joulefront.native.gpu.device import Device
 from joulefront.workloads.qcd import noise
+from joulefront.workloads.qcd.devices import open_stage
 from joulefront.workloads.qcd.domain import Domain
 from joulefront.workloads.qcd.gpu.card import Card
 from joulefront.workloads.qcd.gpu.links import LinkFields
@@ -14,7 +15,6 @@ from joulefront.workloads.qcd.hmc.multishift import MultiShift
 from joulefront.workloads.qcd.hmc.theory import Algorithm, Quark, Theory
 from joulefront.workloads.qcd.lattice import EVEN
 from joulefront.workloads.qcd.solvers import ConjugateGradient, MixedPrecision
-from joulefront.workloads.qcd.stage import open_stage
 from joulefront.workloads.ranks import Alone
 from qcd.gpu_grids import assert_forces_agree, assert_quarks_agree
 

@@ -12,7 +12,7 @@ from joulefront.report.page import build_report
 from joulefront.store import diagnosis, findings
 from joulefront.store.parquet import write_table
 from joulefront.store.schemas import TABLES
-from joulefront.workloads.offload.algorithm import algorithm
+from joulefront.workloads.offload.problem import algorithm
 
 MEASURED = {"energy_method": "counter", "energy_boundary": "package", "energy_source": "powercap"}
 MODELLED = {"energy_method": "modelled", "energy_boundary": "node", "energy_source": "model"}

@@ -57,7 +57,7 @@ class Comparison:
     """Cases that differ only in benchmark, size, model and version."""
 
     def __init__(self, cases: list[Sampled], setting: str) -> None:
-        from joulefront.workloads.offload.algorithm import algorithm  # it imports SciPy
+        from joulefront.workloads.offload.problem import algorithm  # it imports SciPy
 
         self._cases, self._setting = {}, setting
         for one in cases:

@@ -21,22 +21,20 @@ def check_choice(kernel: str, device: str) -> None:
 
 
 def ceilings(kernel: str, threads: int) -> Result:
-    """The CPU's."""
-    with team.started(threads) as node_group:
+    """Measure the CPU's ceilings."""
+    with team.started(threads) as started:
         steps: list[Callable[[], Result]] = []
         if kernel != "fma":
-            cache_bytes = last_level_cache_bytes(node_group.cpus, Path("/sys"))
+            cache_bytes = last_level_cache_bytes(started.cpus, Path("/sys"))
             size_bytes = memory.working_set_bytes(cache_bytes, available_bytes())
-            steps.append(
-                partial(bandwidth.measure, bandwidth.Streams(node_group.threads, size_bytes))
-            )
+            steps.append(partial(bandwidth.measure, bandwidth.Streams(started.threads, size_bytes)))
         if kernel != "bandwidth":
-            steps.append(partial(fma.measure, fma.Chains(node_group.threads)))
+            steps.append(partial(fma.measure, fma.Chains(started.threads)))
         with region():
             parts = [step() for step in steps]
     return Result(
         all(part.verified for part in parts),
         {name: metric for part in parts for name, metric in part.metrics.items()},
-        {"ranks": 1, "threads": node_group.threads}
+        {"ranks": 1, "threads": started.threads}
         | {name: detail for part in parts for name, detail in part.details.items()},
     )

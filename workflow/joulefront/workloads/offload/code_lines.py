@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from joulefront.workloads.offload.algorithm import FOLDER, algorithm
+from joulefront.workloads.offload.algorithm import FOLDER
+from joulefront.workloads.offload.problem import algorithm
 from joulefront.workloads.offload.suite import CUDA, VERSIONS, Variant
 
 _EVERYONES = ("portable.h", "../harness.h")

@@ -10,10 +10,10 @@ from joulefront.errors import JoulefrontError
 from joulefront.native.gpu import discovery, nvrtc
 from joulefront.native.gpu.device import Device
 from joulefront.workloads.offload import compilers, cuda, openacc
-from joulefront.workloads.offload.algorithm import Problem
 from joulefront.workloads.offload.code_lines import code_lines
+from joulefront.workloads.offload.problem import Problem
 from joulefront.workloads.offload.suite import CUDA, DEFAULT_SIZE, ONLY_COMPILED, SIZES, Variant
-from joulefront.workloads.offload.tally import Length, Run
+from joulefront.workloads.offload.tally import Execution, Length
 
 VERIFIED, SKIPPED, FAILED = "verified", "skipped", "failed"
 
@@ -61,14 +61,14 @@ class Suite:
                 runner = self._device if variant.model == CUDA else self._program
                 if not problem or problem.name != variant.name:
                     problem = Problem(variant.name, size, seed)
-                yield self._judged(variant, problem, self._run(runner, problem, variant.version))
+                yield self._checked(variant, problem, self._run(runner, problem, variant.version))
             except discovery.NoGpu:
                 raise
             except JoulefrontError as error:
                 lacking = isinstance(error, compilers.NoCompiler) and not self._demanded
                 yield Outcome(variant, SKIPPED if lacking else FAILED, str(error))
 
-    def _run(self, runner: Device | Path, problem: Problem, version: str) -> Run:
+    def _run(self, runner: Device | Path, problem: Problem, version: str) -> Execution:
         if isinstance(runner, Device):
             return cuda.run(runner, problem, version, self._length)
         run = openacc.run(runner, problem, version, self._length, on_gpu=self.on_gpu)
@@ -76,7 +76,7 @@ class Suite:
             raise JoulefrontError("OpenACC fell back to the host, where a GPU was asked for")
         return run
 
-    def _judged(self, variant: Variant, problem: Problem, run: Run) -> Outcome:
+    def _checked(self, variant: Variant, problem: Problem, run: Execution) -> Outcome:
         details: dict[str, Any] = {"device": run.device, "compiler": run.compiler}
         if fault := problem.fault(run.outputs, variant.version):
             return Outcome(variant, FAILED, fault, details)

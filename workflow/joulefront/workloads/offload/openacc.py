@@ -9,12 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from joulefront.errors import BadInput, JoulefrontError
-from joulefront.workloads.offload.algorithm import Problem
 from joulefront.workloads.offload.compilers import sources_digest
-from joulefront.workloads.offload.tally import Count, Length, Run, Tally
+from joulefront.workloads.offload.problem import Problem
+from joulefront.workloads.offload.tally import Count, Execution, Length, Tally
 
 
-def run(program: Path, problem: Problem, version: str, length: Length, *, on_gpu: bool) -> Run:
+def run(
+    program: Path, problem: Problem, version: str, length: Length, *, on_gpu: bool
+) -> Execution:
     """The result says where the kernels did run, which need not be where they were asked to."""
     inputs = problem.inputs(version)
     with tempfile.TemporaryDirectory(prefix="joulefront-offload-") as folder:
@@ -47,7 +49,7 @@ def run(program: Path, problem: Problem, version: str, length: Length, *, on_gpu
         empty=Count(*told["empty"]),
     )
     where = "gpu" if told["on_gpu"] else "host"
-    return Run(tally, outputs, where, told["device_name"], told["compiler"])
+    return Execution(tally, outputs, where, told["device_name"], told["compiler"])
 
 
 def _output(command: list[str], on_gpu: bool) -> str:

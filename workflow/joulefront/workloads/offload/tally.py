@@ -1,8 +1,9 @@
 """What both models count and time, and the figures that follow from it."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
-from joulefront.workloads.offload.algorithm import Arrays
+from numpy.typing import NDArray
 
 EMPTY_LAUNCHES = 200  # as in harness.c
 
@@ -64,9 +65,11 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Run:
+class Execution:
+    """What running one version gave."""
+
     tally: Tally
-    outputs: Arrays
-    device: str  # `gpu`, `host` or `emulator`: where the kernels did run
+    outputs: dict[str, NDArray[Any]]
+    device: str  # `gpu`, `host` or `emulator`: where the kernels really ran
     device_name: str
     compiler: str

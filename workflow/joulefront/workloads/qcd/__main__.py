@@ -95,19 +95,21 @@ def _benchmark(options: argparse.Namespace, ranks: World, field: settings.Field)
 
     kernel, precision = options.command, options.precision
     settings.check_kernel(kernel, precision, options.rhs)
-    run = timed.Run(ranks, field, precision, options.rhs, options.threads, options.device)
+    setup = timed.KernelSettings(
+        ranks, field, precision, options.rhs, options.threads, options.device
+    )
     if kernel == "solve":
         mass = _mass(options)
         tolerance = settings.solve_tolerance("--tolerance", options.tolerance, precision, mass)
-        return timed.solve(run, mass, tolerance, options.max_iterations, options.solves)
+        return timed.solve(setup, mass, tolerance, options.max_iterations, options.solves)
     iterations = options.iterations
     if kernel == "dslash":
-        return timed.dslash(run, iterations)
+        return timed.dslash(setup, iterations)
     if kernel == "cg":
-        return timed.cg(run, _mass(options), iterations)
+        return timed.cg(setup, _mass(options), iterations)
     from joulefront.workloads.qcd.hmc.timed import trajectory
 
-    return trajectory(run, _mass(options), iterations)
+    return trajectory(setup, _mass(options), iterations)
 
 
 def _work(options: argparse.Namespace, ranks: World) -> Result:

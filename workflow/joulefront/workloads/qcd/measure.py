@@ -7,10 +7,11 @@ import numpy as np
 
 from joulefront.energy.marks import region
 from joulefront.workloads.qcd import checks, observables
+from joulefront.workloads.qcd.devices import open_stage
 from joulefront.workloads.qcd.io.writing import write_links
 from joulefront.workloads.qcd.lattice import EVEN
 from joulefront.workloads.qcd.settings import Field
-from joulefront.workloads.qcd.stage import SEED, open_stage, site_bytes
+from joulefront.workloads.qcd.stage import SEED, site_bytes
 from joulefront.workloads.ranks import World
 from joulefront.workloads.result import Result
 

@@ -104,14 +104,3 @@ class Stage:
 
     def result(self, verified: bool, metrics: Metrics, details: Mapping[str, Any]) -> Result:
         return Result(verified, metrics, details)
-
-
-def open_stage(
-    device: str, ranks: World, lattice: Extents, threads: int | None, needs: int
-) -> Stage:
-    """The only place that chooses a back end."""
-    if device == "cpu":
-        return Stage(ranks, lattice, threads, needs)
-    from joulefront.workloads.qcd.gpu.stage import GpuStage
-
-    return GpuStage(ranks, lattice, threads, needs)

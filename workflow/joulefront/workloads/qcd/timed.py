@@ -9,12 +9,13 @@ from typing import TypeVar
 from joulefront.energy.marks import region
 from joulefront.workloads.qcd import checks, cost, noise
 from joulefront.workloads.qcd.backend import Backend, Quarks
+from joulefront.workloads.qcd.devices import open_stage
 from joulefront.workloads.qcd.domain import Natural
 from joulefront.workloads.qcd.lattice import EVEN, ODD
 from joulefront.workloads.qcd.phases import COMPUTING, Stopwatch
 from joulefront.workloads.qcd.settings import Field, default_iterations
 from joulefront.workloads.qcd.solvers import ConjugateGradient, MixedPrecision
-from joulefront.workloads.qcd.stage import SEED, Metrics, Stage, open_stage, site_bytes
+from joulefront.workloads.qcd.stage import SEED, Metrics, Stage, site_bytes
 from joulefront.workloads.ranks import World
 from joulefront.workloads.result import Result
 
@@ -66,7 +67,7 @@ def rates(field: Field, work: cost.Work, held_bytes: int, timing: Metrics) -> Me
 
 
 @dataclass(frozen=True)
-class Run:
+class KernelSettings:
     ranks: World
     field: Field
     precision: str
@@ -106,13 +107,13 @@ class Run:
         return found | {"iterations": (iterations, "")}
 
 
-def dslash(run: Run, iterations: int | None) -> Result:
+def dslash(setup: KernelSettings, iterations: int | None) -> Result:
     """An iteration is D on the whole lattice: D_oe, then D_eo."""
     with region("setup"):
-        stage, links, backend = run.prepare()
-        source = noise.random_quarks(stage.domain, run.rhs, SEED)
+        stage, links, backend = setup.prepare()
+        source = noise.random_quarks(stage.domain, setup.rhs, SEED)
         inputs = [backend.upload(source, parity) for parity in (EVEN, ODD)]
-        outputs = [backend.zeros(parity, run.rhs) for parity in (ODD, EVEN)]
+        outputs = [backend.zeros(parity, setup.rhs) for parity in (ODD, EVEN)]
         halves = list(zip(outputs, inputs, strict=True))
 
         def apply(count: int) -> None:
@@ -120,30 +121,30 @@ def dslash(run: Run, iterations: int | None) -> Result:
                 backend.hop(out, x)
 
         apply(1)  # MPI connects ranks at their first message
-        iterations = iterations or run.iterations("dslash", stage, apply, backend.batch)
+        iterations = iterations or setup.iterations("dslash", stage, apply, backend.batch)
         for out in outputs:
             backend.assign(out, None)
     fastest_s, timing = timed(stage, partial(_in_batches, stage, apply, iterations, backend.batch))
     with region("verify"):
         result = backend.download(*outputs)
-        verified = checks.hop_agrees(stage.domain, links, run.precision, source, result)
-    metrics = run.metrics(stage, cost.HOP + cost.HOP, iterations, timing, fastest_s)
+        verified = checks.hop_agrees(stage.domain, links, setup.precision, source, result)
+    metrics = setup.metrics(stage, cost.HOP + cost.HOP, iterations, timing, fastest_s)
     return stage.result(verified, metrics, {"kernel": "dslash", **stage.details})
 
 
-def _source(run: Run, solver: ConjugateGradient) -> Quarks:
+def _source(setup: KernelSettings, solver: ConjugateGradient) -> Quarks:
     backend = solver.backend
-    b = backend.upload(noise.random_quarks(backend.domain, run.rhs, SEED), EVEN)
+    b = backend.upload(noise.random_quarks(backend.domain, setup.rhs, SEED), EVEN)
     solver.true_residual(b, solver.r)  # MPI connects ranks at their first message
     return b
 
 
-def cg(run: Run, mass: float, iterations: int | None) -> Result:
+def cg(setup: KernelSettings, mass: float, iterations: int | None) -> Result:
     """Past rounding, CG would sink into slow subnormal numbers, so there it starts again."""
     with region("setup"):
-        stage, links, backend = run.prepare()
-        b = _source(run, solver := ConjugateGradient(backend, mass, run.rhs))
-        rounding = checks.epsilon(run.precision) ** 2 * solver.start(b)
+        stage, links, backend = setup.prepare()
+        b = _source(setup, solver := ConjugateGradient(backend, mass, setup.rhs))
+        rounding = checks.epsilon(setup.precision) ** 2 * solver.start(b)
 
         def iterate(count: int) -> None:
             if not solver.iterate(rounding, count):
@@ -151,38 +152,40 @@ def cg(run: Run, mass: float, iterations: int | None) -> Result:
                 solver.iterate(rounding, count)
 
         stage.rehearse(solver.step)
-        iterations = iterations or run.iterations("cg", stage, iterate, backend.batch)
+        iterations = iterations or setup.iterations("cg", stage, iterate, backend.batch)
         solver.start(b)
     fastest_s, timing = timed(
         stage, partial(_in_batches, stage, iterate, iterations, backend.batch)
     )
     with region("verify"):
-        sound = checks.cg_is_sound(solver, run.precision, b, iterations)
-        verified = checks.operator_agrees(backend, links, run.precision, solver.x) and sound
-    metrics = run.metrics(stage, cost.CG_ITERATION, iterations, timing, fastest_s)
+        sound = checks.cg_is_sound(solver, setup.precision, b, iterations)
+        verified = checks.operator_agrees(backend, links, setup.precision, solver.x) and sound
+    metrics = setup.metrics(stage, cost.CG_ITERATION, iterations, timing, fastest_s)
     return stage.result(verified, metrics, {"kernel": "cg", **stage.details, "mass": mass})
 
 
-def solve(run: Run, mass: float, tolerance: float, limit: int, solves: int | None) -> Result:
+def solve(
+    setup: KernelSettings, mass: float, tolerance: float, limit: int, solves: int | None
+) -> Result:
     """The solver works out the true residual; the check is of the operator that it used."""
     solver: ConjugateGradient | MixedPrecision
     with region("setup"):
-        stage, links, backend = run.prepare()
-        if run.precision == "mixed":
+        stage, links, backend = setup.prepare()
+        if setup.precision == "mixed":
             single = stage.operator("single")
             single.use_links(links)
-            solver = MixedPrecision(backend, single, mass, run.rhs)
+            solver = MixedPrecision(backend, single, mass, setup.rhs)
             outer = solver.outer
         else:
-            solver = outer = ConjugateGradient(backend, mass, run.rhs)
-        b = _source(run, outer)
+            solver = outer = ConjugateGradient(backend, mass, setup.rhs)
+        b = _source(setup, outer)
         once = partial(solver.solve, b, tolerance, limit)
         stage.rehearse(once)
         count = solves or stage.repeats(1, once)
     (*_, reached), timing = timed(stage, lambda: [once() for _ in range(count)])
     with region("verify"):
-        verified = checks.operator_agrees(backend, links, run.precisions[0], outer.x)
-    metrics = run.metrics(stage, cost.CG_ITERATION, count * reached.iterations, timing)
+        verified = checks.operator_agrees(backend, links, setup.precisions[0], outer.x)
+    metrics = setup.metrics(stage, cost.CG_ITERATION, count * reached.iterations, timing)
     if isinstance(solver, MixedPrecision):
         metrics["reliable_updates"] = solver.updates, ""
     details = {"kernel": "solve", **stage.details, "mass": mass, "solves": count}

@@ -16,7 +16,7 @@ from joulefront.workloads.offload.algorithm import (
     Optimisations,
     blank,
 )
-from joulefront.workloads.offload.cuda import Port
+from joulefront.workloads.offload.port import Port
 
 HIDDEN = 16
 

@@ -14,7 +14,7 @@ from joulefront.workloads.offload.algorithm import (
     Optimisations,
     blank,
 )
-from joulefront.workloads.offload.cuda import Port
+from joulefront.workloads.offload.port import Port
 
 STEPS = 2
 GAMMA = 1.4

@@ -11,7 +11,7 @@ from joulefront.workloads.offload.algorithm import (
     Optimisations,
     blank,
 )
-from joulefront.workloads.offload.cuda import Port
+from joulefront.workloads.offload.port import Port
 from joulefront.workloads.qcd.cost import HOP
 from joulefront.workloads.qcd.domain import coordinates
 from joulefront.workloads.qcd.lattice import EVEN, ODD

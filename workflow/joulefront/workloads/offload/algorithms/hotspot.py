@@ -13,7 +13,7 @@ from joulefront.workloads.offload.algorithm import (
     Optimisations,
     blank,
 )
-from joulefront.workloads.offload.cuda import Port
+from joulefront.workloads.offload.port import Port
 
 STEPS = 4  # even, so that the result ends where the input was
 

@@ -15,7 +15,7 @@ from joulefront.workloads.offload.algorithm import (
     Numbers,
     Optimisations,
 )
-from joulefront.workloads.offload.cuda import Port
+from joulefront.workloads.offload.port import Port
 
 TILE = 32
 

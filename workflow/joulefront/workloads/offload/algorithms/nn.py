@@ -13,7 +13,7 @@ from joulefront.workloads.offload.algorithm import (
     Optimisations,
     blank,
 )
-from joulefront.workloads.offload.cuda import Port
+from joulefront.workloads.offload.port import Port
 
 
 def inputs(numbers: Numbers, random: np.random.Generator) -> Arrays:

@@ -12,7 +12,7 @@ from joulefront.workloads.offload.algorithm import (
     Optimisations,
     blank,
 )
-from joulefront.workloads.offload.cuda import Port
+from joulefront.workloads.offload.port import Port
 
 TILE, LETTERS, GAP = 32, 20, 4
 

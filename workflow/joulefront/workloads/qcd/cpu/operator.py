@@ -11,7 +11,6 @@ from joulefront.workloads.qcd.backend import Links, Noise, Quarks, Scalars
 from joulefront.workloads.qcd.cost import REAL_BYTES
 from joulefront.workloads.qcd.cpu.cells import LANE_BITS, SITE_REALS, Cells
 from joulefront.workloads.qcd.cpu.halo import Halo
-from joulefront.workloads.qcd.cpu.layout import Layout
 from joulefront.workloads.qcd.cpu.library import (
     Kernels,
     Memory,
@@ -20,6 +19,7 @@ from joulefront.workloads.qcd.cpu.library import (
     host_kernels,
     quark_kernels,
 )
+from joulefront.workloads.qcd.cpu.site_order import SiteOrder
 from joulefront.workloads.qcd.domain import Domain, Indices, Natural
 from joulefront.workloads.qcd.lattice import EVEN, ODD
 from joulefront.workloads.ranks import on_every_rank
@@ -48,7 +48,7 @@ class CpuBackend:
     def __init__(self, domain: Domain, precision: str, most_lanes: int, link_reals: int) -> None:
         self.domain, self.total, self._link_reals = domain, domain.total, link_reals
         self._real = np.dtype(f"f{REAL_BYTES[precision]}")
-        self.layout = layout = Layout(domain, most_lanes)
+        self.layout = layout = SiteOrder(domain, most_lanes)
         self._rotations = Memory.holding(layout.rotations, f"i{self._real.itemsize}")
         self._weights = Memory.holding(layout.signs / 2, self._real)
         stream_length = 8 * layout.sites + _STREAM_PADDING
@@ -57,7 +57,7 @@ class CpuBackend:
         self._loaded: dict[int, Kernels] = {}
         self._norms: dict[int, Memory] = {}
         self._halos: dict[tuple[int, int], Halo] = {}
-        self._places: dict[Cells | Layout, list[Indices]] = {}
+        self._places: dict[Cells | SiteOrder, list[Indices]] = {}
 
     def _kernels(self, rhs: int) -> Kernels:
         if rhs not in self._loaded:
@@ -78,7 +78,7 @@ class CpuBackend:
         is_beyond_cache = self._link_reals == ROTATION_REALS and links.nbytes > _CACHED_BYTES
         return Memory.holding([*tables, address(links), links.shape[1], is_beyond_cache], np.uintp)
 
-    def _places_in(self, other: Cells | Layout) -> list[Indices]:
+    def _places_in(self, other: Cells | SiteOrder) -> list[Indices]:
         """[parity][site][lane]: where our sites lie in another layout."""
         if other not in self._places:
             places = other.places()

@@ -6,7 +6,7 @@
 
 typedef struct { quark rhs[RHS]; } site;
 
-/* An entry of the neighbour table is a site's index above these flags. See layout.py. */
+/* An entry of the neighbour table is a site's index above these flags. See site_order.py. */
 enum { SIGN_BITS = 3, ROTATED = 4, GHOST = 8, FLAG_BITS = 4 };
 
 /* Direction 2 mu is forward, and 2 mu + 1 backward. */

@@ -14,13 +14,13 @@ from joulefront.energy.marks import region
 from joulefront.errors import BadInput
 from joulefront.files import digest
 from joulefront.workloads.qcd import observables, settings
+from joulefront.workloads.qcd.devices import open_stage
 from joulefront.workloads.qcd.hmc.dynamics import Dynamics, memory_needs, trajectory_seed
 from joulefront.workloads.qcd.hmc.history import History, read_columns, standard_error
 from joulefront.workloads.qcd.hmc.parameters import Parameters, read_parameters
 from joulefront.workloads.qcd.io.headers import Header, read_header
 from joulefront.workloads.qcd.io.writing import write_links
 from joulefront.workloads.qcd.lattice import lattice_name, parse_lattice
-from joulefront.workloads.qcd.stage import open_stage
 from joulefront.workloads.qcd.timed import timed
 from joulefront.workloads.ranks import World, on_every_rank
 from joulefront.workloads.result import Result

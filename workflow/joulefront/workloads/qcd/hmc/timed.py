@@ -7,42 +7,43 @@ from functools import partial
 from joulefront.energy.marks import region
 from joulefront.workloads.qcd import checks
 from joulefront.workloads.qcd.backend import Links
+from joulefront.workloads.qcd.devices import open_stage
 from joulefront.workloads.qcd.hmc.actions import GaugeAction, QuarkAction
 from joulefront.workloads.qcd.hmc.dynamics import Dynamics, memory_needs, trajectory_seed
 from joulefront.workloads.qcd.hmc.theory import Algorithm, Quark, Theory
 from joulefront.workloads.qcd.settings import default_iterations
-from joulefront.workloads.qcd.stage import SEED, open_stage, site_bytes
-from joulefront.workloads.qcd.timed import Run, rates, timed
+from joulefront.workloads.qcd.stage import SEED, site_bytes
+from joulefront.workloads.qcd.timed import KernelSettings, rates, timed
 from joulefront.workloads.result import Result
 
 _FORCE_TOLERANCE = 1e-3  # of a force against finite differences of its action
 
 
-def trajectory(run: Run, mass: float, trajectories: int | None) -> Result:
+def trajectory(setup: KernelSettings, mass: float, trajectories: int | None) -> Result:
     """Each one is kept, whatever its dH: far from equilibrium, that says little."""
     theory = Theory("symanzik", 3.6, (Quark(mass, 2), Quark(2 * mass, 1)), stout=2)
-    how = Algorithm(steps=6, tolerance=1e-8, force_tolerance=1e-4, force_precision=run.precision)
+    how = Algorithm(steps=6, tolerance=1e-8, force_tolerance=1e-4, force_precision=setup.precision)
     with region("setup"):
-        needs = memory_needs(run.device, theory, how)
-        for_checks = site_bytes(run.device, set(), 0, link_fields=2)
+        needs = memory_needs(setup.device, theory, how)
+        for_checks = site_bytes(setup.device, set(), 0, link_fields=2)
         stage = open_stage(
-            run.device, run.ranks, run.field.lattice, run.threads, needs + for_checks
+            setup.device, setup.ranks, setup.field.lattice, setup.threads, needs + for_checks
         )
-        dynamics = Dynamics(stage, theory, how, stage.gauge.upload(stage.links(run.field.header)))
+        dynamics = Dynamics(stage, theory, how, stage.gauge.upload(stage.links(setup.field.header)))
     with region("verify"):  # first, so that every kernel is loaded before the clock starts
         verified = _is_sound(dynamics, mass)
     if not trajectories:
         trial = partial(dynamics.trajectory, trajectory_seed(SEED, 0), False)
-        trajectories = stage.repeats(default_iterations("trajectory", run.field.lattice), trial)
+        trajectories = stage.repeats(default_iterations("trajectory", setup.field.lattice), trial)
     dynamics.work.clear()
     seeds = [trajectory_seed(SEED, number) for number in range(1, trajectories + 1)]
     outcomes, timing = timed(stage, lambda: [dynamics.trajectory(s, False) for s in seeds])
-    metrics = rates(run.field, dynamics.work, needs, timing) | {
+    metrics = rates(setup.field, dynamics.work, needs, timing) | {
         "trajectories": (trajectories, ""),
         "iterations": (sum(outcome.iterations for outcome in outcomes), ""),
         "dh": (outcomes[-1].dh, ""),
     }
-    details = {"kernel": "trajectory", **stage.details, "precision": run.precision, "mass": mass}
+    details = {"kernel": "trajectory", **stage.details, "precision": setup.precision, "mass": mass}
     return stage.result(verified, metrics, details)
 
 

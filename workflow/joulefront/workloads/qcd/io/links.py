@@ -62,7 +62,7 @@ def _scan(
     return combined(header.format, sums), complaint
 
 
-def _judge(header: Header, scans: list[tuple[tuple[int, ...], str]]) -> None:
+def _check_scans(header: Header, scans: list[tuple[tuple[int, ...], str]]) -> None:
     found = combined(header.format, (sums for sums, _ in scans))
     if header.checksum and found != header.checksum:
         ours, stated = (" ".join(f"{n:08x}" for n in sums) for sums in (found, header.checksum))
@@ -76,7 +76,7 @@ def _judge(header: Header, scans: list[tuple[tuple[int, ...], str]]) -> None:
 
 def check_links(header: Header) -> None:
     """Checksum and unitarity of the whole file, in little memory."""
-    _judge(header, [_scan(header, Block(header.lattice), None)])
+    _check_scans(header, [_scan(header, Block(header.lattice), None)])
 
 
 def read_links(header: Header, domain: Domain, as_stored: bool = False) -> Natural:
@@ -84,7 +84,7 @@ def read_links(header: Header, domain: Domain, as_stored: bool = False) -> Natur
     links = domain.zeros(4, 3, 3)
     inner = domain.inner(links)
     scan = on_every_rank(domain.ranks, lambda: _scan(header, domain.block, inner, as_stored))
-    _judge(header, domain.ranks.allgather(scan))
+    _check_scans(header, domain.ranks.allgather(scan))
     return domain.fill_margins(links)
 
 

@@ -62,7 +62,7 @@ class Half:
     faces: list[Face]
 
 
-class Layout:
+class SiteOrder:
     def __init__(self, domain: Domain, most_lanes: int) -> None:
         self.domain = domain
         block = domain.block
