@@ -8,7 +8,8 @@ from pytest import approx
 
 from energy.fake_nvml import FakeGpu, FakeNvml
 from energy.readings import found, replay, sample, watts_by_boundary
-from joulefront.energy.gpus import NvmlUnavailable, allocated_gpus
+from joulefront.energy.sensors.base import Unavailable
+from joulefront.energy.sensors.gpus import allocated_gpus
 
 
 def test_the_stand_in_has_the_real_names_and_parameters():
@@ -49,7 +50,7 @@ def test_cuda_visible_devices(visible, expected):
 
 def test_an_index_among_unlike_gpus_is_not_guessed():
     gpus = FakeGpu("GPU-a", name="Quadro P400"), FakeGpu("GPU-b")
-    with pytest.raises(NvmlUnavailable, match="fastest first"):
+    with pytest.raises(Unavailable, match="fastest first"):
         selected(gpus, CUDA_VISIBLE_DEVICES="0")
     assert selected(gpus, CUDA_VISIBLE_DEVICES="0", CUDA_DEVICE_ORDER="PCI_BUS_ID") == ["GPU-a"]
 

@@ -92,7 +92,7 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def _is_path(text: str) -> bool:
-    """Not by `Path`, which raises for a name that is too long."""
+    """Whether such a file exists. `Path` would raise for a name that is too long."""
     return os.path.isfile(text) or (text.startswith(("/", "./")) and os.path.exists(text))  # noqa: PTH110, PTH113
 
 

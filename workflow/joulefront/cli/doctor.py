@@ -8,32 +8,32 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from joulefront.cli.common import JsonFlag, emit
+from joulefront.text_table import table_lines
 from joulefront.units import counted
 
 if TYPE_CHECKING:
     from joulefront.runner.doctor import Check, Diagnosis, Outlook
 
-_WIDTH = 100
+_WIDTH = 98  # after an indent of 2
+_REASON_WIDTH = 76
 
 
-def _wrapped(text: str, start: str = "  ") -> str:
-    return textwrap.fill(
-        text,
-        _WIDTH,
-        initial_indent=start,
-        subsequent_indent=" " * len(start),
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+def _wrapped(*texts: str, width: int = _WIDTH) -> list[str]:
+    wrapper = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False)
+    return [line for text in texts for line in wrapper.wrap(text)]
 
 
-def _row(check: "Check") -> str:
-    reason = check.reason
-    if check.state == "absent" and check.fix:
-        reason += f" (try: {check.fix})"
-    if check.high:
-        reason += f"; {f'{check.low:g}' if check.low else 'up'} to {check.high:g} {check.unit}"
-    return _wrapped(reason, f"  {check.name:<13} {check.state:<7} ")
+def _table(checks: list["Check"]) -> list[str]:
+    rows = []
+    for check in checks:
+        reason = check.reason
+        if check.state == "absent" and check.fix:
+            reason += f" (try: {check.fix})"
+        if check.high:
+            reason += f"; {f'{check.low:g}' if check.low else 'up'} to {check.high:g} {check.unit}"
+        first, *others = _wrapped(reason, width=_REASON_WIDTH) or [""]
+        rows += [(check.name, check.state, first), *(("", "", line) for line in others)]
+    return table_lines(rows)
 
 
 def _measured(outlook: "Outlook") -> str:
@@ -52,16 +52,16 @@ def _energy(found: "Diagnosis") -> list[str]:
         lines = [_measured(energy)]
     if found.gpu_energy and found.gpu_energy != energy:
         lines.append(f"For work on a GPU: {_measured(found.gpu_energy)}")
-    return [_wrapped(line) for line in [*lines, *found.doubts]]
+    return _wrapped(*lines, *found.doubts)
 
 
 def _fixes(found: "Diagnosis") -> list[str]:
-    """Never wrapped, so that each can be pasted."""
+    """These lines are never wrapped, so that each can be pasted."""
     names: dict[str, list[str]] = {}
     for check in [*found.sensors, *found.knobs]:
         if check.state == "denied" and check.fix:
             names.setdefault(check.fix, []).append(check.name)
-    return [f"  # {', '.join(each)}\n  {fix}" for fix, each in names.items()]
+    return [line for fix, each in names.items() for line in (f"# {', '.join(each)}", fix)]
 
 
 def _text(found: "Diagnosis") -> str:
@@ -74,15 +74,15 @@ def _text(found: "Diagnosis") -> str:
         f"{node.memory_bytes / 2**30:.0f} GB",
     ]
     sections = {
-        "Left by an earlier run": [_wrapped(sentence) for sentence in found.recovered],
-        f"Node {found.host}": [_wrapped(", ".join(parts))],
-        "Tools": [_row(check) for check in found.tools],
-        "Sensors": [_row(check) for check in found.sensors],
-        "Knobs": [_row(check) for check in found.knobs],
+        "Left by an earlier run": _wrapped(*found.recovered),
+        f"Node {found.host}": _wrapped(", ".join(parts)),
+        "Tools": _table(found.tools),
+        "Sensors": _table(found.sensors),
+        "Knobs": _table(found.knobs),
         "Energy that a study here would report": _energy(found),
         "For what is denied, ask an administrator to run as root": _fixes(found),
     }
-    return "\n\n".join("\n".join([title, *lines]) for title, lines in sections.items() if lines)
+    return "\n\n".join("\n  ".join([title, *lines]) for title, lines in sections.items() if lines)
 
 
 def doctor(

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from joulefront.cli.common import JsonFlag, emit, option, parsed, prepare_to_launch
+from joulefront.text_table import table_lines
 from joulefront.units import format_duration, format_energy, parse_duration, three_digits
 
 
@@ -80,5 +81,4 @@ def _lines(result: dict[str, Any]) -> list[str]:
         rows.append((f"region {name}", f"{format_duration(figures['time_s'])}, {_energy(figures)}"))
     notes = [("model", result["assumptions"]), (result["status"], result["reason"])]
     rows += [note for note in notes if note[1]] + [("warning", w) for w in result["warnings"]]
-    width = max(len(name) for name, _ in rows)
-    return [f"{name:<{width}}  {text}" for name, text in rows]
+    return table_lines(rows)

@@ -77,7 +77,7 @@ class _Curve:
         return tally
 
     def _distance_to_reading(self, time: float) -> float:
-        """The power within a step is unknown, so an edge inside one is only so sharp."""
+        """The power within a step is unknown, so this distance is the uncertainty of an edge."""
         index = bisect_left(self.edges, time)
         return min(abs(time - edge) for edge in self.edges[max(index - 1, 0) : index + 1])
 
@@ -92,7 +92,7 @@ def _continued(nearest: Sequence[Step], start: float, end: float, failed: list[f
 
 
 def _measure(series: Series, curve: _Curve, region: Region) -> tuple[float | None, set[str], str]:
-    """Joules, flags and the reason for them."""
+    """The region's energy on one channel, its flags, and the reason for those flags."""
     channel, time_s = series.channel, region.time_s
     too_short = f"{format_duration(time_s)} is too short for this sensor"
     if not curve.steps:
@@ -127,7 +127,7 @@ def _measure(series: Series, curve: _Curve, region: Region) -> tuple[float | Non
 
 
 def _mirrors(series: Series, trace: Trace) -> bool:
-    """Whether this counter keeps the value of the one that it may mirror."""
+    """Whether this counter always shows the same value as the one named in `may_mirror`."""
     channel = series.channel
     twins = [
         (time, value)

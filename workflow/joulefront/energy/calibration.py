@@ -73,7 +73,7 @@ def save_calibration(node_type: str, calibration: Calibration) -> None:
 
 
 def load_calibration(node_type: str) -> Calibration | None:
-    """None if there is none; a damaged one is like any other miss of a cache."""
+    """None if the file is missing or damaged."""
     try:
         return Calibration.from_json(json.loads(_path(node_type).read_text()))
     except (OSError, ValueError, KeyError, TypeError):

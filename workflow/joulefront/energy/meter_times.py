@@ -32,7 +32,7 @@ def _day(text: str, form: str) -> date | None:
 
 
 def _days(table: Table, texts: list[str]) -> dict[str, date]:
-    """The log's dates, in the form that fits most: one 13th tells the day from the month."""
+    """The log's dates, in the format that fits most of them. A tie is an error."""
     written = list(dict.fromkeys(parts[1] for parts in map(_STAMP.fullmatch, texts) if parts))
     readings = [
         {text: day for text in written if (day := _day(text, form))}

@@ -32,7 +32,7 @@ _MARGIN = 12  # readings kept on each side of an excerpt, by which its own are j
 
 
 def _named(columns: list[str], names: tuple[str, ...]) -> list[str]:
-    """Those with the first name that any has, whole or else as a part."""
+    """The columns that match the first name with any match. A whole match beats a part."""
     for name in names:
         whole = [column for column in columns if name == name_key(column)]
         if found := whole or [column for column in columns if name in name_key(column)]:
@@ -69,7 +69,7 @@ def _is_counter(table: Table, column: str) -> bool:
 
 
 def _check_one_part(table: Table, measured: str) -> None:
-    """nvidia-smi writes a row for each GPU in turn. Read as one, they would give their mean."""
+    """Refuse a log with rows for several devices, as nvidia-smi's. It would give their mean."""
     labels = [name for name in table.columns if _PART.fullmatch(name_key(name))]
     for column in sorted(set(labels) - {measured}):
         parts = set(filter(None, table.texts(column)))
@@ -81,7 +81,7 @@ def _check_one_part(table: Table, measured: str) -> None:
 
 
 def _in_order(times: list[float | None], values: list[float | None]) -> list[Reading]:
-    """Logs come newest first, and with stamps coarser than their rate: those are averaged."""
+    """Sort the readings by time, and average those that have the same time."""
     by_time: dict[float, list[float]] = {}
     for time, value in zip(times, values, strict=True):
         if time is not None:

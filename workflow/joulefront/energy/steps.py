@@ -1,4 +1,4 @@
-"""Raw readings become steps of energy. Wraps, resets, spikes and silences are judged here."""
+"""Turn raw readings into steps of energy, allowing for wraps, resets, spikes and gaps."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -125,7 +125,7 @@ def _counter_steps(channel: Channel, readings: Sequence[Reading]) -> list[Step]:
 
 
 def _plausible_watts(channel: Channel, readings: Sequence[Reading]) -> list[tuple[int, float]]:
-    """Positions and watts. Nothing that computes draws 0 W: sensors say so for "unknown"."""
+    """The index and watts of each plausible reading. A sensor gives 0 W for "unknown"."""
     scaled = ((index, (value or 0) * channel.unit) for index, (_, value) in enumerate(readings))
     good = [(index, watts) for index, watts in scaled if 0 < watts <= channel.max_w]
     if len(good) < 3:

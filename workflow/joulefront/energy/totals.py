@@ -69,7 +69,7 @@ def _parts(rows: Iterable[Energy]) -> dict[_Part, dict[str, Collection[Energy]]]
 
 
 class _Sum:
-    """Which rows make a total. Launches of one job have like rows, so this is worked out once."""
+    """Which rows make a total. The launches of one job have the same kinds, so it is cached."""
 
     def __init__(self, boundary: str, rows: Sequence[Energy], places: Sequence[int]) -> None:
         self._boundary, self._places = boundary, places
@@ -83,7 +83,7 @@ class _Sum:
     def of(self, energies_j: Sequence[float]) -> Total:
         parts_j = [energies_j[place] for place in self._places]
         joules, band = sum(parts_j), self._band
-        if self._bands and not band and joules:  # like sensors err alike, so their errors add
+        if self._bands and not band and joules:  # sensors of one kind share their bias
             low, high = (
                 sum(part * ends[end] for part, ends in zip(parts_j, self._bands, strict=True))
                 for end in (0, 1)

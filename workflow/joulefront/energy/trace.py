@@ -1,6 +1,6 @@
 """The raw readings of one host over one launch, from which energy can always be recomputed."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from joulefront.energy.channel import Channel
@@ -34,15 +34,6 @@ class Series:
     def steps(self) -> list[Step]:
         return self.folded + steps_of(self.channel, self.readings)
 
-    def to_json(self) -> dict[str, Any]:
-        channel = asdict(self.channel)
-        return {
-            "channel": {k: list(v) if isinstance(v, tuple) else v for k, v in channel.items()},
-            "readings": [list(reading) for reading in self.readings],
-            "folded": [[*step[:-1], list(step.flags)] for step in self.folded],
-            "problem": self.problem,
-        }
-
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Series":
         channel: dict[str, Any] = {
@@ -66,13 +57,12 @@ class Trace:
     busy_cpu_s: float | None = None  # of every process on the node, from start to end
 
     def to_json(self) -> dict[str, Any]:
-        return {
-            "host": self.host,
-            "start": self.start,
-            "end": self.end,
-            "busy_cpu_s": self.busy_cpu_s,
-            "series": [series.to_json() for series in self.series],
-        }
+        """Not by `asdict`, which would copy thousands of readings number by number."""
+        series = [
+            vars(each) | {"channel": vars(each.channel), "readings": list(each.readings)}
+            for each in self.series
+        ]
+        return vars(self) | {"series": series}
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Trace":

@@ -44,7 +44,7 @@ OTHER_MARK = {".": ",", ",": "."}
 class Number(NamedTuple):
     text: str  # as `float` reads it, with a doubtful mark taken as the decimal one
     unit: str
-    decimal_mark: str  # the one that this cell proves its writer to use, if it does
+    decimal_mark: str  # empty unless this cell shows which mark sets off decimals
     doubtful_mark: str  # the mark of 1,234 or 1.234, which may set off decimals or thousands
 
 
@@ -101,7 +101,7 @@ def same_unit(written: str, other: str) -> bool:
 
 
 def split_unit(name: str) -> tuple[str, str]:
-    """A name's stem and unit; else the name and no unit. `kWh` alone is its own stem."""
+    """A name's stem and unit; else the name and no unit. The name `kWh` is both stem and unit."""
     if len(name) > _LONGEST_NAME:
         return name, ""
     if summary := _STATISTIC.fullmatch(name):  # time_ms_mean

@@ -12,7 +12,7 @@ _SAMPLE_ROWS = 1000
 
 
 class DecimalMarks:
-    """The evidence in one file."""
+    """Decides each column's decimal mark from the numbers in one file. See docs/table-files.md."""
 
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
@@ -26,7 +26,7 @@ class DecimalMarks:
         elsewhere, separator = self._in_file, self._grid.separator
         if elsewhere == OTHER_MARK[doubtful]:
             # Columns can come from different programs, so thousands need a second sign: values
-            # just under a thousand, or a writer who spends the comma on separating cells.
+            # just under a thousand, or a comma that also separates the cells.
             under_a_thousand = any(re.fullmatch(r"\d{3}", cell) for cell in cells)
             return elsewhere if under_a_thousand or separator == doubtful else ""
         usual = doubtful == "." and separator != ";" and not elsewhere
@@ -38,6 +38,7 @@ class DecimalMarks:
 
 
 def settled(number: Number, decimal_mark: str) -> float:
+    """The number's value. Raises BadInput if that depends on a decimal mark that is unknown."""
     if number.doubtful_mark in ("", decimal_mark):
         return float(number.text)
     thousands = number.text.replace(".", "")

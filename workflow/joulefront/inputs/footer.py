@@ -12,7 +12,7 @@ from joulefront.inputs.header import is_figure
 MAX_ROWS = 8
 
 _TOTAL = re.compile(r"(grand )?totals?( .*)?|summe|gesamt(summe)?|totaal|totale", re.IGNORECASE)
-# These can also be the names of kernels, so a row that bears one must prove itself.
+# These can also be the names of kernels, so such a row's figures are checked.
 _SUMMARIES: dict[str, Callable[[list[float]], float]] = {
     "sum": math.fsum,
     "mean": statistics.fmean,

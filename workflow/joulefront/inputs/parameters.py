@@ -1,6 +1,6 @@
 """A table of parameters, in which every row under the header counts.
 
-A table of measurements has its units, rules, comments and totals removed. Here nothing can be:
+A table of measurements has its units, rules, comments and totals removed. Here all rows stay:
 `H` is an element, `-,-,-` a set of signs, `#ff0000` a colour and `total` a method.
 """
 

@@ -4,9 +4,9 @@ import threading
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
 
-from joulefront.energy.gpus import NvmlUnavailable, allocated_gpus, open_nvml
 from joulefront.energy.knobs.control import KNOBS, Applied
-from joulefront.energy.sensors.base import positive_or_none
+from joulefront.energy.sensors.base import Unavailable, positive_or_none
+from joulefront.energy.sensors.gpus import allocated_gpus, open_nvml
 
 _FIRST_PAUSE_S, _LAST_PAUSE_S = 0.02, 2.0
 
@@ -29,14 +29,14 @@ def pinned_gpus(sysfs: Path) -> dict[Device, float]:
     """The application clock of each GPU, which is what Slurm sets."""
     try:
         nvml = open_nvml(sysfs)
-    except NvmlUnavailable:
+    except Unavailable:
         return {}
     try:
         return {
             gpu.uuid: nvml.nvmlDeviceGetApplicationsClock(gpu.handle, nvml.NVML_CLOCK_GRAPHICS)
             for gpu in allocated_gpus(nvml)
         }
-    except (NvmlUnavailable, nvml.NVMLError):
+    except (Unavailable, nvml.NVMLError):
         return {}
     finally:
         nvml.nvmlShutdown()

@@ -30,7 +30,7 @@ class Change:
 
 
 def level(samples: Sequence[float]) -> Level:
-    """With Yuen's variance, which is that of the winsorised samples."""
+    """The trimmed mean of the samples' logarithms, with Yuen's winsorised variance."""
     logs = sorted(map(math.log, samples))
     cut = int(_TRIMMED * len(logs))
     kept = logs[cut : len(logs) - cut]
@@ -58,7 +58,10 @@ def drift_between(levels_by_case: Sequence[Sequence[Level]]) -> float:
 
 
 def change(old: Level, new: Level, drift: float, comparisons: int) -> Change:
-    """The intervals of so many comparisons all hold with 95% (Bonferroni, Satterthwaite)."""
+    """The ratio of new to old, with an interval.
+
+    The intervals of all the `comparisons` hold together with 95% (Bonferroni, Satterthwaite).
+    """
     from scipy.special import stdtrit  # slow to load
 
     total = old.variance + new.variance + 2 * drift**2

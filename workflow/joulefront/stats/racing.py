@@ -13,7 +13,7 @@ _MEDIAN_STEP = 0.954  # between two normal samples, in standard deviations
 
 
 def scatter(all_series: Iterable[Sequence[float]]) -> float:
-    """The typical standard deviation of a launch's logarithm. Stalls leave it alone."""
+    """The typical standard deviation of a launch's logarithm. A rare stall does not change it."""
     steps = [abs(math.log(b / a)) for series in all_series for a, b in pairwise(series)]
     return median(steps) / _MEDIAN_STEP if steps else 0.0
 

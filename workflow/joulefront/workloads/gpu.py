@@ -1,4 +1,4 @@
-"""What the workloads that run on GPUs share: one GPU for each rank, and an honest result."""
+"""What the workloads that run on GPUs share: one GPU for each rank, and a result that names it."""
 
 import ctypes
 import os
@@ -57,7 +57,7 @@ def device_result(
     metrics: Mapping[str, tuple[float, str]],
     details: Mapping[str, Any],
 ) -> Result:
-    """Names the device. From the emulator, every metric is null."""
+    """A result that names the device. On the emulator, every metric is null."""
     if device.emulated:
         return Result(verified, {}, {**details, "device": "emulator", **dict.fromkeys(metrics)})
     card = {"device": "gpu", "gpu_name": device.name, "gpu_uuid": device.uuid}

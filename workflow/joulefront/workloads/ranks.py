@@ -157,7 +157,7 @@ def require_memory(ranks: World, own_bytes: int, what: str, remedy: str) -> None
 
 
 def conclude_on_ranks(work: Callable[[World], Result], *, as_json: bool) -> int:
-    """`conclude`, with rank 0 speaking. `work` must raise its errors on all ranks alike."""
+    """As `conclude`, but only rank 0 prints. `work` must raise on all ranks or on none."""
     try:
         speaks = world().rank == 0
     except JoulefrontError:

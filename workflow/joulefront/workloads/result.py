@@ -1,13 +1,21 @@
 """What every built-in benchmark prints, and how it ends."""
 
-import argparse
 import json
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from joulefront.errors import BadInput, JoulefrontError
+from joulefront.errors import JoulefrontError
+
+Metrics = dict[str, tuple[float, str]]  # by name, the value and its unit
+
+
+def aligned(rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> list[str]:
+    """As `text_table.table_lines`, whose library a bare GPU machine does not have."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    forms = [f"{'>' if i in right else '<'}{width}" for i, width in enumerate(widths)]
+    return ["  ".join(map(format, row, forms)).rstrip() for row in rows]
 
 
 def _figure(value: float, unit: str) -> str:
@@ -19,7 +27,7 @@ class Result:
     """With `--json`: one line holding the details, the metrics, their `units` and `verified`."""
 
     verified: bool
-    metrics: dict[str, tuple[float, str]] = field(default_factory=dict)  # name: value, unit
+    metrics: Metrics = field(default_factory=dict)
     details: Mapping[str, Any] = field(default_factory=dict)
 
     def as_json(self) -> str:
@@ -31,35 +39,11 @@ class Result:
         rows = {name: str(value) for name, value in self.details.items()}
         rows |= {name: _figure(value, unit) for name, (value, unit) in self.metrics.items()}
         rows["verified"] = "yes" if self.verified else "NO"
-        width = max(map(len, rows))
-        return "\n".join(f"{name:<{width}}  {text}".rstrip() for name, text in rows.items())
-
-
-def positive_int(text: str) -> int:
-    if not (text.isascii() and text.isdigit() and int(text) > 0):
-        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
-    return int(text)
-
-
-def parse_count(option: str, text: str) -> int:
-    try:
-        return positive_int(text)
-    except argparse.ArgumentTypeError as error:
-        raise BadInput(f"{option}: {error}") from None
-
-
-def add_json_flag(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print one JSON object")
-
-
-def add_threads_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--threads", type=positive_int, help="a rank; default: $OMP_NUM_THREADS, else its cores"
-    )
+        return "\n".join(aligned(list(rows.items())))
 
 
 def conclude(work: Callable[[], Result], *, as_json: bool, speaks: bool = True) -> int:
-    """Do the work and return the exit status. Of many ranks, only one `speaks`."""
+    """Do the work and return the exit status. Only the rank that `speaks` prints."""
     try:
         result = work()
     except JoulefrontError as error:

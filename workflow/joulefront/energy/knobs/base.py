@@ -1,4 +1,4 @@
-"""What every knob is: a plan of writes, and a judgement of what they did."""
+"""The interface of a knob: it plans its writes, makes them, and checks their effect."""
 
 import grp
 import os
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from joulefront.energy.sensors.base import ABSENT, describe
+from joulefront.energy.sensors.base import ABSENT, Unavailable, describe
 
 RANGE_MARGIN = 0.03  # a request this far outside the range snaps to its end
 SETTLE_S = 0.25  # Linux applies a clock limit from a work queue, after the write has returned
@@ -41,16 +41,11 @@ class Change(NamedTuple):
     after: int
 
 
-class Refused(Exception):
+class Refused(Unavailable):
     """The knob cannot be turned, for the reason in the message."""
 
-    def __init__(self, reason: str, fix: str = "", state: str = ABSENT) -> None:
-        super().__init__(reason)
-        self.fix = fix
-        self.state = state
 
-
-FAULTS = (Refused, OSError, ValueError)
+FAULTS = (Unavailable, OSError, ValueError)
 
 
 def settles(condition: Callable[[], bool], within_s: float | None = None) -> bool:
@@ -79,7 +74,7 @@ def own_group() -> str:
 class Knob(ABC):
     name: ClassVar[str]
     unit: ClassVar[str]
-    scale: ClassVar[float]  # of the device's units in one of the user's
+    scale: ClassVar[float]  # how many of the device's units make one of the user's
     slack: ClassVar[float]  # in the user's unit: how far a device may round what it is given
 
     def __init__(self, sysfs: Path) -> None:
@@ -92,7 +87,7 @@ class Knob(ABC):
 
     @abstractmethod
     def probe(self) -> KnobStatus:
-        """Raises if the knob is absent."""
+        """Whether the knob may be turned, and its range. Raises if the knob is absent."""
 
     @abstractmethod
     def plan(self, asked: float) -> list[Change]:
@@ -106,7 +101,7 @@ class Knob(ABC):
 
     @abstractmethod
     def judge(self, asked: float, changes: Sequence[Change]) -> Applied:
-        """What came of the writes. Raises `Refused` if they did not take."""
+        """Check the effect of the writes. Raises `Refused` if they did not take."""
 
     @staticmethod
     @abstractmethod
@@ -116,7 +111,7 @@ class Knob(ABC):
     def status(self) -> KnobStatus:
         try:
             return self.probe()
-        except Refused as refusal:
+        except Unavailable as refusal:
             return KnobStatus(self.name, refusal.state, str(refusal), refusal.fix)
         except FAULTS as error:
             return KnobStatus(self.name, ABSENT, describe(error))
@@ -125,7 +120,7 @@ class Knob(ABC):
         return f"{value / self.scale:g} {self.unit}"
 
     def within(self, asked: float, low: int, high: int) -> int:
-        """The request in the device's unit, if it is in the range or all but."""
+        """The request in the device's unit, moved into the range if it is just outside."""
         value = asked * self.scale
         if value < low * (1 - RANGE_MARGIN):
             raise Refused(f"{asked:g} {self.unit} is below the lowest setting, {self.show(low)}")

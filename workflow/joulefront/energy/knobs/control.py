@@ -19,7 +19,7 @@ __all__ = ["KNOBS", "Applied", "Controls", "KnobStatus", "NotRestored", "command
 
 
 def _kinds() -> dict[str, type[Knob]]:
-    """A knob is a class in the module of its own name. A clock is watched before a cap is set."""
+    """Find each knob's class in the module of its name. Clocks come before power caps."""
     names = [module.name for module in iter_modules([str(Path(__file__).parent)])]
     kinds = [
         kind
@@ -52,14 +52,14 @@ def _in_order(settings: Mapping[str, float]) -> list[tuple[str, float]]:
 
 
 def _undo(knob: Knob, changes: list[Change]) -> None:
-    """The saved originals go only once they are back in force."""
+    """Restore the original settings, and only then delete the saved copy of them."""
     if faults := knob.restore(changes):
         raise Refused(faults[0] + (f" (and {len(faults) - 1} more)" if faults[1:] else ""))
     originals.path_for(knob).unlink(missing_ok=True)
 
 
 def _undo_leftover(knob: Knob) -> bool:
-    """Whether there was any. The caller holds the knob's lock, so its owner is dead."""
+    """Undo what a dead process left changed, and say if there was any. Hold the knob's lock."""
     path = originals.path_for(knob)
     if not path.exists():
         return False

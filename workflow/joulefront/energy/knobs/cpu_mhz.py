@@ -142,7 +142,7 @@ class CpuClock(FileKnob):
         return self.access(files, f"{driver} on {cpus}", fix, low / self.scale, high / self.scale)
 
     def _boost_off(self, policies: Sequence[Policy]) -> list[Change]:
-        """ACPI's top step is a licence to boost, whatever the limits say."""
+        """The writes that switch turbo off. ACPI's top step allows turbo despite the limits."""
         switches = [policy.folder / "boost" for policy in policies]
         if not all(switch.exists() for switch in switches):
             switches = [self.sysfs / "devices/system/cpu/cpufreq/boost"]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from joulefront.energy.knobs.base import Applied, Change, KnobStatus, Refused, settles
+from joulefront.energy.knobs.base import Applied, Change, Refused, settles
 from joulefront.energy.knobs.nvidia import GpuKnob, smi_line
 
 
@@ -20,9 +20,6 @@ class GpuCap(GpuKnob):
             with self.card(uuid) as (nvml, card):
                 ranges.append(nvml.nvmlDeviceGetPowerManagementLimitConstraints(card))
         return max(low for low, _ in ranges), min(high for _, high in ranges)
-
-    def probe(self) -> KnobStatus:
-        return self.access(*self._range)
 
     def plan(self, asked: float) -> list[Change]:
         cap_mw = self.within(asked, *self._range)

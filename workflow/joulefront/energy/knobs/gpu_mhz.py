@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from joulefront.energy.knobs.base import Applied, Change, KnobStatus, Refused, nearest, settles
+from joulefront.energy.knobs.base import Applied, Change, Refused, nearest, settles
 from joulefront.energy.knobs.nvidia import GpuKnob, NoAnswer, smi_line
 
 _UNLOCKED, _UNKNOWN = 0, -1
@@ -42,12 +42,9 @@ class GpuClock(GpuKnob):
                 steps[uuid] = nvml.nvmlDeviceGetSupportedGraphicsClocks(card, memory_mhz)
         return steps
 
-    @property
+    @cached_property
     def _range(self) -> tuple[int, int]:
         return max(map(min, self._steps.values())), min(map(max, self._steps.values()))
-
-    def probe(self) -> KnobStatus:
-        return self.access(*self._range)
 
     def plan(self, asked: float) -> list[Change]:
         mhz = self.within(asked, *self._range)
@@ -71,7 +68,7 @@ class GpuClock(GpuKnob):
         self._locks[target] = value
 
     def _is_seen_at(self, uuid: str, mhz: int) -> bool:
-        """False if the card idles below it, which tells nothing."""
+        """Whether the card runs at this clock. False if it is idle and so runs slower."""
         with self.card(uuid) as (nvml, card):
 
             def excess() -> int:

@@ -11,9 +11,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from joulefront.energy.gpus import NvmlUnavailable, allocated_gpus, open_nvml
 from joulefront.energy.knobs.base import Knob, KnobStatus, Refused, own_group
-from joulefront.energy.sensors.base import ABSENT, DENIED, OK, REAL_SYSFS, text_or_empty
+from joulefront.energy.sensors.base import DENIED, OK, REAL_SYSFS, text_or_empty
+from joulefront.energy.sensors.gpus import allocated_gpus, open_nvml
 from joulefront.units import counted
 
 # A privileged nvidia-smi for those without root. sudo is never tried unasked: sites report that.
@@ -27,7 +27,7 @@ class NoAnswer(Refused):
 
 
 def is_administrator() -> bool:
-    """What the driver asks for. Root in a container usually lacks it."""
+    """Whether we have CAP_SYS_ADMIN, as the driver demands. Root in a container may not."""
     found = re.search(r"CapEff:\s*(\w+)", text_or_empty(Path("/proc/self/status")))
     return bool(found and int(found[1], 16) >> _CAP_SYS_ADMIN & 1)
 
@@ -54,6 +54,8 @@ def smi_line(arguments: str) -> str:
 
 
 class GpuKnob(Knob):
+    _range: tuple[int, int]  # the settings that all the cards take, in the device's unit
+
     @property
     def lock_folder(self) -> Path:
         return self.sysfs
@@ -70,14 +72,11 @@ class GpuKnob(Knob):
     @contextmanager
     def nvml(self) -> Iterator[Any]:
         """The library, with its errors as refusals."""
+        nvml = self._nvml
         try:
-            nvml = self._nvml
-            try:
-                yield nvml
-            except nvml.NVMLError as error:
-                raise Refused(f"NVML: {error}") from None
-        except NvmlUnavailable as error:
-            raise Refused(str(error), error.fix, DENIED if error.denied else ABSENT) from None
+            yield nvml
+        except nvml.NVMLError as error:
+            raise Refused(f"NVML: {error}") from None
 
     @contextmanager
     def card(self, uuid: str) -> Iterator[tuple[Any, Any]]:
@@ -96,7 +95,7 @@ class GpuKnob(Knob):
 
     @staticmethod
     def set_by_helper(uuid: str, *arguments: str) -> bool:
-        """False if the user has named no helper."""
+        """Make a setting through the privileged nvidia-smi. False if the user has named none."""
         if not (helper := _helper()):
             return False
         try:
@@ -116,8 +115,9 @@ class GpuKnob(Knob):
             raise Refused(f"{HELPER_VARIABLE}: {said or f'exit status {done.returncode}'}")
         return True
 
-    def access(self, low: int, high: int) -> KnobStatus:
+    def probe(self) -> KnobStatus:
         """NVML cannot be asked whether a setting is permitted without making it."""
+        low, high = self._range
         state, reason, fix = OK, counted(len(self.uuids), "GPU"), ""
         if helper := _helper():
             reason += f", through `{shlex.join(helper)}`, which was not tried"

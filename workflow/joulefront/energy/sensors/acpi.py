@@ -9,13 +9,11 @@ from joulefront.energy.sensors.base import (
     Found,
     Probe,
     SensorSettings,
-    absent,
     positive_or_none,
     read_integer,
     text_or_empty,
-    tried,
 )
-from joulefront.energy.sensors.hwmon import access_fix, chips
+from joulefront.energy.sensors.hwmon import chips, tried_chips
 
 SOURCE = "acpi"
 _GRACE = re.compile(r"(Module|Grace|CPU|SysIO) Power Socket \d+")
@@ -43,6 +41,4 @@ def discover(settings: SensorSettings) -> Found:
         average_s = (positive_or_none(chip / "power1_average_interval") or 1000) / 1000
         channel = power_channel(SOURCE, name, boundary, 1e-6, update_s=average_s)
         probes.append(Probe(channel, partial(_microwatts, chip / "power1_average"), SOURCE))
-    if not probes:
-        return absent(SOURCE, "no power_meter chip in hwmon")
-    return tried(SOURCE, probes, access_fix("power_meter"))
+    return tried_chips(SOURCE, "power_meter", probes)

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from joulefront.energy.sensors.base import Found, Probe, SensorSettings, absent, read_integer, tried
-from joulefront.energy.sensors.hwmon import access_fix, chips, labelled
+from joulefront.energy.sensors.base import Found, Probe, SensorSettings, read_integer
+from joulefront.energy.sensors.hwmon import chips, labelled, tried_chips
 from joulefront.energy.sensors.powercap import rapl_channel
 
 SOURCE = "amd_energy"
@@ -15,6 +15,4 @@ def discover(settings: SensorSettings) -> Found:
         for chip in chips(settings.sysfs, SOURCE)
         for label, path in labelled(chip, "energy", r"Esocket\d+").items()
     ]
-    if not probes:
-        return absent(SOURCE, "no amd_energy chip in hwmon")
-    return tried(SOURCE, probes, access_fix(SOURCE))
+    return tried_chips(SOURCE, SOURCE, probes)

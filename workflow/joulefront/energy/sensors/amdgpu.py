@@ -11,13 +11,12 @@ from joulefront.energy.sensors.base import (
     Found,
     Probe,
     SensorSettings,
-    absent,
     read_integer,
     text_or_empty,
-    tried,
+    unusable,
     works,
 )
-from joulefront.energy.sensors.hwmon import access_fix, chips
+from joulefront.energy.sensors.hwmon import chips, tried_chips
 
 SOURCE = "amdgpu"
 _TWO_DIES = ("0x7408", "0x740c")  # MI250X and MI250: two devices, of which one reports for both
@@ -42,7 +41,7 @@ def _device_of(node: dict[str, int], devices: list[Path]) -> list[Path]:
 
 
 def _in_rocm_order(devices: list[Path], sysfs: Path) -> list[Path]:
-    """As the compute driver lists them. It hides from a job the GPUs of other jobs."""
+    """The devices in the compute driver's order. That driver hides the GPUs of other jobs."""
     folders = sorted((sysfs / "class/kfd/kfd/topology/nodes").glob("*"), key=lambda n: int(n.name))
     if not folders:
         return devices
@@ -101,7 +100,7 @@ def _microwatts(path: Path) -> float:
 def discover(settings: SensorSettings) -> Found:
     devices = pci_devices(settings.sysfs)
     if not devices:
-        return absent(SOURCE, "no amdgpu chip in hwmon")
+        return unusable(SOURCE, "no amdgpu chip in hwmon")
     ours = set(_allocated(devices, settings.sysfs))
     probes = []
     for card in _cards(devices):
@@ -111,6 +110,4 @@ def discover(settings: SensorSettings) -> Found:
             if text_or_empty(card[0] / "current_compute_partition") not in ("", "SPX"):
                 others = "the card's other partitions"
             probes.append(replace(probe, channel=replace(probe.channel, shared_with=others)))
-    if not probes:
-        return absent(SOURCE, "no GPU is allocated")
-    return tried(SOURCE, probes, access_fix(SOURCE))
+    return tried_chips(SOURCE, SOURCE, probes, "no GPU is allocated")

@@ -46,8 +46,17 @@ class Found:
     close: Callable[[], None] = lambda: None
 
 
-def absent(source: str, reason: str, fix: str = "") -> Found:
-    return Found(Status(source, ABSENT, reason, fix))
+class Unavailable(Exception):
+    """A device cannot be used, for the reason in the message."""
+
+    def __init__(self, reason: str, fix: str = "", state: str = ABSENT) -> None:
+        super().__init__(reason)
+        self.fix = fix
+        self.state = state
+
+
+def unusable(source: str, reason: str, fix: str = "", state: str = ABSENT) -> Found:
+    return Found(Status(source, state, reason, fix))
 
 
 def describe(error: Exception) -> str:
@@ -64,10 +73,11 @@ def works(probe: Probe) -> bool:
     return True
 
 
-def tried(source: str, probes: Sequence[Probe], fix: str) -> Found:
-    """Read each probe once: only that tells whether it is permitted.
+def tried(source: str, probes: Sequence[Probe], fix: str, if_none: str = "") -> Found:
+    """Read each probe once, since only that tells whether it is permitted.
 
-    Those that fail are kept, so that a sum knows which of its parts is missing.
+    Those that fail are kept, so that a sum knows which of its parts is missing. `if_none` is the
+    reason to give if there is no probe at all.
     """
     working, errors = [], []
     for probe in probes:
@@ -83,7 +93,7 @@ def tried(source: str, probes: Sequence[Probe], fix: str) -> Found:
         faults = [describe(error) for error in errors]
         status = Status(source, OK, "; ".join([", ".join(dict.fromkeys(working)), *faults]))
     else:
-        status = Status(source, ABSENT, describe(errors[0]))
+        status = Status(source, ABSENT, describe(errors[0]) if errors else if_none)
     return Found(status, probes)
 
 

@@ -10,12 +10,12 @@ from joulefront.energy.sensors.base import (
     Found,
     Probe,
     SensorSettings,
-    absent,
     positive_or_none,
     read_file,
     read_integer,
     text_or_empty,
     tried,
+    unusable,
     works,
 )
 
@@ -33,7 +33,7 @@ def _supplies(folder: Path, *types: str) -> list[Path]:
 
 
 def _check_unplugged(batteries: list[Path]) -> list[Path]:
-    """Those that discharge; a second battery may be waiting its turn."""
+    """The batteries that are discharging. Raises ValueError if the machine is plugged in."""
     # Beside a charger that is too weak, a battery discharges and gives only part of the power.
     if any(positive_or_none(c / "online") for c in _supplies(batteries[0].parent, "Mains", "USB")):
         raise ValueError("a charger is plugged in; unplug it to measure with the battery")
@@ -59,7 +59,7 @@ def _total_power_uw(batteries: list[Path]) -> float:
 
 
 def _used_uwh(batteries: list[Path]) -> Callable[[], float]:
-    """A counter that rises as the charge falls, for batteries that tell no power."""
+    """A counter that rises as the charge falls, for batteries that report no power."""
     gauges = []
     for battery in batteries:
         # The voltage is taken once: its swings under load would swamp the change of charge.
@@ -79,7 +79,7 @@ def _used_uwh(batteries: list[Path]) -> Callable[[], float]:
 def discover(settings: SensorSettings) -> Found:
     batteries = _supplies(settings.sysfs / "class/power_supply", "Battery")
     if not batteries:
-        return absent(SOURCE, "no battery")
+        return unusable(SOURCE, "no battery")
     name = "+".join(battery.name for battery in batteries)
     channel = replace(power_channel(SOURCE, name, "node", 1e-6, update_s=2.0), max_w=500.0)
     probe = Probe(channel, partial(_total_power_uw, batteries), SOURCE)

@@ -10,7 +10,6 @@ from joulefront.energy.sensors.base import (
     Found,
     Probe,
     SensorSettings,
-    absent,
     positive_or_none,
     read_file,
     text_or_empty,
@@ -62,6 +61,4 @@ def discover(settings: SensorSettings) -> Found:
                 shared_with="GPUs that are not allocated" if shared else "",
             )
             probes.append(Probe(channel, partial(_joules, folder / name, folder / "freshness")))
-    if not probes:
-        return absent(SOURCE, f"no counters in {folder}")
-    return tried(SOURCE, probes, "chmod a+r /sys/cray/pm_counters/*")
+    return tried(SOURCE, probes, "chmod a+r /sys/cray/pm_counters/*", f"no counters in {folder}")

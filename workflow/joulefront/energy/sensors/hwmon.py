@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from joulefront.energy.sensors.base import text_or_empty
+from joulefront.energy.sensors.base import Found, Probe, text_or_empty, tried
 
 
 def chips(sysfs: Path, *names: str) -> list[Path]:
@@ -26,9 +26,11 @@ def labelled(chip: Path, kind: str, pattern: str) -> dict[str, Path]:
     }
 
 
-def access_fix(chip_name: str) -> str:
-    return (
+def tried_chips(source: str, chip_name: str, probes: list[Probe], if_none: str = "") -> Found:
+    """As `tried`, with the udev rule that would make the chips of this name readable."""
+    fix = (
         f'echo \'ACTION=="add", SUBSYSTEM=="hwmon", ATTR{{name}}=="{chip_name}", '
         f'RUN+="/bin/chmod -R a+r /sys%p"\' > /etc/udev/rules.d/70-{chip_name}.rules'
         " && udevadm trigger --action=add --subsystem-match=hwmon"
     )
+    return tried(source, probes, fix, if_none or f"no {chip_name} chip in hwmon")

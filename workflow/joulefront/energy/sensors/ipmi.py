@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 
-from joulefront.energy.sensors.base import DENIED, OK, Found, SensorSettings, Status, absent
+from joulefront.energy.sensors.base import DENIED, OK, Found, SensorSettings, unusable
 from joulefront.energy.sensors.command import Command
 
 SOURCE = "ipmi"
@@ -33,13 +33,13 @@ def dcmi_watts(output: str) -> float:
 
 def discover(settings: SensorSettings) -> Found:
     if not any((settings.sysfs / "class/ipmi").glob("ipmi*")):
-        return absent(SOURCE, f"no management controller in {settings.sysfs}/class/ipmi")
+        return unusable(SOURCE, f"no management controller in {settings.sysfs}/class/ipmi")
     device = settings.sysfs.parent / "dev/ipmi0"
     if not device.exists():
-        return absent(SOURCE, f"there is no {device}", "modprobe ipmi_devintf")
+        return unusable(SOURCE, f"there is no {device}", "modprobe ipmi_devintf")
     if not os.access(device, os.R_OK | os.W_OK):
-        return Found(Status(SOURCE, DENIED, f"{device}: permission denied", _FIX))
-    found = absent(SOURCE, "ipmitool, ipmi-dcmi or ipmiutil is needed", "install ipmitool")
+        return unusable(SOURCE, f"{device}: permission denied", _FIX, DENIED)
+    found = unusable(SOURCE, "ipmitool, ipmi-dcmi or ipmiutil is needed", "install ipmitool")
     for name, *arguments in _TOOLS:
         if tool := shutil.which(name) or shutil.which(name, path="/usr/sbin"):
             found = Command([tool, *arguments], dcmi_watts).as_sensor(SOURCE, "node", _FIX)

@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 from importlib import import_module
 
-from joulefront.energy.sensors.base import OK, Found, SensorSettings, absent, describe
+from joulefront.energy.sensors.base import OK, Found, SensorSettings, describe, unusable
 
 # Each is a module here with a `discover(settings) -> Found`, and the source of its energies.
 KINDS = (
@@ -26,15 +26,15 @@ PATIENCE_S = 20.0  # a sleeping NVIDIA driver takes seconds to start
 
 
 def discover(settings: SensorSettings) -> list[Found]:
-    """Whatever a driver does, even never to answer, the timing must go on."""
+    """Look for all kinds at once. A kind whose driver fails or hangs counts as absent."""
     silent = f"the driver did not answer in {PATIENCE_S:g} s"
-    found = {kind: absent(kind, silent) for kind in KINDS}
+    found = {kind: unusable(kind, silent) for kind in KINDS}
 
     def search(kind: str) -> None:
         try:
             found[kind] = _MODULES[kind].discover(settings)
         except Exception as error:
-            found[kind] = absent(kind, describe(error))
+            found[kind] = unusable(kind, describe(error))
 
     threads = [threading.Thread(target=search, args=(kind,), daemon=True) for kind in KINDS]
     deadline = time.monotonic() + PATIENCE_S

@@ -3,7 +3,7 @@
 import math
 import re
 
-from joulefront.energy.sensors.base import Found, SensorSettings, absent
+from joulefront.energy.sensors.base import Found, SensorSettings, unusable
 from joulefront.energy.sensors.command import Command
 from joulefront.errors import BadInput
 from joulefront.units import parse_power
@@ -26,6 +26,6 @@ def printed_watts(output: str) -> float:
 
 def discover(settings: SensorSettings) -> Found:
     if not settings.meter_command:
-        return absent(SOURCE, "no meter command is configured")
+        return unusable(SOURCE, "no meter command is configured")
     command = Command(settings.meter_command, printed_watts)
     return command.as_sensor(SOURCE, settings.meter_boundary, "")

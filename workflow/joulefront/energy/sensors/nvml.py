@@ -7,18 +7,16 @@ from functools import partial
 from typing import Any
 
 from joulefront.energy.channel import COUNTER, INTEGRATED, Channel
-from joulefront.energy.gpus import Gpu, NvmlUnavailable, allocated_gpus, open_nvml
 from joulefront.energy.sensors.base import (
-    ABSENT,
-    DENIED,
     Found,
     Probe,
     SensorSettings,
-    Status,
-    absent,
+    Unavailable,
     tried,
+    unusable,
     works,
 )
+from joulefront.energy.sensors.gpus import Gpu, allocated_gpus, open_nvml
 
 SOURCE = "nvml"
 _FIX = "chmod a+rw /dev/nvidia*"
@@ -98,7 +96,7 @@ def discover(settings: SensorSettings) -> Found:
     try:
         library = _Library(open_nvml(settings.sysfs))
         probes = [probe for gpu in allocated_gpus(library.nvml) for probe in _probes(library, gpu)]
-        found = tried(SOURCE, probes, _FIX) if probes else absent(SOURCE, "no GPU is allocated")
-    except NvmlUnavailable as error:
-        found = Found(Status(SOURCE, DENIED if error.denied else ABSENT, str(error), error.fix))
+        found = tried(SOURCE, probes, _FIX, "no GPU is allocated")
+    except Unavailable as error:
+        found = unusable(SOURCE, str(error), error.fix, error.state)
     return replace(found, close=library.close) if library else found

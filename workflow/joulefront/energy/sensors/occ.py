@@ -3,8 +3,8 @@
 from functools import partial
 
 from joulefront.energy.channel import power_channel
-from joulefront.energy.sensors.base import Found, Probe, SensorSettings, absent, read_integer, tried
-from joulefront.energy.sensors.hwmon import access_fix, chips, labelled
+from joulefront.energy.sensors.base import Found, Probe, SensorSettings, read_integer, unusable
+from joulefront.energy.sensors.hwmon import chips, labelled, tried_chips
 
 SOURCE = "occ"
 
@@ -15,5 +15,5 @@ def discover(settings: SensorSettings) -> Found:
         for path in labelled(chip, "power", r"(?i)(\d+_)?system").values():
             channel = power_channel(SOURCE, "system", "node", 1e-6, update_s=0.25)
             probe = Probe(channel, partial(read_integer, path), SOURCE)
-            return tried(SOURCE, [probe], access_fix("occ"))
-    return absent(SOURCE, "no POWER controller in hwmon")
+            return tried_chips(SOURCE, "occ", [probe])
+    return unusable(SOURCE, "no POWER controller in hwmon")

@@ -15,12 +15,11 @@ from joulefront.energy.sensors.base import (
     Found,
     Probe,
     SensorSettings,
-    Status,
-    absent,
     read_file,
     read_integer,
     text_or_empty,
     tried,
+    unusable,
 )
 from joulefront.energy.sensors.powercap import rapl_channel
 from joulefront.machine.topology import cpu_info, parse_cpu_list
@@ -72,7 +71,7 @@ def discover(settings: SensorSettings) -> Found:
     codes = {event: re.fullmatch(r"event=(\w+)", term) for event, term in terms.items()}
     configs = {event: int(code[1], 0) for event, code in codes.items() if code}
     if not configs:
-        return absent(SOURCE, f"no energy events in {pmu}")
+        return unusable(SOURCE, f"no energy events in {pmu}")
     descriptors: list[int] = []
     probes = []
     try:
@@ -85,6 +84,6 @@ def discover(settings: SensorSettings) -> Found:
     except (OSError, ValueError) as error:
         _close(descriptors)
         if isinstance(error, PermissionError):
-            return Found(Status(SOURCE, DENIED, "system-wide perf events are not permitted", _FIX))
+            return unusable(SOURCE, "system-wide perf events are not permitted", _FIX, DENIED)
         raise
     return replace(tried(SOURCE, probes, _FIX), close=partial(_close, descriptors))

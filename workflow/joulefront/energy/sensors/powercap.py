@@ -10,11 +10,11 @@ from joulefront.energy.sensors.base import (
     Found,
     Probe,
     SensorSettings,
-    absent,
     positive_or_none,
     read_integer,
     text_or_empty,
     tried,
+    unusable,
 )
 
 SOURCE = "powercap"
@@ -47,7 +47,7 @@ def rapl_channel(
     wraps_at: int | None = None,
     may_mirror: str | None = None,
 ) -> Channel:
-    """The same hardware counters are reached in several ways."""
+    """A RAPL counter's channel, whether it is read through powercap, perf or amd_energy."""
     return Channel(
         source,
         name,
@@ -68,7 +68,7 @@ def _is_readable(zone: Zone) -> bool:
 
 
 def zones(sysfs: Path) -> list[Zone]:
-    """Each domain once, known by its name: a zone's number says nothing of what it is."""
+    """Each RAPL domain once. Domains are told apart by name, since their numbers vary."""
     root = sysfs / "class/powercap"
     # A child is listed beside its parent and inside it.
     listed = [*root.glob("intel-rapl*:*/intel-rapl*:*"), *root.glob("intel-rapl*:*")]
@@ -102,7 +102,7 @@ def _missing(name: str, boundary: str) -> Probe:
 
 
 def _missing_parts(found: list[Zone], sysfs: Path) -> list[Probe]:
-    """Probes that always fail, so that some of the sockets never pass for all of them."""
+    """A failing probe for each socket with no zone, so that no partial sum counts as whole."""
     packages = [match for zone in found if (match := _PACKAGE.fullmatch(zone.name))]
     seen = {match[1] for match in packages}
     ids = sysfs.glob("devices/system/cpu/cpu[0-9]*/topology/physical_package_id")
@@ -121,7 +121,7 @@ def discover(settings: SensorSettings) -> Found:
     found = zones(settings.sysfs)
     if not found:
         reason = f"no RAPL zones in {settings.sysfs}/class/powercap; virtual machines have none"
-        return absent(SOURCE, reason, "modprobe intel_rapl_msr")
+        return unusable(SOURCE, reason, "modprobe intel_rapl_msr")
     probes = [_probe(zone, found) for zone in found]
     return tried(SOURCE, [*probes, *_missing_parts(found, settings.sysfs)], _FIX)
 

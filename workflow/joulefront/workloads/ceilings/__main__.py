@@ -1,22 +1,18 @@
 """Measure streaming bandwidth, the peak rate of multiply-adds, or transfers to a GPU."""
 
-import argparse
 import sys
 
 from joulefront.errors import BadInput
 from joulefront.workloads.ceilings.measure import DEVICES, KERNELS, ceilings, check_choice
+from joulefront.workloads.command_line import bench_parser
 from joulefront.workloads.ranks import Alone, default_threads, launched_ranks
-from joulefront.workloads.result import Result, add_json_flag, conclude, positive_int
+from joulefront.workloads.result import Result, conclude
 
 
 def main(argv: list[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="joulefront bench", description=__doc__)
+    parser = bench_parser("", __doc__, {}, threads=True)
     parser.add_argument("kernel", type=str.lower, choices=KERNELS)
-    parser.add_argument(
-        "--threads", type=positive_int, help="default: $OMP_NUM_THREADS, else all usable cores"
-    )
     parser.add_argument("--device", type=str.lower, choices=DEVICES, default="cpu")
-    add_json_flag(parser)
     options = parser.parse_args(argv)
 
     def work() -> Result:

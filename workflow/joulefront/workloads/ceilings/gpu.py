@@ -15,7 +15,7 @@ from joulefront.native.gpu.tuning import tuned
 from joulefront.workloads.ceilings.fma import RATE, STEPS, TOLERANCE
 from joulefront.workloads.ceilings.memory import WANTED_CACHES
 from joulefront.workloads.gpu import device_result
-from joulefront.workloads.result import Result
+from joulefront.workloads.result import Metrics, Result
 
 SOURCE = Source(
     Path(__file__).with_suffix(".cu"),
@@ -26,8 +26,6 @@ THREADS = 256
 PASSES_S = 0.15
 QUEUED = 4  # launches in a pass, so that the GPU does not wait for the host between them
 MOST_TRANSFER_WORDS = 2**26
-
-Metrics = dict[str, tuple[float, str]]
 
 
 class Ceilings:
@@ -51,7 +49,7 @@ class Ceilings:
         return WANTED_CACHES * self.device.cache_bytes // 16 * 4
 
     def _fill(self, array: DeviceArray) -> None:
-        """Anew each time, so that what an earlier copy left cannot pass for the next one's."""
+        """Fill with new values each time, so that an earlier copy cannot pass the check."""
         self._fills += 1
         self._kernels["fill"](self._wave, THREADS, len(array), self._fills, array)
 

@@ -13,7 +13,7 @@ from joulefront.workloads.collectives.libraries import ROOT, Mpi, Nccl
 from joulefront.workloads.collectives.timing import MOST_CALLS, crowded, named_wrong
 from joulefront.workloads.gpu import device_result, rank_device
 from joulefront.workloads.ranks import World, on_every_rank, require_memory
-from joulefront.workloads.result import Result
+from joulefront.workloads.result import Metrics, Result
 
 _PERIOD = 251  # a prime, so that data which is shifted by a power of two does not match
 
@@ -83,7 +83,7 @@ class GpuTimer:
         slowest = list(map(max, zip(*ranks.allgather(times_us), strict=True)))
         return slowest[1 + len(slowest) // 10 :]
 
-    def result(self, metrics: dict[str, tuple[float, str]]) -> Result:
+    def result(self, metrics: Metrics) -> Result:
         wrong = named_wrong(self._ranks, self._wrong)
         metrics["oversubscribed"] = any(self._ranks.allgather(crowded(self._ranks))), ""
         details = self._details | self._library.details | wrong

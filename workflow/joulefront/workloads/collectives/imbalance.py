@@ -8,8 +8,9 @@ from joulefront.errors import BadInput
 from joulefront.units import parse_duration
 from joulefront.workloads.collectives.cases import Case, parse_cases
 from joulefront.workloads.collectives.timing import Timer
+from joulefront.workloads.command_line import parse_count
 from joulefront.workloads.ranks import World
-from joulefront.workloads.result import Result, parse_count
+from joulefront.workloads.result import Result
 
 DEFAULT_OPERATION, DEFAULT_SIZE = "allreduce", "8"
 LONGEST_DELAY_S = 10

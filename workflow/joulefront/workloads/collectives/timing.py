@@ -19,7 +19,7 @@ from joulefront.machine.topology import usable_cpus
 from joulefront.native.build import BuildError, build
 from joulefront.workloads.collectives.cases import Case
 from joulefront.workloads.ranks import World, library_name, mpi, on_every_rank, require_memory
-from joulefront.workloads.result import Result
+from joulefront.workloads.result import Metrics, Result
 
 MOST_CALLS = 2000
 
@@ -133,7 +133,7 @@ class Timer:
                 seconds = time.perf_counter() - start
         return max(self._ranks.allgather(seconds))
 
-    def result(self, metrics: dict[str, tuple[float, str]], details: dict[str, Any]) -> Result:
+    def result(self, metrics: Metrics, details: dict[str, Any]) -> Result:
         wrong = named_wrong(self._ranks, self._wrong)
         details = {"ranks": self._ranks.size, "threads": 1, "mpi": library_name(), **details}
         details |= wrong

@@ -4,13 +4,14 @@ import argparse
 import sys
 from functools import partial
 
+from joulefront.workloads.command_line import bench_parser, given
 from joulefront.workloads.multigrid.settings import OPTIONS, Settings
 from joulefront.workloads.ranks import World, conclude_on_ranks, quieten_blas, require_memory
-from joulefront.workloads.result import Result, add_json_flag, add_threads_option
+from joulefront.workloads.result import Result
 
 
 def _work(options: argparse.Namespace, ranks: World) -> Result:
-    settings = Settings.parse({name: vars(options)[name] for name in OPTIONS if name in options})
+    settings = Settings.parse(given(options, OPTIONS))
     partition = settings.partition(ranks.size)
     name, remedy = f"a side of {settings.side}", "use more nodes or a smaller side"
     require_memory(ranks, partition.rank_bytes(ranks.rank), name, remedy)
@@ -26,12 +27,7 @@ def _work(options: argparse.Namespace, ranks: World) -> Result:
 
 
 def main(argv: list[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="joulefront bench multigrid", description=__doc__)
-    for name, description in OPTIONS.items():
-        parser.add_argument(f"--{name}", default=argparse.SUPPRESS, help=description)
-    add_threads_option(parser)
-    add_json_flag(parser)
-    options = parser.parse_args(argv)
+    options = bench_parser("multigrid", __doc__, OPTIONS, threads=True).parse_args(argv)
     return conclude_on_ranks(partial(_work, options), as_json=options.json)
 
 

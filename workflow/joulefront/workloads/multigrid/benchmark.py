@@ -1,6 +1,6 @@
 """The uneven multigrid as a benchmark of a study."""
 
-from joulefront.workloads.benchmark import Benchmark, Option, Point
+from joulefront.workloads.benchmark import Benchmark, Point
 from joulefront.workloads.multigrid.settings import OPTIONS, Settings
 from joulefront.workloads.npb import benchmark as npb
 
@@ -18,7 +18,7 @@ def _guess_s(point: Point) -> float:
 
 BENCHMARK = Benchmark(
     module="joulefront.workloads.multigrid",
-    options={name: Option(description) for name, description in OPTIONS.items()},
+    options=OPTIONS,
     arguments=_arguments,
     guess_s=_guess_s,
     fixed_work=True,

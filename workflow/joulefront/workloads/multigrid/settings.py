@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from joulefront.errors import BadInput
+from joulefront.workloads.benchmark import Option
+from joulefront.workloads.command_line import parse_count
 from joulefront.workloads.npb.partition import Partition
 from joulefront.workloads.npb.problems import MG_OPERATIONS_PER_POINT
-from joulefront.workloads.result import parse_count
 
 SIDES = [2**power for power in range(2, 13)]  # mg.c has room for the last
 
@@ -43,7 +44,9 @@ class Settings:
 
 
 OPTIONS = {
-    "side": f"Points along each edge of the cube: a power of two. Default: {Settings.side}.",
-    "cycles": f"V-cycles. Default: {Settings.cycles}.",
-    "imbalance": f"The largest subdomain over the smallest. Default: {Settings.imbalance}.",
+    "side": Option(
+        f"Points along each edge of the cube: a power of two. Default: {Settings.side}."
+    ),
+    "cycles": Option(f"V-cycles. Default: {Settings.cycles}."),
+    "imbalance": Option(f"The largest subdomain over the smallest. Default: {Settings.imbalance}."),
 }

@@ -5,9 +5,10 @@ import importlib
 import sys
 from functools import partial
 
+from joulefront.workloads.command_line import bench_parser
 from joulefront.workloads.npb.problems import CLASSES, PROBLEMS
 from joulefront.workloads.ranks import World, conclude_on_ranks, quieten_blas, require_memory
-from joulefront.workloads.result import Result, add_json_flag, add_threads_option
+from joulefront.workloads.result import Result
 
 _MODULES = {"is": "sort"}  # `is` is a keyword
 
@@ -28,13 +29,11 @@ def _work(options: argparse.Namespace, ranks: World) -> Result:
 
 
 def main(argv: list[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="joulefront bench npb", description=__doc__)
+    parser = bench_parser("npb", __doc__, {}, threads=True)
     parser.add_argument("kernel", type=str.lower, choices=tuple(PROBLEMS))
     parser.add_argument(
         "--class", dest="size", type=str.upper, choices=CLASSES, default="S", help="default: S"
     )
-    add_threads_option(parser)
-    add_json_flag(parser)
     options = parser.parse_args(argv)
     return conclude_on_ranks(partial(_work, options), as_json=options.json)
 

@@ -91,7 +91,7 @@ class Team:
             mpi().COMM_WORLD.Allgatherv(mpi().IN_PLACE, (whole, counts))
 
     def all_to_all(self, sent: Array, sending: Array, room: Array, receiving: Array) -> Array:
-        """What arrives: in `room`, or with one rank `sent` itself. The others count elements."""
+        """Exchange `sent` into `room`, and return it. `sending` and `receiving` count elements."""
         if self.size == 1:
             return sent
         mpi().COMM_WORLD.Alltoallv((sent, sending.tolist()), (room, receiving.tolist()))

@@ -5,13 +5,14 @@ import sys
 from pathlib import Path
 
 from joulefront.errors import BadInput
+from joulefront.workloads.command_line import bench_parser, positive_int
 from joulefront.workloads.offload import suite
 from joulefront.workloads.ranks import launched_ranks
-from joulefront.workloads.result import Result, add_json_flag, conclude, positive_int
+from joulefront.workloads.result import Result, conclude
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="joulefront bench offload", description=__doc__)
+    parser = bench_parser("offload", __doc__, {}, threads=False)
     add = parser.add_argument
     add("names", nargs="*", type=suite.benchmark_name, metavar="NAME", help=", ".join(suite.NAMES))
     add("--model", type=str.lower, choices=suite.MODELS, help="default: both")
@@ -23,7 +24,6 @@ def _parser() -> argparse.ArgumentParser:
     add("--seed", type=positive_int, default=1, help="of the inputs")
     add("--pack", type=Path, metavar="FOLDER", help="only build the OpenACC program, to take along")
     add("--program", type=Path, metavar="FILE", help="run a packed OpenACC program")
-    add_json_flag(parser)
     return parser
 
 

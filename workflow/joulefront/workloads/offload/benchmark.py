@@ -2,8 +2,8 @@
 
 from joulefront.errors import BadInput
 from joulefront.workloads.benchmark import Benchmark, Option, Point
+from joulefront.workloads.command_line import parse_count
 from joulefront.workloads.offload import suite
-from joulefront.workloads.result import parse_count
 
 _DURATION = "5s"  # what a GPU's energy sensor needs
 _START_S = {"tiny": 1.5, "small": 1.5, "medium": 3.0, "large": 12.0}  # with inputs and oracle

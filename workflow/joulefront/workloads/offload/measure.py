@@ -14,6 +14,7 @@ from joulefront.workloads.offload.code_lines import code_lines
 from joulefront.workloads.offload.problem import Problem
 from joulefront.workloads.offload.suite import CUDA, DEFAULT_SIZE, ONLY_COMPILED, SIZES, Variant
 from joulefront.workloads.offload.tally import Execution, Length
+from joulefront.workloads.result import Metrics
 
 VERIFIED, SKIPPED, FAILED = "verified", "skipped", "failed"
 
@@ -24,7 +25,7 @@ class Outcome:
     status: str
     reason: str = ""
     details: dict[str, Any] = field(default_factory=dict)  # with null for each withheld time
-    metrics: dict[str, tuple[float, str]] = field(default_factory=dict)
+    metrics: Metrics = field(default_factory=dict)
 
 
 class Suite:
@@ -96,7 +97,7 @@ class Suite:
 
 @cache
 def _compiles(name: str) -> str:
-    """All that can be known of a CUDA version without a GPU."""
+    """Compile a CUDA version without a GPU, and return the words for the result."""
     try:
         for architecture in nvrtc.ARCHITECTURES:
             nvrtc.usage(cuda.source(name), architecture)

@@ -1,6 +1,5 @@
 """What the command prints for one version, and for several."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from statistics import geometric_mean
@@ -10,7 +9,7 @@ from joulefront.errors import BadInput, JoulefrontError
 from joulefront.units import format_duration, three_digits
 from joulefront.workloads.offload.measure import FAILED, SKIPPED, VERIFIED, Outcome
 from joulefront.workloads.offload.suite import CUDA, OPENACC, TEN, VERSIONS
-from joulefront.workloads.result import Result
+from joulefront.workloads.result import Result, aligned
 
 _TIMES = ("kernel_s", "transfer_s", "total_s")
 
@@ -67,31 +66,31 @@ def _ratios(outcomes: Sequence[Outcome]) -> dict[str, dict[str, dict[str, float]
 
 
 def _lines(outcomes: Sequence[Outcome], size: str) -> list[str]:
-    lines = [f"{'one pass, size ' + size:<31}{'kernels':>10}{'transfers':>11}{'total':>10}  copies"]
+    rows: list[Sequence[str]] = [
+        (f"one pass, size {size}", "kernels", "transfers", "total", "copies", "")
+    ]
     reasons: dict[str, int] = {}
     for outcome in outcomes:
         figures = {name: value for name, (value, _) in outcome.metrics.items()}
-        kernel, transfer, total = (
-            format_duration(figures[time]) if time in figures else "-" for time in _TIMES
-        )
-        copies = figures.get("uploads", math.nan) + figures.get("downloads", math.nan)
+        times = (format_duration(figures[time]) if time in figures else "-" for time in _TIMES)
         if outcome.status == VERIFIED:
             where = outcome.details.get("gpu_name") or f"the {outcome.details['device']}"
-            end = f"{copies:>6.0f}  verified on {where} ({outcome.details['compiler']})"
+            copies = f"{figures['uploads'] + figures['downloads']:.0f}"
+            note = f"verified on {where} ({outcome.details['compiler']})"
         else:
-            note = reasons.setdefault(outcome.reason, len(reasons) + 1)
-            end = f"{'-':>6}  {outcome.status} [{note}]"
-        lines.append(f"{outcome.variant!s:<31}{kernel:>10}{transfer:>11}{total:>10}  {end}")
-    return [*lines, *(f"[{number}] {reason}" for reason, number in reasons.items())]
+            number = reasons.setdefault(outcome.reason, len(reasons) + 1)
+            copies, note = "-", f"{outcome.status} [{number}]"
+        rows.append((str(outcome.variant), *times, copies, note))
+    return [*aligned(rows, range(1, 5)), *(f"[{n}] {reason}" for reason, n in reasons.items())]
 
 
 def _ratio_lines(ratios: dict[str, dict[str, dict[str, float]]]) -> list[str]:
     if not ratios:
         return ["No ratio: that takes both models on a GPU."]
-    lines = ["", "CUDA's time / OpenACC's, from one launch each. The mean is geometric"]
-    for version in VERSIONS:
-        for name, row in ratios.get(version, {}).items():
-            kernel, transfer, total = map(three_digits, row.values())
-            label = f"{name}, {version}"
-            lines.append(f"{label:<31}{kernel:>10}{transfer:>11}{total:>10}")
-    return lines
+    rows = [
+        (f"{name}, {version}", *map(three_digits, row.values()))
+        for version in VERSIONS
+        for name, row in ratios.get(version, {}).items()
+    ]
+    title = "CUDA's time / OpenACC's, from one launch each. The mean is geometric"
+    return ["", title, *aligned([("", "kernels", "transfers", "total"), *rows], range(1, 4))]

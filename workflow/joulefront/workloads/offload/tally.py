@@ -5,6 +5,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from joulefront.workloads.result import Metrics
+
 EMPTY_LAUNCHES = 200  # as in harness.c
 
 
@@ -38,7 +40,7 @@ class Tally:
     empty: Count = field(default_factory=Count)  # launches that do nothing, after the passes
     kernels: dict[str, Count] = field(default_factory=dict)
 
-    def counts(self) -> dict[str, tuple[float, str]]:
+    def counts(self) -> Metrics:
         """Of one pass. They are the same on any device."""
         passes = self.passes.calls
         return {

@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from joulefront.errors import BadInput
+from joulefront.workloads.command_line import add_shared_options, positive_int
 from joulefront.workloads.qcd import settings
 from joulefront.workloads.ranks import World, conclude_on_ranks, on_every_rank, quieten_blas
-from joulefront.workloads.result import Result, add_json_flag, add_threads_option, positive_int
+from joulefront.workloads.result import Result
 
 _SUMMARIES = {
     "dslash": "Apply the Dirac operator a fixed number of times.",
@@ -51,9 +52,8 @@ def _add_options(command: str, parser: argparse.ArgumentParser) -> None:
         add("--tolerance", help="true residual; default: 1e-10; in single, 1e-5 at mass 0.1")
         add("--solves", type=positive_int, metavar="N", help="default: 1; 6 s of them on a GPU")
         add("--max-iterations", type=positive_int, default=settings.MOST_ITERATIONS, metavar="N")
-    add_threads_option(parser)
     add("--device", type=str.lower, choices=settings.DEVICES, default="cpu")
-    add_json_flag(parser)
+    add_shared_options(parser, threads=True)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from joulefront.errors import BadInput
 from joulefront.workloads.benchmark import Benchmark, Option, Point
+from joulefront.workloads.command_line import parse_count
 from joulefront.workloads.qcd import settings
 from joulefront.workloads.qcd.io.headers import Header
 from joulefront.workloads.qcd.lattice import lattice_name, rank_grid
-from joulefront.workloads.result import parse_count
 
 _START_S = 0.3
 _SETUP_S_PER_SITE = 2e-6
@@ -44,7 +44,7 @@ def _iterations(point: Point, field: settings.Field) -> int:
 
 
 def _require_stated_work(point: Point) -> None:
-    """A GPU's default is as much as lasts 6 s, and cases that did that could not be compared."""
+    """On a GPU the default work lasts 6 s, so it would differ from case to case."""
     kernel = point.options["kernel"]
     name = "solves" if kernel == "solve" else "iterations"
     if point.options["device"] == "gpu" and name not in point.options:

@@ -23,9 +23,7 @@ from joulefront.workloads.ranks import (
     on_every_rank,
     require_memory,
 )
-from joulefront.workloads.result import Result
-
-Metrics = dict[str, tuple[float, str]]
+from joulefront.workloads.result import Metrics, Result
 
 SEED = 1
 _TABLE_BYTES = 200

@@ -15,9 +15,9 @@ from joulefront.workloads.qcd.lattice import EVEN, ODD
 from joulefront.workloads.qcd.phases import COMPUTING, Stopwatch
 from joulefront.workloads.qcd.settings import Field, default_iterations
 from joulefront.workloads.qcd.solvers import ConjugateGradient, MixedPrecision
-from joulefront.workloads.qcd.stage import SEED, Metrics, Stage, site_bytes
+from joulefront.workloads.qcd.stage import SEED, Stage, site_bytes
 from joulefront.workloads.ranks import World
-from joulefront.workloads.result import Result
+from joulefront.workloads.result import Metrics, Result
 
 T = TypeVar("T")
 
@@ -43,7 +43,7 @@ def timed(stage: Stage, work: Callable[[], T]) -> tuple[T, Metrics]:
 
 
 def _in_batches(stage: Stage, work: Callable[[int], None], iterations: int, batch: int) -> float:
-    """Returns the time of an iteration in the fastest batch."""
+    """Do the iterations, and return the time of one iteration in the fastest batch."""
     fastest_s, start = math.inf, stage.clock()
     for done in range(0, iterations, batch):
         work(count := min(batch, iterations - done))
@@ -77,7 +77,7 @@ class KernelSettings:
 
     @property
     def precisions(self) -> tuple[str, str]:
-        """That of the result, and that of the iterations."""
+        """The precision of the result, and the precision of the iterations."""
         return ("double", "single") if self.precision == "mixed" else (self.precision,) * 2
 
     def prepare(self) -> tuple[Stage, Natural, Backend]:
@@ -89,7 +89,7 @@ class KernelSettings:
         return stage, links, backend
 
     def iterations(self, kernel: str, stage: Stage, work: Callable[[int], None], batch: int) -> int:
-        """The default."""
+        """The number of iterations to do if the user gives none."""
         usual = default_iterations(kernel, self.field.lattice)
         return stage.repeats(usual, partial(work, batch), batch)
 
@@ -140,7 +140,7 @@ def _source(setup: KernelSettings, solver: ConjugateGradient) -> Quarks:
 
 
 def cg(setup: KernelSettings, mass: float, iterations: int | None) -> Result:
-    """Past rounding, CG would sink into slow subnormal numbers, so there it starts again."""
+    """Time CG iterations. CG restarts at the rounding level, to avoid slow subnormal numbers."""
     with region("setup"):
         stage, links, backend = setup.prepare()
         b = _source(setup, solver := ConjugateGradient(backend, mass, setup.rhs))

@@ -65,7 +65,7 @@ class Card:
 
 
 class Kernels:
-    """Those of one source, which take the number of sites first. See threads.h for the rows."""
+    """The kernels of one source. Each takes the number of sites first; threads.h has the rows."""
 
     def __init__(self, card: Card, source: Source) -> None:
         self._device, self._most_threads = card.device, int(str(source.defines["MOST_THREADS"]))

@@ -14,9 +14,9 @@ from joulefront.workloads.qcd.gpu.gauge import GpuGauge
 from joulefront.workloads.qcd.gpu.links import LinkFields, box_widths
 from joulefront.workloads.qcd.gpu.operator import GpuBackend
 from joulefront.workloads.qcd.lattice import Extents, lattice_name
-from joulefront.workloads.qcd.stage import LINK_REALS, Metrics, Stage
+from joulefront.workloads.qcd.stage import LINK_REALS, Stage
 from joulefront.workloads.ranks import World, on_every_rank
-from joulefront.workloads.result import Result
+from joulefront.workloads.result import Metrics, Result
 
 _DEFAULT_RUN_S = 6  # NVML's energy needs 5 s
 

@@ -64,7 +64,7 @@ def summary(table: Path, warmup: int) -> dict[str, float | None]:
 
 
 def _file_marks(path: Path, folder: Path) -> list[str]:
-    """The first megabyte holds the header and thousands of links."""
+    """Digests of the file's path and of its first megabyte, which holds thousands of links."""
     marks = [digest(os.path.relpath(path, folder))]
     with suppress(OSError), path.open("rb") as file:
         marks.append(digest(file.read(2**20).hex()))
@@ -72,7 +72,7 @@ def _file_marks(path: Path, folder: Path) -> list[str]:
 
 
 class Chain:
-    """All its state is the links and their number: random numbers follow from the seed and that."""
+    """Its state is the links and the trajectory's number, which also seeds the random numbers."""
 
     def __init__(
         self,
@@ -118,7 +118,7 @@ class Chain:
         return settings.choose_field(self._schedule.lattice, file)
 
     def _same_origin(self, start: Path | None, checkpoint: Header | None) -> str:
-        """The start's place and content. One must stay: a file may move, or go once it is read."""
+        """Check that the start file has its old path or content, and return their digests."""
         schedule = self._schedule
         marks = _file_marks(start, schedule.output) if start else [schedule.start]
         recorded = dict(checkpoint.facts).get("CHAIN_START", "").lower() if checkpoint else ""

@@ -20,7 +20,7 @@ _FORCE_TOLERANCE = 1e-3  # of a force against finite differences of its action
 
 
 def trajectory(setup: KernelSettings, mass: float, trajectories: int | None) -> Result:
-    """Each one is kept, whatever its dH: far from equilibrium, that says little."""
+    """Time whole trajectories. All are accepted, since dH says little far from equilibrium."""
     theory = Theory("symanzik", 3.6, (Quark(mass, 2), Quark(2 * mass, 1)), stout=2)
     how = Algorithm(steps=6, tolerance=1e-8, force_tolerance=1e-4, force_precision=setup.precision)
     with region("setup"):

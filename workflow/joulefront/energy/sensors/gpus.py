@@ -1,4 +1,4 @@
-"""Which NVIDIA GPUs are ours.
+"""Find the NVIDIA GPUs that this process may use.
 
 NVML ignores CUDA_VISIBLE_DEVICES, and a job's cgroup renumbers the devices, so the selection is
 made here, on the node, and a GPU is known from then on by its UUID.
@@ -11,14 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from joulefront.energy.sensors.base import REAL_SYSFS
-
-
-class NvmlUnavailable(Exception):
-    def __init__(self, reason: str, fix: str = "", denied: bool = False) -> None:
-        super().__init__(reason)
-        self.fix = fix
-        self.denied = denied
+from joulefront.energy.sensors.base import DENIED, REAL_SYSFS, Unavailable
 
 
 @dataclass(frozen=True)
@@ -38,20 +31,20 @@ def open_nvml(sysfs: Path = REAL_SYSFS) -> Any:
     """
     driver = sysfs / "module/nvidia"
     if sysfs != REAL_SYSFS and not driver.exists():
-        raise NvmlUnavailable(f"no NVIDIA driver in {sysfs}")
+        raise Unavailable(f"no NVIDIA driver in {sysfs}")
     try:
         nvml = importlib.import_module("pynvml")
     except ImportError:
         if driver.exists():
             reason = "nvidia-ml-py is not installed"
-            raise NvmlUnavailable(reason, "pip install nvidia-ml-py") from None
-        raise NvmlUnavailable("no NVIDIA driver") from None
+            raise Unavailable(reason, "pip install nvidia-ml-py") from None
+        raise Unavailable("no NVIDIA driver") from None
     try:
         nvml.nvmlInit()
     except nvml.NVMLError as error:
         if error.value == nvml.NVML_ERROR_NO_PERMISSION:
-            raise NvmlUnavailable(f"NVML: {error}", "chmod a+rw /dev/nvidia*", True) from None
-        raise NvmlUnavailable(f"NVML: {error}" if driver.exists() else "no NVIDIA driver") from None
+            raise Unavailable(f"NVML: {error}", "chmod a+rw /dev/nvidia*", DENIED) from None
+        raise Unavailable(f"NVML: {error}" if driver.exists() else "no NVIDIA driver") from None
     return nvml
 
 
@@ -119,7 +112,7 @@ def allocated_gpus(nvml: Any, environment: Mapping[str, str] = os.environ) -> li
     same_order = environment.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID"
     unlike = len({gpu.name for gpu in gpus}) > 1
     if by_index and unlike and not same_order and len(chosen) < len(gpus):
-        raise NvmlUnavailable(
+        raise Unavailable(
             f"CUDA numbers unlike GPUs fastest first, so CUDA_VISIBLE_DEVICES={visible} does not "
             "tell which is meant",
             "export CUDA_DEVICE_ORDER=PCI_BUS_ID",
