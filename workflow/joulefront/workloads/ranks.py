@@ -186,6 +186,13 @@ def check_threads(threads: int) -> None:
         raise BadInput(f"{threads:,} threads are too many for {counted(cpus, 'CPU')}")
 
 
+def chosen_threads(ranks: World, wanted: int | None) -> int:
+    """The user's number of threads, or else the default. Every rank must call it."""
+    threads = wanted or default_threads(ranks)
+    on_every_rank(ranks, lambda: check_threads(threads))
+    return threads
+
+
 def quieten_blas() -> None:
     """Call it before NumPy is imported: BLAS would start threads that spin beside ours."""
     os.environ["OPENBLAS_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"

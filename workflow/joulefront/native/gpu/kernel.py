@@ -1,8 +1,7 @@
 """A compiled kernel, and its launches."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from joulefront.native.gpu.signature import Parameter
@@ -36,23 +35,6 @@ def blocks_for(items: int, per_block: int) -> int:
     return -(-items // per_block)
 
 
-@dataclass(frozen=True)
-class Launch:
-    """Checked once, to be called many times. A call only queues the work."""
-
-    function: Any
-    grid: tuple[int, ...]
-    block: tuple[int, ...]
-    values: tuple[object, ...]
-    shared_bytes: int
-    stream: Stream
-    arguments: Sequence[object]  # keeps the arrays allocated
-
-    def __call__(self) -> None:
-        with self.stream:
-            self.function(self.grid, self.block, self.values, shared_mem=self.shared_bytes)
-
-
 class Kernel:
     def __init__(
         self, name: str, digest: str, function: Any, parameters: list[Parameter], stream: Stream
@@ -82,17 +64,23 @@ class Kernel:
         *arguments: object,
         shared_bytes: int = 0,
         stream: Stream | None = None,
-    ) -> Launch:
+    ) -> Callable[[], None]:
+        """Check a launch once, and return a function that queues it each time that it is called."""
         grid = self._extent("grid", grid, _LARGEST_GRID)
         block = self._extent("block", block, _LARGEST_BLOCK)
         if math.prod(block) > self.most_threads:
             raise ValueError(f"{self.name}: block {block} exceeds {self.most_threads} threads")
         values = self._values(arguments)
-        stream = stream or self._stream
-        return Launch(self._function, grid, block, values, shared_bytes, stream, arguments)
+        function, queue = self._function, stream or self._stream
+
+        def launch(_arrays: object = arguments) -> None:  # the default keeps the arrays allocated
+            with queue:
+                function(grid, block, values, shared_mem=shared_bytes)
+
+        return launch
 
     def _extent(self, what: str, extent: Extent, largest: tuple[int, ...]) -> tuple[int, ...]:
-        """CuPy would launch one block for a grid of none."""
+        """Check a grid or a block. Given an empty grid, CuPy would launch one block."""
         sizes = extent if isinstance(extent, tuple) else (extent,)
         fitting = all(0 < size <= most for size, most in zip(sizes, largest, strict=False))
         if not (fitting and 0 < len(sizes) <= len(largest)):

@@ -9,7 +9,7 @@ import numpy as np
 from joulefront.energy.marks import region
 from joulefront.native.gpu.array import DeviceArray
 from joulefront.native.gpu.device import Device
-from joulefront.native.gpu.kernel import Launch, blocks_for
+from joulefront.native.gpu.kernel import blocks_for
 from joulefront.native.gpu.source import Source
 from joulefront.native.gpu.tuning import tuned
 from joulefront.workloads.ceilings.fma import RATE, STEPS, TOLERANCE
@@ -58,7 +58,7 @@ class Ceilings:
         self._kernels["find_wrong"](self._wave, THREADS, len(array), self._fills, array, wrong)
         self.verified &= not self.device.download(wrong)[0]
 
-    def _streaming(self, name: str, source: DeviceArray, out: DeviceArray) -> Launch:
+    def _streaming(self, name: str, source: DeviceArray, out: DeviceArray) -> Callable[[], None]:
         kernel, vectors = self._kernels[name], len(source) // 4
         shapes = [
             (blocks_for(items, threads), threads)

@@ -15,7 +15,7 @@ from numpy.typing import DTypeLike, NDArray
 from joulefront.energy.marks import region
 from joulefront.native.build import load
 from joulefront.workloads.npb.partition import even_cuts
-from joulefront.workloads.ranks import World, check_threads, default_threads, mpi, on_every_rank
+from joulefront.workloads.ranks import World, chosen_threads, mpi, on_every_rank
 from joulefront.workloads.result import Result
 
 Array = NDArray[Any]
@@ -57,8 +57,7 @@ class Kernels:
 class Team:
     def __init__(self, ranks: World, threads: int | None) -> None:
         self.ranks, self.rank, self.size = ranks, ranks.rank, ranks.size
-        wanted = threads or default_threads(ranks)
-        on_every_rank(ranks, lambda: check_threads(wanted))
+        wanted = chosen_threads(ranks, threads)
         self._kernels = Kernels(ranks, "team.c")
         given = np.zeros(1, np.int64)
         self._kernels("use_threads", wanted, given)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from joulefront.native.gpu.array import DeviceArray
 from joulefront.native.gpu.device import Device
-from joulefront.native.gpu.kernel import Extent, Launch, blocks_for
+from joulefront.native.gpu.kernel import Extent, blocks_for
 from joulefront.native.gpu.source import Source
 from joulefront.workloads.offload.suite import OPTIMISED
 from joulefront.workloads.offload.tally import Count, Tally
@@ -32,7 +32,7 @@ class Port:
         self._device, self._version = device, version
         self._kernels = device.load(source)
         self._arrays: dict[str, DeviceArray] = {}
-        self._launches: dict[object, Launch] = {}
+        self._launches: dict[object, Callable[[], None]] = {}
         for name, array in inputs.items():
             self._arrays[name] = device.empty(array.shape, array.dtype)
             self.inputs[name] = self._host_array(name)

@@ -16,13 +16,7 @@ from joulefront.workloads.qcd.io.headers import Header
 from joulefront.workloads.qcd.io.links import check_plaquette, read_links
 from joulefront.workloads.qcd.lattice import Extents, lattice_name
 from joulefront.workloads.qcd.observables import loop_means
-from joulefront.workloads.ranks import (
-    World,
-    check_threads,
-    default_threads,
-    on_every_rank,
-    require_memory,
-)
+from joulefront.workloads.ranks import World, chosen_threads, on_every_rank, require_memory
 from joulefront.workloads.result import Metrics, Result
 
 SEED = 1
@@ -44,9 +38,8 @@ class Stage:
     has_phases = True
 
     def __init__(self, ranks: World, lattice: Extents, threads: int | None, needs: int) -> None:
-        """`needs` is from `site_bytes`."""
-        threads = threads or default_threads(ranks)
-        on_every_rank(ranks, lambda: check_threads(threads))
+        """`needs` is the memory of one site in bytes, as `site_bytes` gives it."""
+        threads = chosen_threads(ranks, threads)
         self.domain = domain = Domain.divide(lattice, ranks)
         require_memory(
             ranks, domain.sites * needs, f"lattice {lattice_name(lattice)}", "use more nodes"

@@ -42,6 +42,8 @@ class Parameters:
 
 
 class _Misread(Exception):
+    """A mistake whose line is known. `_mapping` turns a reader's BadInput into one."""
+
     def __init__(self, node: Node, message: object) -> None:
         super().__init__(f"line {node.start_mark.line + 1}: {message}")
 
@@ -53,29 +55,23 @@ def _text(name: str, node: Node) -> str:
 
 
 def _number(limits: tuple[float, float], name: str, node: Node) -> float:
-    try:
-        return settings.parse_number(name, _text(name, node), limits)
-    except BadInput as error:
-        raise _Misread(node, error) from None
+    return settings.parse_number(name, _text(name, node), limits)
 
 
 def _lattice(name: str, node: Node) -> str:
-    try:
-        return lattice_name(parse_lattice(_text(name, node)))
-    except BadInput as error:
-        raise _Misread(node, error) from None
+    return lattice_name(parse_lattice(_text(name, node)))
 
 
 def _whole(least: int, most: int, name: str, node: Node) -> int:
     text = _text(name, node)
     if not (text.isascii() and text.isdigit() and len(text) < 20 and least <= int(text) <= most):
-        raise _Misread(node, f"{name} '{text}': expected a whole number from {least} to {most:,}")
+        raise BadInput(f"{name} '{text}': expected a whole number from {least} to {most:,}")
     return int(text)
 
 
 def _choice(choices: Collection[str], name: str, node: Node) -> str:
     if (text := _text(name, node).lower()) not in choices:
-        raise _Misread(node, f"{name} '{node.value}': {suggestion(text, choices)}")
+        raise BadInput(f"{name} '{node.value}': {suggestion(text, choices)}")
     return text
 
 
@@ -88,7 +84,10 @@ def _mapping(node: Node, readers: dict[str, Reader], required: Collection[str]) 
             raise _Misread(key, f"unknown key '{name}'; {suggestion(name, readers)}")
         if name in values:
             raise _Misread(key, f"{name} is given twice")
-        values[name] = readers[name](name, value)
+        try:
+            values[name] = readers[name](name, value)
+        except BadInput as error:
+            raise _Misread(value, error) from None
     if absent := [name for name in required if name not in values]:
         raise _Misread(node, f"{absent[0]} is missing")
     return values
