@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 import weakref
+from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -54,7 +55,10 @@ def smi_line(arguments: str) -> str:
 
 
 class GpuKnob(Knob):
-    _range: tuple[int, int]  # the settings that all the cards take, in the device's unit
+    @property
+    @abstractmethod
+    def _range(self) -> tuple[int, int]:
+        """The lowest and highest setting that all the cards take, in the device's unit."""
 
     @property
     def lock_folder(self) -> Path:
