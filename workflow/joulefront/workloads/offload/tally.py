@@ -1,8 +1,11 @@
 """What both models count and time, and the figures that follow from it."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
-from joulefront.workloads.offload.algorithm import Arrays
+from numpy.typing import NDArray
+
+from joulefront.workloads.result import Metrics
 
 EMPTY_LAUNCHES = 200  # as in harness.c
 
@@ -37,7 +40,7 @@ class Tally:
     empty: Count = field(default_factory=Count)  # launches that do nothing, after the passes
     kernels: dict[str, Count] = field(default_factory=dict)
 
-    def counts(self) -> dict[str, tuple[float, str]]:
+    def counts(self) -> Metrics:
         """Of one pass. They are the same on any device."""
         passes = self.passes.calls
         return {
@@ -64,9 +67,11 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Run:
+class Execution:
+    """What running one version gave."""
+
     tally: Tally
-    outputs: Arrays
-    device: str  # `gpu`, `host` or `emulator`: where the kernels did run
+    outputs: dict[str, NDArray[Any]]
+    device: str  # `gpu`, `host` or `emulator`: where the kernels really ran
     device_name: str
     compiler: str

@@ -16,16 +16,8 @@ from joulefront.workloads.qcd.io.headers import Header
 from joulefront.workloads.qcd.io.links import check_plaquette, read_links
 from joulefront.workloads.qcd.lattice import Extents, lattice_name
 from joulefront.workloads.qcd.observables import loop_means
-from joulefront.workloads.ranks import (
-    World,
-    check_threads,
-    default_threads,
-    on_every_rank,
-    require_memory,
-)
-from joulefront.workloads.result import Result
-
-Metrics = dict[str, tuple[float, str]]
+from joulefront.workloads.ranks import World, chosen_threads, on_every_rank, require_memory
+from joulefront.workloads.result import Metrics, Result
 
 SEED = 1
 _TABLE_BYTES = 200
@@ -46,9 +38,8 @@ class Stage:
     has_phases = True
 
     def __init__(self, ranks: World, lattice: Extents, threads: int | None, needs: int) -> None:
-        """`needs` is from `site_bytes`."""
-        threads = threads or default_threads(ranks)
-        on_every_rank(ranks, lambda: check_threads(threads))
+        """`needs` is the memory of one site in bytes, as `site_bytes` gives it."""
+        threads = chosen_threads(ranks, threads)
         self.domain = domain = Domain.divide(lattice, ranks)
         require_memory(
             ranks, domain.sites * needs, f"lattice {lattice_name(lattice)}", "use more nodes"
@@ -104,14 +95,3 @@ class Stage:
 
     def result(self, verified: bool, metrics: Metrics, details: Mapping[str, Any]) -> Result:
         return Result(verified, metrics, details)
-
-
-def open_stage(
-    device: str, ranks: World, lattice: Extents, threads: int | None, needs: int
-) -> Stage:
-    """The only place that chooses a back end."""
-    if device == "cpu":
-        return Stage(ranks, lattice, threads, needs)
-    from joulefront.workloads.qcd.gpu.stage import GpuStage
-
-    return GpuStage(ranks, lattice, threads, needs)
