@@ -8,7 +8,7 @@ from joulefront.cases.case import Case, Layout
 from joulefront.config.programs import Program
 from joulefront.diagnosis import core, machine, placement, system
 from joulefront.diagnosis.fits import amdahl, karp_flatt
-from joulefront.diagnosis.subject import Subject
+from joulefront.diagnosis.profiled_case import ProfiledCase
 from joulefront.lowpower import Rank
 from joulefront.store.profile import Ceiling, NodeProfile, PageSample, Profile, RankProfile, Thread
 
@@ -35,7 +35,7 @@ def subject(*, hosts="a", threads=None, rank=None, node=None, ceilings=(), metri
         verdict=("ok", ""),
     )
     case = Case("p", Program(run="p"), Layout(len(hosts), len(hosts), len(threads)), ("p",))
-    return Subject(case, SimpleNamespace(asides=[judged]), True)
+    return ProfiledCase(case, SimpleNamespace(asides=[judged]), True)
 
 
 def examined(**given):

@@ -10,7 +10,7 @@ from joulefront.errors import BadInput
 from joulefront.report.blocks import Plot
 from joulefront.report.results import Results
 from joulefront.report.sections import baseline
-from joulefront.tables.comparison import Tables, compare, write_changes
+from joulefront.tables.comparison import ComparedStudy, compare, write_changes
 from studies import succeeded
 from support import joulefront
 
@@ -34,7 +34,7 @@ def _study(rng, drift, slowdown=0.0, skewed=False, **columns):
             "times_s": times,
             "energies_j": [100 * time * math.exp(rng.gauss(0, 0.005)) for time in times],
         } | columns
-    return Tables(cases, {})
+    return ComparedStudy(cases, {})
 
 
 @pytest.mark.parametrize(
@@ -112,8 +112,10 @@ def test_the_gate_stays_shut_for_a_case_that_was_not_compared(
     for name, columns in (("old", then), ("new", now)):
         cases = _study(rng, 0).cases
         first = cases.pop("0")
-        studies[name] = Tables(cases | ({} if columns is None else {"0": first | columns}), {})
-    monkeypatch.setattr(Tables, "read", studies.get)
+        studies[name] = ComparedStudy(
+            cases | ({} if columns is None else {"0": first | columns}), {}
+        )
+    monkeypatch.setattr(ComparedStudy, "read", studies.get)
     found = 0
     try:
         compare_command("old", "new")

@@ -8,7 +8,7 @@ import pytest
 from joulefront.errors import JoulefrontError
 from joulefront.report import folder as figure_folder
 from joulefront.report import page as report_page
-from joulefront.report.blocks import Code, Entry, Plot, Ranking, Subheading
+from joulefront.report.blocks import Code, Plot, Ranking, RankingEntry, Subheading
 from report.constructed import AWKWARD, text_of
 
 
@@ -85,7 +85,10 @@ def test_ten_thousand_cases_give_a_small_page_that_keeps_the_best(study):
 
 
 def test_subheadings_code_and_rankings_are_shown_as_text(study, monkeypatch):
-    entries = [Entry("<i>Bind", ["a < b", Code("./a <in")], ["unconfirmed"]), Entry("Wait", [])]
+    entries = [
+        RankingEntry("<i>Bind", ["a < b", Code("./a <in")], ["unconfirmed"]),
+        RankingEntry("Wait", []),
+    ]
     blocks = [Subheading("<u>"), Code("x & y"), Ranking(entries)]
     monkeypatch.setattr(report_page, "SECTIONS", {"Advice": lambda _: blocks})
     assert "<u> x & y <i>Bind unconfirmed a < b ./a <in Wait" in text_of(study.page())

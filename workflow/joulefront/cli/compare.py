@@ -7,19 +7,20 @@ import typer
 
 from joulefront.cli.common import JsonFlag, emit, option
 from joulefront.errors import BadInput
+from joulefront.text_table import table_lines
 from joulefront.units import counted
 
 if TYPE_CHECKING:
     from joulefront.tables.comparison import Comparison
 
 _REGRESSION_STATUS = 3
-_MOST_UNKNOWN = 20  # that are listed
-Results = Annotated[Path, typer.Argument(help="A results folder.", show_default=False)]
+_MOST_UNKNOWN = 20  # the most figures that are listed as not compared
+_Folder = Annotated[Path, typer.Argument(help="A results folder.", show_default=False)]
 
 
 def compare(
-    old: Results,
-    new: Results,
+    old: _Folder,
+    new: _Folder,
     earlier: Annotated[
         list[Path] | None, option("FOLDER", "Another study like OLD; shows how far studies drift.")
     ] = None,
@@ -34,7 +35,7 @@ def compare(
 
     if not 0 < least_effect < 1:
         raise BadInput(f"--least-effect is a share such as 0.03, not {least_effect:g}")
-    before, after, *others = map(comparison.Tables.read, [old, new, *(earlier or [])])
+    before, after, *others = map(comparison.ComparedStudy.read, [old, new, *(earlier or [])])
     found = comparison.compare(before, after, others, least_effect)
     if not before.cases.keys() & after.cases.keys():
         raise BadInput("the two studies have no case in common: programs and factors must match")
@@ -50,7 +51,7 @@ def compare(
     emit(as_json, data, "\n".join(_lines(found, data)))
     if found.has_regression:
         raise typer.Exit(_REGRESSION_STATUS)
-    if unknown:  # a gate must not open for want of evidence
+    if unknown:  # a script that tests the status must not take missing evidence for success
         first = unknown[0]
         raise BadInput(
             f"{counted(len(unknown), 'figure')} could not be compared, such as the "
@@ -61,7 +62,7 @@ def compare(
 
 
 def _change(row: dict[str, Any]) -> str:
-    case = f"{row['verdict']:<10}{row['group']}, {row['label']}"
+    case = f"{row['group']}, {row['label']}"
     if row["verdict"] in ("fails", "fixed"):
         return f"{case}: {row['reason']}"
     value, low, high = (f"{row[key] - 1:+.1%}" for key in ("ratio", "ratio_low", "ratio_high"))
@@ -70,7 +71,7 @@ def _change(row: dict[str, Any]) -> str:
 
 
 def _lines(found: "Comparison", data: dict[str, Any]) -> list[str]:
-    lines = [_change(row) for row in found.changes]
+    lines = table_lines((row["verdict"], _change(row)) for row in found.changes)
     lines.append(
         f"{len(found.changes) or 'None'} of {counted(data['compared'], 'figure')} changed. The "
         f"intervals hold together with 95%, if each study drifts by {found.drift:.1%}."

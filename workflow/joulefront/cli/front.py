@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from joulefront.cli.common import JsonFlag, emit, option, parsed
+from joulefront.text_table import table_lines
 from joulefront.units import format_duration, format_energy
 
 if TYPE_CHECKING:
@@ -61,9 +62,8 @@ def front(
         "warnings": found.warnings,
     }
     if choice:
-        data |= saving("saving", choice, decision.fastest[0]) | slowdown(
-            choice, decision.fastest[0]
-        )
+        fastest = decision.fastest[0]
+        data |= saving("saving", choice, fastest) | slowdown(choice, fastest)
         data |= footprint(choice.energy.value, factors)
     for warning in found.warnings:
         print(f"warning: {warning}", file=sys.stderr)
@@ -90,11 +90,12 @@ def _text(found: "TableFront", data: dict[str, Any]) -> str:
         "recommended": decision.recommended[:1],
         "tied": decision.recommended[1:],
     }
-    lines = [f"{'time':>10}  {'energy':>10}  on the front, of {len(found.rows):,}"]
+    rows = [("time", "energy", f"on the front, of {len(found.rows):,}")]
     for each in decision.front:
         held = ", ".join(title for title, holders in titles.items() if each in holders)
-        figures = f"{format_duration(each.time.value):>10}  {format_energy(each.energy.value):>10}"
-        lines.append(f"{figures}  {each.label}{f'  <- {held}' if held else ''}")
+        label = f"{each.label}  <- {held}" if held else each.label
+        rows.append((format_duration(each.time.value), format_energy(each.energy.value), label))
+    lines = table_lines(rows, right={0, 1})
     within = f" within {data['limits']}" if data["limits"] else ""
     if not (choice := decision.choice):
         return "\n".join([*lines, "", f"Nothing is{within}: {decision.remedy}."])

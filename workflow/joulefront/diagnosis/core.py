@@ -4,21 +4,23 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import median
 
-from joulefront.diagnosis.subject import NOT_ASSESSED, OK, Advice, Check, Subject, fault
+from joulefront.diagnosis.findings import NOT_ASSESSED, OK, Advice, Check, fault
+from joulefront.diagnosis.profiled_case import ProfiledCase
 from joulefront.search.profiling import NOTABLE_BYTES_PER_S
 from joulefront.store.profile import Ceiling
 from joulefront.units import counted, three_digits
 
 DECLARED, PAGES = "declared", "pages"
 _NEAR_ROOF = 0.5
+_SOURCES = {DECLARED: "By its own metrics it", PAGES: "By the pages that it touches, it"}
 _UNSEEN = {DECLARED: 1, PAGES: 2}  # a page that is read and written back counts once
 _ABOVE_ROOF = 2  # no memory is that fast
 _STALLED_IPC, _MANY_MISSES = 0.5, 10  # the misses are for 1,000 instructions
 
 
 @dataclass(frozen=True)
-class Position:
-    """Of one node."""
+class RooflinePoint:
+    """Where one node of a case stands under the roofline."""
 
     ceiling: Ceiling | None
     memory_gbs: float | None
@@ -26,12 +28,12 @@ class Position:
     gflops: float | None
 
 
-def _declared(subject: Subject, name: str) -> float | None:
+def _declared(subject: ProfiledCase, name: str) -> float | None:
     values = [run.metrics[name] for run in subject.runs if run.metrics.get(name, 0) > 0]
     return median(values) if values else None
 
 
-def _touched_gbs(subject: Subject, ceiling: Ceiling | None) -> list[float]:
+def _touched_gbs(subject: ProfiledCase, ceiling: Ceiling | None) -> list[float]:
     """At each sample, the sampled rank's rate times the ranks of a node."""
     layout = subject.case.layout
     marking = ceiling.marking_s_per_byte / layout.threads if ceiling else 0
@@ -39,27 +41,28 @@ def _touched_gbs(subject: Subject, ceiling: Ceiling | None) -> list[float]:
     return [sample.bytes_per_s(marking) * layout.ranks_per_node / 1e9 for sample in samples]
 
 
-def position(subject: Subject) -> Position:
+def position(subject: ProfiledCase) -> RooflinePoint:
     layout = subject.case.layout
     if layout.gpus:
-        return Position(None, None, None, None)
+        return RooflinePoint(None, None, None, None)
     ceilings = [each for each in subject.ceilings if each.threads == layout.cpus_per_node]
     ceiling = max(ceilings, key=lambda each: each.bandwidth_gbs, default=None)
     gflops, gbs, intensity = (_declared(subject, n) for n in ("gflops", "gbs", "flop_per_byte"))
     rate = gflops and gflops / layout.nodes
     if gbs := gbs or (gflops and intensity and gflops / intensity):
-        return Position(ceiling, gbs / layout.nodes, DECLARED, rate)
+        return RooflinePoint(ceiling, gbs / layout.nodes, DECLARED, rate)
     rates = _touched_gbs(subject, ceiling)
-    # Without a ceiling only a trifle can be trusted. Far above it, little of each page is used.
+    # Without a ceiling, only a small rate is believed. A rate far above the ceiling means that
+    # little of each page is used.
     trifle = NOTABLE_BYTES_PER_S * layout.ranks_per_node / 1e9
     most = _ABOVE_ROOF * ceiling.bandwidth_gbs if ceiling else trifle
     if not rates or median(rates) > most:
-        return Position(ceiling, None, None, rate)
+        return RooflinePoint(ceiling, None, None, rate)
     capped = [min(each, ceiling.bandwidth_gbs if ceiling else most) for each in rates]
-    return Position(ceiling, median(capped), PAGES, rate)
+    return RooflinePoint(ceiling, median(capped), PAGES, rate)
 
 
-def counter_figures(subject: Subject) -> dict[str, float]:
+def counter_figures(subject: ProfiledCase) -> dict[str, float]:
     def per(above: str, below: str) -> list[float]:
         return [
             sum(rank.counters[above] for rank in ranks) / total
@@ -75,7 +78,7 @@ def counter_figures(subject: Subject) -> dict[str, float]:
     return {name: median(values) for name, values in found.items() if values}
 
 
-def _roofline(subject: Subject) -> Check:
+def _roofline(subject: ProfiledCase) -> Check:
     at = position(subject)
     if not (at.ceiling and at.memory_gbs is not None and at.memory_source):
         why = "Its memory traffic could not be told from the pages that it touches"
@@ -88,14 +91,9 @@ def _roofline(subject: Subject) -> Check:
         hint = "Give it the metrics `gflops` and `gbs` to place it."
         return Check("roofline", NOT_ASSESSED, f"{why}. {hint}")
     share = at.memory_gbs / at.ceiling.bandwidth_gbs
-    how = (
-        "By its own metrics it"
-        if at.memory_source == DECLARED
-        else "By the pages that it touches, it"
-    )
     text = (
-        f"{how} moves about {three_digits(at.memory_gbs)} GB/s on a node, {share:.0%} of the "
-        f"{three_digits(at.ceiling.bandwidth_gbs)} GB/s that memory gives "
+        f"{_SOURCES[at.memory_source]} moves about {three_digits(at.memory_gbs)} GB/s on a node, "
+        f"{share:.0%} of the {three_digits(at.ceiling.bandwidth_gbs)} GB/s that memory gives "
         f"{counted(at.ceiling.threads, 'thread')}."
     )
     if at.gflops:
@@ -118,7 +116,7 @@ def _roofline(subject: Subject) -> Check:
     return fault("roofline", text, Advice("memory_bandwidth", title, action, gain))
 
 
-def _counters(subject: Subject, is_explained: bool) -> Check:
+def _counters(subject: ProfiledCase, is_explained: bool) -> Check:
     figures = counter_figures(subject)
     if "ipc" not in figures:
         why = subject.typical.profile.lacks.get("counters", "they counted nothing")
@@ -134,7 +132,7 @@ def _counters(subject: Subject, is_explained: bool) -> Check:
     return fault("counters", text, advice)
 
 
-def checks(subject: Subject) -> Iterator[Check]:
+def checks(subject: ProfiledCase) -> Iterator[Check]:
     if subject.case.layout.gpus:
         yield Check("roofline", NOT_ASSESSED, "joulefront does not look into GPU kernels.")
         return

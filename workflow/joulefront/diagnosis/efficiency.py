@@ -2,15 +2,15 @@
 
 from statistics import median
 
-from joulefront.diagnosis.run import Run
-from joulefront.diagnosis.subject import Subject
+from joulefront.diagnosis.profiled_case import ProfiledCase
+from joulefront.diagnosis.profiled_run import ProfiledRun
 
 _POLL_S = 50e-9  # no poll takes less
 _HIDDEN = 0.02
 _FEW_POLLS = 100
 
 
-def mpi_obstacle(run: Run) -> str:
+def mpi_obstacle(run: ProfiledRun) -> str:
     """Why the ranks' time in MPI is not known."""
     if reason := run.profile.lacks.get("mpi"):
         return f"Its MPI calls could not be timed: {reason}."
@@ -29,13 +29,13 @@ def mpi_obstacle(run: Run) -> str:
     return ""
 
 
-def hides_waits(run: Run) -> bool:
+def hides_waits(run: ProfiledRun) -> bool:
     """Whether time in MPI would pass for work."""
     return len(run.ranks) > 1 and bool(mpi_obstacle(run))
 
 
-def efficiencies(subject: Subject, run: Run) -> dict[str, float]:
-    """Those that are known. Their product is `parallel`, and with computation scaling `global`."""
+def efficiencies(subject: ProfiledCase, run: ProfiledRun) -> dict[str, float]:
+    """The efficiencies that are known for one launch, by their columns' names."""
     if hides_waits(run) or subject.is_crowded:
         return {}
     outside_s = run.mean_outside_s * len(run.ranks)
@@ -59,5 +59,5 @@ def efficiencies(subject: Subject, run: Run) -> dict[str, float]:
     return found
 
 
-def median_efficiency(subject: Subject, name: str) -> float:
+def median_efficiency(subject: ProfiledCase, name: str) -> float:
     return median(efficiencies(subject, run)[name] for run in subject.runs)

@@ -1,6 +1,5 @@
 """The serial fraction that strong scaling shows: Karp and Flatt's, and Amdahl's fit."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,6 +10,7 @@ from joulefront.decision.front import Option
 from joulefront.decision.ranking import RankingGroup
 from joulefront.stats.intervals import Estimate, ratio
 from joulefront.store.parquet import Row
+from joulefront.store.rows import grouped
 
 
 def karp_flatt(speedup: float, times_the_cores: float) -> float:
@@ -57,10 +57,7 @@ def _series(ranking: RankingGroup, cases: list[Case]) -> Iterator[Row]:
 
 
 def scaling_rows(rankings: list[RankingGroup]) -> Iterator[Row]:
-    """Of the fastest layout at each count of cores."""
+    """A row for the fastest layout at each count of cores."""
     for ranking in rankings:
-        series = defaultdict(list)
-        for case in ranking.rivals:
-            series[case.variant, case.layout.gpus].append(case)
-        for cases in series.values():
+        for cases in grouped(ranking.rivals, lambda c: (c.variant, c.layout.gpus)).values():
             yield from _series(ranking, cases)

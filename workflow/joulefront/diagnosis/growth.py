@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from statistics import median
 
 from joulefront.diagnosis.efficiency import efficiencies
-from joulefront.diagnosis.subject import OK, Advice, Check, Subject, fault
+from joulefront.diagnosis.findings import OK, Advice, Check, fault
+from joulefront.diagnosis.profiled_case import ProfiledCase
 
 _ACCEPTABLE = 0.8  # POP's limit, kept for what compares two layouts and so has twice the noise
 
 
-def checks(subject: Subject) -> Iterator[Check]:
-    """Where the core level has found no cause."""
+def checks(subject: ProfiledCase) -> Iterator[Check]:
+    """Check computation scaling. It is asked for only if the core's checks found no fault."""
     reference = subject.reference
     found = [efficiencies(subject, run).get("computation_scaling") for run in subject.runs]
     if not reference or None in found:

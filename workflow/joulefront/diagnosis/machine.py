@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from joulefront.diagnosis.subject import NOT_ASSESSED, OK, WARNING, Check
+from joulefront.diagnosis.findings import NOT_ASSESSED, OK, WARNING, Check
 
 # With these drivers `powersave` follows the load. With the others it holds the lowest clock.
 _SELF_GOVERNING = ("intel_pstate", "amd-pstate-epp", "amd_pstate_epp")

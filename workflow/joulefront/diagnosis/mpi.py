@@ -4,22 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from statistics import fmean, median
 
+from joulefront.diagnosis import findings
 from joulefront.diagnosis.efficiency import median_efficiency, mpi_obstacle
-from joulefront.diagnosis.run import Run
-from joulefront.diagnosis.subject import (
-    CPU_TIME,
-    FREQUENT_S,
-    LEAST_LOSS,
-    NOT_ASSESSED,
-    OK,
-    WARNING,
-    Advice,
-    Check,
-    Gain,
-    Subject,
-    fault,
-    unused,
-)
+from joulefront.diagnosis.findings import NOT_ASSESSED, OK, WARNING, Advice, Check, Gain, fault
+from joulefront.diagnosis.profiled_case import ProfiledCase
+from joulefront.diagnosis.profiled_run import ProfiledRun
 from joulefront.search.profiling import works_outside_mpi
 from joulefront.search.trials import Change
 from joulefront.units import format_duration, three_digits
@@ -30,15 +19,15 @@ _SLEEPABLE_S = 0.5e-3
 _HANDING_OUT = ("Bcast", "Scatter", "Scatterv")
 
 
-def _imbalance_s(run: Run) -> float:
+def _imbalance_s(run: ProfiledRun) -> float:
     return run.slowest.outside_s - run.mean_outside_s
 
 
-def _communicating_s(run: Run) -> float:
+def _communicating_s(run: ProfiledRun) -> float:
     return run.span_s - run.slowest.outside_s
 
 
-def _main_call(run: Run) -> str:
+def _main_call(run: ProfiledRun) -> str:
     times_s: dict[str, float] = defaultdict(float)
     times_s["Finalize"] = sum(run.span_s - rank.wall_s for rank in run.ranks)
     for call in run.calls:
@@ -46,7 +35,7 @@ def _main_call(run: Run) -> str:
     return f"MPI_{max(times_s, key=times_s.__getitem__)}"
 
 
-def _is_serial(run: Run) -> bool:
+def _is_serial(run: ProfiledRun) -> bool:
     """Rank 0 works alone if the others wait for what it hands out, or are level with each other."""
     first, *others = (rank.outside_s for rank in run.ranks)
     is_level = len(others) > 1 and max(others) - min(others) < 0.2 * (first - max(others))
@@ -54,7 +43,7 @@ def _is_serial(run: Run) -> bool:
     return first > max(others) and (is_level or hands_out)
 
 
-def _load_balance(subject: Subject) -> Check:
+def _load_balance(subject: ProfiledCase) -> Check:
     run, balance = subject.typical, median_efficiency(subject, "load_balance")
     text = (
         f"The load balance is {balance:.2f}: rank {run.slowest.seen.rank} "
@@ -73,11 +62,10 @@ def _load_balance(subject: Subject) -> Check:
     if run.slowest is run.ranks[0]:
         title += ", or a serial section on rank 0" * (len(run.ranks) == 2)
         action += " If rank 0 does some work alone, share that out."
-    advice = Advice("rank_imbalance", title, action, gain)
-    return fault("load balance", text, advice)
+    return fault("load balance", text, Advice("rank_imbalance", title, action, gain))
 
 
-def _communication(subject: Subject) -> Check:
+def _communication(subject: ProfiledCase) -> Check:
     run, efficiency = subject.typical, median_efficiency(subject, "communication")
     sending = [call for call in run.calls if call.bytes]
     size = sum(call.bytes for call in sending) / max(sum(call.count for call in sending), 1)
@@ -92,7 +80,7 @@ def _communication(subject: Subject) -> Check:
         return Check("communication", subject.doubt(_communicating_s), text)
     lost_s = _communicating_s(run)
     sent = max(sum(call.bytes for call in rank.calls.values()) for rank in run.launch.waits)
-    if size < _SMALL_BYTES and lost_s < FREQUENT_S * calls:
+    if size < _SMALL_BYTES and lost_s < findings.FREQUENT_S * calls:
         finding, title = "small_messages", "A flood of small messages"
         action = "Pack them into fewer and larger ones, and join or thin out the collectives."
     elif sent > 0.2 * _SLOW_LINK * lost_s:
@@ -110,8 +98,8 @@ def _communication(subject: Subject) -> Check:
     return fault("communication", text, Advice(finding, title, action, gain))
 
 
-def _spinning(subject: Subject) -> Iterator[Check]:
-    def spun(run: Run) -> float:
+def _spinning(subject: ProfiledCase) -> Iterator[Check]:
+    def spun(run: ProfiledRun) -> float:
         long_s = sum(
             call.time_s or 0
             for call in run.calls
@@ -122,27 +110,22 @@ def _spinning(subject: Subject) -> Iterator[Check]:
         return max(long_s - asleep_s, 0) / sum(rank.cpu_s for rank in run.profile.ranks)
 
     shares = [min(spun(run), 1) for run in subject.runs]
-    if subject.case.wait not in ("lowpower", "dvfs") and min(shares) > LEAST_LOSS:
-        advice = Advice(
-            "spinning",
-            "Waiting ranks keep their cores busy",
-            "Let them sleep, with `knobs: {wait: [lowpower]}` or `joulefront lowpower`.",
-            Gain.among(shares, CPU_TIME),
-            Change(wait="lowpower"),
-        )
-        yield fault(
-            "waiting", f"Long waits in MPI use {median(shares):.0%} of the CPU time.", advice
-        )
+    if subject.case.wait not in ("lowpower", "dvfs") and min(shares) > findings.LEAST_LOSS:
+        title = "Waiting ranks keep their cores busy"
+        action = "Let them sleep, with `knobs: {wait: [lowpower]}` or `joulefront lowpower`."
+        gain, change = Gain.among(shares, findings.CPU_TIME), Change(wait="lowpower")
+        text = f"Long waits in MPI use {median(shares):.0%} of the CPU time."
+        yield fault("waiting", text, Advice("spinning", title, action, gain, change))
 
 
-def _mpi(subject: Subject) -> Iterator[Check]:
+def _mpi(subject: ProfiledCase) -> Iterator[Check]:
     run, ranks = subject.typical, subject.case.layout.ranks
     if not subject.case.mpi:
         yield Check("MPI", NOT_ASSESSED, "It is started without `ranks`, so it uses no MPI.")
     elif ranks > 1 and not run.profile.lacks.get("mpi") and run.ranks[0].seen.rank is None:
         title = f"Its {ranks} ranks may be copies that do the same work"
         action = "Unless each picks its own part, leave out `ranks`, or build it with MPI."
-        yield unused("ranks", ranks, title, action)
+        yield findings.unused("ranks", ranks, title, action)
     elif reason := next(filter(None, map(mpi_obstacle, subject.runs)), ""):
         yield Check("MPI", NOT_ASSESSED, reason)
     elif ranks == 1:
@@ -154,8 +137,8 @@ def _mpi(subject: Subject) -> Iterator[Check]:
             yield from _spinning(subject)
 
 
-def _around_mpi(subject: Subject) -> Check:
-    def lone_share(run: Run) -> float:
+def _around_mpi(subject: ProfiledCase) -> Check:
+    def lone_share(run: ProfiledRun) -> float:
         times_s = [rank.unseen_cpu_s for rank in run.ranks]
         return (max(times_s) - fmean(times_s)) / run.launch.time_s
 
@@ -166,14 +149,14 @@ def _around_mpi(subject: Subject) -> Check:
         "MPI_Finalize, outside the efficiencies. A rank works there for up to "
         f"{format_duration(unseen_s)}."
     )
-    if min(shares) < LEAST_LOSS:
+    if min(shares) < findings.LEAST_LOSS:
         return Check("start and end", WARNING if works_outside_mpi(run.launch) else OK, text)
     title = "A serial section before MPI_Init or after MPI_Finalize"
     action = "Share that work out, or move it to a job of its own on one core."
     return fault("start and end", text, Advice("serial_section", title, action, Gain.among(shares)))
 
 
-def checks(subject: Subject) -> Iterator[Check]:
+def checks(subject: ProfiledCase) -> Iterator[Check]:
     yield from _mpi(subject)
     if all(run.has_mpi for run in subject.runs):
         yield _around_mpi(subject)

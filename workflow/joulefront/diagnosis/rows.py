@@ -1,6 +1,7 @@
 """Diagnoses as table rows."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from operator import attrgetter
 from statistics import median
 
 from joulefront.cases.plan import Plan
@@ -12,9 +13,10 @@ from joulefront.decision.ranking import RankingGroup
 from joulefront.decision.soundness import Soundness
 from joulefront.diagnosis import core, machine
 from joulefront.diagnosis.efficiency import efficiencies
-from joulefront.diagnosis.examination import SYSTEM, Diagnosis, Item, diagnoses
+from joulefront.diagnosis.examination import SYSTEM, Diagnosis, Finding, diagnoses
+from joulefront.diagnosis.findings import CPU_TIME, Check
 from joulefront.diagnosis.fits import scaling_rows
-from joulefront.diagnosis.subject import CPU_TIME, Check, Subject
+from joulefront.diagnosis.profiled_case import ProfiledCase
 from joulefront.search.trials import Trial
 from joulefront.stats.intervals import ratio
 from joulefront.store.parquet import Row
@@ -22,19 +24,15 @@ from joulefront.store.parquet import Row
 _NO_GAIN = 0.03
 
 
-def _about(diagnosis: Diagnosis, subject: Subject) -> Row:
+def _about(diagnosis: Diagnosis, subject: ProfiledCase) -> Row:
     case = subject.case
     return {"group": diagnosis.group, "case_id": case.case_id, "label": case.label}
 
 
 def _outcome(plan: Plan, trial: Trial, evidence: Mapping[str, Evidence], gain_of: str) -> Row:
     def by_round(launches: list[EvaluatedLaunch]) -> dict[tuple[str, int], float]:
-        return {
-            (each.job.session.session_id, each.launch.round): (
-                each.cpu_s if gain_of == CPU_TIME else each.launch.time_s
-            )
-            for each in launches
-        }
+        figure = attrgetter("cpu_s" if gain_of == CPU_TIME else "launch.time_s")
+        return {(each.job.session.session_id, each.launch.round): figure(each) for each in launches}
 
     before, after = trial.made(evidence)
     if failed := [each.verdict[1] for each in before + after if each.verdict[0] != "ok"]:
@@ -46,18 +44,17 @@ def _outcome(plan: Plan, trial: Trial, evidence: Mapping[str, Evidence], gain_of
     if trial.rounds_left(evidence):
         return {"confirmation": UNCONFIRMED}
     row = interval("measured_gain", "", ratio(by_round(after), by_round(before)), lambda r: 1 - r)
-    is_absent = row["measured_gain_high"] < _NO_GAIN
-    doubt = "contradicted" if is_absent else "inconclusive"
-    return row | {
-        "confirmation": "confirmed" if row["measured_gain_low"] > 0 and not is_absent else doubt
-    }
+    if row["measured_gain_high"] < _NO_GAIN:
+        return row | {"confirmation": "contradicted"}
+    return row | {"confirmation": "confirmed" if row["measured_gain_low"] > 0 else "inconclusive"}
 
 
-def _advice(plan: Plan, item: Item, evidence: Mapping[str, Evidence]) -> Row:
-    advice, gain = item.advice, item.advice.gain
+def _advice(plan: Plan, item: Finding, evidence: Mapping[str, Evidence]) -> Row:
+    advice = item.check.advice
+    assert advice
     row: Row = {"level": item.level, "finding": advice.finding, "title": advice.title}
     row |= {"evidence": item.check.text, "action": advice.action, "n": len(item.subject.runs)}
-    if gain:
+    if gain := advice.gain:
         row |= {"gain": gain.value, "gain_least": gain.least, "gain_most": gain.most}
         row["gain_of"] = gain.of
     if trial := item.trial:
@@ -77,7 +74,7 @@ def _machine_checks(jobs: Iterable[Job]) -> Iterator[Row]:
     return (_check(SYSTEM, check) for check in dict.fromkeys(found))
 
 
-def _efficiencies(subject: Subject) -> Row:
+def _efficiencies(subject: ProfiledCase) -> Row:
     figures = [efficiencies(subject, run) for run in subject.runs]
     row: Row = {"launch_id": subject.typical.launch.launch_id, "n": len(figures)}
     for name in figures[0]:
@@ -86,22 +83,15 @@ def _efficiencies(subject: Subject) -> Row:
     at = core.position(subject)
     if subject.case.layout.threads > 1:
         row["thread_source"] = "regions" if subject.typical.slowest.has_regions else "cpu_time"
-    return (
-        row
-        | core.counter_figures(subject)
-        | {
-            "span_s": subject.typical.span_s,
-            "reference": subject.reference and subject.reference.case.label,
-            "memory_gbs": at.memory_gbs,
-            "memory_source": at.memory_source,
-            "gflops": at.gflops,
-            "ceiling_gbs": at.ceiling and at.ceiling.bandwidth_gbs,
-            "ceiling_gflops": at.ceiling and at.ceiling.peak_gflops,
-        }
-    )
+    row["span_s"] = subject.typical.span_s
+    row["reference"] = subject.reference and subject.reference.case.label
+    if at.ceiling:
+        row |= {"ceiling_gbs": at.ceiling.bandwidth_gbs, "ceiling_gflops": at.ceiling.peak_gflops}
+    row |= {"memory_gbs": at.memory_gbs, "memory_source": at.memory_source, "gflops": at.gflops}
+    return row | core.counter_figures(subject)
 
 
-def _threads(subject: Subject) -> Iterator[Row]:
+def _threads(subject: ProfiledCase) -> Iterator[Row]:
     run = subject.typical
     for rank in run.ranks:
         shared = {"launch_id": run.launch.launch_id, "rank": rank.seen.rank, "host": rank.seen.host}
@@ -115,7 +105,7 @@ def diagnosis_tables(
 ) -> dict[str, list[Row]]:
     found = diagnoses(plan, rankings)
     profiled = [(each, subject) for each in found for subject in each.subjects if subject.runs]
-    checks = (_about(d, r.subject) | _check(r.level, r.check) for d in found for r in d.results)
+    checks = (_about(d, r.subject) | _check(r.level, r.check) for d in found for r in d.findings)
     return {
         "advice": [
             _about(each, item.subject) | {"position": position} | _advice(plan, item, evidence)

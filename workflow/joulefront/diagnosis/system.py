@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from statistics import median
 
 from joulefront.diagnosis import machine
-from joulefront.diagnosis.run import Run
-from joulefront.diagnosis.subject import (
+from joulefront.diagnosis.findings import (
     LEAST_LOSS,
     NOT_ASSESSED,
     OK,
     WARNING,
     Advice,
     Check,
-    Subject,
     fault,
 )
+from joulefront.diagnosis.profiled_case import ProfiledCase
+from joulefront.diagnosis.profiled_run import ProfiledRun
 from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.search.trials import Change
 from joulefront.stats.intervals import MIN_SAMPLES
@@ -26,7 +26,7 @@ _SLOWEST_STORAGE = 1e6  # bytes a second: a program that moves less is blocked b
 _MIB = 2**20
 
 
-def noise(subject: Subject) -> Check:
+def noise(subject: ProfiledCase) -> Check:
     times_s = list(subject.evidence.measured.by_round(WHOLE_LAUNCH).values())
     if len(times_s) < MIN_SAMPLES:
         return Check("noise", NOT_ASSESSED, f"It takes {MIN_SAMPLES} launches to tell.")
@@ -39,7 +39,7 @@ def noise(subject: Subject) -> Check:
     return Check("noise", WARNING if spread > _NOISY else OK, text)
 
 
-def _clock(subject: Subject) -> Iterator[Check]:
+def _clock(subject: ProfiledCase) -> Iterator[Check]:
     settings = subject.typical.profile.nodes[0].settings
     lowest, highest = (settings.get(name, "") for name in ("lowest_khz", "highest_khz"))
     is_turned = subject.case.knobs or subject.case.wait == "dvfs"
@@ -56,17 +56,17 @@ def _clock(subject: Subject) -> Iterator[Check]:
         yield fault("clock", evidence, Advice("governor", "The clock is held low", action, gain))
 
 
-def _blocked_s(run: Run) -> float:
+def _blocked_s(run: ProfiledRun) -> float:
     return max(rank.blocked_s for rank in run.ranks)
 
 
-def _swapped_bytes(run: Run) -> int:
-    """Another program's pages may go out at any time. Ours come back by major faults."""
+def _swapped_bytes(run: ProfiledRun) -> int:
+    """Swapping counts only if the program had major faults, since other programs swap too."""
     has_faulted = any(rank.major_faults for rank in run.profile.ranks)
     return sum(node.swapped_bytes for node in run.profile.nodes) * has_faulted
 
 
-def _swapping(subject: Subject) -> Check:
+def _swapping(subject: ProfiledCase) -> Check:
     swapped = median(map(_swapped_bytes, subject.runs))
     if not swapped:
         return Check("swapping", OK, "None of its pages came back from swap.")
@@ -77,11 +77,11 @@ def _swapping(subject: Subject) -> Check:
     return Check("swapping", WARNING, text)
 
 
-def _io_bytes(run: Run) -> int:
+def _io_bytes(run: ProfiledRun) -> int:
     return sum(thread.io_bytes for rank in run.profile.ranks for thread in rank.threads)
 
 
-def _io_wait_s(run: Run) -> float:
+def _io_wait_s(run: ProfiledRun) -> float:
     """Linux does not count a wait for a network file system as one for I/O."""
     counted_s = max(node.io_wait_s for node in run.profile.nodes)
     # Interpreters and MPI read tens of megabytes as they start.
@@ -89,7 +89,7 @@ def _io_wait_s(run: Run) -> float:
     return min(_blocked_s(run), max(counted_s, moved / _SLOWEST_STORAGE))
 
 
-def _io(subject: Subject) -> Check:
+def _io(subject: ProfiledCase) -> Check:
     blocked = subject.share(_blocked_s)
     text = (
         f"A rank was blocked for {blocked:.0%} of the time, and all read and wrote "
@@ -103,12 +103,12 @@ def _io(subject: Subject) -> Check:
     return Check("I/O wait", OK, text)
 
 
-def _faulting_s(run: Run) -> float:
+def _faulting_s(run: ProfiledRun) -> float:
     seen = run.slowest.seen
     return min(seen.system_s, _FAULT_S * seen.minor_faults) / max(len(run.slowest.busy), 1)
 
 
-def _page_faults(subject: Subject) -> Check:
+def _page_faults(subject: ProfiledCase) -> Check:
     run = subject.typical
     text = (
         f"Its busiest rank had {run.slowest.seen.minor_faults:,} page faults, which took at most "
@@ -126,7 +126,7 @@ def _page_faults(subject: Subject) -> Check:
     return fault("page faults", text, advice)
 
 
-def _peers(subject: Subject) -> Iterator[Check]:
+def _peers(subject: ProfiledCase) -> Iterator[Check]:
     layout = subject.case.layout
     if layout.nodes == 1:
         return
@@ -144,7 +144,7 @@ def _peers(subject: Subject) -> Iterator[Check]:
         shortfalls.append((1 - best[host] / usual, host, text))
     shortfall, host, text = max(shortfalls)
 
-    def lost_s(run: Run) -> float:
+    def lost_s(run: ProfiledRun) -> float:
         return shortfall * max((r.outside_s for r in run.ranks if r.seen.host == host), default=0)
 
     if shortfall > LEAST_LOSS and (gain := subject.gain(lost_s)):
@@ -155,7 +155,7 @@ def _peers(subject: Subject) -> Iterator[Check]:
         yield Check("slow node", WARNING if shortfall > LEAST_LOSS else OK, text)
 
 
-def checks(subject: Subject) -> Iterator[Check]:
+def checks(subject: ProfiledCase) -> Iterator[Check]:
     yield from _clock(subject)
     yield (swapping := _swapping(subject))
     if not swapping.advice:

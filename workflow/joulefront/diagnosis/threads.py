@@ -3,28 +3,21 @@
 from collections.abc import Iterator
 
 from joulefront.diagnosis.efficiency import hides_waits, median_efficiency
-from joulefront.diagnosis.run import Run
-from joulefront.diagnosis.subject import (
-    FREQUENT_S,
-    NOT_ASSESSED,
-    Advice,
-    Check,
-    Subject,
-    fault,
-    unused,
-)
+from joulefront.diagnosis.findings import FREQUENT_S, NOT_ASSESSED, Advice, Check, fault, unused
+from joulefront.diagnosis.profiled_case import ProfiledCase
+from joulefront.diagnosis.profiled_run import ProfiledRun
 from joulefront.units import format_duration
 
 
-def _serial_s(run: Run) -> float:
+def _serial_s(run: ProfiledRun) -> float:
     return run.slowest.serial_idle_s
 
 
-def _uneven_s(run: Run) -> float:
+def _uneven_s(run: ProfiledRun) -> float:
     return run.slowest.idle_s - run.slowest.serial_idle_s
 
 
-def _serial_section(subject: Subject) -> Check:
+def _serial_section(subject: ProfiledCase) -> Check:
     rank = subject.typical.slowest
     alone = rank.serial_idle_s / (1 - 1 / rank.team) / rank.wall_s
     text = f"One of {rank.team} threads works alone for {alone:.0%} of the time."
@@ -40,7 +33,7 @@ def _serial_section(subject: Subject) -> Check:
     return Check("serial section", subject.doubt(_serial_s), text)
 
 
-def _thread_balance(subject: Subject) -> Check:
+def _thread_balance(subject: ProfiledCase) -> Check:
     seen, balance = subject.typical.slowest.seen, median_efficiency(subject, "thread_balance")
     text = f"While in parallel, threads work {balance:.0%} of the time."
     if not (gain := subject.gain(_uneven_s, own_fault=True)):
@@ -55,7 +48,7 @@ def _thread_balance(subject: Subject) -> Check:
     return fault("thread balance", text, advice)
 
 
-def checks(subject: Subject) -> Iterator[Check]:
+def checks(subject: ProfiledCase) -> Iterator[Check]:
     layout, slowest = subject.case.layout, subject.typical.slowest
     if layout.threads == 1:
         yield Check("threads", NOT_ASSESSED, "It runs with one thread to a rank.")

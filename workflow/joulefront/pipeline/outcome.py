@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from joulefront.bags import wording
 from joulefront.config.study import Study
 from joulefront.report import words
-from joulefront.report.results import Results, grouped
+from joulefront.report.results import Results
+from joulefront.store.rows import grouped
 from joulefront.units import counted
 
 
 def shortfalls(study: Study) -> Iterator[str]:
     """From the tables. A skipped part has no case there, and a missed limit is a result."""
     tables = Results(study.results)
-    for program, cases in grouped(tables.cases, lambda case: case["program"]).items():
+    for program, cases in grouped(tables.rows("cases"), lambda case: case["program"]).items():
         statuses = [case["status"] for case in cases]
         if "ok" not in statuses:
             pending = statuses.count("pending")

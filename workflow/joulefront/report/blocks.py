@@ -1,21 +1,19 @@
 """What a section of the page is made of. All text is plain: the template escapes it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from matplotlib.axes import Axes
 
 from joulefront.report import words
-from joulefront.report.results import figure_of
 from joulefront.stats.intervals import Estimate
 from joulefront.store.parquet import Row
+from joulefront.store.rows import Item, figure_of
 from joulefront.units import format_duration, format_energy
 
-MOST_PLOTS = 12  # of one kind: each takes a few tenths of a second
+MOST_PLOTS = 12  # of one kind, since each takes a few tenths of a second to draw
 MOST_ROWS = 300
-
-Item = TypeVar("Item")
 
 
 class Cell(NamedTuple):
@@ -38,10 +36,10 @@ class Table:
 
 @dataclass(frozen=True)
 class Plot:
-    name: str  # of its files, once made safe and unique
+    name: str  # its files are named after this
     title: str
     caption: str
-    data: list[Row]  # its CSV file
+    data: list[Row]  # the rows of its CSV file
     draw: Callable[[Axes], None]
     height: float = 190  # of its axes, in points
 
@@ -59,7 +57,7 @@ class Code:
 
 
 @dataclass(frozen=True)
-class Entry:
+class RankingEntry:
     title: str
     body: Sequence[str | Code]  # paragraphs
     badges: Sequence[str] = ()  # a word or two each, such as "unconfirmed"
@@ -69,20 +67,33 @@ class Entry:
 class Ranking:
     """A numbered list, the best first."""
 
-    entries: Sequence[Entry]
+    entries: Sequence[RankingEntry]
 
 
 Block = str | Subheading | Code | Ranking | Table | Plot
 
 
 def at_most(
-    most: int, items: Sequence[Item], what: str, table: str
+    most: int, items: Iterable[Item], what: str, table: str
 ) -> tuple[list[Item], list[str]]:
-    """The first items, and a paragraph on the rest if there are any."""
-    if len(items) <= most:
-        return list(items), []
-    note = f"Only {most:,} of {len(items):,} {what} are shown; tables/{table}.parquet has them all."
-    return list(items[:most]), [note]
+    """Return the first items and, if there are more, a paragraph that says where to find them."""
+    every = list(items)
+    note = f"Only {most:,} of {len(every):,} {what} are shown; tables/{table}.parquet has them all."
+    return every[:most], [note] if len(every) > most else []
+
+
+def first_rows(
+    headings: Sequence[str], rows: Iterable[Sequence[str | Cell]], what: str, table: str
+) -> list[Block]:
+    """A table of the first rows, below a paragraph on any others. No rows give no table."""
+    shown, left_out = at_most(MOST_ROWS, rows, what, table)
+    return [*left_out, Table(headings, shown)] if shown else []
+
+
+def first_plots(plots: Iterable[Plot], what: str, table: str) -> list[Block]:
+    """The first plots, below a paragraph on any others."""
+    shown, left_out = at_most(MOST_PLOTS, plots, what, table)
+    return [*left_out, *shown]
 
 
 def cell(figure: Estimate, form: Callable[[float], str], mark: str = "") -> Cell:
@@ -94,12 +105,3 @@ def time_and_energy(case: Row) -> list[Cell]:
         cell(figure_of(case, "time", "_s"), format_duration),
         cell(figure_of(case, "energy", "_j"), format_energy, words.energy_mark(case)),
     ]
-
-
-def columns(row: Row, *names: str) -> Row:
-    return {name: row[name] for name in names}
-
-
-def estimate_columns(name: str, unit: str, figure: Estimate) -> Row:
-    ends = {"": figure.value, "_low": figure.low, "_high": figure.high}
-    return {f"{name}{end}{unit}": value for end, value in ends.items()}

@@ -19,20 +19,10 @@ from joulefront.stats.intervals import Estimate
 from joulefront.units import SECONDS, format_duration, unit_factor
 
 # Okabe and Ito's colours for colour-blind readers, without the yellow. Shapes differ as well.
-BLUE, RED, GREEN, PINK, ORANGE, SKY = (
-    "#0072B2",
-    "#D55E00",
-    "#009E73",
-    "#CC79A7",
-    "#E69F00",
-    "#56B4E9",
-)
-INK, GREY = "#222222", "#8A8A8A"
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#222222", "#8A8A8A")
+BLUE, RED, GREEN, PINK, ORANGE, SKY, INK, GREY = _COLOURS
 SERIES: list[dict[str, Any]] = [
-    {"color": colour, "marker": marker}
-    for colour, marker in zip(
-        (BLUE, RED, GREEN, PINK, ORANGE, SKY, INK, GREY), "os^DvPX<", strict=True
-    )
+    {"color": colour, "marker": marker} for colour, marker in zip(_COLOURS, "os^DvPX<", strict=True)
 ]
 
 _MOST_VECTOR_POINTS = 400  # more are drawn as a bitmap, to keep the page small
@@ -60,7 +50,7 @@ _STYLE = {
 
 
 class Tips(Artist):
-    """What points say when they are pointed at. It draws nothing."""
+    """The texts that points show on hover. This artist draws nothing."""
 
     def __init__(self, places: Sequence[tuple[float, float]], texts: Sequence[str], zorder: float):
         super().__init__()
@@ -77,7 +67,7 @@ def drawn(plot: Plot, name: str) -> Iterator[Figure]:
         canvas = FigureCanvasAgg(Figure())
         axes = canvas.figure.add_subplot()
         plot.draw(axes)
-        layout.Layout(canvas, axes).arrange(plot.title, plot.height)
+        layout.FigureLayout(canvas, axes).arrange(plot.title, plot.height)
         yield canvas.figure
 
 
@@ -101,8 +91,9 @@ def marks(
 ) -> None:
     """Points with their 95% intervals, joined if the style has a `linestyle`.
 
-    `tips`, from `words.tip`, are what they show on hover.
+    `tips`, from `words.tip`, are what they show on hover. A `label` gives them a legend entry.
     """
+    label = style.pop("label", None)
     shared = {"rasterized": len(points) > _MOST_VECTOR_POINTS, "zorder": style.pop("zorder", 3)}
     bar = {"color": style["color"], "linewidth": 1, "alpha": 0.7, **shared}
     if wide := [(y.value, x.low, x.high) for x, y in points if x.low is not None]:
@@ -113,6 +104,8 @@ def marks(
     axes.plot(xs, ys, **{"linestyle": "none", **style, **shared})
     if tips:
         axes.add_artist(Tips(list(zip(xs, ys, strict=True)), tips, shared["zorder"]))
+    if label is not None:
+        key(axes, label, **style)
 
 
 def tag(axes: Axes, text: str, x: float, y: float) -> None:

@@ -31,7 +31,7 @@ _MOST_PROCESSES, _PLOTS_A_PROCESS = 4, 4
 
 
 def save_all(folder: Path, plots: Sequence[Plot]) -> list[str]:
-    """Write the plots' files, and remove ours of other plots. Returns their names."""
+    """Write the plots' files, remove those of our earlier plots, and return the plots' names."""
     folder.mkdir(parents=True, exist_ok=True)
     files = manifest.figures(folder)
     wanted: dict[str, Plot] = {}
@@ -77,7 +77,7 @@ def _save(files: Manifest, name: str, plot: Plot) -> None:
             figure.savefig(png, format="png", pil_kwargs={"compress_level": 3})
         figure.savefig(svg, format="svg", metadata=dict.fromkeys(_SVG_METADATA))
         marked = svg.getvalue().replace("</svg>", f"{_spots(figure)}</svg>")
-        # Outlines: publishers refuse Type 3 fonts, and TrueType takes three times as long.
+        # Draw letters as outlines. Publishers refuse Type 3 fonts, and TrueType is slow to embed.
         for text in figure.findobj(Text):
             text.set_path_effects([Normal()])
         with files.replacing(f"{name}.pdf") as pdf:
@@ -105,7 +105,7 @@ def _spots(figure: Figure) -> str:
 
 
 def _as_text(value: object) -> object:
-    """A spreadsheet takes a cell for a formula by its first character, unless a quote leads."""
+    """Put a quote before text that a spreadsheet would run as a formula."""
     is_formula = isinstance(value, str) and value.lstrip().startswith(_FORMULA_STARTS)
     return f"'{value}" if is_formula else value
 

@@ -1,28 +1,23 @@
 """The time-energy front of each ranked group."""
 
+from functools import partial
+
 from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.report import recommendation, tradeoff, words
-from joulefront.report.blocks import Plot, columns, estimate_columns
-from joulefront.report.results import figure_of
+from joulefront.report.blocks import Plot
 from joulefront.store.parquet import Row
+from joulefront.store.rows import columns, figure_columns, figure_of
 
-_ROLES = {
-    "recommended": tradeoff.RECOMMENDED,
-    "ties_with_recommended": tradeoff.TIED,
-    "on_front": tradeoff.FRONT,
-    "ties_with_front": tradeoff.NEAR_FRONT,
-}
+_LIMITS = ("deadline_s", "energy_budget_j", "power_limit_w")
 
 
-def _point(case: Row) -> tradeoff.Point:
-    lowest = tradeoff.UNRANKED if case["on_front"] is None else tradeoff.OFF_FRONT
-    role = next((role for column, role in _ROLES.items() if case[column]), lowest)
+def _point(case: Row) -> tradeoff.TradeoffPoint:
     time, energy = figure_of(case, "time", "_s"), figure_of(case, "energy", "_j")
-    return tradeoff.Point(case["label"], time, energy, role, bool(case["on_front"]))
+    role = tradeoff.UNRANKED if case["on_front"] is None else ""
+    return tradeoff.point_of(case, time, energy, role)
 
 
 def plot(choice: Row, cases: list[Row]) -> Plot:
-    group, limits = choice["group"], tradeoff.Limits(**columns(choice, *tradeoff.Limits._fields))
     # Where CPU and GPU cases compete, only the boundary of the latter names the cards.
     points, first = list(map(_point, cases)), max(cases, key=lambda case: case["gpus"])
     origin = "Modelled" if words.is_modelled(first) else "Measured"
@@ -32,23 +27,19 @@ def plot(choice: Row, cases: list[Row]) -> Plot:
         f"{_lesson(cases)} {words.bars(p.time for p in points)} Figures are for "
         f"{recommendation.region(first)}. Energy is {words.energy_kind(first)}."
     )
-    if any(limits) and first["region"] != WHOLE_LAUNCH:
+    if any(map(choice.get, _LIMITS)) and first["region"] != WHOLE_LAUNCH:
         caption += " Limits apply to the whole command, so a point inside one may still break it."
     data = [
         columns(case, "group", "label", "n", "region")
-        | estimate_columns("time", "_s", point.time)
-        | estimate_columns("energy", "_j", point.energy)
+        | figure_columns("time", "_s", point.time)
+        | figure_columns("energy", "_j", point.energy)
         | columns(case, "energy_method", "energy_boundary", "on_front", "within_limits")
         | {"standing": point.role}
         for case, point in zip(cases, points, strict=True)
     ]
-    return Plot(
-        f"front {group}",
-        f"Time and energy: {group}",
-        caption,
-        data,
-        lambda axes: tradeoff.draw(axes, points, limits, names),
-    )
+    draw = partial(tradeoff.draw, points=points, limits=choice, names=names)
+    group = choice["group"]
+    return Plot(f"front {group}", f"Time and energy: {group}", caption, data, draw)
 
 
 def _lesson(cases: list[Row]) -> str:

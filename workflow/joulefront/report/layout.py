@@ -33,7 +33,7 @@ _MOST_TRACED = 100  # corners of a line, or bars of a series, that tags keep cle
 _WAYS = ((1, 1), (-1, 1), (1, -1), (-1, -1), (1, 0), (-1, 0), (0, 1), (0, -1))
 
 
-class Layout:
+class FigureLayout:
     def __init__(self, canvas: FigureCanvasAgg, axes: Axes):
         self._figure, self._axes = canvas.figure, axes
         self._renderer = canvas.get_renderer()  # type: ignore[no-untyped-call]
@@ -85,7 +85,7 @@ class Layout:
         return wrapped
 
     def _fit_label(self, axis: Axis, room: float) -> float:
-        """Returns its thickness."""
+        """Wrap an axis's label to fit the room, and return its thickness."""
         if not (text := axis.get_label_text()):
             return 0
         wrapped = "\n".join(self._wrapped(line, room) for line in text.splitlines())
@@ -128,7 +128,7 @@ class Layout:
         return boxes[::stride]
 
     def _add_legend(self) -> float:
-        """Returns its height."""
+        """Put the legend below the axes, and return its height."""
         handles, labels = self._axes.get_legend_handles_labels()
         if not labels:
             return 0

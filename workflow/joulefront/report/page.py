@@ -5,7 +5,7 @@ import gzip
 import hashlib
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from importlib import import_module
 from itertools import groupby
 from pathlib import Path
 
@@ -16,76 +16,50 @@ from joulefront import __version__
 from joulefront.files import write_text
 from joulefront.report import folder, opening, sorting, words
 from joulefront.report.blocks import Block, Plot
-from joulefront.report.results import MissingTable, Results
-from joulefront.report.sections import (
-    advice,
-    bags,
-    baseline,
-    cases,
-    claims,
-    collectives,
-    efficiency,
-    failures,
-    literature,
-    machine,
-    methods,
-    nas,
-    offload,
-    power,
-    provenance,
-    qcd,
-    roofline,
-    scaling,
-    tuning,
-    waiting,
-    weak_scaling,
-)
+from joulefront.report.results import Results
+from joulefront.report.sections import failures
+from joulefront.store.tables import MissingTable
 
 _CODE = re.compile(r"`([\w :=.,/{}\[\]-]+)`")
 
 Section = Callable[[Results], Iterable[Block]]
 
-# In the page's order. A section that yields nothing is left out.
+# Each section's title and module, in the page's order. One that yields nothing is left out.
+_MODULES = {
+    "Machine": "machine",
+    "Roofline": "roofline",
+    "Lattice QCD": "qcd",
+    "NAS kernels": "nas",
+    "Strong scaling": "scaling",
+    "Weak scaling": "weak_scaling",
+    "Power over time": "power",
+    "Collectives": "collectives",
+    "Low-power waiting": "waiting",
+    "CUDA and OpenACC": "offload",
+    "Bags of tasks": "bags",
+    "Advice": "advice",
+    "Where the time goes": "efficiency",
+    "MPI tuning": "tuning",
+    "Against the baseline": "baseline",
+    "Claims": "claims",
+    "Literature": "literature",
+    "All cases": "cases",
+    failures.TITLE: "failures",
+    "Methods": "methods",
+    "Provenance": "provenance",
+}
 SECTIONS: dict[str, Section] = {
-    "Machine": machine.blocks,
-    "Roofline": roofline.blocks,
-    "Lattice QCD": qcd.blocks,
-    "NAS kernels": nas.blocks,
-    "Strong scaling": scaling.blocks,
-    "Weak scaling": weak_scaling.blocks,
-    "Power over time": power.blocks,
-    "Collectives": collectives.blocks,
-    "Low-power waiting": waiting.blocks,
-    "CUDA and OpenACC": offload.blocks,
-    "Bags of tasks": bags.blocks,
-    advice.TITLE: advice.blocks,
-    "Where the time goes": efficiency.blocks,
-    "MPI tuning": tuning.blocks,
-    "Against the baseline": baseline.blocks,
-    "Claims": claims.blocks,
-    "Literature": literature.blocks,
-    "All cases": cases.blocks,
-    failures.TITLE: failures.blocks,
-    "Methods": methods.blocks,
-    "Provenance": provenance.blocks,
+    title: import_module(f"joulefront.report.sections.{name}").blocks
+    for title, name in _MODULES.items()
 }
 _MOST_PLAIN_BYTES = 100_000
-
-
-@dataclass(frozen=True)
-class _Figure:
-    number: int
-    name: str
-    svg: Markup
-    data_name: str
-    data_url: str
 
 
 def build_report(results: Path) -> None:
     study = Results(results)
     top = opening.opening(study)
     sections = {title: _blocks(section, study) for title, section in SECTIONS.items()}
-    plots = [card.front for card in top.cards if card.front]
+    plots = [card["front"] for card in top["cards"] if card["front"]]
     plots += [block for blocks in sections.values() for block in blocks if isinstance(block, Plot)]
     names = folder.save_all(results / "figures", plots)
     figures = {
@@ -137,12 +111,13 @@ def _runs(blocks: list[Block]) -> list[tuple[str, list[Block]]]:
     return [(kind.__name__, list(run)) for kind, run in groupby(blocks, type)]
 
 
-def _figure(files: Path, name: str, number: int) -> _Figure:
+def _figure(files: Path, name: str, number: int) -> dict[str, object]:
+    """Return what the template needs to embed a saved figure and its data."""
     svg = (files / f"{name}.svg").read_text(encoding="utf-8")
-    # Its text is escaped. Matplotlib numbers its groups alike in every figure.
+    # Matplotlib has escaped the text. Its groups' ids repeat in every figure, so they are removed.
     inline = re.sub(r'<g id="[^"]*"', "<g", svg[svg.index("<svg") :])
     data, suffix, kind = (files / f"{name}.csv").read_bytes(), "csv", "text/csv"
     if len(data) > _MOST_PLAIN_BYTES:
         data, suffix, kind = gzip.compress(data, mtime=0), "csv.gz", "application/gzip"
     url = f"data:{kind};base64,{base64.b64encode(data).decode()}"
-    return _Figure(number, name, Markup(inline), f"{name}.{suffix}", url)
+    return {"number": number, "name": name, "svg": Markup(inline), "suffix": suffix, "url": url}

@@ -3,9 +3,9 @@
 from matplotlib.axes import Axes
 
 from joulefront.report import drawing, words
-from joulefront.report.blocks import Cell, Plot, cell, columns
-from joulefront.report.results import figure_of
+from joulefront.report.blocks import Cell, Plot, cell
 from joulefront.store.parquet import Row
+from joulefront.store.rows import columns, figure_of
 
 _MOST_ROWS = 40
 _COLOURS = {
@@ -24,7 +24,7 @@ def ratio_cell(row: Row) -> str | Cell:
 
 
 def ratio_plot(name: str, title: str, axis: str, named: list[tuple[str, Row]]) -> Plot:
-    """The first rows, from the top down."""
+    """Plot the first of the named rows, from the top down."""
     shown = named[:_MOST_ROWS]
 
     def draw(axes: Axes) -> None:
@@ -38,7 +38,7 @@ def ratio_plot(name: str, title: str, axis: str, named: list[tuple[str, Row]]) -
             if points:
                 drawing.marks(axes, points, color=colour, marker=marker, markersize=4)
                 drawing.key(axes, label, color=colour, marker=marker)
-        axes.plot([0.97, 1.03], [0, 0], linestyle="none")  # so that a trifle looks like one
+        axes.plot([0.97, 1.03], [0, 0], linestyle="none")  # the axis spans at least 3% each way
         drawing.log_axis(axes, "x", form=lambda ratio: f"{ratio - 1:+.0%}")
         drawing.rows(axes, [words.one_line(text, 90) for text, _ in shown])
         axes.set_xlabel(axis)

@@ -2,8 +2,8 @@
 
 from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.report import words
-from joulefront.report.results import figure_of
 from joulefront.store.parquet import Row
+from joulefront.store.rows import figure_of
 from joulefront.units import counted, format_duration, format_energy, three_digits
 
 _VERDICTS = {
@@ -14,12 +14,6 @@ _VERDICTS = {
     "contradicted": "In fresh launches it broke a limit, failed, or used more energy than its "
     "baseline.",
 }
-
-
-def headline(row: Row) -> str:
-    if not row["case_id"]:
-        return f"Nothing is within {row['limits']}"
-    return f"Run with {row['label']}"
 
 
 def is_risky(row: Row) -> bool:
@@ -39,11 +33,7 @@ def aim(row: Row) -> str:
 
 
 def time(row: Row) -> str:
-    return words.duration(figure_of(row, "time", "_s"))
-
-
-def energy(row: Row) -> str:
-    return words.energy(figure_of(row, "energy", "_j"), row)
+    return words.with_interval(figure_of(row, "time", "_s"), format_duration)
 
 
 def _saving(row: Row, column: str) -> str:
@@ -51,7 +41,7 @@ def _saving(row: Row, column: str) -> str:
 
 
 def comparison_parts(row: Row) -> tuple[str, str, str]:
-    """One sentence: the baseline, the saving, and then its interval and the slowdown."""
+    """A sentence in three parts: the baseline, the saving, and its interval with the slowdown."""
     if not row["baseline"]:
         return "It is the only ranked configuration, so there is", "nothing to compare it with.", ""
     slowdown = words.change(figure_of(row, "slowdown"), "time", "more", "less")
@@ -64,7 +54,7 @@ def comparison_parts(row: Row) -> tuple[str, str, str]:
 def warnings(row: Row) -> list[str]:
     """What speaks against the choice, the gravest first."""
     found = [confirmation(row)] if row["confirmation"] == "contradicted" else []
-    if failures := row.get("failures"):
+    if failures := row["failures"]:
         found.append(
             f"It is not reliable: {counted(failures, 'launch')} of it failed. It is named only "
             "because no case ran without a failure."
@@ -75,13 +65,13 @@ def warnings(row: Row) -> list[str]:
 
 
 def risk(row: Row) -> str:
-    """Empty without limits."""
+    """The risk of missing a limit, in words. It is empty if there are no limits."""
     if not row["limits"]:
         return ""
     if row["risk"] is None:
         return "There are too few launches to tell the risk of missing a limit."
     safer = f" A safer choice is {row['safer']}." if row["safer"] else ""
-    if other := row.get("too_risky"):
+    if other := row["too_risky"]:
         safer += f" With {other} it needs less energy, but the risk is higher."
     return (
         f"The risk that a launch misses a limit is {words.percent(row['risk'])} "
@@ -104,8 +94,8 @@ def region(row: Row) -> str:
 
 
 def whole_command(row: Row) -> str:
-    """Empty where the ranked figures are already those of the whole command."""
-    if row["region"] == WHOLE_LAUNCH or not row.get("launch_time_s"):
+    """The whole command's time and energy, or nothing if those are the ranked figures."""
+    if row["region"] == WHOLE_LAUNCH or not row["launch_time_s"]:
         return ""
     energy_j = words.marked(format_energy(row["launch_energy_j"]), row)
     return f"{format_duration(row['launch_time_s'])} and {energy_j}"

@@ -16,7 +16,7 @@ Key = tuple[tuple[str, float], ...]
 
 
 def ranks(table: Table, column: int) -> list[int | None]:
-    """Each row's place. None, for last either way, where a cell is empty or lacks its figure."""
+    """Each row's place in the column's order. A cell with no value gets None, and sorts last."""
     cells = [row[column] for row in table.rows]
     texts = [(cell.text if isinstance(cell, Cell) else cell).strip() for cell in cells]
     is_figure = [bool(_QUANTITY.match(text)) for text in texts]

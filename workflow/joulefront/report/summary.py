@@ -1,4 +1,4 @@
-"""At most ten lines for the terminal. They follow every run, so nothing slow is imported."""
+"""The ten lines, at most, that end every run. They load neither pandas nor Matplotlib."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -7,6 +7,7 @@ from joulefront.bags import wording
 from joulefront.report import recommendation, words
 from joulefront.report.results import Results
 from joulefront.store.parquet import Row
+from joulefront.store.rows import figure_of
 from joulefront.units import counted, format_duration, format_energy
 
 MOST_LINES = 10
@@ -15,7 +16,7 @@ _LONGEST = 400
 
 def summarise(results: Path) -> str:
     study = Results(results)
-    rows = study.recommendations
+    rows = study.rows("recommendations")
     bags = bag_outcomes(study)
     head = list(_choice(rows[0])) if rows else []
     if not (rows or bags):
@@ -59,7 +60,8 @@ def _choice(row: Row) -> Iterator[str]:
         label = words.one_line(row["label"])
         yield f"{words.one_line(row['group'])}: run with {label}{within} [{_standing(row)}]"
         whole = recommendation.whole_command(row)
-        figures = f"{recommendation.time(row)} and {recommendation.energy(row)}"
+        energy = words.with_interval(figure_of(row, "energy", "_j"), format_energy)
+        figures = f"{recommendation.time(row)} and {words.marked(energy, row)}"
         yield f"  {figures}; with start-up, {whole}" if whole else f"  {figures}"
         yield "  " + words.one_line(" ".join(recommendation.comparison_parts(row)), _LONGEST)
         yield _command(row)
@@ -84,7 +86,7 @@ def _remedy(row: Row) -> str:
 
 def _standing(row: Row) -> str:
     ties = f", tied with {len(row['ties'])} more" if row["ties"] else ""
-    doubts = f", failed in {counted(row['failures'], 'launch')}" if row.get("failures") else ""
+    doubts = f", failed in {counted(row['failures'], 'launch')}" if row["failures"] else ""
     if recommendation.is_risky(row):
         doubts += f", {words.percent(row['risk'])} risk of missing {row['limits']}"
     return f"{row['confirmation']}{ties}{doubts}"
@@ -106,7 +108,8 @@ def _basis(rows: list[Row]) -> str:
 
 
 def _more(study: Results, hidden: int) -> str:
-    warnings = {text for row in study.recommendations for text in recommendation.warnings(row)}
+    rows = study.rows("recommendations")
+    warnings = {text for row in rows for text in recommendation.warnings(row)}
     counts = {
         "more result": hidden,
         "warning": len(warnings),

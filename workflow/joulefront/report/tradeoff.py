@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from matplotlib.axes import Axes
 
 from joulefront.report import drawing, words
-from joulefront.report.results import grouped
 from joulefront.stats.intervals import Estimate
+from joulefront.store.parquet import Row
+from joulefront.store.rows import grouped
 from joulefront.units import JOULES, format_duration, format_energy
 
 RECOMMENDED = "recommended"
@@ -30,6 +31,13 @@ _STYLES: dict[str, dict[str, Any]] = {
     UNRANKED: {"color": drawing.GREY, "marker": "x", "zorder": 3},
     ASSUMED: {"color": drawing.GREEN, "marker": "^", "markerfacecolor": "none", "zorder": 4},
 }
+# A row gets the role of the first of these columns that is true.
+_ROLES = {
+    "recommended": RECOMMENDED,
+    "ties_with_recommended": TIED,
+    "on_front": FRONT,
+    "ties_with_front": NEAR_FRONT,
+}
 _PALE_BLUE = "#C4DFF0"
 _MOST_NAMED = 6
 _WIDEST_LINEAR = 8  # largest over smallest
@@ -37,7 +45,7 @@ _FURTHEST_LIMIT = 2  # a limit further from the points than this factor would sq
 
 
 @dataclass(frozen=True, eq=False)
-class Point:
+class TradeoffPoint:
     label: str
     time: Estimate
     energy: Estimate
@@ -45,14 +53,14 @@ class Point:
     on_front: bool
 
 
-class Limits(NamedTuple):
-    deadline_s: float | None = None
-    energy_budget_j: float | None = None
-    power_limit_w: float | None = None
+def point_of(row: Row, time: Estimate, energy: Estimate, role: str = "") -> TradeoffPoint:
+    """A case or a schedule. Unless a role is given, the row's columns decide it."""
+    role = role or next((r for column, r in _ROLES.items() if row.get(column)), OFF_FRONT)
+    return TradeoffPoint(row["label"], time, energy, role, bool(row["on_front"]))
 
 
-def draw(axes: Axes, points: Sequence[Point], limits: Limits, names: tuple[str, str]) -> None:
-    """`names` are those of the time axis and the energy axis."""
+def draw(axes: Axes, points: Sequence[TradeoffPoint], limits: Row, names: tuple[str, str]) -> None:
+    """`limits` is a row with any of the limits' columns, and `names` are those of the two axes."""
     times, energies = [p.time.value for p in points], [p.energy.value for p in points]
     time_unit, seconds = drawing.time_unit(median(times))
     energy_unit = format_energy(max(energies)).split()[-1]
@@ -66,7 +74,7 @@ def draw(axes: Axes, points: Sequence[Point], limits: Limits, names: tuple[str, 
         drawing.marks(axes, [place[point] for point in alike], tips, **_STYLES[role])
     front = sorted((x.value, y.value) for p, (x, y) in place.items() if p.on_front)
     if len(front) > 1:
-        # Broad and pale, or it would pass for the bars that run along it.
+        # The line is broad and pale, so that it is not mistaken for an interval's bar.
         axes.step(*zip(*front, strict=True), where="post", color=_PALE_BLUE, linewidth=4, zorder=2)
 
     named = _named(points)
@@ -80,10 +88,10 @@ def draw(axes: Axes, points: Sequence[Point], limits: Limits, names: tuple[str, 
         if role in roles and role != RECOMMENDED:
             drawing.key(axes, "on the front" if role == FRONT else role, **style)
 
-    if deadline := limits.deadline_s:
+    if deadline := limits.get("deadline_s"):
         label = f"deadline of {format_duration(deadline)}"
         _limit(axes, "x", label, deadline / seconds, _is_near(deadline, times))
-    if budget := limits.energy_budget_j:
+    if budget := limits.get("energy_budget_j"):
         label = f"energy budget of {format_energy(budget)}"
         _limit(axes, "y", label, budget / joules, _is_near(budget, energies))
     axes.margins(0.08)
@@ -91,11 +99,11 @@ def draw(axes: Axes, points: Sequence[Point], limits: Limits, names: tuple[str, 
         drawing.log_axis(axes, "x")
     if _is_wide([point.energy for point in points]):
         drawing.log_axis(axes, "y")
-    if power_w := limits.power_limit_w:
+    if power_w := limits.get("power_limit_w"):
         _power_limit(axes, f"power limit of {words.watts(power_w)}", power_w * seconds / joules)
 
 
-def _tip(point: Point, names: tuple[str, str]) -> str:
+def _tip(point: TradeoffPoint, names: tuple[str, str]) -> str:
     lines = []
     forms = (point.time, format_duration), (point.energy, format_energy)
     for name, (figure, form) in zip(names, forms, strict=True):
@@ -106,8 +114,8 @@ def _tip(point: Point, names: tuple[str, str]) -> str:
     return words.tip(f"{point.label} ({point.role})", *lines)
 
 
-def _named(points: Sequence[Point]) -> list[Point]:
-    """All of a few points; of many, the recommended, the front's ends and some between."""
+def _named(points: Sequence[TradeoffPoint]) -> list[TradeoffPoint]:
+    """The points to number: all of a few, or else the recommended and four along the front."""
     by_interest = sorted(points, key=lambda p: (list(_STYLES).index(p.role), p.time.value))
     if len(points) <= _MOST_NAMED:
         return by_interest

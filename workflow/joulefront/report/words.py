@@ -7,13 +7,13 @@ from typing import Literal
 from joulefront.energy.channel import COUNTER, MODELLED
 from joulefront.stats.intervals import MIN_SAMPLES, Estimate
 from joulefront.store.parquet import Row
-from joulefront.units import counted, format_duration, format_energy, three_digits
+from joulefront.units import counted, three_digits
 
 Way = Literal["less", "more"]
 
 RETRY = "`joulefront run --config remeasure=failed` tries them again."
 
-# They would steer a terminal or reorder a line, and XML cannot hold some of them.
+# These characters would control a terminal or reorder a line, and XML cannot hold some of them.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 
 
@@ -36,6 +36,11 @@ def sentence(text: str) -> str:
 def listed(names: Sequence[str], most: int = 5) -> str:
     rest = [f"and {len(names) - most:,} more"] if len(names) > most else []
     return "; ".join([*names[:most], *rest])
+
+
+def joined(*parts: str | None) -> str:
+    """The parts that are not empty, separated by commas."""
+    return ", ".join(filter(None, parts))
 
 
 def case_name(case: Row) -> str:
@@ -118,14 +123,6 @@ def bars(figures: Iterable[Estimate]) -> str:
 
 def with_interval(figure: Estimate, form: Callable[[float], str]) -> str:
     return f"{form(figure.value)} ({interval(figure, form)})"
-
-
-def duration(figure: Estimate) -> str:
-    return with_interval(figure, format_duration)
-
-
-def energy(figure: Estimate, row: Row) -> str:
-    return marked(with_interval(figure, format_energy), row)
 
 
 def change(figure: Estimate, noun: str, positive: Way, negative: Way) -> str:

@@ -3,7 +3,7 @@
 import pyarrow as pa
 
 from joulefront.store.parquet import column
-from joulefront.store.schemas import REAL, TEXT, TRUTH, WHOLE
+from joulefront.store.schemas import REAL, TEXT, TRUTH, WHOLE, interval_columns
 
 _ABOUT = [
     column("group", TEXT, "Program and work."),
@@ -19,14 +19,6 @@ def _ranged(name: str, what: str) -> list[pa.Field]:
         column(name, REAL, f"{what} The median of the profiled launches."),
         column(f"{name}_least", REAL, "The least of them."),
         column(f"{name}_most", REAL, "The greatest."),
-    ]
-
-
-def _interval(name: str, what: str) -> list[pa.Field]:
-    return [
-        column(name, REAL, what),
-        column(f"{name}_low", REAL, "Its 95% interval's lower end."),
-        column(f"{name}_high", REAL, "The upper end."),
     ]
 
 
@@ -62,7 +54,7 @@ TABLES = {
                 "Then `unconfirmed`, `confirmed`, `inconclusive`, `contradicted` or `failed`.",
             ),
             column("reason", TEXT, "Why the trial failed."),
-            *_interval("measured_gain", "The gain that the target `confirm` measured."),
+            *interval_columns("measured_gain", "", "The gain that the target `confirm` measured."),
         ]
     ),
     "checks": pa.schema(
@@ -113,9 +105,13 @@ TABLES = {
             column("variant", TEXT, "The label without the layout. Each has its own fit."),
             column("cores", WHOLE, "Ranks times threads. The case is the fastest on so many."),
             column("base_cores", WHOLE, "Those of the base case, which counts as one processor."),
-            *_interval("speedup", "The base case's time over this one's."),
-            *_interval("karp_flatt", "The serial fraction that would explain this speed-up."),
-            *_interval("amdahl", "The serial fraction that best explains all the variant's."),
+            *interval_columns("speedup", "", "The base case's time over this one's."),
+            *interval_columns(
+                "karp_flatt", "", "The serial fraction that would explain this speed-up."
+            ),
+            *interval_columns(
+                "amdahl", "", "The serial fraction that best explains all the variant's."
+            ),
         ]
     ),
 }

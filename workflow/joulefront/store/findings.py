@@ -3,17 +3,9 @@
 import pyarrow as pa
 
 from joulefront.store.parquet import column
-from joulefront.store.schemas import REAL, TEXT, TRUTH, WHOLE
+from joulefront.store.schemas import REAL, TEXT, TRUTH, WHOLE, interval_columns
 
-
-def _ratio(what: str) -> list[pa.Field]:
-    return [
-        column("ratio", REAL, what),
-        column(
-            "ratio_low", REAL, "The lower end. All the table's intervals hold together with 95%."
-        ),
-        column("ratio_high", REAL, "The upper end."),
-    ]
+_JOINT = "The lower end. All the table's intervals hold together with 95%."
 
 
 TUNING = pa.schema(
@@ -26,7 +18,7 @@ TUNING = pa.schema(
         column("variables", pa.list_(TEXT), "What it sets, each as `NAME=VALUE`."),
         column("figure", TEXT, "`time`, or `latency` for the geometric mean over message sizes."),
         column("n", WHOLE, "Its launches that were compared."),
-        *_ratio("Its figure over the default's."),
+        *interval_columns("ratio", "", "Its figure over the default's.", _JOINT),
         column(
             "worst_ratio", REAL, "For latencies, the median ratio at the size where it is worst."
         ),
@@ -53,7 +45,7 @@ CHANGES = pa.schema(
             TEXT,
             "`slower`, `faster`, `hungrier`, `thriftier`, `fails`, `fixed`, `same` or `unknown`.",
         ),
-        *_ratio("Now over then."),
+        *interval_columns("ratio", "", "Now over then.", _JOINT),
         column("energy_method", TEXT, "For an energy: `counter`, `integrated` or `modelled`."),
         column("reason", TEXT, "Why it fails, or cannot be compared."),
         column("drift", REAL, "The standard deviation that each study's level was allowed."),

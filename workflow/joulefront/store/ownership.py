@@ -14,13 +14,13 @@ import pyarrow.parquet as pq
 
 from joulefront.errors import BadInput
 from joulefront.files import cache_folder, file_digest, replacing
+from joulefront.store.parquet import VERSION_KEY
 
 _SIGNATURES = (
     (b"<!DOCTYPE html>", b"<title>joulefront report"),
     (b"@prefix jf: <urn:joulefront:>", b"@prefix cito:", b"@prefix prov:"),
 )
 _START_BYTES = 4096
-_TABLE_KEY = b"joulefront.format_version"
 
 
 def in_the_way(path: Path, other_cure: str) -> BadInput:
@@ -48,7 +48,7 @@ def write_own(path: Path, text: str, other_cure: str) -> None:
 
 def is_our_table(file: Path | BinaryIO) -> bool:
     with suppress(OSError, pa.ArrowInvalid):
-        return _TABLE_KEY in (pq.read_metadata(file).metadata or {})
+        return VERSION_KEY in (pq.read_metadata(file).metadata or {})
     return False
 
 

@@ -13,7 +13,7 @@ from joulefront.errors import BadInput
 from joulefront.files import replacing
 from joulefront.store.version import FORMAT_VERSION, require_readable
 
-_VERSION_KEY = b"joulefront.format_version"
+VERSION_KEY = b"joulefront.format_version"
 _GROUP_BATCHES = 300
 
 Row = dict[str, Any]
@@ -24,12 +24,10 @@ def column(name: str, kind: pa.DataType, description: str) -> pa.Field:
     return pa.field(name, kind, metadata={"description": description})
 
 
-def write_table(path: Path, rows: list[Row] | pa.Table, schema: pa.Schema) -> None:
+def write_table(path: Path, rows: list[Row], schema: pa.Schema) -> None:
     """Write a table, whole or not at all."""
-    if isinstance(rows, list):
-        rows = pa.Table.from_pylist(rows, schema)
-    with _writer(path, rows.schema) as writer:
-        writer.write_table(rows)
+    with _writer(path, schema) as writer:
+        writer.write_table(pa.Table.from_pylist(rows, schema))
 
 
 @contextmanager
@@ -60,7 +58,7 @@ def writing(path: Path, schema: pa.Schema) -> Iterator[Callable[[Columns], None]
 
 @contextmanager
 def _writer(path: Path, schema: pa.Schema) -> Iterator[pq.ParquetWriter]:
-    versioned = schema.with_metadata({_VERSION_KEY: str(FORMAT_VERSION)})
+    versioned = schema.with_metadata({VERSION_KEY: str(FORMAT_VERSION)})
     with (
         replacing(path) as scratch,
         pq.ParquetWriter(scratch, versioned, compression="zstd") as writer,
@@ -74,5 +72,5 @@ def read_table(path: Path) -> pa.Table:
             table = file.read()
     except (OSError, pa.ArrowInvalid) as error:
         raise BadInput(f"{path}: not a readable table ({error})") from None
-    require_readable(int((table.schema.metadata or {}).get(_VERSION_KEY, 1)), path)
+    require_readable(int((table.schema.metadata or {}).get(VERSION_KEY, 1)), path)
     return table

@@ -31,7 +31,8 @@ _SAMPLED = "Its 95% interval's lower end; null below 6 launches."
 _CARRIED = "The same if every task were at the lower end of its case's interval."
 
 
-def _interval(name: str, unit: str, what: str, low: str = _SAMPLED) -> list[pa.Field]:
+def interval_columns(name: str, unit: str, what: str, low: str = _SAMPLED) -> list[pa.Field]:
+    """A figure and the ends of its interval. `what` and `low` describe the first two."""
     return [
         column(f"{name}{unit}", REAL, what),
         column(f"{name}_low{unit}", REAL, low),
@@ -42,8 +43,8 @@ def _interval(name: str, unit: str, what: str, low: str = _SAMPLED) -> list[pa.F
 _FIGURES = [
     column("n", WHOLE, "The number of launches behind the figures."),
     _REGION,
-    *_interval("time", "_s", "The median time of the region."),
-    *_interval("energy", "_j", "The median energy of the region."),
+    *interval_columns("time", "_s", "The median time of the region."),
+    *interval_columns("energy", "_j", "The median energy of the region."),
     *_ENERGY_KIND,
     column("launch_time_s", REAL, "The median time of the whole command, which limits apply to."),
     column("launch_energy_j", REAL, "The median energy of the whole command."),
@@ -199,8 +200,8 @@ RECOMMENDATIONS = pa.schema(
         column("ties", pa.list_(TEXT), "The labels of the cases that tie with it."),
         column("baseline", TEXT, "The label of the case that it is set against."),
         column("baseline_role", TEXT, "`fastest`, or `runner-up` if it is itself the fastest."),
-        *_interval("saving", "", "The share of the baseline's energy that it saves."),
-        *_interval("slowdown", "", "The share of the baseline's time that it takes longer."),
+        *interval_columns("saving", "", "The share of the baseline's energy that it saves."),
+        *interval_columns("slowdown", "", "The share of the baseline's time that it takes longer."),
         column("paired", TRUTH, "Whether the two shared their rounds, which cancels drift."),
         column("risk", REAL, "The chance that one more launch breaks a limit."),
         column("risk_high", REAL, "A 95% upper bound on that chance."),
@@ -210,7 +211,7 @@ RECOMMENDATIONS = pa.schema(
         ),
         column("failures", WHOLE, "Its failed launches; above 0 only if no rival is without."),
         column("confirmation", TEXT, "`unconfirmed`, `confirmed`, `inconclusive`, `contradicted`."),
-        *_interval("confirmed_saving", "", "The saving in the confirming launches alone."),
+        *interval_columns("confirmed_saving", "", "The saving in the confirming launches alone."),
         column("energy_kwh", REAL, "The energy in kWh."),
         column("cost", REAL, "Its cost at the config's `price_per_kwh`."),
         column("currency", TEXT, "The currency of that cost."),
@@ -229,8 +230,12 @@ SCHEDULES = pa.schema(
         column("nodes", WHOLE, "The nodes that the bag runs on."),
         column("tasks_at_once", WHOLE, "Tasks that share a node, or a task's set of nodes."),
         column("contention_measured", TRUTH, "False where tasks are assumed not to slow others."),
-        *_interval("makespan", "_s", "The simulated time until the last task ends.", _CARRIED),
-        *_interval("energy", "_j", "The simulated energy of all nodes, until then.", _CARRIED),
+        *interval_columns(
+            "makespan", "_s", "The simulated time until the last task ends.", _CARRIED
+        ),
+        *interval_columns(
+            "energy", "_j", "The simulated energy of all nodes, until then.", _CARRIED
+        ),
         *_ENERGY_KIND[:2],
         column("idle_energy_j", REAL, "The part of it that nodes with no task draw."),
         column("tail_energy_j", REAL, "The part drawn after the first slot ran out of tasks."),

@@ -8,12 +8,13 @@ import pyarrow as pa
 
 from joulefront.cases.plan import Plan
 from joulefront.decision.evaluation import Evaluator, Job
-from joulefront.decision.evidence import Evidence, gather
+from joulefront.decision.evidence import gather
 from joulefront.decision.ranking import RankingGroup, rankings
 from joulefront.diagnosis.rows import diagnosis_tables
 from joulefront.energy.trace import Trace, power_series
-from joulefront.store import diagnosis, schemas
+from joulefront.store import schemas
 from joulefront.store.parquet import Row, write_table
+from joulefront.store.tables import SCHEMAS
 from joulefront.tables.launch_tables import tabulating
 from joulefront.tables.rows import case_rows, recommendation_rows
 
@@ -22,27 +23,22 @@ _MOST_POWER_CURVES = 50
 
 def build_tables(plan: Plan) -> None:
     folder = plan.study.results / "tables"
-    judge = Evaluator(plan)
-    with tabulating(judge, plan.journal, folder) as launches:
-        _write_findings(plan, judge, gather(launches), folder)
-
-
-def _write_findings(
-    plan: Plan, judge: Evaluator, evidence: dict[str, Evidence], folder: Path
-) -> None:
-    found = rankings(plan, evidence)
-    notes = [{"kind": "skipped", "text": text} for text in plan.skipped + judge.notes]
-    notes += [{"kind": "journal", "text": text} for text in plan.journal.damage]
-    _write_cases(folder / "cases.parquet", plan, case_rows(plan, evidence, found))
-    for name, rows in (
-        ("recommendations", recommendation_rows(plan, found)),
-        ("power", _power_rows(plan, found)),
-        ("provenance", _provenance_rows(judge.jobs.values())),
-        ("notes", notes),
-    ):
-        write_table(folder / f"{name}.parquet", list(rows), schemas.TABLES[name])
-    for name, rows in diagnosis_tables(plan, found, evidence, judge.jobs.values()).items():
-        write_table(folder / f"{name}.parquet", rows, diagnosis.TABLES[name])
+    evaluator = Evaluator(plan)
+    with tabulating(evaluator, plan.journal, folder) as launches:
+        evidence = gather(launches)
+        found, jobs = rankings(plan, evidence), evaluator.jobs.values()
+        notes = [{"kind": "skipped", "text": text} for text in plan.skipped + evaluator.notes]
+        notes += [{"kind": "journal", "text": text} for text in plan.journal.damage]
+        _write_cases(folder / "cases.parquet", plan, case_rows(plan, evidence, found))
+        tables: dict[str, Iterable[Row]] = {
+            "recommendations": recommendation_rows(plan, found),
+            "power": _power_rows(plan, found),
+            "provenance": _provenance_rows(jobs),
+            "notes": notes,
+            **diagnosis_tables(plan, found, evidence, jobs),
+        }
+        for name, rows in tables.items():
+            write_table(folder / f"{name}.parquet", list(rows), SCHEMAS[name])
 
 
 def _write_cases(path: Path, plan: Plan, rows: list[Row]) -> None:
@@ -59,7 +55,7 @@ def _write_cases(path: Path, plan: Plan, rows: list[Row]) -> None:
 
 
 def _power_rows(plan: Plan, found: list[RankingGroup]) -> Iterator[Row]:
-    """The last launch of each recommended case that a sensor saw."""
+    """The power curves and regions of each recommended case's last launch, if it was measured."""
     choices = [
         (case_id := str(ranking.decision.choice.key), ranking.evidence[case_id])
         for ranking in found

@@ -7,7 +7,6 @@ from functools import cached_property
 from pathlib import Path
 
 from joulefront.energy.channel import MODELLED
-from joulefront.errors import BadInput
 from joulefront.stats.change import (
     FEWEST_LAUNCHES,
     Change,
@@ -18,37 +17,39 @@ from joulefront.stats.change import (
     level_of_few,
 )
 from joulefront.store import findings
-from joulefront.store.parquet import Row, read_table, write_table
+from joulefront.store.parquet import Row, write_table
+from joulefront.store.rows import columns, grouped
+from joulefront.store.tables import StoredTables
 
 LEAST_EFFECT = 0.03
 REGRESSIONS = ("slower", "hungrier", "fails")
 UNKNOWN = "unknown"
 
-_GLARING = 2.0  # a ratio that may not pass as noise, however wide its interval
+_GLARING = 2.0  # a ratio this large is never called noise, however wide its interval
 _FIGURES = {
     "time": ("times_s", "slower", "faster"),
     "energy": ("energies_j", "hungrier", "thriftier"),
 }
+# These facts differ between any two studies, so they are not compared.
 _PASSING_FACTS = ("load_average", "SLURM_JOB_ID", "allocation", "idle_w.")
 
 
 @dataclass(frozen=True)
-class Tables:
+class ComparedStudy:
+    """What a comparison needs of one study."""
+
     cases: dict[str, Row]  # by case id
     facts: dict[str, str]
 
     @classmethod
-    def read(cls, results: Path) -> "Tables":
-        folder = results / "tables"
-        if not (folder / "cases.parquet").is_file():
-            raise BadInput(f"{results} is no results folder: it has no tables/cases.parquet")
-        values: dict[str, set[str]] = {}
-        for row in read_table(folder / "provenance.parquet").to_pylist():
-            if row["current"] and row["value"] and not row["name"].startswith(_PASSING_FACTS):
-                values.setdefault(row["name"], set()).add(row["value"])
-        cases = read_table(folder / "cases.parquet").to_pylist()
-        facts = {name: "; ".join(sorted(each)) for name, each in values.items()}
-        return cls({case["case_id"]: case for case in cases}, facts)
+    def read(cls, results: Path) -> "ComparedStudy":
+        tables = StoredTables(results)
+        facts = {
+            name: "; ".join(sorted(values))
+            for name, values in tables.facts.items()
+            if not name.startswith(_PASSING_FACTS)
+        }
+        return cls({case["case_id"]: case for case in tables.rows("cases")}, facts)
 
     def basis(self, case: Row, figure: str) -> object:
         """Figures may be compared only where this is equal."""
@@ -70,10 +71,7 @@ class Tables:
 
     @cached_property
     def groups(self) -> dict[str, list[Row]]:
-        found: dict[str, list[Row]] = {}
-        for case in self.cases.values():
-            found.setdefault(case["group"], []).append(case)
-        return found
+        return grouped(self.cases.values(), lambda case: case["group"])
 
 
 def _samples(case: Row, figure: str) -> list[float]:
@@ -85,7 +83,7 @@ class Comparison:
     rows: list[Row] = field(default_factory=list)  # for each figure of each case
     provenance: list[Row] = field(default_factory=list)  # the facts that differ
     unmatched: int = 0  # cases that only one study has
-    drift: float = 0.0  # that was allowed for each study
+    drift: float = 0.0  # the drift that was allowed for each study
 
     @property
     def changes(self) -> list[Row]:
@@ -101,7 +99,10 @@ class Comparison:
 
 
 def compare(
-    old: Tables, new: Tables, earlier: Sequence[Tables] = (), least_effect: float = LEAST_EFFECT
+    old: ComparedStudy,
+    new: ComparedStudy,
+    earlier: Sequence[ComparedStudy] = (),
+    least_effect: float = LEAST_EFFECT,
 ) -> Comparison:
     """`earlier` are further studies of what `old` measured; they show how far studies drift."""
     shared = [case_id for case_id in new.cases if case_id in old.cases]
@@ -140,10 +141,10 @@ def compare(
 
 
 def _about(case: Row, figure: str) -> Row:
-    return {name: case[name] for name in ("case_id", "group", "label")} | {"figure": figure}
+    return columns(case, "case_id", "group", "label") | {"figure": figure}
 
 
-def _by_status(was: Row, now: Row, old: Tables, new: Tables) -> Row | None:
+def _by_status(was: Row, now: Row, old: ComparedStudy, new: ComparedStudy) -> Row | None:
     """The verdict on a case that lacks a usable result in either study."""
     statuses = was["status"], now["status"]
     if statuses == ("ok", "ok"):
@@ -154,8 +155,8 @@ def _by_status(was: Row, now: Row, old: Tables, new: Tables) -> Row | None:
         return {"verdict": "fails", "reason": now["reason"] or now["status"]}
     if now["status"] == "ok":
         return {"verdict": "fixed", "reason": f"it works now, and did not before: {was['reason']}"}
-    # A layout that never worked is as it was. A program that never worked has not been compared,
-    # except that a study cannot differ from itself.
+    # A case that fails in both is unchanged if another of its group works, or if the two studies
+    # are one. Otherwise nothing of its program has been compared.
     is_known = any(case["status"] == "ok" for case in new.groups[now["group"]]) or old == new
     reason = f"a case that fails in both studies: {now['reason']}"
     return {"verdict": "same" if is_known else UNKNOWN, "reason": reason}
@@ -188,14 +189,14 @@ def _obstacle(was: Row, now: Row, figure: str) -> str:
     return "another energy model, or a model in one study only"
 
 
-def _differences(old: Tables, new: Tables) -> Iterator[Row]:
+def _differences(old: ComparedStudy, new: ComparedStudy) -> Iterator[Row]:
     for name in sorted(old.facts.keys() | new.facts.keys()):
         if old.facts.get(name) != new.facts.get(name):
             yield {"name": name, "old": old.facts.get(name), "new": new.facts.get(name)}
 
 
-def _other_programs(old: Tables, new: Tables, shared: list[str]) -> Iterator[Row]:
-    """For each program's first case that has them: another command, or else other files."""
+def _other_programs(old: ComparedStudy, new: ComparedStudy, shared: list[str]) -> Iterator[Row]:
+    """For each program that changed, the old and new command, or else the two fingerprints."""
     found: dict[str, Row] = {}
     for was, now in ((old.cases[case_id], new.cases[case_id]) for case_id in shared):
         if was.get("fingerprint") != now.get("fingerprint"):
@@ -209,7 +210,7 @@ def _other_programs(old: Tables, new: Tables, shared: list[str]) -> Iterator[Row
 
 
 def _plain(command: str) -> str:
-    """Without what differs between any two studies: build folders, and a job's length."""
+    """Remove what differs between any two studies: build folders, and a job's length."""
     lines = [line for line in command.splitlines() if not line.startswith("#")]
     making = next((line for line in lines if line.startswith("mkdir -p ")), "")
     text = "; ".join(line for line in lines if line != making)
@@ -217,7 +218,7 @@ def _plain(command: str) -> str:
 
 
 def write_changes(results: Path, baselines: Sequence[Path]) -> None:
-    new, old, *earlier = map(Tables.read, [results, *baselines])
+    new, old, *earlier = map(ComparedStudy.read, [results, *baselines])
     found = compare(old, new, earlier)
     rows = [row | {"baseline": str(baselines[0]), "drift": found.drift} for row in found.rows]
     write_table(results / "tables/changes.parquet", rows, findings.CHANGES)

@@ -20,7 +20,7 @@ from joulefront.store.journal import Journal
 from joulefront.store.parquet import Columns, writing
 
 LARGE_BYTES = 50 * 2**20
-_BATCH = 100  # launches, which still fit in the cache
+_BATCH = 100  # so many launches still fit in the processor's cache
 
 _joined = cache(",".join)
 
@@ -115,22 +115,22 @@ def _written(launches: Iterable[EvaluatedLaunch], folder: Path) -> Iterator[Eval
 
 @contextmanager
 def tabulating(
-    judge: Evaluator, journal: Journal, folder: Path
+    evaluator: Evaluator, journal: Journal, folder: Path
 ) -> Iterator[Iterator[EvaluatedLaunch]]:
-    """Yield the launches; by the block's end their tables are written.
+    """Yield the launches. Their tables are written by the time that the block ends.
 
     For a large journal a second process reads it too, and writes them meanwhile.
     """
     if sum(path.stat().st_size for path in journal.files()) < LARGE_BYTES or usable_cores() == 1:
-        yield _written(judge.launches(), folder)
+        yield _written(evaluator.launches(), folder)
         return
 
     def write() -> None:
-        deque(_written(judge.launches(), folder), maxlen=0)
+        deque(_written(evaluator.launches(), folder), maxlen=0)
 
     writer = multiprocessing.get_context("fork").Process(target=write, daemon=True)
     writer.start()
-    yield judge.launches()
+    yield evaluator.launches()
     writer.join()
     if writer.exitcode:
         raise JoulefrontError(f"the launches' tables could not be written to {folder}")

@@ -1,7 +1,6 @@
 """The front and the decision for any table of measured times and energies."""
 
 import unicodedata
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +13,7 @@ from joulefront.errors import BadInput
 from joulefront.inputs.job_rows import is_cut_short, statuses, step_rows
 from joulefront.inputs.table import Table
 from joulefront.stats.intervals import MIN_SAMPLES
+from joulefront.store.rows import grouped
 from joulefront.units import counted
 
 MAX_ROWS = 1_000_000
@@ -35,7 +35,7 @@ def _leave_out(table: Table, rows: set[int], kind: str, warnings: list[str]) -> 
 def _usable(
     table: Table, times: list[float | None], energies: list[float | None], warnings: list[str]
 ) -> list[int]:
-    """A sensor that did not answer, a run that crashed and a part of a job would all win."""
+    """Leave out job steps, unfinished runs and missing readings, which would look the best."""
     for name, values in (("time", times), ("energy", energies)):
         for row, value in enumerate(values):
             if value is not None and value < 0:
@@ -55,7 +55,7 @@ def _usable(
 
 
 def _sound(table: Table, rows: list[int], warnings: list[str]) -> list[int]:
-    """A table of ours says which rows a study would rank, and what each energy is."""
+    """In a table that joulefront wrote, keep the ranked launches and check their energies."""
 
     def column(name: str) -> list[str]:
         return table.texts(name) if name in table.columns else []
@@ -81,7 +81,7 @@ def _sound(table: Table, rows: list[int], warnings: list[str]) -> list[int]:
 
 
 def _levels(table: Table, column: str, values: list[Any], warnings: list[str]) -> list[Any]:
-    """What tells cases apart. `LU` may be a slip for `lu`, but `-O2` is not `-o2`."""
+    """Normalise a factor's values. `LU` and `lu` get a warning, but stay apart as flags must."""
     levels = [unicodedata.normalize("NFKC", v) if isinstance(v, str) else v for v in values]
     spellings: dict[str, str] = {}
     for level in dict.fromkeys(level for level in levels if isinstance(level, str)):
@@ -111,20 +111,13 @@ def table_front(
         raise BadInput(f"{table.source}: no row is a finished run with a time and an energy")
     records, keys = table.records(), [table.find(name) for name in by]
     levels = [_levels(table, key, [record[key] for record in records], warnings) for key in keys]
-    repeats: dict[object, list[int]] = defaultdict(list)
-    for row in usable:
-        repeats[tuple(level[row] for level in levels) if keys else row].append(row)
+    repeats = grouped(usable, lambda row: tuple(level[row] for level in levels) if keys else row)
     rows = {}
     for members in repeats.values():
         record = records[members[0]]
         shown = {key: record[key] for key in keys} or record
         factors = [f"{key}={value}" for key, value in shown.items() if key not in measured]
         label = ", ".join(factors) if keys else f"line {table.lines[members[0]]}"
-        option = Option(
-            members[0],
-            label,
-            {row: times[row] or 0.0 for row in members},
-            {row: energies[row] or 0.0 for row in members},
-        )
-        rows[option] = shown
+        seconds, joules = ({row: each[row] or 0.0 for row in members} for each in (times, energies))
+        rows[Option(members[0], label, seconds, joules)] = shown
     return TableFront(decide(list(rows), limits, fewest=MIN_SAMPLES), rows, warnings)

@@ -3,32 +3,32 @@
 import math
 import re
 import shlex
-from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean
+
+import pandas as pd
 
 from joulefront.cases.case import Case
 from joulefront.cases.expansion.tuning import EAGER
 from joulefront.cases.plan import Plan
-from joulefront.decision.columns import by_round, is_ranked
+from joulefront.decision.columns import by_round
 from joulefront.decision.front import Series
 from joulefront.energy.channel import MODELLED
 from joulefront.stats.change import Change, change, level
 from joulefront.stats.intervals import MIN_SAMPLES
 from joulefront.store import manifest
 from joulefront.store.findings import TUNING
-from joulefront.store.parquet import Row, read_table, write_table
+from joulefront.store.parquet import Row, write_table
+from joulefront.store.rows import grouped
+from joulefront.store.tables import StoredTables
 from joulefront.units import counted
 
 LEAST_GAIN = 0.01  # a longer environment alone can move a program's data, and its time, this much
 FOLDER = "tuning"
 
-Latencies = dict[str, dict[str, dict[str, float]]]  # by case id, metric and round
-
 
 def against_default(tuned: Series, default: Series, tried: int) -> tuple[Change, int] | None:
-    """On the rounds that both had, where those suffice: the machine may drift in later ones."""
+    """Compare on the rounds that both had, if those suffice, since the machine may drift."""
     if len(shared := tuned.keys() & default.keys()) >= MIN_SAMPLES:
         tuned, default = ({key: each[key] for key in shared} for each in (tuned, default))
     if min(len(tuned), len(default)) < MIN_SAMPLES:
@@ -42,30 +42,21 @@ def verdict(found: Change) -> str:
     return "faster" if found.high < 1 else "slower" if found.low > 1 else "same"
 
 
-def _latencies(folder: Path, wanted: set[str]) -> Latencies:
-    rounds = {
-        row["launch_id"]: (row["case_id"], f"{row['session_id']}/{row['round']}")
-        for row in (read_table(folder / "launches.parquet").to_pylist() if wanted else ())
-        if row["case_id"] in wanted and is_ranked(row)
-    }
-    found: Latencies = defaultdict(lambda: defaultdict(dict))
-    for row in read_table(folder / "metrics.parquet").to_pylist() if wanted else ():
-        if row["launch_id"] in rounds and re.fullmatch(r"latency\.\w+\.\d+", row["name"]):
-            case_id, round_ = rounds[row["launch_id"]]
-            found[case_id][row["name"]][round_] = row["value"]
-    return found
-
-
-def _over_sizes(by_size: list[dict[str, float]]) -> dict[str, float]:
-    return {key: geometric_mean(size[key] for size in by_size) for key in by_size[0]}
+def _latencies(tables: StoredTables, case_id: str, topic: str) -> pd.DataFrame:
+    """The case's latencies that the topic affects, with a row a round and a column a size."""
+    metrics = tables.ranked_metrics
+    operation = r"\w+" if topic == EAGER else re.escape(topic)
+    own = metrics[metrics.case_id == case_id]
+    own = own[own.name.str.fullmatch(rf"latency\.{operation}\.\d+")]
+    return own.pivot_table("value", ["session_id", "round"], "name", "last").dropna().astype(float)
 
 
 def _times_latencies(case: Case) -> bool:
-    """That benchmark runs for a set time, so its time tells nothing."""
+    """The collectives benchmark runs for a set time, so its latencies are compared instead."""
     return case.builtin and case.program == "collectives" and "imbalance" not in case.work
 
 
-def _judged(case: Case, own: Row, default: Row, latencies: Latencies, tried: int) -> Row:
+def _outcome(case: Case, own: Row, default: Row, tables: StoredTables, tried: int) -> Row:
     if own["failures"] or own["status"] not in ("ok", "pending"):
         return {"verdict": "failed", "reason": own["reason"]}
     if default["status"] not in ("ok", "pending"):
@@ -76,10 +67,9 @@ def _judged(case: Case, own: Row, default: Row, latencies: Latencies, tried: int
     pair = [by_round(each, "times_s") for each in (own, default)]
     if _times_latencies(case) and all(pair):
         topic = str(case.tuning).partition(":")[0]
-        tuned, untuned = latencies[case.case_id], latencies[case.untuned_id]
-        names = [name for name in untuned if topic in (EAGER, name.split(".")[1])]
-        pair = [_over_sizes([each[name] for name in names]) for each in (tuned, untuned)]
-        worst = max(median(tuned[n].values()) / median(untuned[n].values()) for n in names)
+        tuned, untuned = (_latencies(tables, each["case_id"], topic) for each in (own, default))
+        pair = [each.apply(geometric_mean, axis=1).to_dict() for each in (tuned, untuned)]
+        worst = float((tuned.median() / untuned.median()).max())
         row = {"figure": "latency", "worst_ratio": worst}
     if not (compared := against_default(pair[0], pair[1], tried)):
         return {"verdict": "unknown", "reason": f"fewer than {MIN_SAMPLES} launches"}
@@ -92,27 +82,21 @@ def _judged(case: Case, own: Row, default: Row, latencies: Latencies, tried: int
     return row | {"verdict": verdict(found)}
 
 
-def _rows(plan: Plan, folder: Path) -> list[Row]:
+def _rows(plan: Plan, tables: StoredTables) -> Iterator[Row]:
     tuned = [case for case in plan.cases.values() if case.tuning]
-    measured = {row["case_id"]: row for row in read_table(folder / "cases.parquet").to_pylist()}
-    wanted = {key for c in tuned if _times_latencies(c) for key in (c.case_id, c.untuned_id)}
-    latencies, rows = _latencies(folder, wanted), []
+    measured = {row["case_id"]: row for row in tables.rows("cases")}
     for case in tuned:
         default = plan.cases[case.untuned_id]
-        own = measured[case.case_id], measured[default.case_id]
-        rows.append(
-            {
-                "case_id": case.case_id,
-                "default_id": default.case_id,
-                "group": case.group,
-                "label": default.label,
-                "setting": case.tuning,
-                "variables": [f"{k}={v}" for k, v in case.env.items() if default.env.get(k) != v],
-                "chosen": False,
-                **_judged(case, *own, latencies, len(tuned)),
-            }
-        )
-    return rows
+        yield {
+            "case_id": case.case_id,
+            "default_id": default.case_id,
+            "group": case.group,
+            "label": default.label,
+            "setting": case.tuning,
+            "variables": [f"{k}={v}" for k, v in case.env.items() if default.env.get(k) != v],
+            "chosen": False,
+            **_outcome(case, measured[case.case_id], measured[default.case_id], tables, len(tuned)),
+        }
 
 
 def _choose(rows: list[Row]) -> None:
@@ -154,12 +138,10 @@ def _lines(rows: list[Row], library: str, tried: int) -> Iterator[str]:
 
 def write_tuning(plan: Plan) -> None:
     results = plan.study.results
-    rows = _rows(plan, results / "tables")
-    provenance = read_table(results / "tables/provenance.parquet").to_pylist()
-    facts = {row["name"]: row["value"] for row in provenance if row["current"]}
-    by_default: dict[str, list[Row]] = defaultdict(list)
-    for row in rows:
-        by_default[row["default_id"]].append(row)
+    tables = StoredTables(results)
+    rows = list(_rows(plan, tables))
+    facts = {row["name"]: row["value"] for row in tables.current_facts}
+    by_default = grouped(rows, lambda row: row["default_id"])
     stems = {key: re.sub(r"[^\w-]", "_", plan.cases[key].program, flags=re.A) for key in by_default}
     wanted = [
         stem if [*stems.values()].count(stem) == 1 else f"{stem}-{key[:8]}"

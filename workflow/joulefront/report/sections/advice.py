@@ -3,24 +3,23 @@
 from collections.abc import Iterator
 
 from joulefront.decision.confirmation import UNCONFIRMED
-from joulefront.diagnosis.subject import FAULT, NOT_ASSESSED, UNEXAMINED, WARNING
+from joulefront.diagnosis.findings import FAULT, NOT_ASSESSED, UNEXAMINED, WARNING
 from joulefront.report import words
 from joulefront.report.blocks import (
     MOST_PLOTS,
     MOST_ROWS,
     Block,
     Code,
-    Entry,
     Ranking,
+    RankingEntry,
     Subheading,
     Table,
     at_most,
 )
-from joulefront.report.results import Results, figure_of, grouped
+from joulefront.report.results import Results
 from joulefront.store.parquet import Row
+from joulefront.store.rows import figure_of, grouped
 from joulefront.units import counted
-
-TITLE = "Advice"
 
 
 def _prediction(item: Row) -> str:
@@ -45,10 +44,10 @@ def _trial(item: Row) -> Iterator[str | Code]:
     yield Code(item["command"])
 
 
-def _entry(item: Row) -> Entry:
+def _entry(item: Row) -> RankingEntry:
     body = [f"With {item['label']}. {item['evidence']}", f"{item['action']} {_prediction(item)}"]
     badges = list(filter(None, [item["level"], item["confirmation"]]))
-    return Entry(item["title"], [*body, *_trial(item)], badges)
+    return RankingEntry(item["title"], [*body, *_trial(item)], badges)
 
 
 def _checks_table(checks: list[Row]) -> Iterator[Block]:
@@ -71,11 +70,8 @@ def _verdict(checks: list[Row]) -> str:
     else:
         where = ", in the cases that could be examined" * bool(unseen)
         parts = [f"No fault was found that costs a tenth of its time{where}."]
-    for lead, status in (
-        ("Warnings", WARNING),
-        ("Not assessed in some or all cases", NOT_ASSESSED),
-    ):
-        parts += [f"{lead}: {named(status)}."] if named(status) else []
+    leads = {WARNING: "Warnings", NOT_ASSESSED: "Not assessed in some or all cases"}
+    parts += [f"{lead}: {named(status)}." for status, lead in leads.items() if named(status)]
     return " ".join([*parts, "The table has every check."])
 
 

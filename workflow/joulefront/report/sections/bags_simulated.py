@@ -1,34 +1,25 @@
 """The schedules of the bags that are only simulated."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from joulefront.report import tradeoff, words
 from joulefront.report.blocks import (
-    MOST_PLOTS,
-    MOST_ROWS,
     Block,
     Cell,
     Plot,
     Subheading,
-    Table,
-    at_most,
     cell,
-    columns,
-    estimate_columns,
+    first_plots,
+    first_rows,
 )
-from joulefront.report.results import figure_of, grouped
 from joulefront.store.parquet import Row
+from joulefront.store.rows import columns, figure_columns, figure_of, grouped
 from joulefront.units import counted, format_duration, format_energy
 
 _LITTLE = 0.01
-_HEADINGS = (
-    "Bag",
-    "Least-energy schedule",
-    "Makespan",
-    "Energy",
-    f"Sooner, for under {_LITTLE:.0%} more energy",
-    "Warnings",
-)
+_SOONER = f"Sooner, for under {_LITTLE:.0%} more energy"
+_HEADINGS = ("Bag", "Least-energy schedule", "Makespan", "Energy", _SOONER, "Warnings")
 
 
 def simulations(rows: list[Row]) -> Iterator[Block]:
@@ -44,12 +35,8 @@ def simulations(rows: list[Row]) -> Iterator[Block]:
             "medians. A sooner schedule, where one is named, has not been held against an energy "
             "budget or a power limit."
         )
-        listed, left_out = at_most(MOST_ROWS, bags, "choices", "schedules")
-        yield from left_out
-        yield Table(_HEADINGS, list(map(_choice, listed)))
-        plotted, left_out = at_most(MOST_PLOTS, bags, "figures", "schedules")
-        yield from left_out
-        yield from map(_plot, plotted)
+        yield from first_rows(_HEADINGS, map(_choice, bags), "choices", "schedules")
+        yield from first_plots(map(_plot, bags), "figures", "schedules")
     for row in rows:
         if row["makespan_s"] is None:
             yield f"The bag {row['bag']} was not simulated: {row['remedy']}."
@@ -68,14 +55,14 @@ def _choice(schedules: list[Row]) -> list[str | Cell]:
         name,
         best["label"],
         cell(figure_of(best, "makespan", "_s"), format_duration, "simulated"),
-        cell(figure_of(best, "energy", "_j"), format_energy, _energy_mark(best)),
+        cell(figure_of(best, "energy", "_j"), format_energy, words.marked("simulated", best)),
         _sooner(best, schedules),
         "; ".join(best["warnings"] or []),
     ]
 
 
 def _sooner(best: Row, schedules: list[Row]) -> str:
-    """The fewest nodes nearly always win, but often by next to nothing."""
+    """Name a faster schedule of nearly the same energy, since the slowest often wins narrowly."""
     most_j = best["energy_j"] * (1 + _LITTLE)
     close = (row for row in schedules if row["on_front"] and row["energy_j"] <= most_j)
     soonest = min(close, key=lambda row: row["makespan_s"], default=best)
@@ -84,19 +71,10 @@ def _sooner(best: Row, schedules: list[Row]) -> str:
     return f"{soonest['label']}: {format_duration(soonest['makespan_s'])}, simulated"
 
 
-def _energy_mark(row: Row) -> str:
-    return words.marked("simulated", row)
-
-
-def _point(row: Row) -> tradeoff.Point:
-    if row["recommended"]:
-        role = tradeoff.RECOMMENDED
-    elif not row["contention_measured"]:
-        role = tradeoff.ASSUMED
-    else:
-        role = tradeoff.FRONT if row["on_front"] else tradeoff.OFF_FRONT
+def _point(row: Row) -> tradeoff.TradeoffPoint:
+    role = "" if row["recommended"] or row["contention_measured"] else tradeoff.ASSUMED
     makespan, energy = figure_of(row, "makespan", "_s"), figure_of(row, "energy", "_j")
-    return tradeoff.Point(row["label"], makespan, energy, role, bool(row["on_front"]))
+    return tradeoff.point_of(row, makespan, energy, role)
 
 
 def _caption(schedules: list[Row]) -> str:
@@ -120,19 +98,15 @@ def _caption(schedules: list[Row]) -> str:
 
 def _plot(schedules: list[Row]) -> Plot:
     points, first = list(map(_point, schedules)), schedules[0]
-    names = "Makespan, simulated", f"Energy, {_energy_mark(first)}"
+    names = "Makespan, simulated", words.marked("Energy, simulated", first)
     data = [
         columns(row, "bag", "group", "label", "tasks", "nodes", "tasks_at_once")
-        | estimate_columns("simulated_makespan", "_s", point.time)
-        | estimate_columns("simulated_energy", "_j", point.energy)
+        | figure_columns("simulated_makespan", "_s", point.time)
+        | figure_columns("simulated_energy", "_j", point.energy)
         | columns(row, "energy_method", "energy_boundary", "contention_measured", "on_front")
         | {"standing": point.role}
         for row, point in zip(schedules, points, strict=True)
     ]
-    return Plot(
-        f"bag {first['bag']} {first['group']}",
-        f"Simulated bag: {_name(first)}",
-        _caption(schedules),
-        data,
-        lambda axes: tradeoff.draw(axes, points, tradeoff.Limits(first["deadline_s"]), names),
-    )
+    name, title = f"bag {first['bag']} {first['group']}", f"Simulated bag: {_name(first)}"
+    draw = partial(tradeoff.draw, points=points, limits=first, names=names)
+    return Plot(name, title, _caption(schedules), data, draw)

@@ -5,10 +5,11 @@ from collections import Counter
 from collections.abc import Iterator
 
 from joulefront.report import words
-from joulefront.report.blocks import MOST_ROWS, Block, Table, at_most
+from joulefront.report.blocks import Block, Table, first_rows
 from joulefront.report.ratios import ratio_cell, ratio_plot
-from joulefront.report.results import Results, grouped
+from joulefront.report.results import Results
 from joulefront.store.parquet import Row
+from joulefront.store.rows import grouped
 from joulefront.tables.comparison import LEAST_EFFECT, REGRESSIONS
 from joulefront.units import counted
 
@@ -26,14 +27,12 @@ def blocks(results: Results) -> Iterator[Block]:
         named = [(words.case_name(row) if several else row["label"], row) for row in own]
         title = f"{figure.capitalize()} against the baseline"
         yield ratio_plot(f"baseline-{figure}", title, f"Change in {figure}", named)
-    shown, left_out = at_most(MOST_ROWS, changed, "changes", "changes")
-    if shown:
-        yield from left_out
-        cells = [
-            [words.case_name(r), _figure(r), r["verdict"], ratio_cell(r), r["reason"] or ""]
-            for r in shown
-        ]
-        yield Table(("Case", "Figure", "Verdict", "Change", "Reason"), cells)
+    cells = (
+        [words.case_name(r), _figure(r), r["verdict"], ratio_cell(r), r["reason"] or ""]
+        for r in changed
+    )
+    headings = ("Case", "Figure", "Verdict", "Change", "Reason")
+    yield from first_rows(headings, cells, "changes", "changes")
     facts = [[r["name"], r["old"] or "", r["new"] or ""] for r in results.rows("differences")]
     yield "What else differs:" if facts else "Nothing that was recorded of the two studies differs."
     if facts:

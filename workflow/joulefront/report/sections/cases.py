@@ -18,9 +18,9 @@ _HEADINGS = ("Group", "Configuration", "Time", "Energy", "Launches", "Standing",
 
 
 def blocks(results: Results) -> Iterator[Block]:
-    if not results.cases:
+    if not (cases := results.rows("cases")):
         return
-    by_interest = sorted(results.cases, key=lambda case: [not case[name] for name in _HONOURS])
+    by_interest = sorted(cases, key=lambda case: [not case[name] for name in _HONOURS])
     kept, left_out = at_most(MOST_ROWS, by_interest, "cases, the best first,", "cases")
     shown = {case["case_id"] for case in kept}
     yield (
@@ -28,7 +28,7 @@ def blocks(results: Results) -> Iterator[Block]:
         "'fastest' is shared by all the cases that tie for it."
     )
     yield from left_out
-    yield Table(_HEADINGS, [_row(case) for case in results.cases if case["case_id"] in shown])
+    yield Table(_HEADINGS, [_row(case) for case in cases if case["case_id"] in shown])
 
 
 def _row(case: Row) -> list[str | Cell]:

@@ -6,11 +6,12 @@ from matplotlib.axes import Axes
 
 from joulefront.claims import wording
 from joulefront.report import drawing, words
-from joulefront.report.blocks import MOST_ROWS, Block, Cell, Plot, Table, at_most, columns
-from joulefront.report.results import Results, grouped
+from joulefront.report.blocks import MOST_ROWS, Block, Cell, Plot, Table, at_most
+from joulefront.report.results import Results
 from joulefront.stats.intervals import Estimate
 from joulefront.store.claims import CONSISTENT, CONTRADICTED, INCONCLUSIVE, NOT_TESTED
 from joulefront.store.parquet import Row
+from joulefront.store.rows import columns, grouped
 
 _MOST_DRAWN, _ROW_POINTS = 30, 32
 _STYLES = {

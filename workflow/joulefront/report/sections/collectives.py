@@ -1,14 +1,13 @@
 """The latency of MPI collectives, from metrics named KIND.OPERATION.BYTES."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from matplotlib.axes import Axes
 
 from joulefront.report import drawing, words
 from joulefront.report.blocks import (
-    MOST_PLOTS,
     MOST_ROWS,
     Block,
     Cell,
@@ -16,12 +15,12 @@ from joulefront.report.blocks import (
     Table,
     at_most,
     cell,
-    columns,
-    estimate_columns,
+    first_plots,
 )
-from joulefront.report.results import Results, grouped
+from joulefront.report.results import Results
 from joulefront.stats.intervals import MIN_SAMPLES, Estimate
 from joulefront.store.parquet import Row
+from joulefront.store.rows import columns, figure_columns, grouped
 from joulefront.units import counted, three_digits
 from joulefront.workloads.collectives.cases import LOSING_FACTOR, LOSING_US, OPERATIONS, loses
 
@@ -45,6 +44,10 @@ class _Latency:
         return self.operation + size
 
     @property
+    def cells(self) -> list[str | Cell]:
+        return [words.case_name(self.case), self.call, cell(self.microseconds, _microseconds)]
+
+    @property
     def tip(self) -> str:
         latency = words.with_interval(self.microseconds, _microseconds)
         return words.tip(self.case["label"], f"{self.call}: {latency}")
@@ -59,7 +62,7 @@ def blocks(results: Results) -> Iterator[Block]:
         return
     crowded = {
         case["case_id"]: words.case_name(case)
-        for case, metrics in results.metrics("oversubscribed")
+        for case, metrics in results.medians("oversubscribed")
         if metrics["oversubscribed"].value
     }
     if crowded:
@@ -73,22 +76,18 @@ def blocks(results: Results) -> Iterator[Block]:
             "interval."
         )
         yield from _few_calls(results)
-        yield from _latency_plots(latencies)
+        yield from first_plots(_latency_plots(latencies), "figures", "metrics")
         fair = [e for e in latencies if e.case["ranks"] > 1 and e.case["case_id"] not in crowded]
         yield from _losers(fair, _figures(results, "emulated"))
     if excesses:
         yield "With one rank late: the mean time that a call takes beyond that rank's delay."
-        rows: list[list[str | Cell]] = [
-            [words.case_name(each.case), each.call, cell(each.microseconds, _microseconds)]
-            for each in excesses
-        ]
-        yield from _table(["Case", "Call", "Beyond the delay"], rows)
+        yield from _table(["Case", "Call", "Beyond the delay"], [each.cells for each in excesses])
 
 
 def _figures(results: Results, kind: str) -> list[_Latency]:
     return [
         _Latency(case, name.split(".")[1], int(name.split(".")[2]), figure)
-        for case, metrics in results.metrics(rf"{kind}\.[^.]+\.[0-9]+")
+        for case, metrics in results.medians(rf"{kind}\.[^.]+\.[0-9]+")
         for name, figure in metrics.items()
         if figure.value > 0 or kind == "excess"  # the others go on a logarithmic axis
     ]
@@ -98,7 +97,7 @@ def _microseconds(value: float) -> str:
     return f"{three_digits(value)} \N{MICRO SIGN}s"
 
 
-def _table(headings: list[str], rows: Sequence[Sequence[str | Cell]]) -> Iterator[Block]:
+def _table(headings: list[str], rows: list[list[str | Cell]]) -> Iterator[Block]:
     shown, left_out = at_most(MOST_ROWS, rows, "rows", "metrics")
     yield Table(headings, shown)
     yield from left_out
@@ -107,7 +106,7 @@ def _table(headings: list[str], rows: Sequence[Sequence[str | Cell]]) -> Iterato
 def _few_calls(results: Results) -> Iterator[str]:
     few = [
         f"{counted(calls, 'call')} in {words.case_name(case)}"
-        for case, metrics in results.metrics("least_calls")
+        for case, metrics in results.medians("least_calls")
         if (calls := int(metrics["least_calls"].value)) < _FEW_CALLS
     ]
     if few:
@@ -120,49 +119,35 @@ def _few_calls(results: Results) -> Iterator[str]:
 def _losers(latencies: list[_Latency], emulated: list[_Latency]) -> Iterator[Block]:
     emulations = {each.key: each.microseconds for each in emulated if each.operation in OPERATIONS}
     pairs = [(each, emulations[each.key]) for each in latencies if each.key in emulations]
-    verdicts = [
-        (each, emulation, loses(each.microseconds.low, emulation.high))
-        for each, emulation in pairs
-        if each.microseconds.low is not None and emulation.high is not None
+    compared = [(each, other) for each, other in pairs if each.microseconds.low and other.high]
+    rows = [
+        [*each.cells, OPERATIONS[each.operation].emulation, cell(other, _microseconds)]
+        for each, other in compared
+        if loses(each.microseconds.low or 0, other.high or 0)
     ]
-    rows: list[list[str | Cell]] = [
-        [
-            words.case_name(each.case),
-            each.call,
-            cell(each.microseconds, _microseconds),
-            OPERATIONS[each.operation].emulation,
-            cell(emulation, _microseconds),
-        ]
-        for each, emulation, lost in verdicts
-        if lost
-    ]
-    if verdicts:
+    if compared:
         yield (
             f"Collectives that lose to their own emulation by other collectives: {len(rows):,} of "
-            f"{len(verdicts):,}. One loses if its whole interval lies at least "
+            f"{len(compared):,}. One loses if its whole interval lies at least "
             f"{LOSING_FACTOR - 1:.0%} and {LOSING_US:g} \N{MICRO SIGN}s above the emulation's. The "
             "MPI then picks a poor algorithm or protocol for that size."
         )
     if rows:
         yield from _table(["Case", "Call", "Its time", "Emulation", "Emulation's time"], rows)
-    if unjudged := len(pairs) - len(verdicts):
+    if uncompared := len(pairs) - len(compared):
         yield (
-            f"Not compared with their emulations: {counted(unjudged, 'collective')} with fewer "
+            f"Not compared with their emulations: {counted(uncompared, 'collective')} with fewer "
             f"than {MIN_SAMPLES} launches."
         )
 
 
-def _latency_plots(latencies: list[_Latency]) -> Iterator[Block]:
+def _latency_plots(latencies: list[_Latency]) -> Iterator[Plot]:
     groups = grouped(latencies, lambda latency: latency.case["group"])
     programs = Counter(alike[0].case["program"] for alike in groups.values())
-    plots: list[Plot] = []
     for group, alike in groups.items():
         program = alike[0].case["program"]
         # A group's name lists all its operations and sizes, which the figure shows anyway.
-        plots += _plots(program if programs[program] == 1 else group, alike)
-    shown, left_out = at_most(MOST_PLOTS, plots, "figures", "metrics")
-    yield from left_out
-    yield from shown
+        yield from _plots(program if programs[program] == 1 else group, alike)
 
 
 def _plots(group: str, latencies: list[_Latency]) -> Iterator[Plot]:
@@ -179,19 +164,15 @@ def _plots(group: str, latencies: list[_Latency]) -> Iterator[Plot]:
         f"Latency by ranks: {group}",
         "Each operation at its smallest message. A tree of messages adds the same time with each "
         "doubling of the ranks; a jump shows where messages first leave a socket or a node.",
-        grouped(shortest, _operation_and_variant),
+        grouped(shortest, lambda each: words.joined(each.call, each.case["variant"])),
         _draw_by_ranks,
     )
     for name, alike in operations.items():
         if any(latency.size_bytes for latency in alike):
-            # Of too many cases, those with the most ranks say the most.
+            # If there are too many cases to draw, those with the most ranks are kept.
             widest_first = sorted(alike, key=lambda latency: -latency.case["ranks"])
             series = grouped(widest_first, lambda latency: str(latency.case["label"]))
             yield _by_size(f"latency {group} {name}", f"Latency of {name}: {group}", series)
-
-
-def _operation_and_variant(latency: _Latency) -> str:
-    return ", ".join(filter(None, [latency.call, latency.case["variant"]]))
 
 
 def _by_size(name: str, title: str, series: Series) -> Plot:
@@ -205,12 +186,12 @@ def _by_size(name: str, title: str, series: Series) -> Plot:
 def _plot(
     name: str, title: str, caption: str, series: Series, draw: Callable[[Axes, Series], None]
 ) -> Plot:
-    shown, left_out = at_most(len(drawing.SERIES), list(series.items()), "curves", "metrics")
+    shown, left_out = at_most(len(drawing.SERIES), series.items(), "curves", "metrics")
     data = [
         columns(latency.case, "group", "label", "nodes", "ranks")
         | {"operation": latency.operation, "size_bytes": latency.size_bytes}
         | {"n": latency.microseconds.n}
-        | estimate_columns("latency", "_us", latency.microseconds)
+        | figure_columns("latency", "_us", latency.microseconds)
         for alike in series.values()
         for latency in alike
     ]
@@ -220,14 +201,12 @@ def _plot(
 
 
 def _curves(axes: Axes, series: Series, along: Callable[[_Latency], int]) -> list[int]:
-    """Returns the places along the axis. A barrier has no size, so by size it is a level line."""
+    """Draw the curves and return their x values. A barrier has no size, and is a level line."""
     for (label, latencies), style in zip(series.items(), drawing.SERIES, strict=False):
         if placed := sorted(filter(along, latencies), key=along):
             points = [(drawing.exact(along(each)), each.microseconds) for each in placed]
-            drawing.marks(
-                axes, points, [each.tip for each in placed], linestyle="-", markersize=4, **style
-            )
-            drawing.key(axes, label, linestyle="-", markersize=4, **style)
+            tips = [each.tip for each in placed]
+            drawing.marks(axes, points, tips, label=label, linestyle="-", markersize=4, **style)
             continue
         level = latencies[0].microseconds
         axes.axhline(level.value, color=style["color"], linestyle="--")

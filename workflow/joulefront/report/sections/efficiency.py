@@ -2,14 +2,24 @@
 
 from collections.abc import Iterator
 
-import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from joulefront.report import drawing, words
-from joulefront.report.blocks import MOST_ROWS, Block, Cell, Plot, Subheading, Table, at_most, cell
-from joulefront.report.results import Results, figure_of, grouped
+from joulefront.report.blocks import (
+    MOST_ROWS,
+    Block,
+    Cell,
+    Plot,
+    Subheading,
+    Table,
+    at_most,
+    cell,
+)
+from joulefront.report.results import Results
 from joulefront.store.parquet import Row
+from joulefront.store.rows import figure_of
 from joulefront.units import counted, format_duration, three_digits
 
 _MOST_PICTURES = 6
@@ -35,9 +45,8 @@ _PARTS = {
 def _ranged(row: Row, name: str) -> str | Cell:
     if row[name] is None:
         return ""
-    ends = (
-        f"{row[f'{name}_least']:.2f} to {row[f'{name}_most']:.2f}" if row["n"] > 1 else "1 launch"
-    )
+    least, most = row[f"{name}_least"], row[f"{name}_most"]
+    ends = f"{least:.2f} to {most:.2f}" if row["n"] > 1 else "1 launch"
     if name == "computation_scaling":
         ends += f", against {row['reference']}"
     if name.startswith("thread_") and row["thread_source"] == "cpu_time":
@@ -53,6 +62,12 @@ def _traffic(row: Row) -> str | Cell:
     return Cell(f"{three_digits(row['memory_gbs'])} GB/s", f"{share:.0%} of the roof, {how}")
 
 
+def _cells(row: Row) -> list[str | Cell]:
+    efficiencies = (_ranged(row, name) for name in _EFFICIENCIES.values())
+    ipc = f"{row['ipc']:.2f}" if row["ipc"] else ""
+    return [words.case_name(row), *efficiencies, _traffic(row), ipc]
+
+
 def _table(rows: list[Row]) -> Iterator[Block]:
     shown, left_out = at_most(MOST_ROWS, rows, "cases", "efficiencies")
     yield (
@@ -61,18 +76,7 @@ def _table(rows: list[Row]) -> Iterator[Block]:
         "threads', and global is that times computation scaling. Each is the median of the "
         "profiled launches, over their range."
     )
-    yield Table(
-        ["Case", *_EFFICIENCIES, "Memory traffic", "IPC"],
-        [
-            [
-                words.case_name(row),
-                *(_ranged(row, name) for name in _EFFICIENCIES.values()),
-                _traffic(row),
-                f"{row['ipc']:.2f}" if row["ipc"] else "",
-            ]
-            for row in shown
-        ],
-    )
+    yield Table(["Case", *_EFFICIENCIES, "Memory traffic", "IPC"], list(map(_cells, shown)))
     yield from left_out
 
 
@@ -81,111 +85,91 @@ def _one_launch(case: Row) -> str:
     return f"This is one launch, so there is no interval.{typical}"
 
 
-def _rank_picture(case: Row, ranks: list[Row]) -> Plot:
-    data = []
-    for rank in ranks:
-        mpi_s = min(rank["mpi_s"], rank["wall_s"])
-        waiting_s = min(rank["waiting_s"], mpi_s)
-        parts = (
-            rank["wall_s"] - mpi_s,
-            waiting_s,
-            mpi_s - waiting_s,
-            case["span_s"] - rank["wall_s"],
-        )
-        data.append(
-            {"rank": rank["rank"], "host": rank["host"]} | dict(zip(_PARTS, parts, strict=True))
-        )
+def _rank_picture(case: Row, ranks: pd.DataFrame) -> Plot:
+    mpi_s = ranks.mpi_s.clip(upper=ranks.wall_s)
+    waiting_s = ranks.waiting_s.clip(upper=mpi_s)
+    parts = ranks.wall_s - mpi_s, waiting_s, mpi_s - waiting_s, case["span_s"] - ranks.wall_s
+    data = ranks[["rank", "host"]].assign(**dict(zip(_PARTS, parts, strict=True)))
     unit, size = drawing.time_unit(case["span_s"])
 
     def draw(axes: Axes) -> None:
-        places = [row["rank"] for row in data]
-        tops = np.cumsum([[row[part] / size for row in data] for part in _PARTS], axis=0)
-        for index, (part, (label, colour)) in enumerate(_PARTS.items()):
-            heights = [row[part] / size for row in data]
-            bottoms = [top - height for top, height in zip(tops[index], heights, strict=True)]
-            if max(heights) < 0.005 * case["span_s"] / size:
+        places, heights = data["rank"].tolist(), data[list(_PARTS)].astype(float) / size
+        tops = heights.cumsum(axis=1)
+        for part, (label, colour) in _PARTS.items():
+            style, bottoms = {"color": colour, "label": label}, tops[part] - heights[part]
+            if heights[part].max() < 0.005 * case["span_s"] / size:
                 continue
             if len(data) <= _MOST_BARS:
-                axes.bar(places, heights, bottom=bottoms, color=colour, label=label)
+                axes.bar(places, heights[part], bottom=bottoms, **style)
             else:
-                axes.fill_between(
-                    places, bottoms, tops[index], step="mid", color=colour, label=label, linewidth=0
-                )
+                axes.fill_between(places, bottoms, tops[part], step="mid", linewidth=0, **style)
         axes.set(xlabel="Rank", ylabel=f"Time ({unit})")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.grid(visible=False, axis="x")
 
-    most, least = (pick(data, key=lambda row: row["compute_s"]) for pick in (max, min))
+    compute_s, name = data.set_index("rank").compute_s, words.case_name(case)
     caption = (
-        f"Level blue bars mean balanced work. Rank {most['rank']} computes for "
-        f"{format_duration(most['compute_s'])} and rank {least['rank']} for "
-        f"{format_duration(least['compute_s'])}. {_one_launch(case)}"
+        f"Level blue bars mean balanced work. Rank {compute_s.idxmax()} computes for "
+        f"{format_duration(compute_s.max())} and rank {compute_s.idxmin()} for "
+        f"{format_duration(compute_s.min())}. {_one_launch(case)}"
     )
-    name = words.case_name(case)
-    return Plot(f"ranks {name}", f"Compute and wait: {name}", caption, data, draw)
+    rows = data.to_dict("records")
+    return Plot(f"ranks {name}", f"Compute and wait: {name}", caption, rows, draw)
 
 
-def _call_picture(case: Row, calls: list[Row], ranks: int) -> Plot:
-    data = [
-        {
-            "call": f"MPI_{name}",
-            "calls_per_rank": sum(row["count"] for row in rows) / ranks,
-            "bytes_per_call": sum(row["bytes"] for row in rows) / sum(row["count"] for row in rows),
-            "mean_share": sum(shares) / ranks,
-            "least_share": min(shares) if len(shares) == ranks else 0.0,
-            "most_share": max(shares),
-        }
-        for name, rows in grouped(calls, lambda row: row["name"]).items()
-        for shares in [[row["time_s"] / case["span_s"] for row in rows]]
-    ]
-    data.sort(key=lambda row: -row["mean_share"])
-    shown = data[:_MOST_CALLS]
+def _call_picture(case: Row, calls: pd.DataFrame, ranks: int) -> Plot:
+    calls = calls.assign(call="MPI_" + calls.name, share=calls.time_s / case["span_s"])
+    by_call = calls.groupby("call", sort=False)
+    sums = by_call[["count", "bytes", "share"]].sum(min_count=1)
+    data = sums[[]].assign(
+        calls_per_rank=sums["count"] / ranks,
+        bytes_per_call=sums.bytes / sums["count"],
+        mean_share=sums.share / ranks,
+        least_share=by_call.share.min().where(by_call.size() == ranks, 0.0),
+        most_share=by_call.share.max(),
+    )
+    data = data.sort_values("mean_share", ascending=False, kind="stable").reset_index()
+    rows, shown = data.to_dict("records"), data.head(_MOST_CALLS)
 
     def draw(axes: Axes) -> None:
         places = range(len(shown))
-        least, mean, most = (
-            [100 * row[f"{n}_share"] for row in shown] for n in ("least", "mean", "most")
-        )
+        least, mean, most = (100 * shown[f"{n}_share"] for n in ("least", "mean", "most"))
         axes.barh(places, mean, height=0.35, color=drawing.ORANGE, label="the mean rank")
         axes.hlines(places, least, most, color=drawing.INK, label="from the least to the most")
-        for place, row in enumerate(shown):
+        for place, row in enumerate(rows[:_MOST_CALLS]):
             text = f" {row['call']}, {round(row['calls_per_rank'], 1):,.12g} a rank"
             axes.text(0, place - 0.22, text, va="bottom")
-        axes.set(
-            xlabel="Share of the program's time (%)",
-            yticks=[],
-            ylim=(max(len(shown), 3) - 0.5, -0.8),
-        )
+        axes.set(xlabel="Share of the program's time (%)", yticks=[])
+        axes.set_ylim(max(len(shown), 3) - 0.5, -0.8)
 
-    top = data[0]
     caption = (
-        f"{top['call']} takes the most: {words.percent(top['mean_share'])} of a rank's time. "
-        f"A long line means that some of the {counted(ranks, 'rank')} wait there for the others. "
-        f"{_one_launch(case)}"
+        f"{rows[0]['call']} takes the most: {words.percent(rows[0]['mean_share'])} of a rank's "
+        f"time. A long line means that some of the {counted(ranks, 'rank')} wait there for the "
+        f"others. {_one_launch(case)}"
     )
-    name = words.case_name(case)
-    return Plot(
-        f"calls {name}",
-        f"Time by MPI call: {name}",
-        caption,
-        data,
-        draw,
-        drawing.height_for(len(shown), 32),
-    )
+    name, height = words.case_name(case), drawing.height_for(len(shown), 32)
+    return Plot(f"calls {name}", f"Time by MPI call: {name}", caption, rows, draw, height)
 
 
 def _pictures(results: Results, profiled: list[Row]) -> Iterator[Block]:
-    wanted = {row["launch_id"] for row in profiled if row["load_balance"] is not None}
-    ranks, calls = (results.rows_by(name, "launch_id", wanted) for name in ("ranks", "mpi_calls"))
-    parallel = [row for row in profiled if len(ranks.get(row["launch_id"], ())) > 1]
+    ranks, calls = results.frame("ranks"), results.frame("mpi_calls")
+    sizes = ranks.launch_id.value_counts()
+    timed = (row for row in profiled if row["load_balance"] is not None)
+    parallel = [row for row in timed if sizes.get(row["launch_id"], 0) > 1]
     parallel.sort(key=lambda row: row["mpi_parallel"])
     shown, left_out = at_most(_MOST_PICTURES, parallel, "cases", "ranks")
     for case in shown:
-        own = ranks[case["launch_id"]]
-        yield _rank_picture(case, own)
-        if timed := [row for row in calls.get(case["launch_id"], ()) if row["time_s"]]:
-            yield _call_picture(case, timed, len(own))
+        yield _rank_picture(case, own := ranks[ranks.launch_id == case["launch_id"]])
+        if len(own_calls := calls[(calls.launch_id == case["launch_id"]) & (calls.time_s > 0)]):
+            yield _call_picture(case, own_calls, len(own))
     yield from left_out
+
+
+def _fit_cells(row: Row) -> list[str | Cell]:
+    forms = {"speedup": "{:,.2f}", "karp_flatt": "{:.1%}", "amdahl": "{:.1%}"}
+    cores = Cell(f"{row['cores']:,}", f"against {row['base_cores']:,}")
+    figures = (cell(figure_of(row, name), form.format) for name, form in forms.items())
+    return [words.case_name(row), cores, *figures]
 
 
 def _fits(rows: list[Row]) -> Iterator[Block]:
@@ -197,18 +181,8 @@ def _fits(rows: list[Row]) -> Iterator[Block]:
         "serial work, and Amdahl's fit gives its size. Where it rises, overheads grow and the fit "
         "does not hold. Below zero, the speed-up is better than linear."
     )
-    forms = {"speedup": "{:,.2f}", "karp_flatt": "{:.1%}", "amdahl": "{:.1%}"}
-    yield Table(
-        ["Case", "Cores", "Speed-up", "Karp-Flatt", "Amdahl's fit"],
-        [
-            [
-                words.case_name(row),
-                Cell(f"{row['cores']:,}", f"against {row['base_cores']:,}"),
-                *(cell(figure_of(row, name), form.format) for name, form in forms.items()),
-            ]
-            for row in shown
-        ],
-    )
+    headings = ["Case", "Cores", "Speed-up", "Karp-Flatt", "Amdahl's fit"]
+    yield Table(headings, list(map(_fit_cells, shown)))
     yield from left_out
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from joulefront.report import words
-from joulefront.report.blocks import MOST_ROWS, Block, Table, at_most
+from joulefront.report.blocks import Block, first_rows
 from joulefront.report.results import Results
 from joulefront.units import counted
 
@@ -11,16 +11,12 @@ TITLE = "Failures and skipped parts"
 
 
 def blocks(results: Results) -> Iterator[Block]:
-    failed, left_out = at_most(MOST_ROWS, results.failed, "cases with failures", "cases")
-    if failed:
+    if rows := [[words.case_name(c), words.failure(c), c["reason"] or ""] for c in results.failed]:
         yield f"Failed launches count towards no figure. {words.RETRY}"
-        yield from left_out
-        rows = [[words.case_name(c), words.failure(c), c["reason"] or ""] for c in failed]
-        yield Table(("Case", "Status", "Last reason"), rows)
+        headings = ("Case", "Status", "Last reason")
+        yield from first_rows(headings, rows, "cases with failures", "cases")
     if pending := results.pending:
         names = words.listed([words.case_name(case) for case in pending])
         yield f"{counted(len(pending), 'case')} not measured yet: {names}."
-    notes, left_out = at_most(MOST_ROWS, results.rows("notes"), "notes", "notes")
-    if notes:
-        yield from left_out
-        yield Table(("Kind", "What happened"), [[note["kind"], note["text"]] for note in notes])
+    notes = ([note["kind"], note["text"]] for note in results.rows("notes"))
+    yield from first_rows(("Kind", "What happened"), notes, "notes", "notes")

@@ -1,11 +1,13 @@
 """The kinds of node that the launches ran on, and what measured their energy."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from joulefront.energy.sensors.base import OK
 from joulefront.report import words
 from joulefront.report.blocks import MOST_ROWS, Block, Table, at_most
-from joulefront.report.results import Results, grouped
+from joulefront.report.results import Results
+from joulefront.store.rows import grouped
 from joulefront.units import counted
 
 Facts = dict[str, str]  # of one measuring job
@@ -14,13 +16,10 @@ _WORKING = f"{OK}: "
 
 
 def blocks(results: Results) -> Iterator[Block]:
-    known = (row for row in results.rows("provenance") if row["current"] and row["value"])
-    jobs = [
-        {row["name"]: row["value"] for row in rows}
-        for rows in grouped(known, lambda row: row["session_id"]).values()
-    ]
+    by_job = grouped(results.current_facts, lambda row: row["session_id"]).values()
+    jobs = [{row["name"]: row["value"] for row in rows} for rows in by_job]
     kinds = grouped(jobs, lambda job: (job.get("cpu_model"), job.get("gpu_models")))
-    shown, left_out = at_most(MOST_ROWS, list(kinds.values()), "kinds of node", "provenance")
+    shown, left_out = at_most(MOST_ROWS, kinds.values(), "kinds of node", "provenance")
     if not shown:
         return
     headings = "Processor", "One node", "GPUs", "Most nodes", "Energy sensors", "Idle power"
@@ -47,12 +46,12 @@ def _row(jobs: list[Facts]) -> list[str]:
     node = [counted(count[f"{noun}s"], noun) for noun in ("socket", "core") if f"{noun}s" in count]
     sizes = {"memory_bytes": "of memory", "last_level_cache_bytes": "of last-level cache"}
     node += [f"{words.format_bytes(count[n])} {what}" for n, what in sizes.items() if n in count]
-    cards = grouped(filter(None, job.get("gpu_models", "").split(", ")), str)
+    cards = Counter(filter(None, job.get("gpu_models", "").split(", ")))
     sensors = [name for name, state in _named(job, "sensor.").items() if state.startswith(_WORKING)]
     return [
         job.get("cpu_model", "unknown"),
         ", ".join(node),
-        ", ".join(f"{len(alike)} \N{MULTIPLICATION SIGN} {name}" for name, alike in cards.items()),
+        ", ".join(f"{n} \N{MULTIPLICATION SIGN} {name}" for name, n in cards.items()),
         f"{max(each.get('host', '').count(',') + 1 for each in jobs):,}",
         ", ".join(sensors) or "none on the node",
         ", ".join(f"{watts} W ({part})" for part, watts in _named(job, "idle_w.").items()),

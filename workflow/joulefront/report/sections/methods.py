@@ -9,7 +9,7 @@ from joulefront.stats.intervals import MIN_SAMPLES
 
 
 def blocks(results: Results) -> Iterator[Block]:
-    measured = [case for case in results.cases if case["energy_method"]]
+    measured = [case for case in results.rows("cases") if case["energy_method"]]
     if not measured:
         return
     yield (

@@ -5,28 +5,22 @@ from collections.abc import Iterator, Sequence
 from joulefront.cases.case import spelled
 from joulefront.report import drawing, words
 from joulefront.report.blocks import MOST_ROWS, Block, Cell, Subheading, Table, at_most
-from joulefront.report.results import Results, factors, grouped
+from joulefront.report.results import Results
 from joulefront.report.sections.offload_plot import rows_plot
-from joulefront.report.sections.offload_ratios import Comparison, energy_note, ratio_cell
+from joulefront.report.sections.offload_ratios import PortComparison, energy_note, ratio_cell
 from joulefront.report.sections.offload_samples import ENERGY, TIME, Sampled, quotient, sampled
 from joulefront.store.parquet import Row
+from joulefront.store.rows import factors, grouped
 from joulefront.units import three_digits
-from joulefront.workloads.offload.suite import (
-    CUDA,
-    MODEL_NAMES,
-    MODELS,
-    NAMES,
-    ONLY_COMPILED,
-    VERSIONS,
-    Variant,
-)
+from joulefront.workloads.offload import suite
+from joulefront.workloads.offload.suite import CUDA, MODEL_NAMES, NAMES, Variant
 
 _OWN_FACTORS = ("name", "model", "version", "size")
 _OPENACC_LEVELS = ("acc", "openacc")
 
 
 def blocks(results: Results) -> Iterator[Block]:
-    cases = results.cases
+    cases = results.rows("cases")
     if ours := [case for case in cases if _is_of_suite(case)]:
         yield from _suite(sampled(results, ours))
     if pairs := list(_ports([case for case in cases if not _is_of_suite(case)])):
@@ -56,7 +50,7 @@ def _suite(cases: list[Sampled]) -> Iterator[Block]:
     if not timed:
         yield "Nothing was timed on a GPU, so there is no ratio. The table tells what was verified."
     for setting, alike in _by_setting(timed).items():
-        yield from Comparison(alike, setting).blocks()
+        yield from PortComparison(alike, setting).blocks()
     yield from _versions(cases)
 
 
@@ -74,8 +68,8 @@ def _versions(cases: list[Sampled]) -> Iterator[Block]:
     names = [name for name in NAMES if any(variant.name == name for variant in found)]
     columns = {
         f"{version.capitalize()} {MODEL_NAMES[model]}": [Variant(n, model, version) for n in names]
-        for model in MODELS
-        for version in VERSIONS
+        for model in suite.MODELS
+        for version in suite.VERSIONS
     }
     lines = {variant: code_lines(variant) for column in columns.values() for variant in column}
     rows = [
@@ -102,11 +96,11 @@ def _versions(cases: list[Sampled]) -> Iterator[Block]:
 
 
 def _standing(cases: Sequence[Sampled]) -> str:
-    """Of one version, over its sizes."""
+    """How far one version was verified, over all its sizes."""
     measured = [one for one in cases if one.case["status"] != "pending"]
     if not measured:
         return "not run"
-    if all(ONLY_COMPILED in (one.case["reason"] or "") for one in measured):
+    if all(suite.ONLY_COMPILED in (one.case["reason"] or "") for one in measured):
         return "compiled, not run"
     if not all(one.is_sound for one in measured):
         return "not verified"

@@ -6,8 +6,9 @@ from functools import partial
 from matplotlib.axes import Axes
 
 from joulefront.report import drawing, words
-from joulefront.report.blocks import Plot, estimate_columns
+from joulefront.report.blocks import Plot
 from joulefront.stats.intervals import Estimate
+from joulefront.store.rows import figure_columns
 from joulefront.units import three_digits
 from joulefront.workloads.offload.suite import NAMES
 
@@ -20,11 +21,11 @@ MEAN: Line = ("geo. mean", "")
 def rows_plot(
     name: str, title: str, caption: str, axis: str, series: Series, quantity: str = "ratio"
 ) -> list[Plot]:
-    """No plot if there is nothing to show."""
+    """Return the plot, or none if there is nothing to show."""
     series = {label: figures for label, figures in series.items() if figures}
     data = [
         {"series": label, "benchmark": line[0], "kernel": line[1], "n": figure.n}
-        | estimate_columns(quantity, "", figure)
+        | figure_columns(quantity, "", figure)
         for label, figures in series.items()
         for line, figure in figures.items()
     ]
@@ -58,6 +59,9 @@ def _lines(series: Series) -> list[Line]:
 
 
 def _draw(axes: Axes, axis: str, series: Series, is_ratio: bool) -> None:
+    def text(x: Estimate) -> str:
+        return words.with_interval(x, three_digits) if is_ratio else f"{x.value:,.0f}"
+
     lines = _lines(series)
     benchmarks = [benchmark for benchmark, _ in lines]
     firsts = {benchmark: benchmarks.index(benchmark) for benchmark in benchmarks}
@@ -67,8 +71,7 @@ def _draw(axes: Axes, axis: str, series: Series, is_ratio: bool) -> None:
     for index, (label, figures) in enumerate(series.items()):
         shift = 0.7 * ((index + 0.5) / len(series) - 0.5)
         points = [(x, drawing.exact(lines.index(line) + shift)) for line, x in figures.items()]
-        form = (lambda x: words.with_interval(x, three_digits)) if is_ratio else _count
-        tips = [words.tip(_name(line), f"{label}: {form(x)}") for line, x in figures.items()]
+        tips = [words.tip(_name(line), f"{label}: {text(x)}") for line, x in figures.items()]
         drawing.marks(axes, points, tips, markersize=4, **drawing.SERIES[index])
         drawing.key(axes, label, markersize=5, **drawing.SERIES[index])
     drawing.rows(axes, list(map(_name, lines)))
@@ -81,7 +84,3 @@ def _draw(axes: Axes, axis: str, series: Series, is_ratio: bool) -> None:
     low, high = axes.get_xlim()
     axes.set_xlim(min(low, 0.9), max(high, 1.1))
     drawing.log_axis(axes, "x")
-
-
-def _count(figure: Estimate) -> str:
-    return f"{figure.value:,.0f}"

@@ -1,7 +1,6 @@
 """The suite's ratios between the models, and the gains within each, from launches on a GPU."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from joulefront.report import words
 from joulefront.report.blocks import Block, Cell, Plot, Subheading, Table, cell
@@ -9,27 +8,12 @@ from joulefront.report.sections.offload_plot import MEAN, Line, Series, rows_plo
 from joulefront.report.sections.offload_samples import ENERGY, Sampled, mean_of, quotient
 from joulefront.stats.intervals import Estimate
 from joulefront.units import format_duration, three_digits
-from joulefront.workloads.offload.suite import (
-    CUDA,
-    DEFAULT_SIZE,
-    MODEL_NAMES,
-    MODELS,
-    NAMES,
-    OPENACC,
-    OPTIMISED,
-    PLAIN,
-    SIZES,
-    TEN,
-    TRANSFER_OPTIMISATIONS,
-    VERSIONS,
-)
-
-if TYPE_CHECKING:
-    from joulefront.workloads.offload.algorithm import Optimisations
+from joulefront.workloads.offload import suite
+from joulefront.workloads.offload.suite import MODEL_NAMES, MODELS, OPTIMISED, PLAIN, TEN, VERSIONS
 
 _FIGURES = {"kernel_s": "Kernels", "transfer_s": "Transfers", "total_s": "Total", ENERGY: "Energy"}
 _AXIS = "Ratio, CUDA / OpenACC\n(below 1: OpenACC takes more)"
-_MEAN_CAPTION = "The geometric mean leaves out dslash."
+_ON_MEAN = "The geometric mean leaves out dslash."
 
 
 def ratio_cell(figure: Estimate | None) -> str | Cell:
@@ -53,7 +37,7 @@ def _with_mean(figures: dict[Line, Estimate | None]) -> dict[Line, Estimate]:
     return known | ({MEAN: mean_of(of_ten)} if len(of_ten) > 1 else {})
 
 
-class Comparison:
+class PortComparison:
     """Cases that differ only in benchmark, size, model and version."""
 
     def __init__(self, cases: list[Sampled], setting: str) -> None:
@@ -62,20 +46,17 @@ class Comparison:
         self._cases, self._setting = {}, setting
         for one in cases:
             name, model, version = (one.factors[key] for key in ("name", "model", "version"))
-            self._cases[name, one.factors.get("size", DEFAULT_SIZE), model, version] = one
+            self._cases[name, one.factors.get("size", suite.DEFAULT_SIZE), model, version] = one
             energies, passes = one.samples.get(ENERGY, {}), one.samples["passes"]
             energies.update({key: joules / passes[key] for key, joules in energies.items()})
-        self._names = [name for name in NAMES if any(key[0] == name for key in self._cases)]
-        self._sizes = [size for size in SIZES if any(key[1] == size for key in self._cases)]
+        self._names = [name for name in suite.NAMES if any(key[0] == name for key in self._cases)]
+        self._sizes = [size for size in suite.SIZES if any(key[1] == size for key in self._cases)]
         self._largest = self._sizes[-1]
-        self._kernels: dict[Line, Optimisations] = {
-            (name, kernel): optimisations
-            for name in self._names
-            for kernel, optimisations in algorithm(name).kernels.items()
-        }
+        self._kernels = {name: algorithm(name).kernels for name in self._names}
+        self._lines = [(name, kernel) for name in self._names for kernel in self._kernels[name]]
 
     def blocks(self) -> Iterator[Block]:
-        where = ", ".join(filter(None, [f"size {self._largest}", self._setting]))
+        where = words.joined(f"size {self._largest}", self._setting)
         yield Subheading(f"Ratios at {where}")
         yield (
             "Both models are timed by the host's clock, from each call until the GPU "
@@ -93,7 +74,7 @@ class Comparison:
         return self._cases.get((name, size or self._largest, model, version))
 
     def _ratio(self, name: str, version: str, figure: str, size: str = "") -> Estimate | None:
-        cuda, openacc = (self._case(name, model, version, size) for model in (CUDA, OPENACC))
+        cuda, openacc = (self._case(name, model, version, size) for model in MODELS)
         return quotient(cuda, openacc, figure)
 
     def _ratios(self, version: str, figure: str, size: str = "") -> dict[Line, Estimate]:
@@ -120,85 +101,63 @@ class Comparison:
         for line in columns[0]:
             ratios = [ratio_cell(column.get(line)) for column in columns]
             if line == MEAN:
-                count = sum(name in TEN for name, _ in columns[0])
-                rows.append(
-                    [Cell("geometric mean", f"of {count}, without dslash"), *ratios, "", ""]
-                )
+                basis = f"of {sum(name in TEN for name, _ in columns[0])}, without dslash"
+                rows.append([Cell("geometric mean", basis), *ratios, "", ""])
             else:
                 sides = (self._cases[line[0], self._largest, model, version] for model in MODELS)
                 rows.append([line[0], *ratios, *map(_side, sides)])
+        headings = [*(f"{heading}, ratio" for heading in _FIGURES.values()), *MODEL_NAMES.values()]
         if rows:
-            headings = [f"{heading}, ratio" for heading in _FIGURES.values()]
-            yield Table(
-                [f"{version.capitalize()} versions", *headings, *MODEL_NAMES.values()], rows
-            )
+            yield Table([f"{version.capitalize()} versions", *headings], rows)
 
     def _ratio_plots(self, where: str) -> Iterator[Block]:
-        yield from self._plot(
-            "kernels",
-            f"Ratio of each kernel's time, at {where}",
-            f"All launches of a kernel in one pass. {_MEAN_CAPTION}",
-            _AXIS,
-            {
-                version: _with_mean(
-                    {(n, k): self._ratio(n, version, f"kernel_s.{k}") for n, k in self._kernels}
-                )
-                for version in VERSIONS
-            },
-        )
+        series = {
+            v: _with_mean({(n, k): self._ratio(n, v, f"kernel_s.{k}") for n, k in self._lines})
+            for v in VERSIONS
+        }
+        title = f"Ratio of each kernel's time, at {where}"
+        caption = f"All launches of a kernel in one pass. {_ON_MEAN}"
+        yield from self._plot("kernels", title, caption, _AXIS, series)
         for version in VERSIONS:
-            yield from self._plot(
-                f"benchmarks {version}",
-                f"Ratios of the {version} versions, at {where}",
-                f"The total holds the kernels, the transfers and the host's work. {_MEAN_CAPTION}",
-                _AXIS,
-                {label.lower(): self._ratios(version, name) for name, label in _FIGURES.items()},
-            )
+            title = f"Ratios of the {version} versions, at {where}"
+            caption = f"The total holds the kernels, the transfers and the host's work. {_ON_MEAN}"
+            series = {text.lower(): self._ratios(version, name) for name, text in _FIGURES.items()}
+            yield from self._plot(f"benchmarks {version}", title, caption, _AXIS, series)
+
+    def _gain_rows(self) -> Iterator[list[str | Cell]]:
+        """A kernel's optimisations show in its own time, the others in the transfers' time."""
+        for name, kernels in self._kernels.items():
+            parts = {k: (f"kernel_s.{k}", made._asdict()) for k, made in kernels.items()}
+            parts["transfers"] = "transfer_s", suite.TRANSFER_OPTIMISATIONS
+            for part, (figure, made) in parts.items():
+                cells: list[str | Cell] = []
+                for model in MODELS:
+                    gain = self._gain(name, model, figure)
+                    cells += [", ".join(made[model]) if gain else "", ratio_cell(gain)]
+                if any(cells):
+                    yield [f"{name}, {part}", *cells]
 
     def _gains(self, where: str) -> Iterator[Block]:
-        """A kernel's optimisations show in its own time, the others in the transfers' time."""
-        rows: list[list[str | Cell]] = []
-        series: dict[str, dict[Line, Estimate]] = {label: {} for label in MODEL_NAMES.values()}
-        for name in self._names:
-            parts = {
-                k: (f"kernel_s.{k}", o._asdict())
-                for (n, k), o in self._kernels.items()
-                if n == name
-            }
-            for part, (figure, made) in (
-                parts | {"": ("transfer_s", TRANSFER_OPTIMISATIONS)}
-            ).items():
-                gains = {model: self._gain(name, model, figure) for model in MODELS}
-                row: list[str | Cell] = [f"{name}, {part or 'transfers'}"]
-                for model, gain in gains.items():
-                    row += [", ".join(made[model]), ratio_cell(gain)] if gain else ["", ""]
-                    if gain and part:
-                        series[MODEL_NAMES[model]][name, part] = gain
-                rows += [row] if any(gains.values()) else []
-        if not rows:
+        if not (rows := list(self._gain_rows())):
             return
         yield Subheading(f"Gains from optimising, at {where}")
         axis = "Ratio of times, plain / optimised\n(above 1: a gain)"
+        series = {
+            label: {(n, k): g for n, k in self._lines if (g := self._gain(n, m, f"kernel_s.{k}"))}
+            for m, label in MODEL_NAMES.items()
+        }
+        title = f"What optimising gained for each kernel, at {where}"
         caption = "The table of gains names the optimisations."
-        yield from self._plot(
-            "gains of kernels",
-            f"What optimising gained for each kernel, at {where}",
-            caption,
-            axis,
-            series,
-        )
-        yield from self._plot(
-            "gains of transfers",
-            f"What optimising gained for the transfers, at {where}",
-            "Pinned memory makes each copy faster, and a data region makes fewer copies.",
-            axis,
-            {
-                f"{MODEL_NAMES[model]}: {made}": _with_mean(
-                    {(name, ""): self._gain(name, model, "transfer_s") for name in self._names}
-                )
-                for model, (made,) in TRANSFER_OPTIMISATIONS.items()
-            },
-        )
+        yield from self._plot("gains of kernels", title, caption, axis, series)
+        series = {
+            f"{MODEL_NAMES[model]}: {made}": _with_mean(
+                {(name, ""): self._gain(name, model, "transfer_s") for name in self._names}
+            )
+            for model, (made,) in suite.TRANSFER_OPTIMISATIONS.items()
+        }
+        title = f"What optimising gained for the transfers, at {where}"
+        caption = "Pinned memory makes each copy faster, and a data region makes fewer copies."
+        yield from self._plot("gains of transfers", title, caption, axis, series)
         yield Table(["Part", "In CUDA", "Times as fast", "In OpenACC", "Times as fast"], rows)
 
     def _size_plots(self) -> Iterator[Block]:
@@ -208,16 +167,10 @@ class Comparison:
         yield Subheading(f"Ratios by data size {self._setting}".strip())
         version = OPTIMISED if any(key[3] == OPTIMISED for key in self._cases) else PLAIN
         for figure, what in (("kernel_s", "kernel"), ("total_s", "total")):
-            yield from self._plot(
-                f"{what} time by size",
-                f"Ratio of {what} time by data size: {version} versions {self._setting}".strip(),
-                f"On small data, the cost of a call decides. {_MEAN_CAPTION}",
-                _AXIS,
-                {
-                    self._size_label(size): self._ratios(version, figure, size)
-                    for size in self._sizes
-                },
-            )
+            title = f"Ratio of {what} time by data size: {version} versions {self._setting}".strip()
+            caption = f"On small data, the cost of a call decides. {_ON_MEAN}"
+            series = {self._size_label(s): self._ratios(version, figure, s) for s in self._sizes}
+            yield from self._plot(f"{what} time by size", title, caption, _AXIS, series)
 
     def _size_label(self, size: str) -> str:
         sizes = [one.median("data_bytes") for key, one in self._cases.items() if key[1] == size]

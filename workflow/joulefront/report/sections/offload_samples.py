@@ -2,21 +2,23 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from statistics import geometric_mean
 from typing import Any
 
-from joulefront.decision.columns import is_ranked
 from joulefront.energy.account import Energy
 from joulefront.energy.channel import MODELLED
 from joulefront.energy.totals import best, covers_gpu, totals
-from joulefront.report.results import Results, factors
+from joulefront.report.results import Results
 from joulefront.stats.intervals import Estimate, estimate, ratio
+from joulefront.store import schemas
 from joulefront.store.parquet import Row
+from joulefront.store.rows import columns, factors, grouped
 
-# Beside the metrics: of the region that the case is ranked on.
+# Two samples besides the metrics. They are those of the region that the case is ranked on.
 TIME, ENERGY = "time of the region", "energy of the region"
+_FIELDS = [name for name in schemas.ENERGY.names if name not in ("launch_id", "flags")]
 
 
 @dataclass
@@ -29,7 +31,7 @@ class Sampled:
 
     @property
     def is_sound(self) -> bool:
-        """A version that is wrong only now and then is not compared either."""
+        """Whether no launch failed. A version that is wrong at times is not compared."""
         return self.case["status"] == "ok" and not self.case["failures"]
 
     def median(self, name: str) -> float:
@@ -38,43 +40,34 @@ class Sampled:
 
 def sampled(results: Results, cases: Sequence[Row]) -> list[Sampled]:
     found = {case["case_id"]: Sampled(case, factors(case)) for case in cases}
-    launches = [
-        launch
-        for own in results.rows_by("launches", "case_id", list(found)).values()
-        for launch in filter(is_ranked, own)
-    ]
-    ids = [launch["launch_id"] for launch in launches]
-    metrics, energies = (results.rows_by(name, "launch_id", ids) for name in ("metrics", "energy"))
-    for launch in launches:
-        one, launch_id = found[launch["case_id"]], launch["launch_id"]
-        figures = {row["name"]: row["value"] for row in metrics.get(launch_id, [])}
-        rows = [row for row in energies.get(launch_id, []) if row["region"] == one.case["region"]]
-        for name, value in (figures | dict(_of_region(one, rows))).items():
-            one.samples[name][launch["session_id"], launch["round"]] = value
+    launches = results.ranked_launches[results.ranked_launches.case_id.isin(found)]
+    for row in results.ranked_metrics.merge(launches.launch_id).itertuples():
+        found[row.case_id].samples[row.name][row.session_id, row.round] = row.value
+    energies = results.frame("energy").merge(launches).to_dict("records")
+    for rows in grouped(energies, lambda row: row["launch_id"]).values():
+        _add_region(found[rows[0]["case_id"]], rows)
     return list(found.values())
 
 
-def _of_region(one: Sampled, rows: list[Row]) -> Iterator[tuple[str, float]]:
-    """An energy counts only if it was measured, and with the GPU in it."""
-    if not rows:
+def _add_region(one: Sampled, of_launch: list[Row]) -> None:
+    """Add a launch's time and energy. The energy counts if it was measured and includes the GPU."""
+    if not (rows := [row for row in of_launch if row["region"] == one.case["region"]]):
         return
-    yield TIME, max(row["time_s"] for row in rows)
+    round_ = rows[0]["session_id"], rows[0]["round"]
+    one.samples[TIME][round_] = max(row["time_s"] for row in rows)
     energies = [
-        Energy(
-            **{name: value for name, value in row.items() if name not in ("launch_id", "flags")},
-            flags=tuple(filter(None, (row["flags"] or "").split(","))),
-        )
+        Energy(**columns(row, *_FIELDS), flags=tuple(filter(None, (row["flags"] or "").split(","))))
         for row in rows
     ]
     total = best(totals(energies, {row.host for row in energies}), uses_gpu=True)
     if total and total.method != MODELLED and covers_gpu(total.boundary):
         one.energy_kinds.add((total.boundary, total.method))
         one.energy_flags.update(total.flags)
-        yield ENERGY, total.energy_j
+        one.samples[ENERGY][round_] = total.energy_j
 
 
 def quotient(above: Sampled | None, below: Sampled | None, name: str) -> Estimate | None:
-    """Within rounds where the two share enough of them. None if they cannot be compared."""
+    """The ratio of one figure between two cases, or None if they cannot be compared."""
     if not (above and below and above.is_sound and below.is_sound):
         return None
     if name == ENERGY and len(above.energy_kinds | below.energy_kinds) != 1:

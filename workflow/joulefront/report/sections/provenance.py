@@ -2,10 +2,8 @@
 
 from collections.abc import Iterator
 
-import pyarrow.compute as pc
-
 from joulefront.report import words
-from joulefront.report.blocks import MOST_ROWS, Block, Table, at_most
+from joulefront.report.blocks import Block, first_rows
 from joulefront.report.results import Results
 from joulefront.units import counted
 
@@ -13,30 +11,23 @@ _MOST_HOSTS = 4
 
 
 def blocks(results: Results) -> Iterator[Block]:
-    facts, left_out = at_most(MOST_ROWS, list(results.facts.items()), "facts", "provenance")
-    if not facts:
+    if not (facts := results.facts.items()):
         return
     yield (
         f"{_launches(results)}These are the facts as each measuring job recorded them. A fact has "
         "several values where the jobs differ."
     )
-    yield from left_out
-    rows = [
-        [name, words.listed([_shown(name, value) for value in values])] for name, values in facts
-    ]
-    yield Table(("Fact", "Value"), rows)
+    rows = ([name, words.listed([_shown(name, v) for v in values])] for name, values in facts)
+    yield from first_rows(("Fact", "Value"), rows, "facts", "provenance")
 
 
 def _launches(results: Results) -> str:
-    launches = results.table("launches").filter(
-        pc.field("current") & pc.field("started").is_valid()
-    )
-    if not launches.num_rows:
+    launches = results.frame("launches", "current", "started", "session_id")
+    launches = launches[launches.current & launches.started.notna()]
+    if launches.empty:
         return ""
-    ends = pc.min_max(launches["started"]).as_py()
-    first, last = (f"{ends[end]:%Y-%m-%d %H:%M}" for end in ("min", "max"))
-    jobs = counted(len(launches["session_id"].unique()), "job")
-    count = counted(launches.num_rows, "launch")
+    first, last = (f"{end:%Y-%m-%d %H:%M}" for end in launches.started.agg(["min", "max"]))
+    count, jobs = counted(len(launches), "launch"), counted(launches.session_id.nunique(), "job")
     return f"The study has {count} in {jobs}, from {first} to {last} UTC. "
 
 

@@ -1,8 +1,8 @@
 """Lattice QCD: rate, time and energy to solution, what limits scaling, and a prediction."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -18,16 +18,15 @@ from joulefront.report.blocks import (
     Table,
     at_most,
     cell,
-    columns,
-    estimate_columns,
     time_and_energy,
 )
-from joulefront.report.results import Results, cores, figure_of, grouped
+from joulefront.report.results import Results
 from joulefront.report.sections import qcd_prediction
-from joulefront.report.sections.qcd_model import Machine, Model, Unmeasured
+from joulefront.report.sections.qcd_model import MeasuredMachine, ScalingModel, model_of
 from joulefront.report.sections.scaling import speedup
 from joulefront.stats.intervals import Estimate
 from joulefront.store.parquet import Row
+from joulefront.store.rows import columns, cores, figure_columns, figure_of, grouped
 from joulefront.units import SECONDS, counted, three_digits
 
 # One rank has no surface, so only the sum of Dslash's two parts compares across layouts.
@@ -42,37 +41,30 @@ _PARTS = {
     "Python": ("python",),
 }
 _METRICS = r"gflops|halo_exchanges|face_site_bytes|global_sums|phase\..+"
-_HEADINGS = (
-    "Layout",
-    "Time to solution",
-    "Energy to solution",
-    "Gflop/s",
-    "Speed-up",
-    "Limit on scaling",
-)
+_TO_SOLUTION = ("Time to solution", "Energy to solution")
+_HEADINGS = ("Layout", *_TO_SOLUTION, "Gflop/s", "Speed-up", "Limit on scaling")
 _MOST_BARS = 16
 
 
-@dataclass(frozen=True)
-class _Run:
+class _QcdCase(NamedTuple):
     case: Row
     metrics: dict[str, Estimate]
 
     @property
     def has_phases(self) -> bool:
-        """A run on GPUs has none."""
+        """Whether its phases were timed, which they are not on GPUs."""
         return "phase.python" in self.metrics
 
     def core_s(self, part: str) -> float:
-        """With ideal scaling it would be the same on every layout."""
+        """A part's time on all cores. With ideal scaling it is the same on every layout."""
         figures = (self.metrics.get(f"phase.{phase}") for phase in _PARTS[part])
         return cores(self.case) * sum(figure.value for figure in figures if figure)
 
 
 def blocks(results: Results) -> Iterator[Block]:
     runs = [
-        _Run(case, metrics)
-        for case, metrics in results.metrics(_METRICS)
+        _QcdCase(case, metrics)
+        for case, metrics in results.medians(_METRICS)
         if "gflops" in metrics
         and metrics.keys() & {"phase.python", "global_sums"}
         and case["time_s"]
@@ -81,7 +73,7 @@ def blocks(results: Results) -> Iterator[Block]:
         return
     runs.sort(key=lambda run: (run.case["group"], cores(run.case), run.case["time_s"]))
     runs, left_out = at_most(MOST_ROWS, runs, "cases", "metrics")
-    series = grouped(runs, lambda run: ", ".join(filter(None, _identity(run.case))))
+    series = grouped(runs, lambda run: _series_name(run.case))
     yield (
         "Time and energy to solution are those of the timed work. Gflop/s are nominal flops, over "
         "all ranks. A speed-up is over the layout with the fewest cores, and the limit on scaling "
@@ -90,14 +82,14 @@ def blocks(results: Results) -> Iterator[Block]:
     with_phases = [name for name, alike in series.items() if alike[0].has_phases]
     drawn, undrawn = at_most(MOST_PLOTS // 2, with_phases, "works' figures", "metrics")
     yield from left_out + undrawn
-    models: dict[str, Model] = {}
-    try:
-        models = _models(results, {name: series[name][0] for name in drawn})
-    except Unmeasured as lacking:
-        yield f"A prediction for more ranks needs {lacking}."
+    models: dict[str, ScalingModel] = {}
+    if drawn and (machine := MeasuredMachine(results)).lacking:
+        yield f"A prediction for more ranks needs {machine.lacking}."
+    elif drawn:
+        models = {name: model for name in drawn if (model := model_of(machine, *series[name][0]))}
     if models:
         yield qcd_prediction.ASSUMPTIONS
-    if any(not model.machine.knows_the_network for model in models.values()):
+    if models and not machine.knows_the_network:
         yield qcd_prediction.NO_NETWORK
     for name, alike in series.items():
         yield Subheading(name)
@@ -108,27 +100,16 @@ def blocks(results: Results) -> Iterator[Block]:
             yield qcd_prediction.plot(name, models[name], [run.case for run in alike])
 
 
-def _models(results: Results, bases: dict[str, _Run]) -> dict[str, Model]:
-    if not bases:
-        return {}
-    machine = Machine(results)
-    return {
-        name: model
-        for name, base in bases.items()
-        if (model := qcd_prediction.model_of(machine, base.case, base.metrics))
-    }
-
-
-def _identity(case: Row) -> tuple[str, str, str]:
+def _series_name(case: Row) -> str:
     is_unsaid = case["gpus"] and "gpu" not in case["variant"]
-    return case["group"], case["variant"], "on GPUs" if is_unsaid else ""
+    return words.joined(case["group"], case["variant"], "on GPUs" if is_unsaid else "")
 
 
 def _layout(case: Row) -> str:
     return words.layout(case) + (f", {case['nodes']} nodes" if case["nodes"] > 1 else "")
 
 
-def _limit(base: _Run, run: _Run) -> Cell | str:
+def _limit(base: _QcdCase, run: _QcdCase) -> Cell | str:
     ideal, gained = cores(run.case) / cores(base.case), speedup(base.case, run.case)
     if ideal == 1 or not run.has_phases:
         return ""
@@ -141,7 +122,7 @@ def _limit(base: _Run, run: _Run) -> Cell | str:
     return Cell(part, f"{share:.0%} of the core-seconds gained{doubt}")
 
 
-def _row(base: _Run, run: _Run) -> list[str | Cell]:
+def _row(base: _QcdCase, run: _QcdCase) -> list[str | Cell]:
     case = run.case
     return [
         str(case["label"]),
@@ -152,7 +133,7 @@ def _row(base: _Run, run: _Run) -> list[str | Cell]:
     ]
 
 
-def _phases(name: str, runs: list[_Run]) -> Plot:
+def _phases(name: str, runs: list[_QcdCase]) -> Plot:
     base, widest = runs[0], max(runs, key=lambda run: cores(run.case))
     largest = max(_PARTS, key=base.core_s)
     caption = (
@@ -168,7 +149,7 @@ def _phases(name: str, runs: list[_Run]) -> Plot:
     phases = [f"phase.{phase}" for part in _PARTS.values() for phase in part]
     data = [
         columns(run.case, "group", "label", "nodes", "ranks", "threads", "n")
-        | estimate_columns("time", "_s", figure_of(run.case, "time", "_s"))
+        | figure_columns("time", "_s", figure_of(run.case, "time", "_s"))
         | {"gflops": run.metrics["gflops"].value}
         | {f"{p[6:]}_s": run.metrics[p].value if p in run.metrics else 0 for p in phases}
         for run in runs
@@ -182,7 +163,7 @@ def _phases(name: str, runs: list[_Run]) -> Plot:
     return Plot(f"qcd phases {name}", f"Phases: {name}", caption, data, draw, height)
 
 
-def _draw(axes: Axes, runs: list[_Run]) -> None:
+def _draw(axes: Axes, runs: list[_QcdCase]) -> None:
     is_long = cores(runs[0].case) * runs[0].case["time_s"] > SECONDS["h"]
     unit, seconds = ("hours", SECONDS["h"]) if is_long else ("seconds", 1)
     places, ends = np.arange(len(runs)), np.zeros(len(runs))

@@ -4,54 +4,47 @@ One case sets the speed of the kernels. Nothing is fitted to the others, so they
 """
 
 import math
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from joulefront.report.results import Results, cores
+from joulefront.report.results import Results
+from joulefront.report.sections.roofline import READ, ceilings
+from joulefront.stats.intervals import Estimate
 from joulefront.store.parquet import Row
-from joulefront.workloads.qcd.lattice import Extents, rank_grid
+from joulefront.store.rows import cores
+from joulefront.workloads.qcd.lattice import Extents, parse_lattice, rank_grid
+from joulefront.workloads.qcd.phases import COMPUTING, REST
 
 _MICROSECOND = 1e-6
 
 
-class Unmeasured(Exception):
-    """What the study lacks for a prediction."""
+class _Collective:
+    """The latencies of one collective in one case, from metrics named latency.OPERATION.BYTES."""
 
-
-@dataclass(frozen=True)
-class Latencies:
-    """Of one collective in one case: seconds by the message's bytes."""
-
-    case: Row
-    seconds: dict[int, float]
+    def __init__(self, case: Row, latencies: dict[str, Estimate]) -> None:
+        seconds = {int(n.split(".")[2]): us.value * _MICROSECOND for n, us in latencies.items()}
+        self.case, (self.sizes, self.seconds) = case, zip(*sorted(seconds.items()), strict=True)
 
     def at(self, size: float) -> float:
-        """Beyond the largest message, at its bandwidth."""
-        sizes = sorted(self.seconds)
-        within = float(np.interp(size, sizes, [self.seconds[each] for each in sizes]))
-        return within * max(1, size / sizes[-1])
+        """The seconds for a message. Beyond the largest that was measured, its bandwidth holds."""
+        return float(np.interp(size, self.sizes, self.seconds) * max(1, size / self.sizes[-1]))
 
 
-def _latencies(results: Results, operation: str) -> list[Latencies]:
-    return [
-        Latencies(
-            case, {int(name.split(".")[2]): us.value * _MICROSECOND for name, us in found.items()}
-        )
-        for case, found in results.metrics(rf"latency\.{operation}\.[1-9][0-9]*")
-        if case["ranks"] > 1 and not case["gpus"]
-    ]
+def _latencies(results: Results, operation: str) -> list[_Collective]:
+    found = results.medians(rf"latency\.{operation}\.[1-9][0-9]*")
+    return [_Collective(case, own) for case, own in found if case["ranks"] > 1 and not case["gpus"]]
 
 
-class Machine:
+class MeasuredMachine:
+    """The study's bandwidths and latencies. `lacking` says what else a prediction needs."""
+
     def __init__(self, results: Results) -> None:
-        self._read_gbs: dict[int, float] = {0: 0}
-        for case, found in results.metrics("read_gbs"):
-            if case["nodes"] == 1 and not case["gpus"]:
-                known = self._read_gbs.get(cores(case), 0)
-                self._read_gbs[cores(case)] = max(known, found["read_gbs"].value)
-        self._broadcasts = [each for each in _latencies(results, "bcast") if len(each.seconds) > 1]
+        roofs = ceilings(results).items()
+        self._read_gbs = {0: 0.0} | {n: roof[READ].value for n, roof in roofs if READ in roof}
+        self._broadcasts = [each for each in _latencies(results, "bcast") if len(each.sizes) > 1]
         self._sums = _latencies(results, "allreduce")
         needed = {
             "the benchmark `ceilings`": len(self._read_gbs) > 1,
@@ -59,8 +52,7 @@ class Machine:
                 self._broadcasts and self._sums
             ),
         }
-        if lacking := [what for what, is_there in needed.items() if not is_there]:
-            raise Unmeasured(", and ".join(lacking))
+        self.lacking = ", and ".join(what for what, is_there in needed.items() if not is_there)
 
     @property
     def knows_the_network(self) -> bool:
@@ -68,13 +60,13 @@ class Machine:
         return all(any(each.case["nodes"] > 1 for each in kind) for kind in kinds)
 
     def read_gbs(self, cores: float) -> float:
-        """Of one node. More cores than were measured add nothing."""
+        """One node's read bandwidth. More cores than were measured add nothing."""
         counts = sorted(self._read_gbs)
         return float(np.interp(cores, counts, [self._read_gbs[count] for count in counts]))
 
     @staticmethod
-    def _nearest(measured: list[Latencies], ranks: int, nodes: int) -> Latencies:
-        def distance(each: Latencies) -> tuple[bool, float, float]:
+    def _nearest(measured: list[_Collective], ranks: int, nodes: int) -> _Collective:
+        def distance(each: _Collective) -> tuple[bool, float, float]:
             other_medium = (each.case["nodes"] > 1) != (nodes > 1)
             return other_medium, abs(math.log(each.case["ranks"] / ranks)), each.at(0)
 
@@ -91,7 +83,7 @@ class Machine:
 
 
 class Prediction(NamedTuple):
-    """Seconds."""
+    """The seconds that each part takes."""
 
     kernels: float
     halos: float
@@ -100,8 +92,8 @@ class Prediction(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Model:
-    machine: Machine
+class ScalingModel:
+    machine: MeasuredMachine
     base: Row
     lattice: Extents
     kernels_s: float  # of the base case, as is the next
@@ -124,3 +116,16 @@ class Model:
             self.sums * machine.sum_s(ranks, nodes),
             self.python_s,
         )
+
+
+def model_of(
+    machine: MeasuredMachine, base: Row, metrics: dict[str, Estimate]
+) -> ScalingModel | None:
+    lattice = re.search(r"--lattice (\d+x\d+x\d+x\d+)", base["command"] or "")
+    counts = ("halo_exchanges", "face_site_bytes", "global_sums")
+    if base["gpus"] or not lattice or not all(name in metrics for name in counts):
+        return None
+    phases = {name.removeprefix("phase."): figure.value for name, figure in metrics.items()}
+    times_s = sum(phases.get(name, 0) for name in COMPUTING), phases.get(REST, 0)
+    work = (metrics[name].value for name in counts)
+    return ScalingModel(machine, base, parse_lattice(lattice[1]), *times_s, *work)

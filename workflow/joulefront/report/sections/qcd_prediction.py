@@ -1,21 +1,18 @@
 """The QCD model's prediction to 4,096 ranks, beside the measured points that test it."""
 
 import math
-import re
 from contextlib import suppress
+from functools import partial
 
 from matplotlib.axes import Axes
 
 from joulefront.errors import BadInput
 from joulefront.report import drawing, recommendation, words
-from joulefront.report.blocks import Plot, columns, estimate_columns
-from joulefront.report.results import cores, figure_of
-from joulefront.report.sections.qcd_model import Machine, Model, Prediction
-from joulefront.stats.intervals import Estimate
+from joulefront.report.blocks import Plot
+from joulefront.report.sections.qcd_model import Prediction, ScalingModel
 from joulefront.store.parquet import Row
+from joulefront.store.rows import columns, cores, figure_columns, figure_of
 from joulefront.units import counted, format_duration
-from joulefront.workloads.qcd.lattice import parse_lattice
-from joulefront.workloads.qcd.phases import COMPUTING, REST
 
 MOST_RANKS = 4096
 _TRUSTED_MISS = 0.25
@@ -33,23 +30,8 @@ NO_NETWORK = (
 )
 
 
-def model_of(machine: Machine, base: Row, metrics: dict[str, Estimate]) -> Model | None:
-    lattice = re.search(r"--lattice (\d+x\d+x\d+x\d+)", base["command"] or "")
-    counts = ("halo_exchanges", "face_site_bytes", "global_sums")
-    if base["gpus"] or not lattice or not all(name in metrics for name in counts):
-        return None
-
-    def seconds(*phases: str) -> float:
-        return sum(metrics[name].value for p in phases if (name := f"phase.{p}") in metrics)
-
-    work = (metrics[name].value for name in counts)
-    return Model(
-        machine, base, parse_lattice(lattice[1]), seconds(*COMPUTING), seconds(REST), *work
-    )
-
-
-def _curve(model: Model) -> dict[int, tuple[int, Prediction]]:
-    """Nodes and prediction by ranks, each with the base's threads, on full nodes."""
+def _curve(model: ScalingModel) -> dict[int, tuple[int, Prediction]]:
+    """The nodes and the prediction for each count of ranks, with the base case's threads."""
     base, curve = model.base, {}
     per_node = base["cores_per_node"] or cores(base) // base["nodes"]
     for ranks in sorted({base["ranks"], *(2**n for n in range(MOST_RANKS.bit_length()))}):
@@ -60,7 +42,7 @@ def _curve(model: Model) -> dict[int, tuple[int, Prediction]]:
     return curve
 
 
-def _verdict(model: Model, cases: list[Row], predicted: list[Prediction]) -> str:
+def _verdict(model: ScalingModel, cases: list[Row], predicted: list[Prediction]) -> str:
     misses = [
         (sum(seconds) / case["time_s"] - 1, case["label"])
         for case, seconds in zip(cases, predicted, strict=True)
@@ -77,7 +59,7 @@ def _verdict(model: Model, cases: list[Row], predicted: list[Prediction]) -> str
     return text if abs(miss) <= _TRUSTED_MISS else f"{text} So do not rely on it here."
 
 
-def plot(name: str, model: Model, cases: list[Row]) -> Plot:
+def plot(name: str, model: ScalingModel, cases: list[Row]) -> Plot:
     curve, threads = _curve(model), model.base["threads"]
     at_cases = [model.predict(case["nodes"], case["ranks"], case["threads"]) for case in cases]
     most = max(curve)
@@ -101,7 +83,7 @@ def plot(name: str, model: Model, cases: list[Row]) -> Plot:
         {"kind": "measured"}
         | columns(case, "nodes", "ranks", "threads")
         | predicted(seconds)
-        | estimate_columns("time", "_s", figure_of(case, "time", "_s"))
+        | figure_columns("time", "_s", figure_of(case, "time", "_s"))
         for case, seconds in zip(cases, at_cases, strict=True)
     ] + [
         {"kind": "prediction", "nodes": nodes, "ranks": ranks, "threads": threads}
@@ -110,13 +92,9 @@ def plot(name: str, model: Model, cases: list[Row]) -> Plot:
     ]
     by_cores = {ranks * threads: seconds for ranks, (_, seconds) in curve.items()}
     each = f" of {threads} threads" if threads > 1 else ""
-    return Plot(
-        f"qcd prediction {name}",
-        f"Prediction to {counted(most, 'rank')}{each}: {name}",
-        " ".join(filter(None, caption)),
-        data,
-        lambda axes: _draw(axes, by_cores, cases),
-    )
+    title = f"Prediction to {counted(most, 'rank')}{each}: {name}"
+    draw = partial(_draw, curve=by_cores, cases=cases)
+    return Plot(f"qcd prediction {name}", title, " ".join(filter(None, caption)), data, draw)
 
 
 def _draw(axes: Axes, curve: dict[int, Prediction], cases: list[Row]) -> None:
@@ -125,8 +103,7 @@ def _draw(axes: Axes, curve: dict[int, Prediction], cases: list[Row]) -> None:
     times = [drawing.scaled(figure_of(case, "time", "_s"), size) for case in cases]
     points = [(drawing.exact(cores(case)), time) for case, time in zip(cases, times, strict=True)]
     tips = [words.tip(case["label"], f"Time: {recommendation.time(case)}") for case in cases]
-    drawing.marks(axes, points, tips, marker="o", color=drawing.INK)
-    drawing.key(axes, "measured", marker="o", color=drawing.INK)
+    drawing.marks(axes, points, tips, label="measured", marker="o", color=drawing.INK)
     axes.plot(list(curve), [s / size for s in totals], "--", color=drawing.INK)
     drawing.key(axes, "predicted time", linestyle="--", color=drawing.INK)
     for (part, label), style in zip(_PARTS.items(), drawing.SERIES, strict=False):

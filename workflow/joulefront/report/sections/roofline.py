@@ -1,42 +1,47 @@
 """Kernels under the measured ceilings of one node."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 
 from matplotlib.axes import Axes
 
 from joulefront.report import drawing, words
-from joulefront.report.blocks import MOST_PLOTS, Block, Plot, at_most, estimate_columns
-from joulefront.report.results import Results, cores, grouped
+from joulefront.report.blocks import MOST_PLOTS, Block, Plot, at_most
+from joulefront.report.results import Results
 from joulefront.stats.intervals import Estimate
 from joulefront.store.parquet import Row
+from joulefront.store.rows import cores, figure_columns, grouped
 from joulefront.units import counted, three_digits
 
-_READ = "read_gbs"
+READ = "read_gbs"
 _PEAKS = {"peak_double_gflops": ("double", "-"), "peak_single_gflops": ("single", "--")}
 _NEAR_CACHE = 4  # STREAM's rule: an array is out of the cache only from four times its size
 
 Roof = dict[str, Estimate]
 
 
-@dataclass(frozen=True)
 class _Kernel:
-    case: Row
-    intensity: Estimate
-    gflops: Estimate  # of one node, as are the next two
-    cores: int
-    working_set_bytes: float | None
-    near_cache: bool | None
+    """A case as a point of the roofline. Its rate, cores and working set are those of one node."""
+
+    def __init__(self, case: Row, metrics: dict[str, Estimate], cache_bytes: int | None) -> None:
+        nodes, held = case["nodes"], metrics.get("working_set_bytes")
+        self.case, self.cores = case, cores(case) // nodes
+        self.intensity = metrics["flop_per_byte"]
+        self.gflops = drawing.scaled(metrics["gflops"], nodes)
+        self.working_set_bytes = size = held.value / nodes if held else None
+        self.near_cache = size < _NEAR_CACHE * cache_bytes if size and cache_bytes else None
 
 
 def blocks(results: Results) -> Iterator[Block]:
-    roofs, cache_bytes = _roofs(results), _cache_bytes(results)
+    roofs = {n: roof for n, roof in ceilings(results).items() if READ in roof and len(roof) > 1}
+    sizes = results.facts.get("last_level_cache_bytes", [])
+    cache_bytes = max((int(size) for size in sizes if size.isdecimal()), default=None)
     found = [
         (case, metrics)
-        for case, metrics in results.metrics("gflops|flop_per_byte|working_set_bytes")
+        for case, metrics in results.medians("gflops|flop_per_byte|working_set_bytes")
         if all(name in metrics and metrics[name].value > 0 for name in ("gflops", "flop_per_byte"))
     ]
-    kernels = [_kernel(case, metrics, cache_bytes) for case, metrics in found if not case["gpus"]]
+    kernels = [_Kernel(case, metrics, cache_bytes) for case, metrics in found if not case["gpus"]]
     if not roofs:
         if kernels:
             yield "A roofline needs the machine's ceilings: add the benchmark `ceilings`."
@@ -59,39 +64,21 @@ def blocks(results: Results) -> Iterator[Block]:
         yield _plot(threads, roofs[threads], under.get(threads, []), cache_bytes)
 
 
-def _roofs(results: Results) -> dict[int, Roof]:
+def ceilings(results: Results) -> dict[int, Roof]:
     """For each thread count, the highest median of each ceiling, from whichever case has it."""
     roofs: dict[int, Roof] = {}
-    for case, metrics in results.metrics("|".join([_READ, *_PEAKS])):
+    for case, metrics in results.medians("|".join([READ, *_PEAKS])):
         if case["nodes"] == 1 and not case["gpus"]:
             roof = roofs.setdefault(cores(case), {})
             for name, figure in metrics.items():
                 if figure.value > (roof[name].value if name in roof else 0):
                     roof[name] = figure
-    return {threads: roof for threads, roof in roofs.items() if _READ in roof and len(roof) > 1}
-
-
-def _cache_bytes(results: Results) -> int | None:
-    sizes = results.facts.get("last_level_cache_bytes", [])
-    return max((int(size) for size in sizes if size.isdecimal()), default=None)
-
-
-def _kernel(case: Row, metrics: dict[str, Estimate], cache_bytes: int | None) -> _Kernel:
-    nodes, held = case["nodes"], metrics.get("working_set_bytes")
-    size = held.value / nodes if held else None
-    return _Kernel(
-        case=case,
-        intensity=metrics["flop_per_byte"],
-        gflops=drawing.scaled(metrics["gflops"], nodes),
-        cores=cores(case) // nodes,
-        working_set_bytes=size,
-        near_cache=size < _NEAR_CACHE * cache_bytes if size and cache_bytes else None,
-    )
+    return roofs
 
 
 def _share(kernel: _Kernel, roof: Roof) -> float:
-    """Of the memory roof at its intensity."""
-    return kernel.gflops.value / (kernel.intensity.value * roof[_READ].value)
+    """The share of the memory roof that the kernel reaches at its intensity."""
+    return kernel.gflops.value / (kernel.intensity.value * roof[READ].value)
 
 
 def _span(shares: list[float]) -> str:
@@ -102,15 +89,15 @@ def _caption(roof: Roof, kernels: list[_Kernel], cache_bytes: int | None) -> str
     if not kernels:
         return "The ceilings alone: no case on these cores reports gflops and flop_per_byte."
     peak = max(roof[name].value for name in _PEAKS if name in roof)
-    sloped = [k for k in kernels if k.intensity.value * roof[_READ].value < peak]
-    flat = [k for k in kernels if k.intensity.value * roof[_READ].value >= peak]
+    sloped = [k for k in kernels if k.intensity.value * roof[READ].value < peak]
+    flat = [k for k in kernels if k.intensity.value * roof[READ].value >= peak]
     reached = {
         "the memory roof": [_share(kernel, roof) for kernel in sloped],
         "the highest peak": [kernel.gflops.value / peak for kernel in flat],
     }
     parts = [f"{_span(shares)} of {name}" for name, shares in reached.items() if shares]
     text = f"The kernels reach {', or '.join(parts)}. {words.bars(k.gflops for k in kernels)}"
-    if roof[_READ].low:
+    if roof[READ].low:
         text += " The grey bands are those of the roofs."
     if cache_bytes and any(kernel.near_cache for kernel in kernels):
         text += (
@@ -127,32 +114,24 @@ def _caption(roof: Roof, kernels: list[_Kernel], cache_bytes: int | None) -> str
 
 
 def _plot(threads: int, roof: Roof, kernels: list[_Kernel], cache_bytes: int | None) -> Plot:
-    groups = list(grouped(kernels, lambda kernel: kernel.case["group"]).items())
+    groups = grouped(kernels, lambda kernel: kernel.case["group"]).items()
     shown, left_out = at_most(len(drawing.SERIES), groups, "groups", "metrics")
-    ceilings = [
+    data = [
         {"kind": "ceiling", "label": name, "cores_per_node": threads, "n": figure.n}
-        | estimate_columns("read" if name == _READ else "rate", _unit(name), figure)
+        | figure_columns(*(("read", "_gbs") if name == READ else ("rate", "_gflops")), figure)
         for name, figure in roof.items()
     ]
-    points = [
+    data += [
         {"kind": "kernel", "label": words.case_name(kernel.case), "cores_per_node": kernel.cores}
         | {"n": kernel.gflops.n, "flop_per_byte": kernel.intensity.value}
-        | estimate_columns("rate", "_gflops", kernel.gflops)
+        | figure_columns("rate", "_gflops", kernel.gflops)
         | {"share_of_memory_roof": _share(kernel, roof)}
         | {"working_set_bytes": kernel.working_set_bytes, "near_cache": kernel.near_cache}
         for kernel in kernels
     ]
-    return Plot(
-        f"roofline {counted(threads, 'thread')}",
-        f"Roofline of one node on {counted(threads, 'thread')}",
-        " ".join([_caption(roof, kernels, cache_bytes), *left_out]),
-        ceilings + points,
-        lambda axes: _draw(axes, roof, dict(shown)),
-    )
-
-
-def _unit(metric: str) -> str:
-    return metric[metric.rindex("_") :]
+    caption = " ".join([_caption(roof, kernels, cache_bytes), *left_out])
+    width, draw = counted(threads, "thread"), partial(_draw, roof=roof, groups=dict(shown))
+    return Plot(f"roofline {width}", f"Roofline of one node on {width}", caption, data, draw)
 
 
 def _tip(kernel: _Kernel, roof: Roof) -> str:
@@ -165,7 +144,7 @@ def _tip(kernel: _Kernel, roof: Roof) -> str:
 
 def _draw(axes: Axes, roof: Roof, groups: dict[str, list[_Kernel]]) -> None:
     kernels = [kernel for alike in groups.values() for kernel in alike]
-    ridges = [roof[name].value / roof[_READ].value for name in _PEAKS if name in roof]
+    ridges = [roof[name].value / roof[READ].value for name in _PEAKS if name in roof]
     spanned = [*ridges, *(kernel.intensity.value for kernel in kernels)]
     left, right = min(min(spanned) / 2, min(ridges) / 8), max(spanned) * 3
     _draw_roof(axes, roof, left, right)
@@ -186,14 +165,12 @@ def _draw(axes: Axes, roof: Roof, groups: dict[str, list[_Kernel]]) -> None:
 
 
 def _draw_roof(axes: Axes, roof: Roof, left: float, right: float) -> None:
-    read = roof[_READ]
+    read, bandwidth = roof[READ], f"{three_digits(roof[READ].value)} GB/s"
     for name, (precision, dashes) in _PEAKS.items():
         if not (peak := roof.get(name)):
             continue
         xs = [left, peak.value / read.value, right]
-        label = (
-            f"{three_digits(read.value)} GB/s, {three_digits(peak.value)} Gflop/s in {precision}"
-        )
+        label = f"{bandwidth}, {three_digits(peak.value)} Gflop/s in {precision}"
         ys = [left * read.value, peak.value, peak.value]
         axes.plot(xs, ys, dashes, color=drawing.INK, linewidth=1.2, label=label)
         if read.low and read.high and peak.low and peak.high:

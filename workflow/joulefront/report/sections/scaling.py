@@ -1,16 +1,17 @@
 """Strong scaling: the speed-up of a fixed work over its case with the fewest cores."""
 
 from collections.abc import Iterator
-from operator import itemgetter
+from functools import partial
 
 from matplotlib.axes import Axes
 
 from joulefront.decision.columns import by_round
 from joulefront.report import drawing, recommendation, words
-from joulefront.report.blocks import MOST_PLOTS, Block, Plot, at_most, columns, estimate_columns
-from joulefront.report.results import Results, cores, factors, figure_of, grouped
+from joulefront.report.blocks import MOST_PLOTS, Block, Plot, at_most
+from joulefront.report.results import Results
 from joulefront.stats.intervals import Estimate, ratio
 from joulefront.store.parquet import Row
+from joulefront.store.rows import columns, cores, factors, figure_columns, figure_of, grouped
 from joulefront.units import counted, format_duration
 
 _MOST_TAGS = 8
@@ -37,7 +38,7 @@ def blocks(results: Results) -> Iterator[Block]:
 
 
 def _is_untuned(case: Row) -> bool:
-    """Of many settings of the MPI, one would be the fastest by luck."""
+    """Tried settings of the MPI are left out, since one of many would be the fastest by luck."""
     return "tuning" not in factors(case)
 
 
@@ -61,12 +62,8 @@ def _plot(cases: list[Row]) -> Plot:
     base = cases[0]
     widest = next(case for case in cases if _width(case) == _width(cases[-1]))
     speedups = {case["case_id"]: speedup(base, case) for case in cases}
-    series, left_out = at_most(
-        len(drawing.SERIES),
-        list(grouped(cases, itemgetter("variant")).items()),
-        "variants",
-        "cases",
-    )
+    variants = grouped(cases, lambda case: case["variant"]).items()
+    series, left_out = at_most(len(drawing.SERIES), variants, "variants", "cases")
 
     def efficiency(case: Row) -> float:
         return speedups[case["case_id"]].value * _width(base) / _width(case)
@@ -82,19 +79,15 @@ def _plot(cases: list[Row]) -> Plot:
     data = [
         columns(case, "group", "label", "variant", "nodes", "ranks", "threads", "n")
         | {"cores": cores(case), "gpus": case["ranks"] * case["gpus"], "is_base": case is base}
-        | estimate_columns("time", "_s", figure_of(case, "time", "_s"))
-        | estimate_columns("speedup", "", speedups[case["case_id"]])
+        | figure_columns("time", "_s", figure_of(case, "time", "_s"))
+        | figure_columns("speedup", "", speedups[case["case_id"]])
         | {"efficiency": efficiency(case)}
         for case in cases
     ]
     where = " on GPUs" if base["gpus"] else ""
-    return Plot(
-        f"scaling {base['group']}{where}",
-        f"Strong scaling{where}: {base['group']}",
-        " ".join([caption, *left_out]),
-        data,
-        lambda axes: _draw(axes, base, dict(series), speedups),
-    )
+    name, title = f"scaling {base['group']}{where}", f"Strong scaling{where}: {base['group']}"
+    draw = partial(_draw, base=base, series=dict(series), speedups=speedups)
+    return Plot(name, title, " ".join([caption, *left_out]), data, draw)
 
 
 def _draw(
@@ -103,15 +96,12 @@ def _draw(
     def places(cases: list[Row]) -> list[tuple[Estimate, Estimate]]:
         return [(drawing.exact(across[c["case_id"]]), speedups[c["case_id"]]) for c in cases]
 
-    def tips(cases: list[Row]) -> list[str]:
-        gains = (words.with_interval(speedups[case["case_id"]], "{:,.2f}".format) for case in cases)
-        return [
-            words.tip(case["label"], f"Speed-up: {'1, the base' if case is base else gain}")
-            for case, gain in zip(cases, gains, strict=True)
-        ]
+    def tip(case: Row) -> str:
+        gain = words.with_interval(speedups[case["case_id"]], "{:,.2f}".format)
+        return words.tip(case["label"], f"Speed-up: {'1, the base' if case is base else gain}")
 
     counts = sorted({_width(case) for cases in series.values() for case in cases})
-    # On one line, the bars of a width's layouts could not be told apart.
+    # Layouts of equal width are set a little apart, so that their bars do not overlap.
     step = (counts[-1] / counts[0]) ** _SIDESTEP
     across = {
         case["case_id"]: width * step ** min(index, _MOST_SIDESTEPS)
@@ -128,8 +118,8 @@ def _draw(
         fastest = [alike[0] for alike in by_cores]
         slower = [case for alike in by_cores for case in alike[1:]]
         has_slower |= bool(slower)
-        drawing.marks(axes, places(slower), tips(slower), markerfacecolor="white", **style)
-        drawing.marks(axes, places(fastest), tips(fastest), linestyle="-", **style)
+        drawing.marks(axes, places(slower), [*map(tip, slower)], markerfacecolor="white", **style)
+        drawing.marks(axes, places(fastest), [*map(tip, fastest)], linestyle="-", **style)
         drawing.key(axes, name or "measured", linestyle="-", **style)
         if len(series) == 1 and len(cases) <= _MOST_TAGS:
             for case, (x, y) in zip(cases, places(cases), strict=True):

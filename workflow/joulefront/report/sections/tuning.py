@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from joulefront.report import words
 from joulefront.report.blocks import MOST_PLOTS, Block, Cell, Subheading, Table, at_most
 from joulefront.report.ratios import ratio_cell, ratio_plot
-from joulefront.report.results import Results, grouped
+from joulefront.report.results import Results
 from joulefront.store.parquet import Row
+from joulefront.store.rows import grouped
 from joulefront.tables.tuning import why_none_won
 from joulefront.units import counted
 
@@ -14,7 +15,7 @@ from joulefront.units import counted
 def blocks(results: Results) -> Iterator[Block]:
     if not results.has("tuning"):
         return
-    trials = list(grouped(results.rows("tuning"), lambda row: row["default_id"]).values())
+    trials = grouped(results.rows("tuning"), lambda row: row["default_id"]).values()
     shown, left_out = at_most(MOST_PLOTS, trials, "tuned cases", "tuning")
     for rows in shown:
         rows.sort(key=lambda row: row["ratio"] or float("inf"))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -9,7 +10,6 @@ from matplotlib.axes import Axes
 from joulefront.decision.columns import by_round, interval
 from joulefront.report import drawing, words
 from joulefront.report.blocks import (
-    MOST_PLOTS,
     MOST_ROWS,
     Block,
     Cell,
@@ -17,12 +17,12 @@ from joulefront.report.blocks import (
     Table,
     at_most,
     cell,
-    columns,
-    estimate_columns,
+    first_plots,
 )
-from joulefront.report.results import Results, factors, figure_of, grouped
+from joulefront.report.results import Results
 from joulefront.stats.intervals import Estimate, ratio
 from joulefront.store.parquet import Row
+from joulefront.store.rows import columns, factors, figure_columns, figure_of, grouped
 
 _BASELINES = ("stock", "spin")
 _MODELLED = " Modelled energy follows from it and is no separate evidence; it cannot judge dvfs."
@@ -31,8 +31,8 @@ _PERCENT = "{:+.1f}%".format
 
 
 @dataclass(frozen=True)
-class Effect:
-    """In per cent of the baseline."""
+class _Effect:
+    """What a policy changes, in per cent of the baseline."""
 
     case: Row
     baseline: Row
@@ -41,9 +41,12 @@ class Effect:
     energy_saved: Estimate | None
 
 
+Saving = tuple[_Effect, Estimate | None]
+
+
 def blocks(results: Results) -> Iterator[Block]:
     ranked = (case for cases in results.ranked_groups.values() for case in cases)
-    alike = grouped((case for case in ranked if _policy(case)), _all_but_the_policy)
+    alike = grouped(filter(_policy, ranked), _all_but_the_policy)
     effects = [effect for cases in alike.values() for effect in _effects(cases)]
     shown, left_out = at_most(MOST_ROWS, effects, "policies", "cases")
     if not shown:
@@ -55,12 +58,8 @@ def blocks(results: Results) -> Iterator[Block]:
     yield from left_out
     headings = ("Program", "Case", "Against", "Slowdown", "CPU time saved", "Energy saved")
     yield Table(headings, [_row(effect) for effect in shown])
-    by_program = grouped(shown, lambda effect: effect.case["program"]).items()
-    programs, left_out = at_most(MOST_PLOTS, list(by_program), "programs", "cases")
-    yield from left_out
-    for program, own in programs:
-        if drawn := [effect for effect in own if effect.cpu_saved]:
-            yield _plot(program, drawn)
+    drawn = grouped((each for each in shown if each.cpu_saved), lambda each: each.case["program"])
+    yield from first_plots(starmap(_plot, drawn.items()), "programs", "cases")
 
 
 def _policy(case: Row) -> str:
@@ -71,19 +70,15 @@ def _all_but_the_policy(case: Row) -> str:
     return str([case["group"], factors(case) | {"wait": ""}])
 
 
-def _effects(cases: list[Row]) -> Iterator[Effect]:
+def _effects(cases: list[Row]) -> Iterator[_Effect]:
     baseline = next((case for name in _BASELINES for case in cases if _policy(case) == name), None)
+    if not baseline:
+        return
     for case in cases:
-        if (
-            baseline
-            and case is not baseline
-            and (slowdown := _change(case, baseline, "times_s", 1))
-        ):
-            is_blind = words.is_modelled(case) and _policy(case) == "dvfs"
-            energy = None if is_blind else _change(case, baseline, "energies_j", -1)
-            yield Effect(
-                case, baseline, slowdown, _change(case, baseline, "cpu_times_s", -1), energy
-            )
+        if case is not baseline and (slowdown := _change(case, baseline, "times_s", 1)):
+            cpu, energy = (_change(case, baseline, c, -1) for c in ("cpu_times_s", "energies_j"))
+            is_unknown = words.is_modelled(case) and _policy(case) == "dvfs"
+            yield _Effect(case, baseline, slowdown, cpu, None if is_unknown else energy)
 
 
 def _change(case: Row, baseline: Row, column: str, sign: int) -> Estimate | None:
@@ -95,7 +90,7 @@ def _change(case: Row, baseline: Row, column: str, sign: int) -> Estimate | None
     return figure_of(percent | {"n": found.n}, "change")
 
 
-def _row(effect: Effect) -> list[str | Cell]:
+def _row(effect: _Effect) -> list[str | Cell]:
     mark = words.energy_mark(effect.case)
     return [
         effect.case["group"],
@@ -107,17 +102,14 @@ def _row(effect: Effect) -> list[str | Cell]:
     ]
 
 
-def _plot(program: str, effects: list[Effect]) -> Plot:
-    unknown = dict.fromkeys(estimate_columns("energy_saved", "_percent", effects[0].slowdown))
+def _plot(program: str, effects: list[_Effect]) -> Plot:
     data = [
         columns(effect.case, "group", "label", "n", "energy_method")
         | {"policy": _policy(effect.case), "baseline": _policy(effect.baseline)}
-        | estimate_columns("slowdown", "_percent", effect.slowdown)
-        | estimate_columns("cpu_saved", "_percent", cpu)
-        | (estimate_columns("energy_saved", "_percent", energy) if energy else unknown)
+        | figure_columns("slowdown", "_percent", effect.slowdown)
+        | figure_columns("cpu_saved", "_percent", effect.cpu_saved)
+        | figure_columns("energy_saved", "_percent", effect.energy_saved)
         for effect in effects
-        for cpu, energy in [(effect.cpu_saved, effect.energy_saved)]
-        if cpu
     ]
     caption = (
         "A good policy lies high and near the vertical line: it saves much and costs no time. Each "
@@ -128,15 +120,15 @@ def _plot(program: str, effects: list[Effect]) -> Plot:
     return Plot(f"waiting {program}", title, caption, data, lambda axes: _draw(axes, effects))
 
 
-def _draw(axes: Axes, effects: list[Effect]) -> None:
+def _draw(axes: Axes, effects: list[_Effect]) -> None:
     axes.axvline(0, color=drawing.GREY, linewidth=1)
     axes.axhline(0, color=drawing.GREY, linewidth=1)
     by_policy = grouped(effects, lambda effect: _policy(effect.case))
-    for (policy, own), style in zip(by_policy.items(), drawing.SERIES, strict=False):
-        _marks(axes, policy, "CPU time", [(e, e.cpu_saved) for e in own], style)
+    for own, style in zip(by_policy.values(), drawing.SERIES, strict=False):
+        _marks(axes, "CPU time", [(e, e.cpu_saved) for e in own], style)
         for noun, alike in grouped(own, lambda effect: words.energy_noun(effect.case)).items():
             hollow = style | {"markerfacecolor": "white"}
-            _marks(axes, policy, noun, [(e, e.energy_saved) for e in alike], hollow)
+            _marks(axes, noun, [(e, e.energy_saved) for e in alike], hollow)
     if len(effects) <= _MOST_TAGS and len({words.layout(e.case) for e in effects}) > 1:
         for effect in effects:
             if saved := effect.cpu_saved:
@@ -145,13 +137,7 @@ def _draw(axes: Axes, effects: list[Effect]) -> None:
     axes.set(xlabel="Slowdown (%)", ylabel="CPU time or energy saved (%)")
 
 
-def _marks(
-    axes: Axes,
-    policy: str,
-    what: str,
-    savings: list[tuple[Effect, Estimate | None]],
-    style: dict[str, Any],
-) -> None:
+def _marks(axes: Axes, what: str, savings: list[Saving], style: dict[str, Any]) -> None:
     if not (known := [(effect, saved) for effect, saved in savings if saved]):
         return
     tips = [
@@ -162,5 +148,5 @@ def _marks(
         )
         for effect, saved in known
     ]
-    drawing.marks(axes, [(effect.slowdown, saved) for effect, saved in known], tips, **style)
-    drawing.key(axes, f"{policy}: {what}", **style)
+    points = [(effect.slowdown, saved) for effect, saved in known]
+    drawing.marks(axes, points, tips, label=f"{_policy(known[0][0].case)}: {what}", **style)

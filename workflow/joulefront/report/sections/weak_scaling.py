@@ -1,15 +1,17 @@
 """Weak scaling: how much of its speed a program keeps as work and ranks grow together."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from matplotlib.axes import Axes
 
 from joulefront.report import drawing, recommendation, words
-from joulefront.report.blocks import MOST_PLOTS, Block, Plot, at_most, columns, estimate_columns
-from joulefront.report.results import Results, figure_of, grouped
+from joulefront.report.blocks import Block, Plot, at_most, first_plots
+from joulefront.report.results import Results
 from joulefront.report.sections.scaling import speedup
 from joulefront.stats.intervals import Estimate
 from joulefront.store.parquet import Row
+from joulefront.store.rows import columns, figure_columns, figure_of, grouped
 from joulefront.units import counted
 
 _SHARE = "{:.0%}".format
@@ -18,28 +20,25 @@ Curve = list[tuple[Row, Estimate]]
 
 
 def blocks(results: Results) -> Iterator[Block]:
-    measured = (case for case in results.cases if case["weak_series"] and case["time_s"])
+    measured = (case for case in results.rows("cases") if case["weak_series"] and case["time_s"])
     curves = grouped(measured, lambda case: (case["weak_series"], _curve_name(case))).values()
     with_a_base = (case for curve in curves if len(curve) > 1 for case in curve)
-    series = list(grouped(with_a_base, lambda case: case["weak_series"]).values())
-    shown, left_out = at_most(MOST_PLOTS, series, "series", "cases")
-    if shown:
+    if series := grouped(with_a_base, lambda case: case["weak_series"]).values():
         yield (
             "The work grows with the ranks, so ideally the time stays the same. Efficiency is the "
             "smallest layout's time over each layout's."
         )
-        yield from left_out
-        yield from map(_plot, shown)
+        yield from first_plots(map(_plot, series), "series", "cases")
 
 
 def _curve_name(case: Row) -> str:
     gpus = counted(case["gpus"], "GPU") if case["gpus"] else ""
-    return ", ".join(filter(None, [counted(case["threads"], "thread"), gpus, case["variant"]]))
+    return words.joined(counted(case["threads"], "thread"), gpus, case["variant"])
 
 
 def _plot(cases: list[Row]) -> Plot:
     alike = grouped(sorted(cases, key=lambda case: case["ranks"]), _curve_name)
-    named, left_out = at_most(len(drawing.SERIES), list(alike.items()), "variants", "cases")
+    named, left_out = at_most(len(drawing.SERIES), alike.items(), "variants", "cases")
     curves = {name: [(case, speedup(each[0], case)) for case in each] for name, each in named}
     first = next(iter(curves.values()))
     (base, _), (widest, kept) = first[0], first[-1]
@@ -50,19 +49,14 @@ def _plot(cases: list[Row]) -> Plot:
     )
     data = [
         columns(case, "group", "label", "nodes", "ranks", "threads", "n")
-        | estimate_columns("time", "_s", figure_of(case, "time", "_s"))
-        | estimate_columns("efficiency", "", efficiency)
+        | figure_columns("time", "_s", figure_of(case, "time", "_s"))
+        | figure_columns("efficiency", "", efficiency)
         for curve in curves.values()
         for case, efficiency in curve
     ]
-    name = base["weak_series"]
-    return Plot(
-        f"weak scaling {name}",
-        f"Weak scaling, from {name}",
-        " ".join([caption, *left_out]),
-        data,
-        lambda axes: _draw(axes, curves),
-    )
+    name, caption = base["weak_series"], " ".join([caption, *left_out])
+    draw = partial(_draw, curves=curves)
+    return Plot(f"weak scaling {name}", f"Weak scaling, from {name}", caption, data, draw)
 
 
 def _draw(axes: Axes, curves: dict[str, Curve]) -> None:
@@ -74,8 +68,7 @@ def _draw(axes: Axes, curves: dict[str, Curve]) -> None:
             words.tip(words.case_name(case), f"Efficiency: {words.with_interval(kept, _SHARE)}")
             for case, kept in curve
         ]
-        drawing.marks(axes, places, tips, linestyle="-", **style)
-        drawing.key(axes, name, linestyle="-", **style)
+        drawing.marks(axes, places, tips, label=name, linestyle="-", **style)
     axes.margins(0.1)
     axes.set(xlabel="Ranks", ylabel="Efficiency (ratio)", ylim=(0, max(1.1, axes.get_ylim()[1])))
     drawing.log_axis(axes, "x", sorted({case["ranks"] for c in curves.values() for case, _ in c}))

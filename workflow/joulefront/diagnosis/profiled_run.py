@@ -25,7 +25,7 @@ class RankTimes:
 
     @property
     def wall_s(self) -> float:
-        """From MPI_Init to MPI_Finalize, where they were seen."""
+        """Its time from MPI_Init to MPI_Finalize if they were seen, or else its whole time."""
         return (self.mpi or self.seen).wall_s
 
     @property
@@ -42,13 +42,13 @@ class RankTimes:
 
     @property
     def queued_s(self) -> float:
-        """Of its mean thread, without the share of that which falls before MPI_Init."""
+        """How long its mean thread waited for a CPU, less the share that lies before MPI_Init."""
         whole_s = fmean([thread.queued_s or 0 for thread in self.busy] or [0])
         return whole_s * min(self.wall_s / self.seen.wall_s, 1)
 
     @property
     def blocked_s(self) -> float:
-        """Neither running nor ready to run: asleep, or waiting for a device."""
+        """The time in which it slept or waited for a device, and did not want a CPU."""
         threads = self.seen.threads
         in_turn_s = sum(wanted_s(thread) for thread in threads if thread.is_main)
         active_s = max(in_turn_s, self.seen.cpu_s / self.team, *map(wanted_s, threads))
@@ -57,12 +57,12 @@ class RankTimes:
 
     @property
     def unseen_cpu_s(self) -> float:
-        """Before MPI_Init and after MPI_Finalize."""
+        """Its CPU time before MPI_Init and after MPI_Finalize."""
         return self.seen.cpu_s - self.mpi.cpu_s if self.mpi else 0.0
 
     @property
     def has_regions(self) -> bool:
-        """Whether OpenMP's regions tell its threads' work. Else their CPU time must."""
+        """Whether OpenMP's regions tell its threads' work. Otherwise their CPU time is used."""
         return bool(self.seen.regions) and not self.seen.has_tasks
 
     @property
@@ -73,7 +73,7 @@ class RankTimes:
 
     @cached_property
     def _alone_s(self) -> float:
-        """Outside MPI, with only its first thread at work."""
+        """Its time outside MPI in which only its first thread worked."""
         others = [thread for thread in self.seen.threads if not thread.is_main]
         if self.has_regions:  # a library may run threads of its own between the regions
             helping_s = sum(thread.cpu_s for thread in others if not thread.work_s)
@@ -86,7 +86,7 @@ class RankTimes:
 
     @cached_property
     def useful_s(self) -> float:
-        """Summed over its threads."""
+        """Its time of useful work, summed over its threads."""
         if self.has_regions:
             between_s = max(self.outside_s - self.seen.parallel_s, 0)
             threads = self.seen.threads
@@ -97,7 +97,7 @@ class RankTimes:
 
     @property
     def idle_s(self) -> float:
-        """Outside MPI, of its mean thread."""
+        """How long its mean thread was idle outside MPI."""
         return self.outside_s - self.useful_s / self.team
 
     @property
@@ -106,7 +106,7 @@ class RankTimes:
         return min(self._alone_s * (1 - 1 / self.team), self.idle_s)
 
 
-class Run:
+class ProfiledRun:
     def __init__(self, evaluated: EvaluatedLaunch) -> None:
         assert evaluated.launch.profile
         self.launch = evaluated.launch
@@ -129,7 +129,7 @@ class Run:
         self.cores = team * len(self.ranks)
 
     def demand(self, threads: list[Thread]) -> float:
-        """How many want a CPU at a time in the span. Their times include the program's start."""
+        """How many of the threads want a CPU at a time, leaving out the program's start."""
         whole_s = sum(rank.seen.cpu_s for rank in self.ranks)
         unseen = sum(rank.unseen_cpu_s for rank in self.ranks) / whole_s if whole_s else 0.0
         return sum(map(wanted_s, threads)) * (1 - unseen) / self.span_s
@@ -145,6 +145,6 @@ class Run:
 
     @property
     def stolen_s(self) -> float:
-        """From the mean CPU, by a hypervisor, during the span."""
+        """The time that a hypervisor took from the mean CPU of the worst-hit node."""
         most_s = max(node.stolen_s / sum(map(len, node.cores)) for node in self.profile.nodes)
         return most_s * self.span_s / self.launch.time_s

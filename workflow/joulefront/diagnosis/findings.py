@@ -1,0 +1,52 @@
+"""What a check of a program can find, and the advice that follows from a fault."""
+
+from dataclasses import dataclass
+from statistics import median
+
+from joulefront.search.trials import Change
+
+OK, WARNING, FAULT, NOT_ASSESSED = "ok", "warning", "fault", "not assessed"
+UNEXAMINED = "binding and waits"  # the check that only a case without a usable profile has
+TIME, CPU_TIME, CORES = "time", "CPU time", "cores"
+LEAST_LOSS = 0.1  # of the program's time, in every profiled launch
+FREQUENT_S = 100e-6  # calls or regions closer than this are too fine-grained
+
+
+@dataclass(frozen=True)
+class Gain:
+    """A share of a whole launch: the median of the profiled ones, and their range."""
+
+    value: float
+    least: float
+    most: float
+    of: str = TIME
+
+    @classmethod
+    def among(cls, shares: list[float], of: str = TIME) -> "Gain":
+        return cls(median(shares), min(shares), max(shares), of)
+
+
+@dataclass(frozen=True)
+class Advice:
+    finding: str  # a fixed name, for programs
+    title: str
+    action: str
+    gain: Gain | None
+    change: Change | None = None
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: str
+    text: str
+    advice: Advice | None = None  # of a fault, whose text is its evidence
+
+
+def fault(name: str, evidence: str, advice: Advice) -> Check:
+    return Check(name, FAULT, evidence, advice)
+
+
+def unused(name: str, count: int, title: str, action: str) -> Check:
+    advice = Advice(f"unused_{name}", title, action, Gain.among([1 - 1 / count], CORES))
+    return fault(name, f"The program uses no {'MPI' if name == 'ranks' else name}.", advice)
