@@ -20,6 +20,7 @@ from scripts.reference import TABLES, models_in
 
 PINNED = Path(__file__).resolve().parents[1] / "tests/promises/public.txt"
 PYTHON = (
+    "joulefront.read_results",
     "joulefront.files.workflow_home",
     "joulefront.energy.marks.region",
     "joulefront.lowpower.read_profile",
@@ -72,6 +73,7 @@ def names() -> set[str]:
         *_keys(Study, "config "),
         *_keys(Site, "site "),
         *(f"column {table}.{c.name} {c.type}" for table, schema in TABLES.items() for c in schema),
+        *(f"python joulefront.read_results().{name}" for name in [*TABLES, "graph"]),
         *(name for path in PYTHON for name in _python(path)),
     }
 

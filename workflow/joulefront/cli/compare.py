@@ -44,7 +44,7 @@ def compare(
         "changes": found.changes,
         "compared": len(found.rows) - len(unknown),
         "unknown": unknown,
-        "unmatched_cases": found.unmatched,
+        "unmatched_cases": len(before.cases.keys() ^ after.cases.keys()),
         "drift": found.drift,
         "provenance": found.provenance,
     }

@@ -36,10 +36,8 @@ def hides_waits(run: ProfiledRun) -> bool:
 
 def efficiencies(subject: ProfiledCase, run: ProfiledRun) -> dict[str, float]:
     """The efficiencies that are known for one launch, by their columns' names."""
-    if hides_waits(run) or subject.is_crowded:
-        return {}
     outside_s = run.mean_outside_s * len(run.ranks)
-    if not outside_s:
+    if hides_waits(run) or subject.is_crowded or not outside_s:
         return {}
     found = {"parallel": run.useful_s / (run.cores * run.span_s)}
     if run.has_mpi:

@@ -14,16 +14,14 @@ FREQUENT_S = 100e-6  # calls or regions closer than this are too fine-grained
 
 @dataclass(frozen=True)
 class Gain:
-    """A share of a whole launch: the median of the profiled ones, and their range."""
+    """What a cure can save, as a share of each whole profiled launch."""
 
-    value: float
-    least: float
-    most: float
+    shares: list[float]
     of: str = TIME
 
-    @classmethod
-    def among(cls, shares: list[float], of: str = TIME) -> "Gain":
-        return cls(median(shares), min(shares), max(shares), of)
+    @property
+    def value(self) -> float:
+        return median(self.shares)
 
 
 @dataclass(frozen=True)
@@ -48,5 +46,5 @@ def fault(name: str, evidence: str, advice: Advice) -> Check:
 
 
 def unused(name: str, count: int, title: str, action: str) -> Check:
-    advice = Advice(f"unused_{name}", title, action, Gain.among([1 - 1 / count], CORES))
+    advice = Advice(f"unused_{name}", title, action, Gain([1 - 1 / count], CORES))
     return fault(name, f"The program uses no {'MPI' if name == 'ranks' else name}.", advice)

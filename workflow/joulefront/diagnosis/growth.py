@@ -25,11 +25,10 @@ def checks(subject: ProfiledCase) -> Iterator[Check]:
         lambda run: run.useful_s / run.cores * (1 - scalings[run]) * (scalings[run] < _ACCEPTABLE),
         own_fault=True,
     )
-    if subject.case.layout.cpus_per_node > len(subject.typical.profile.nodes[0].cores):
-        yield Check("computation scaling", OK, f"{text} Hardware threads share their cores.")
-        return
-    if not gain:
-        yield Check("computation scaling", OK, text)
+    uses_smt = subject.case.layout.cpus_per_node > len(subject.typical.profile.nodes[0].cores)
+    if uses_smt or not gain:
+        smt = " Hardware threads share their cores." if uses_smt else ""
+        yield Check("computation scaling", OK, text + smt)
         return
     title = "A serial section that every core repeats, or cores that slow each other"
     action = (

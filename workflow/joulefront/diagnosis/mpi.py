@@ -1,6 +1,5 @@
 """What MPI costs a program."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from statistics import fmean, median
 
@@ -28,10 +27,9 @@ def _communicating_s(run: ProfiledRun) -> float:
 
 
 def _main_call(run: ProfiledRun) -> str:
-    times_s: dict[str, float] = defaultdict(float)
-    times_s["Finalize"] = sum(run.span_s - rank.wall_s for rank in run.ranks)
+    times_s = {"Finalize": sum(run.span_s - rank.wall_s for rank in run.ranks)}
     for call in run.calls:
-        times_s[call.name] += call.time_s or 0
+        times_s[call.name] = times_s.get(call.name, 0) + (call.time_s or 0)
     return f"MPI_{max(times_s, key=times_s.__getitem__)}"
 
 
@@ -113,7 +111,7 @@ def _spinning(subject: ProfiledCase) -> Iterator[Check]:
     if subject.case.wait not in ("lowpower", "dvfs") and min(shares) > findings.LEAST_LOSS:
         title = "Waiting ranks keep their cores busy"
         action = "Let them sleep, with `knobs: {wait: [lowpower]}` or `joulefront lowpower`."
-        gain, change = Gain.among(shares, findings.CPU_TIME), Change(wait="lowpower")
+        gain, change = Gain(shares, findings.CPU_TIME), Change(wait="lowpower")
         text = f"Long waits in MPI use {median(shares):.0%} of the CPU time."
         yield fault("waiting", text, Advice("spinning", title, action, gain, change))
 
@@ -153,7 +151,7 @@ def _around_mpi(subject: ProfiledCase) -> Check:
         return Check("start and end", WARNING if works_outside_mpi(run.launch) else OK, text)
     title = "A serial section before MPI_Init or after MPI_Finalize"
     action = "Share that work out, or move it to a job of its own on one core."
-    return fault("start and end", text, Advice("serial_section", title, action, Gain.among(shares)))
+    return fault("start and end", text, Advice("serial_section", title, action, Gain(shares)))
 
 
 def checks(subject: ProfiledCase) -> Iterator[Check]:

@@ -68,4 +68,4 @@ class ProfiledCase:
         for run in self.runs:
             if lost_s(run) - own_fault * (run.queued_s + run.stolen_s) < LEAST_LOSS * run.span_s:
                 return None
-        return Gain.among([min(lost_s(run), run.span_s) / run.launch.time_s for run in self.runs])
+        return Gain([min(lost_s(run), run.span_s) / run.launch.time_s for run in self.runs])

@@ -29,6 +29,10 @@ def _about(diagnosis: Diagnosis, subject: ProfiledCase) -> Row:
     return {"group": diagnosis.group, "case_id": case.case_id, "label": case.label}
 
 
+def _ranged(name: str, values: list[float]) -> Row:
+    return {name: median(values), f"{name}_least": min(values), f"{name}_most": max(values)}
+
+
 def _outcome(plan: Plan, trial: Trial, evidence: Mapping[str, Evidence], gain_of: str) -> Row:
     def by_round(launches: list[EvaluatedLaunch]) -> dict[tuple[str, int], float]:
         figure = attrgetter("cpu_s" if gain_of == CPU_TIME else "launch.time_s")
@@ -55,8 +59,7 @@ def _advice(plan: Plan, item: Finding, evidence: Mapping[str, Evidence]) -> Row:
     row: Row = {"level": item.level, "finding": advice.finding, "title": advice.title}
     row |= {"evidence": item.check.text, "action": advice.action, "n": len(item.subject.runs)}
     if gain := advice.gain:
-        row |= {"gain": gain.value, "gain_least": gain.least, "gain_most": gain.most}
-        row["gain_of"] = gain.of
+        row |= _ranged("gain", gain.shares) | {"gain_of": gain.of}
     if trial := item.trial:
         launch_s = plan.history.launch_s.get(trial.case.case_id)
         row["command"] = plan.target.to_paste(trial.sides[1], launch_s)
@@ -78,8 +81,7 @@ def _efficiencies(subject: ProfiledCase) -> Row:
     figures = [efficiencies(subject, run) for run in subject.runs]
     row: Row = {"launch_id": subject.typical.launch.launch_id, "n": len(figures)}
     for name in figures[0]:
-        values = [each[name] for each in figures if name in each]
-        row |= {name: median(values), f"{name}_least": min(values), f"{name}_most": max(values)}
+        row |= _ranged(name, [each[name] for each in figures if name in each])
     at = core.position(subject)
     if subject.case.layout.threads > 1:
         row["thread_source"] = "regions" if subject.typical.slowest.has_regions else "cpu_time"

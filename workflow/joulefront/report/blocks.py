@@ -23,10 +23,13 @@ class Cell(NamedTuple):
     remark: str
 
 
+Cells = Sequence[str | Cell]
+
+
 @dataclass(frozen=True)
 class Table:
     headings: Sequence[str]
-    rows: Sequence[Sequence[str | Cell]]
+    rows: Sequence[Cells]
 
     @property
     def filled(self) -> list[int]:
@@ -83,11 +86,12 @@ def at_most(
 
 
 def first_rows(
-    headings: Sequence[str], rows: Iterable[Sequence[str | Cell]], what: str, table: str
+    headings: Sequence[str], rows: Iterable[Cells], what: str, table: str, note_last: bool = False
 ) -> list[Block]:
-    """A table of the first rows, below a paragraph on any others. No rows give no table."""
+    """A table of the first rows, and a paragraph on any others. No rows give no table."""
     shown, left_out = at_most(MOST_ROWS, rows, what, table)
-    return [*left_out, Table(headings, shown)] if shown else []
+    grid = [Table(headings, shown)] if shown else []
+    return [*grid, *left_out] if note_last else [*left_out, *grid]
 
 
 def first_plots(plots: Iterable[Plot], what: str, table: str) -> list[Block]:

@@ -15,12 +15,8 @@ _COLOURS = {
 }
 
 
-def _percent(ratio: float) -> str:
-    return f"{ratio - 1:+.1%}"
-
-
 def ratio_cell(row: Row) -> str | Cell:
-    return cell(figure_of(row, "ratio"), _percent) if row["ratio"] else ""
+    return cell(figure_of(row, "ratio"), lambda r: f"{r - 1:+.1%}") if row["ratio"] else ""
 
 
 def ratio_plot(name: str, title: str, axis: str, named: list[tuple[str, Row]]) -> Plot:

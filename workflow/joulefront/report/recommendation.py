@@ -97,8 +97,7 @@ def whole_command(row: Row) -> str:
     """The whole command's time and energy, or nothing if those are the ranked figures."""
     if row["region"] == WHOLE_LAUNCH or not row["launch_time_s"]:
         return ""
-    energy_j = words.marked(format_energy(row["launch_energy_j"]), row)
-    return f"{format_duration(row['launch_time_s'])} and {energy_j}"
+    return words.time_and_energy(row, "launch_time_s", "launch_energy_j")
 
 
 def _idle(row: Row) -> str:

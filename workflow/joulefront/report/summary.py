@@ -8,7 +8,7 @@ from joulefront.report import recommendation, words
 from joulefront.report.results import Results
 from joulefront.store.parquet import Row
 from joulefront.store.rows import figure_of
-from joulefront.units import counted, format_duration, format_energy
+from joulefront.units import counted, format_energy
 
 MOST_LINES = 10
 _LONGEST = 400
@@ -18,7 +18,9 @@ def summarise(results: Path) -> str:
     study = Results(results)
     rows = study.rows("recommendations")
     bags = bag_outcomes(study)
-    head = list(_choice(rows[0])) if rows else []
+    head = list(_choice(rows[0], in_full=True)) if rows else []
+    for warning in recommendation.warnings(rows[0])[:1] if rows else ():
+        head.append("  " + words.one_line(warning, _LONGEST))
     if not (rows or bags):
         head = ["No recommendation: no ranked case has a usable result."]
     head += [
@@ -31,7 +33,7 @@ def summarise(results: Path) -> str:
 
     # What is left goes to bags and other groups, then to their commands, then to more failures.
     room = MOST_LINES - len([*head, *basis, "Report", *retry, *failures[:1]])
-    others = [[line] for line in bags] + [list(_other_choice(row)) for row in rows[1:]]
+    others = [[line] for line in bags] + [list(_choice(row, in_full=False)) for row in rows[1:]]
     middle = [line for lines in others for line in lines]
     if len(middle) > room:
         middle = [lines[0] for lines in others[:room]]
@@ -44,44 +46,32 @@ def bag_outcomes(study: Results) -> list[str]:
     lines = [wording.summary(row) for row in study.rows("bags")]
     for row in study.rows("schedules"):
         if row["recommended"]:
-            energy = words.marked(format_energy(row["energy_j"]), row)
-            figures = f"{format_duration(row['makespan_s'])} and {energy}"
+            figures = words.time_and_energy(row, "makespan_s")
             work = f" of {row['group']}" if row["group"] and row["group"] != row["bag"] else ""
             lines.append(f"Bag {row['bag']}{work}, simulated: {row['label']}; {figures}.")
     return [words.one_line(line, _LONGEST) for line in lines]
 
 
-def _choice(row: Row) -> Iterator[str]:
+def _choice(row: Row, in_full: bool) -> Iterator[str]:
+    """The lines for one group. Only the first group is given in full."""
+    group, label = words.one_line(row["group"]), words.one_line(row["label"] or "")
     if not row["case_id"]:
-        yield _remedy(row)
-    else:
-        within = f", within {row['limits']}" if row["limits"] else ""
-        within = "" if recommendation.is_risky(row) else within
-        label = words.one_line(row["label"])
-        yield f"{words.one_line(row['group'])}: run with {label}{within} [{_standing(row)}]"
+        remedy = words.one_line(row["remedy"], _LONGEST)
+        yield f"{group}: nothing is within {row['limits']}; {remedy}."
+        return
+    if in_full:
+        is_within = row["limits"] and not recommendation.is_risky(row)
+        within = f", within {row['limits']}" if is_within else ""
+        yield f"{group}: run with {label}{within} [{_standing(row)}]"
         whole = recommendation.whole_command(row)
         energy = words.with_interval(figure_of(row, "energy", "_j"), format_energy)
         figures = f"{recommendation.time(row)} and {words.marked(energy, row)}"
         yield f"  {figures}; with start-up, {whole}" if whole else f"  {figures}"
         yield "  " + words.one_line(" ".join(recommendation.comparison_parts(row)), _LONGEST)
-        yield _command(row)
-    for warning in recommendation.warnings(row)[:1]:
-        yield "  " + words.one_line(warning, _LONGEST)
-
-
-def _other_choice(row: Row) -> Iterator[str]:
-    if not row["case_id"]:
-        yield _remedy(row)
-        return
-    energy = words.marked(format_energy(row["energy_j"]), row)
-    figures = f"{words.one_line(row['label'])}, {format_duration(row['time_s'])} and {energy}"
-    yield f"{words.one_line(row['group'])}: {figures} [{_standing(row)}]"
-    yield _command(row)
-
-
-def _remedy(row: Row) -> str:
-    remedy = words.one_line(row["remedy"], _LONGEST)
-    return f"{words.one_line(row['group'])}: nothing is within {row['limits']}; {remedy}."
+    else:
+        yield f"{group}: {label}, {words.time_and_energy(row)} [{_standing(row)}]"
+    command = row["command"].strip()
+    yield "  The script to paste is in the report." if "\n" in command else f"  {command}"
 
 
 def _standing(row: Row) -> str:
@@ -90,11 +80,6 @@ def _standing(row: Row) -> str:
     if recommendation.is_risky(row):
         doubts += f", {words.percent(row['risk'])} risk of missing {row['limits']}"
     return f"{row['confirmation']}{ties}{doubts}"
-
-
-def _command(row: Row) -> str:
-    command = row["command"].strip()
-    return "  The script to paste is in the report." if "\n" in command else f"  {command}"
 
 
 def _basis(rows: list[Row]) -> str:

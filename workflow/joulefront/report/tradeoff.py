@@ -89,11 +89,9 @@ def draw(axes: Axes, points: Sequence[TradeoffPoint], limits: Row, names: tuple[
             drawing.key(axes, "on the front" if role == FRONT else role, **style)
 
     if deadline := limits.get("deadline_s"):
-        label = f"deadline of {format_duration(deadline)}"
-        _limit(axes, "x", label, deadline / seconds, _is_near(deadline, times))
+        _limit(axes, "x", f"deadline of {format_duration(deadline)}", deadline, times, seconds)
     if budget := limits.get("energy_budget_j"):
-        label = f"energy budget of {format_energy(budget)}"
-        _limit(axes, "y", label, budget / joules, _is_near(budget, energies))
+        _limit(axes, "y", f"energy budget of {format_energy(budget)}", budget, energies, joules)
     axes.margins(0.08)
     if _is_wide([point.time for point in points]):
         drawing.log_axis(axes, "x")
@@ -130,16 +128,14 @@ def _is_wide(figures: list[Estimate]) -> bool:
     return max(figure.high or figure.value for figure in figures) > _WIDEST_LINEAR * least > 0
 
 
-def _is_near(limit: float, values: list[float]) -> bool:
-    return min(values) / _FURTHEST_LIMIT <= limit <= max(values) * _FURTHEST_LIMIT
-
-
-def _limit(axes: Axes, which: Literal["x", "y"], label: str, at: float, is_near: bool) -> None:
-    if not is_near:
+def _limit(
+    axes: Axes, which: Literal["x", "y"], label: str, at: float, values: list[float], unit: float
+) -> None:
+    if not min(values) / _FURTHEST_LIMIT <= at <= max(values) * _FURTHEST_LIMIT:
         drawing.key(axes, f"{label}, off the axis")
         return
     line, dashes = (axes.axvline, "--") if which == "x" else (axes.axhline, "-.")
-    line(at, color=drawing.INK, linewidth=1, linestyle=dashes, label=label)
+    line(at / unit, color=drawing.INK, linewidth=1, linestyle=dashes, label=label)
     axes.autoscale(axis=which)
 
 

@@ -7,7 +7,7 @@ from typing import Literal
 from joulefront.energy.channel import COUNTER, MODELLED
 from joulefront.stats.intervals import MIN_SAMPLES, Estimate
 from joulefront.store.parquet import Row
-from joulefront.units import counted, three_digits
+from joulefront.units import counted, format_duration, format_energy, three_digits
 
 Way = Literal["less", "more"]
 
@@ -91,6 +91,10 @@ def marked(text: str, row: Row) -> str:
     return f"{text}, modelled" if is_modelled(row) else text
 
 
+def time_and_energy(row: Row, time: str = "time_s", energy: str = "energy_j") -> str:
+    return f"{format_duration(row[time])} and {marked(format_energy(row[energy]), row)}"
+
+
 def energy_mark(row: Row) -> str:
     """What follows an energy in a table."""
     return "modelled" if is_modelled(row) else f"({row['energy_boundary']})"
@@ -119,6 +123,11 @@ def bars(figures: Iterable[Estimate]) -> str:
     if any(has_bar):
         return f"Bars are 95% intervals; a point of {few} has none."
     return f"There are no intervals, with {few}."
+
+
+def span(values: Sequence[float], form: Callable[[float], str]) -> str:
+    """The least to the greatest value, or one value if they read the same."""
+    return " to ".join(dict.fromkeys([form(min(values)), form(max(values))]))
 
 
 def with_interval(figure: Estimate, form: Callable[[float], str]) -> str:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
@@ -80,10 +80,9 @@ def _samples(case: Row, figure: str) -> list[float]:
 
 @dataclass
 class Comparison:
-    rows: list[Row] = field(default_factory=list)  # for each figure of each case
-    provenance: list[Row] = field(default_factory=list)  # the facts that differ
-    unmatched: int = 0  # cases that only one study has
-    drift: float = 0.0  # the drift that was allowed for each study
+    rows: list[Row]  # one for each figure of each case
+    provenance: list[Row]  # the facts that differ
+    drift: float  # the drift that was allowed for each study
 
     @property
     def changes(self) -> list[Row]:
@@ -113,31 +112,28 @@ def compare(
         for basis in [new.basis(new.cases[case_id], figure)]
     }
     seen = drift_between([list(filter(None, found[1:])) for found in levels.values()])
-    result = Comparison(
-        provenance=[*_differences(old, new), *_other_programs(old, new, shared)],
-        unmatched=len(old.cases.keys() ^ new.cases.keys()),
-        drift=max(seen, least_effect / 3),
-    )
+    drift, rows = max(seen, least_effect / 3), []
     comparisons = sum(all(found[:2]) for found in levels.values())
     for (case_id, figure), (after, before, *_) in levels.items():
         was, now = old.cases[case_id], new.cases[case_id]
         row = _about(now, figure)
         if outcome := _by_status(was, now, old, new):
             if figure == "time":  # it holds for the case, and is listed once
-                result.rows.append(row | outcome)
-        elif figure == "time" and (reason := _new_failures(was, now)):
-            result.rows.append(row | {"verdict": "fails", "reason": reason})
+                rows.append(row | outcome)
+        elif figure == "time" and now["failures"] > 1 and not was["failures"]:  # one may be chance
+            reason = f"{now['failures']} launches failed, {now['n']} ok: {now['reason']}"
+            rows.append(row | {"verdict": "fails", "reason": reason})
         elif before and after:
-            found = change(before, after, result.drift, comparisons)
+            found = change(before, after, drift, comparisons)
             row["energy_method"] = now["energy_method"] if figure == "energy" else None
-            result.rows.append(row | _by_figure(found, figure, least_effect))
+            rows.append(row | _by_figure(found, figure, least_effect))
         else:
-            result.rows.append(row | {"verdict": UNKNOWN, "reason": _obstacle(was, now, figure)})
+            rows.append(row | {"verdict": UNKNOWN, "reason": _obstacle(was, now, figure)})
     for one, other, name in ((old, new, "old"), (new, old, "new")):
         lone = (case for case_id, case in one.cases.items() if case_id not in other.cases)
         verdict = {"verdict": UNKNOWN, "reason": f"a case in the {name} study only"}
-        result.rows += [_about(case, "time") | verdict for case in lone]
-    return result
+        rows += [_about(case, "time") | verdict for case in lone]
+    return Comparison(rows, [*_differences(old, new), *_other_programs(old, new, shared)], drift)
 
 
 def _about(case: Row, figure: str) -> Row:
@@ -173,12 +169,6 @@ def _by_figure(found: Change, figure: str, least_effect: float) -> Row:
     return row | {"verdict": verdict if matters else "same"}
 
 
-def _new_failures(was: Row, now: Row) -> str:
-    if now["failures"] > 1 and not was["failures"]:  # one may be an accident
-        return f"{now['failures']} launches failed, {now['n']} ok: {now['reason']}"
-    return ""
-
-
 def _obstacle(was: Row, now: Row, figure: str) -> str:
     if was["region"] and now["region"] and was["region"] != now["region"]:
         return f"the region '{was['region']}' before and '{now['region']}' now"
@@ -190,9 +180,8 @@ def _obstacle(was: Row, now: Row, figure: str) -> str:
 
 
 def _differences(old: ComparedStudy, new: ComparedStudy) -> Iterator[Row]:
-    for name in sorted(old.facts.keys() | new.facts.keys()):
-        if old.facts.get(name) != new.facts.get(name):
-            yield {"name": name, "old": old.facts.get(name), "new": new.facts.get(name)}
+    for name in sorted({name for name, _ in old.facts.items() ^ new.facts.items()}):
+        yield {"name": name, "old": old.facts.get(name), "new": new.facts.get(name)}
 
 
 def _other_programs(old: ComparedStudy, new: ComparedStudy, shared: list[str]) -> Iterator[Row]:

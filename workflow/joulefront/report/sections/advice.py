@@ -7,14 +7,13 @@ from joulefront.diagnosis.findings import FAULT, NOT_ASSESSED, UNEXAMINED, WARNI
 from joulefront.report import words
 from joulefront.report.blocks import (
     MOST_PLOTS,
-    MOST_ROWS,
     Block,
     Code,
     Ranking,
     RankingEntry,
     Subheading,
-    Table,
     at_most,
+    first_rows,
 )
 from joulefront.report.results import Results
 from joulefront.store.parquet import Row
@@ -25,10 +24,9 @@ from joulefront.units import counted
 def _prediction(item: Row) -> str:
     if item["gain"] is None:
         return "Its gain cannot be told beforehand."
-    ends = " to ".join(dict.fromkeys(f"{item[end]:.0%}" for end in ("gain_least", "gain_most")))
-    return (
-        f"A cure can save {words.gain(item)} ({ends} in {counted(item['n'], 'profiled launch')})."
-    )
+    ends = words.span([item["gain_least"], item["gain_most"]], "{:.0%}".format)
+    launches = counted(item["n"], "profiled launch")
+    return f"A cure can save {words.gain(item)} ({ends} in {launches})."
 
 
 def _trial(item: Row) -> Iterator[str | Code]:
@@ -50,11 +48,10 @@ def _entry(item: Row) -> RankingEntry:
     return RankingEntry(item["title"], [*body, *_trial(item)], badges)
 
 
-def _checks_table(checks: list[Row]) -> Iterator[Block]:
-    shown, left_out = at_most(MOST_ROWS, checks, "checks", "checks")
-    rows = [[c["label"] or "", c["level"], c["name"], c["status"], c["text"]] for c in shown]
-    yield Table(["Case", "Level", "Check", "Status", "What was found"], rows)
-    yield from left_out
+def _checks_table(checks: list[Row]) -> list[Block]:
+    rows = ([c["label"] or "", c["level"], c["name"], c["status"], c["text"]] for c in checks)
+    headings = ("Case", "Level", "Check", "Status", "What was found")
+    return first_rows(headings, rows, "checks", "checks", note_last=True)
 
 
 def _verdict(checks: list[Row]) -> str:

@@ -4,15 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from joulefront.report import tradeoff, words
-from joulefront.report.blocks import (
-    Block,
-    Cell,
-    Plot,
-    Subheading,
-    cell,
-    first_plots,
-    first_rows,
-)
+from joulefront.report.blocks import Block, Cell, Plot, Subheading, cell, first_plots, first_rows
 from joulefront.store.parquet import Row
 from joulefront.store.rows import columns, figure_columns, figure_of, grouped
 from joulefront.units import counted, format_duration, format_energy

@@ -1,21 +1,21 @@
 """The latency of MPI collectives, from metrics named KIND.OPERATION.BYTES."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from matplotlib.axes import Axes
 
 from joulefront.report import drawing, words
 from joulefront.report.blocks import (
-    MOST_ROWS,
     Block,
     Cell,
     Plot,
-    Table,
     at_most,
     cell,
     first_plots,
+    first_rows,
 )
 from joulefront.report.results import Results
 from joulefront.stats.intervals import MIN_SAMPLES, Estimate
@@ -25,6 +25,14 @@ from joulefront.units import counted, three_digits
 from joulefront.workloads.collectives.cases import LOSING_FACTOR, LOSING_US, OPERATIONS, loses
 
 _FEW_CALLS = 30
+_BY_SIZE = (
+    "Where a curve is flat, the fixed cost of a call sets the time; where it rises, bandwidth does."
+)
+_BY_RANKS = (
+    "Each operation at its smallest message. A tree of messages adds the same time with each "
+    "doubling of the ranks; a jump shows where messages first leave a socket or a node."
+)
+_table = partial(first_rows, what="rows", table="metrics", note_last=True)
 
 
 @dataclass(frozen=True)
@@ -97,12 +105,6 @@ def _microseconds(value: float) -> str:
     return f"{three_digits(value)} \N{MICRO SIGN}s"
 
 
-def _table(headings: list[str], rows: list[list[str | Cell]]) -> Iterator[Block]:
-    shown, left_out = at_most(MOST_ROWS, rows, "rows", "metrics")
-    yield Table(headings, shown)
-    yield from left_out
-
-
 def _few_calls(results: Results) -> Iterator[str]:
     few = [
         f"{counted(calls, 'call')} in {words.case_name(case)}"
@@ -119,11 +121,15 @@ def _few_calls(results: Results) -> Iterator[str]:
 def _losers(latencies: list[_Latency], emulated: list[_Latency]) -> Iterator[Block]:
     emulations = {each.key: each.microseconds for each in emulated if each.operation in OPERATIONS}
     pairs = [(each, emulations[each.key]) for each in latencies if each.key in emulations]
-    compared = [(each, other) for each, other in pairs if each.microseconds.low and other.high]
+    compared = [
+        (each, other, loses(each.microseconds.low, other.high))
+        for each, other in pairs
+        if each.microseconds.low is not None and other.high is not None
+    ]
     rows = [
         [*each.cells, OPERATIONS[each.operation].emulation, cell(other, _microseconds)]
-        for each, other in compared
-        if loses(each.microseconds.low or 0, other.high or 0)
+        for each, other, has_lost in compared
+        if has_lost
     ]
     if compared:
         yield (
@@ -132,7 +138,6 @@ def _losers(latencies: list[_Latency], emulated: list[_Latency]) -> Iterator[Blo
             f"{LOSING_FACTOR - 1:.0%} and {LOSING_US:g} \N{MICRO SIGN}s above the emulation's. The "
             "MPI then picks a poor algorithm or protocol for that size."
         )
-    if rows:
         yield from _table(["Case", "Call", "Its time", "Emulation", "Emulation's time"], rows)
     if uncompared := len(pairs) - len(compared):
         yield (
@@ -151,41 +156,23 @@ def _latency_plots(latencies: list[_Latency]) -> Iterator[Plot]:
 
 
 def _plots(group: str, latencies: list[_Latency]) -> Iterator[Plot]:
-    case = latencies[0].case
+    case, operations = latencies[0].case, grouped(latencies, lambda latency: latency.operation)
     if all(latency.case is case for latency in latencies):
-        title = f"Latency with {case['label']}: {group}"
-        yield _by_size(f"latency {group}", title, grouped(latencies, lambda each: each.operation))
+        yield _plot(f"latency {group}", f"Latency with {case['label']}: {group}", operations)
         return
-    operations = grouped(latencies, lambda latency: latency.operation)
     smallest = {name: min(each.size_bytes for each in alike) for name, alike in operations.items()}
     shortest = [each for each in latencies if each.size_bytes == smallest[each.operation]]
-    yield _plot(
-        f"latency {group} by ranks",
-        f"Latency by ranks: {group}",
-        "Each operation at its smallest message. A tree of messages adds the same time with each "
-        "doubling of the ranks; a jump shows where messages first leave a socket or a node.",
-        grouped(shortest, lambda each: words.joined(each.call, each.case["variant"])),
-        _draw_by_ranks,
-    )
+    series = grouped(shortest, lambda each: words.joined(each.call, each.case["variant"]))
+    yield _plot(f"latency {group} by ranks", f"Latency by ranks: {group}", series, by_ranks=True)
     for name, alike in operations.items():
         if any(latency.size_bytes for latency in alike):
             # If there are too many cases to draw, those with the most ranks are kept.
             widest_first = sorted(alike, key=lambda latency: -latency.case["ranks"])
             series = grouped(widest_first, lambda latency: str(latency.case["label"]))
-            yield _by_size(f"latency {group} {name}", f"Latency of {name}: {group}", series)
+            yield _plot(f"latency {group} {name}", f"Latency of {name}: {group}", series)
 
 
-def _by_size(name: str, title: str, series: Series) -> Plot:
-    caption = (
-        "Where a curve is flat, the fixed cost of a call sets the time; where it rises, bandwidth "
-        "does."
-    )
-    return _plot(name, title, caption, series, _draw_by_size)
-
-
-def _plot(
-    name: str, title: str, caption: str, series: Series, draw: Callable[[Axes, Series], None]
-) -> Plot:
+def _plot(name: str, title: str, series: Series, by_ranks: bool = False) -> Plot:
     shown, left_out = at_most(len(drawing.SERIES), series.items(), "curves", "metrics")
     data = [
         columns(latency.case, "group", "label", "nodes", "ranks")
@@ -196,12 +183,16 @@ def _plot(
         for latency in alike
     ]
     bars = words.bars(latency.microseconds for _, alike in shown for latency in alike)
-    caption = " ".join([caption, bars, *left_out])
-    return Plot(name, title, caption, data, lambda axes: draw(axes, dict(shown)))
+    caption = " ".join([_BY_RANKS if by_ranks else _BY_SIZE, bars, *left_out])
+    return Plot(name, title, caption, data, lambda axes: _draw(axes, dict(shown), by_ranks))
 
 
-def _curves(axes: Axes, series: Series, along: Callable[[_Latency], int]) -> list[int]:
-    """Draw the curves and return their x values. A barrier has no size, and is a level line."""
+def _draw(axes: Axes, series: Series, by_ranks: bool) -> None:
+    """A barrier has no size, so in a figure by size it is a level line."""
+
+    def along(latency: _Latency) -> int:
+        return latency.case["ranks"] if by_ranks else latency.size_bytes
+
     for (label, latencies), style in zip(series.items(), drawing.SERIES, strict=False):
         if placed := sorted(filter(along, latencies), key=along):
             points = [(drawing.exact(along(each)), each.microseconds) for each in placed]
@@ -215,17 +206,8 @@ def _curves(axes: Axes, series: Series, along: Callable[[_Latency], int]) -> lis
         drawing.key(axes, f"{label} (no message)", linestyle="--", color=style["color"])
     axes.set_ylabel("Latency (\N{MICRO SIGN}s)")
     drawing.log_axis(axes, "y")
-    return sorted({along(each) for alike in series.values() for each in alike} - {0})
-
-
-def _draw_by_size(axes: Axes, series: Series) -> None:
-    if sizes := _curves(axes, series, lambda latency: latency.size_bytes):
-        axes.set_xlabel("Message size")
-        drawing.log_axis(axes, "x", sizes, words.format_bytes)
+    if places := sorted({along(each) for alike in series.values() for each in alike} - {0}):
+        axes.set_xlabel("Ranks" if by_ranks else "Message size")
+        drawing.log_axis(axes, "x", places, "{:,g}".format if by_ranks else words.format_bytes)
     else:
         axes.set_xticks([])
-
-
-def _draw_by_ranks(axes: Axes, series: Series) -> None:
-    axes.set_xlabel("Ranks")
-    drawing.log_axis(axes, "x", _curves(axes, series, lambda latency: latency.case["ranks"]))

@@ -8,14 +8,13 @@ from matplotlib.ticker import MaxNLocator
 
 from joulefront.report import drawing, words
 from joulefront.report.blocks import (
-    MOST_ROWS,
     Block,
     Cell,
     Plot,
     Subheading,
-    Table,
     at_most,
     cell,
+    first_rows,
 )
 from joulefront.report.results import Results
 from joulefront.store.parquet import Row
@@ -66,18 +65,6 @@ def _cells(row: Row) -> list[str | Cell]:
     efficiencies = (_ranged(row, name) for name in _EFFICIENCIES.values())
     ipc = f"{row['ipc']:.2f}" if row["ipc"] else ""
     return [words.case_name(row), *efficiencies, _traffic(row), ipc]
-
-
-def _table(rows: list[Row]) -> Iterator[Block]:
-    shown, left_out = at_most(MOST_ROWS, rows, "cases", "efficiencies")
-    yield (
-        "The POP efficiencies, in their multiplicative form: 1 is ideal, and above 0.8 is "
-        "acceptable. Parallel is the product of load balance, communication and any of the "
-        "threads', and global is that times computation scaling. Each is the median of the "
-        "profiled launches, over their range."
-    )
-    yield Table(["Case", *_EFFICIENCIES, "Memory traffic", "IPC"], list(map(_cells, shown)))
-    yield from left_out
 
 
 def _one_launch(case: Row) -> str:
@@ -172,23 +159,24 @@ def _fit_cells(row: Row) -> list[str | Cell]:
     return [words.case_name(row), cores, *figures]
 
 
-def _fits(rows: list[Row]) -> Iterator[Block]:
-    shown, left_out = at_most(MOST_ROWS, rows, "cases", "scaling")
-    yield Subheading("Serial fractions")
-    yield (
-        "Karp and Flatt's fraction is the serial share that would explain one speed-up, of the "
-        "region that the case is ranked on. Where it stays level as cores are added, the limit is "
-        "serial work, and Amdahl's fit gives its size. Where it rises, overheads grow and the fit "
-        "does not hold. Below zero, the speed-up is better than linear."
-    )
-    headings = ["Case", "Cores", "Speed-up", "Karp-Flatt", "Amdahl's fit"]
-    yield Table(headings, list(map(_fit_cells, shown)))
-    yield from left_out
-
-
 def blocks(results: Results) -> Iterator[Block]:
     if profiled := results.rows("efficiencies"):
-        yield from _table(profiled)
+        yield (
+            "The POP efficiencies, in their multiplicative form: 1 is ideal, and above 0.8 is "
+            "acceptable. Parallel is the product of load balance, communication and any of the "
+            "threads', and global is that times computation scaling. Each is the median of the "
+            "profiled launches, over their range."
+        )
+        headings, rows = ["Case", *_EFFICIENCIES, "Memory traffic", "IPC"], map(_cells, profiled)
+        yield from first_rows(headings, rows, "cases", "efficiencies", note_last=True)
         yield from _pictures(results, profiled)
     if fits := results.rows("scaling"):
-        yield from _fits(fits)
+        yield Subheading("Serial fractions")
+        yield (
+            "Karp and Flatt's fraction is the serial share that would explain one speed-up, of the "
+            "region that the case is ranked on. Where it stays level as cores are added, the limit "
+            "is serial work, and Amdahl's fit gives its size. Where it rises, overheads grow and "
+            "the fit does not hold. Below zero, the speed-up is better than linear."
+        )
+        headings = ["Case", "Cores", "Speed-up", "Karp-Flatt", "Amdahl's fit"]
+        yield from first_rows(headings, map(_fit_cells, fits), "cases", "scaling", note_last=True)

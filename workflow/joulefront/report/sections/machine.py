@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from joulefront.energy.sensors.base import OK
 from joulefront.report import words
-from joulefront.report.blocks import MOST_ROWS, Block, Table, at_most
+from joulefront.report.blocks import Block, first_rows
 from joulefront.report.results import Results
 from joulefront.store.rows import grouped
 from joulefront.units import counted
@@ -19,12 +19,9 @@ def blocks(results: Results) -> Iterator[Block]:
     by_job = grouped(results.current_facts, lambda row: row["session_id"]).values()
     jobs = [{row["name"]: row["value"] for row in rows} for rows in by_job]
     kinds = grouped(jobs, lambda job: (job.get("cpu_model"), job.get("gpu_models")))
-    shown, left_out = at_most(MOST_ROWS, kinds.values(), "kinds of node", "provenance")
-    if not shown:
-        return
     headings = "Processor", "One node", "GPUs", "Most nodes", "Energy sensors", "Idle power"
-    yield Table(headings, list(map(_row, shown)))
-    yield from left_out
+    rows = map(_row, kinds.values())
+    yield from first_rows(headings, rows, "kinds of node", "provenance", note_last=True)
     mpis = [name for key, names in results.facts.items() if key[:4] == "mpi." for name in names]
     software = {
         "MPI": mpis,

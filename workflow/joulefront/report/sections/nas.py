@@ -2,13 +2,7 @@
 
 from collections.abc import Iterator
 
-from joulefront.report.blocks import (
-    Block,
-    Cell,
-    cell,
-    first_rows,
-    time_and_energy,
-)
+from joulefront.report.blocks import Block, Cell, cell, first_rows, time_and_energy
 from joulefront.report.results import Results
 from joulefront.units import three_digits
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from joulefront.cases.case import spelled
 from joulefront.report import drawing, words
-from joulefront.report.blocks import MOST_ROWS, Block, Cell, Subheading, Table, at_most
+from joulefront.report.blocks import Block, Cell, Subheading, Table, first_rows
 from joulefront.report.results import Results
 from joulefront.report.sections.offload_plot import rows_plot
 from joulefront.report.sections.offload_ratios import PortComparison, energy_note, ratio_cell
@@ -131,10 +131,9 @@ def _own_ports(results: Results, pairs: list[tuple[Row, Row]]) -> Iterator[Block
                 medians = (three_digits(one.median(name)) for one in (cuda, openacc))
                 unit = {TIME: " (s)", ENERGY: " (J)"}.get(name, "")
                 rows.append([words.case_name(cuda.case), name + unit, *medians, ratio_cell(figure)])
-    shown, left_out = at_most(MOST_ROWS, rows, "ratios", "metrics")
-    if shown:
+    if rows:
         yield Subheading("Your own ports")
         yield "Each figure of the CUDA port, over that of the OpenACC port."
-        yield Table(["Case", "Figure", "CUDA", "OpenACC", "Ratio"], shown)
-        yield from left_out
+        headings = ("Case", "Figure", "CUDA", "OpenACC", "Ratio")
+        yield from first_rows(headings, rows, "ratios", "metrics", note_last=True)
         yield energy_note(found)

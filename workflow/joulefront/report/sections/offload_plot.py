@@ -29,13 +29,13 @@ def rows_plot(
         for label, figures in series.items()
         for line, figure in figures.items()
     ]
-    draw = partial(_draw, axis=axis, series=series, is_ratio=quantity == "ratio")
     if not data:
         return []
     if quantity == "ratio":
         figures = [figure for alike in series.values() for figure in alike.values()]
         caption = " ".join([_span(series), caption, words.bars(figures)])
     height = drawing.height_for(len(_lines(series)), 10 + 3.5 * len(series))
+    draw = partial(_draw, axis=axis, series=series, is_ratio=quantity == "ratio")
     return [Plot(name, title, caption, data, draw, height)]
 
 

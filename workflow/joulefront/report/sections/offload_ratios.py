@@ -70,18 +70,16 @@ class PortComparison:
         yield from self._gains(where)
         yield from self._size_plots()
 
-    def _case(self, name: str, model: str, version: str, size: str = "") -> Sampled | None:
-        return self._cases.get((name, size or self._largest, model, version))
-
     def _ratio(self, name: str, version: str, figure: str, size: str = "") -> Estimate | None:
-        cuda, openacc = (self._case(name, model, version, size) for model in MODELS)
+        cuda, openacc = (self._cases.get((name, size or self._largest, m, version)) for m in MODELS)
         return quotient(cuda, openacc, figure)
 
     def _ratios(self, version: str, figure: str, size: str = "") -> dict[Line, Estimate]:
         return _with_mean({(n, ""): self._ratio(n, version, figure, size) for n in self._names})
 
     def _gain(self, name: str, model: str, figure: str) -> Estimate | None:
-        return quotient(self._case(name, model, PLAIN), self._case(name, model, OPTIMISED), figure)
+        plain, optimised = (self._cases.get((name, self._largest, model, v)) for v in VERSIONS)
+        return quotient(plain, optimised, figure)
 
     def _plot(self, name: str, title: str, caption: str, axis: str, series: Series) -> list[Plot]:
         return rows_plot(f"offload {name} {self._setting}".strip(), title, caption, axis, series)
@@ -174,8 +172,7 @@ class PortComparison:
 
     def _size_label(self, size: str) -> str:
         sizes = [one.median("data_bytes") for key, one in self._cases.items() if key[1] == size]
-        ends = dict.fromkeys(words.format_bytes(end(sizes)) for end in (min, max))
-        return f"{size}: {' to '.join(ends)}"
+        return f"{size}: {words.span(sizes, words.format_bytes)}"
 
 
 def _side(one: Sampled) -> Cell:

@@ -22,7 +22,7 @@ from joulefront.report.blocks import (
 )
 from joulefront.report.results import Results
 from joulefront.report.sections import qcd_prediction
-from joulefront.report.sections.qcd_model import MeasuredMachine, ScalingModel, model_of
+from joulefront.report.sections.qcd_model import MeasuredMachine, ScalingModel
 from joulefront.report.sections.scaling import speedup
 from joulefront.stats.intervals import Estimate
 from joulefront.store.parquet import Row
@@ -86,11 +86,12 @@ def blocks(results: Results) -> Iterator[Block]:
     if drawn and (machine := MeasuredMachine(results)).lacking:
         yield f"A prediction for more ranks needs {machine.lacking}."
     elif drawn:
-        models = {name: model for name in drawn if (model := model_of(machine, *series[name][0]))}
+        usable = (name for name in drawn if ScalingModel.applies(*series[name][0]))
+        models = {name: ScalingModel(machine, *series[name][0]) for name in usable}
     if models:
         yield qcd_prediction.ASSUMPTIONS
-    if models and not machine.knows_the_network:
-        yield qcd_prediction.NO_NETWORK
+        if not machine.knows_the_network:
+            yield qcd_prediction.NO_NETWORK
     for name, alike in series.items():
         yield Subheading(name)
         yield Table(_HEADINGS, [_row(alike[0], run) for run in alike])

@@ -5,7 +5,6 @@ One case sets the speed of the kernels. Nothing is fitted to the others, so they
 
 import math
 import re
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -15,10 +14,12 @@ from joulefront.report.sections.roofline import READ, ceilings
 from joulefront.stats.intervals import Estimate
 from joulefront.store.parquet import Row
 from joulefront.store.rows import cores
-from joulefront.workloads.qcd.lattice import Extents, parse_lattice, rank_grid
+from joulefront.workloads.qcd.lattice import parse_lattice, rank_grid
 from joulefront.workloads.qcd.phases import COMPUTING, REST
 
 _MICROSECOND = 1e-6
+_LATTICE = re.compile(r"--lattice (\d+x\d+x\d+x\d+)")
+_COUNTS = ("halo_exchanges", "face_site_bytes", "global_sums")
 
 
 class _Collective:
@@ -91,16 +92,21 @@ class Prediction(NamedTuple):
     python: float
 
 
-@dataclass(frozen=True)
 class ScalingModel:
-    machine: MeasuredMachine
-    base: Row
-    lattice: Extents
-    kernels_s: float  # of the base case, as is the next
-    python_s: float
-    exchanges: float
-    face_site_bytes: float  # over all exchanges
-    sums: float
+    """The model of one work, built from a base case for which `applies` is true."""
+
+    def __init__(self, machine: MeasuredMachine, base: Row, metrics: dict[str, Estimate]) -> None:
+        self.machine, self.base = machine, base
+        self.lattice = parse_lattice(_LATTICE.findall(base["command"])[0])
+        phases = {name.removeprefix("phase."): figure.value for name, figure in metrics.items()}
+        self.kernels_s = sum(phases.get(name, 0) for name in COMPUTING)
+        self.python_s = phases.get(REST, 0)
+        self.exchanges, self.face_site_bytes, self.sums = (metrics[n].value for n in _COUNTS)
+
+    @staticmethod
+    def applies(base: Row, metrics: dict[str, Estimate]) -> bool:
+        has_lattice = bool(_LATTICE.search(base["command"] or ""))
+        return has_lattice and not base["gpus"] and all(name in metrics for name in _COUNTS)
 
     def predict(self, nodes: int, ranks: int, threads: int) -> Prediction:
         """Raises BadInput where the lattice cannot be divided between the ranks."""
@@ -116,16 +122,3 @@ class ScalingModel:
             self.sums * machine.sum_s(ranks, nodes),
             self.python_s,
         )
-
-
-def model_of(
-    machine: MeasuredMachine, base: Row, metrics: dict[str, Estimate]
-) -> ScalingModel | None:
-    lattice = re.search(r"--lattice (\d+x\d+x\d+x\d+)", base["command"] or "")
-    counts = ("halo_exchanges", "face_site_bytes", "global_sums")
-    if base["gpus"] or not lattice or not all(name in metrics for name in counts):
-        return None
-    phases = {name.removeprefix("phase."): figure.value for name, figure in metrics.items()}
-    times_s = sum(phases.get(name, 0) for name in COMPUTING), phases.get(REST, 0)
-    work = (metrics[name].value for name in counts)
-    return ScalingModel(machine, base, parse_lattice(lattice[1]), *times_s, *work)

@@ -81,21 +81,16 @@ def _share(kernel: _Kernel, roof: Roof) -> float:
     return kernel.gflops.value / (kernel.intensity.value * roof[READ].value)
 
 
-def _span(shares: list[float]) -> str:
-    return " to ".join(dict.fromkeys(f"{share:.0%}" for share in (min(shares), max(shares))))
-
-
 def _caption(roof: Roof, kernels: list[_Kernel], cache_bytes: int | None) -> str:
     if not kernels:
         return "The ceilings alone: no case on these cores reports gflops and flop_per_byte."
     peak = max(roof[name].value for name in _PEAKS if name in roof)
     sloped = [k for k in kernels if k.intensity.value * roof[READ].value < peak]
-    flat = [k for k in kernels if k.intensity.value * roof[READ].value >= peak]
     reached = {
         "the memory roof": [_share(kernel, roof) for kernel in sloped],
-        "the highest peak": [kernel.gflops.value / peak for kernel in flat],
+        "the highest peak": [k.gflops.value / peak for k in kernels if k not in sloped],
     }
-    parts = [f"{_span(shares)} of {name}" for name, shares in reached.items() if shares]
+    parts = [f"{words.span(s, '{:.0%}'.format)} of {name}" for name, s in reached.items() if s]
     text = f"The kernels reach {', or '.join(parts)}. {words.bars(k.gflops for k in kernels)}"
     if roof[READ].low:
         text += " The grey bands are those of the roofs."

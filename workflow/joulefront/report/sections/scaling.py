@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from joulefront.decision.columns import by_round
 from joulefront.report import drawing, recommendation, words
-from joulefront.report.blocks import MOST_PLOTS, Block, Plot, at_most
+from joulefront.report.blocks import Block, Plot, at_most, first_plots
 from joulefront.report.results import Results
 from joulefront.stats.intervals import Estimate, ratio
 from joulefront.store.parquet import Row
@@ -25,16 +25,13 @@ def blocks(results: Results) -> Iterator[Block]:
         for cases in results.ranked_groups.values()
         for alike in grouped(filter(_is_untuned, cases), _unit).values()
     ]
-    scaled = [cases for cases in kinds if len(set(map(_width, cases))) > 1]
-    groups, left_out = at_most(MOST_PLOTS, scaled, "groups", "cases")
-    if not groups:
+    if not (scaled := [cases for cases in kinds if len(set(map(_width, cases))) > 1]):
         return
     yield (
         "The same work on more cores (ranks times threads), or on more GPUs. The gap below the "
         "ideal line is time lost to communication, memory traffic and serial work."
     )
-    yield from left_out
-    yield from map(_plot, groups)
+    yield from first_plots(map(_plot, scaled), "groups", "cases")
 
 
 def _is_untuned(case: Row) -> bool:

@@ -1,23 +1,20 @@
 """What each way of waiting in MPI costs in time, and saves in CPU time and energy."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import starmap
-from typing import Any
+from typing import NamedTuple
 
 from matplotlib.axes import Axes
 
 from joulefront.decision.columns import by_round, interval
 from joulefront.report import drawing, words
 from joulefront.report.blocks import (
-    MOST_ROWS,
     Block,
     Cell,
     Plot,
-    Table,
-    at_most,
     cell,
     first_plots,
+    first_rows,
 )
 from joulefront.report.results import Results
 from joulefront.stats.intervals import Estimate, ratio
@@ -30,8 +27,7 @@ _MOST_TAGS = 8
 _PERCENT = "{:+.1f}%".format
 
 
-@dataclass(frozen=True)
-class _Effect:
+class _Effect(NamedTuple):
     """What a policy changes, in per cent of the baseline."""
 
     case: Row
@@ -41,24 +37,18 @@ class _Effect:
     energy_saved: Estimate | None
 
 
-Saving = tuple[_Effect, Estimate | None]
-
-
 def blocks(results: Results) -> Iterator[Block]:
     ranked = (case for cases in results.ranked_groups.values() for case in cases)
     alike = grouped(filter(_policy, ranked), _all_but_the_policy)
-    effects = [effect for cases in alike.values() for effect in _effects(cases)]
-    shown, left_out = at_most(MOST_ROWS, effects, "policies", "cases")
-    if not shown:
+    if not (effects := [effect for cases in alike.values() for effect in _effects(cases)]):
         return
     yield (
         "Each policy against the same case with the MPI's own waiting, round by round, with 95% "
         "intervals. CPU time is measured."
-    ) + (_MODELLED if any(words.is_modelled(effect.case) for effect in shown) else "")
-    yield from left_out
+    ) + (_MODELLED if any(words.is_modelled(effect.case) for effect in effects) else "")
     headings = ("Program", "Case", "Against", "Slowdown", "CPU time saved", "Energy saved")
-    yield Table(headings, [_row(effect) for effect in shown])
-    drawn = grouped((each for each in shown if each.cpu_saved), lambda each: each.case["program"])
+    yield from first_rows(headings, map(_row, effects), "policies", "cases")
+    drawn = grouped((each for each in effects if each.cpu_saved), lambda each: each.case["program"])
     yield from first_plots(starmap(_plot, drawn.items()), "programs", "cases")
 
 
@@ -91,15 +81,10 @@ def _change(case: Row, baseline: Row, column: str, sign: int) -> Estimate | None
 
 
 def _row(effect: _Effect) -> list[str | Cell]:
-    mark = words.energy_mark(effect.case)
-    return [
-        effect.case["group"],
-        effect.case["label"],
-        _policy(effect.baseline),
-        cell(effect.slowdown, _PERCENT),
-        cell(effect.cpu_saved, _PERCENT) if effect.cpu_saved else "unknown",
-        cell(effect.energy_saved, _PERCENT, mark) if effect.energy_saved else "unknown",
-    ]
+    case, baseline, slowdown, cpu, energy = effect
+    figures = (slowdown, ""), (cpu, ""), (energy, words.energy_mark(case))
+    cells = (cell(figure, _PERCENT, mark) if figure else "unknown" for figure, mark in figures)
+    return [case["group"], case["label"], _policy(baseline), *cells]
 
 
 def _plot(program: str, effects: list[_Effect]) -> Plot:
@@ -124,11 +109,15 @@ def _draw(axes: Axes, effects: list[_Effect]) -> None:
     axes.axvline(0, color=drawing.GREY, linewidth=1)
     axes.axhline(0, color=drawing.GREY, linewidth=1)
     by_policy = grouped(effects, lambda effect: _policy(effect.case))
-    for own, style in zip(by_policy.values(), drawing.SERIES, strict=False):
-        _marks(axes, "CPU time", [(e, e.cpu_saved) for e in own], style)
-        for noun, alike in grouped(own, lambda effect: words.energy_noun(effect.case)).items():
-            hollow = style | {"markerfacecolor": "white"}
-            _marks(axes, noun, [(e, e.energy_saved) for e in alike], hollow)
+    for (policy, own), style in zip(by_policy.items(), drawing.SERIES, strict=False):
+        savings = [("CPU time", each, each.cpu_saved) for each in own]
+        savings += [(words.energy_noun(each.case), each, each.energy_saved) for each in own]
+        known = ((what, each, saved) for what, each, saved in savings if saved)
+        for what, alike in grouped(known, lambda saving: saving[0]).items():
+            points = [(each.slowdown, saved) for _, each, saved in alike]
+            look = style if what == "CPU time" else style | {"markerfacecolor": "white"}
+            tips = list(starmap(_tip, alike))
+            drawing.marks(axes, points, tips, label=f"{policy}: {what}", **look)
     if len(effects) <= _MOST_TAGS and len({words.layout(e.case) for e in effects}) > 1:
         for effect in effects:
             if saved := effect.cpu_saved:
@@ -137,16 +126,7 @@ def _draw(axes: Axes, effects: list[_Effect]) -> None:
     axes.set(xlabel="Slowdown (%)", ylabel="CPU time or energy saved (%)")
 
 
-def _marks(axes: Axes, what: str, savings: list[Saving], style: dict[str, Any]) -> None:
-    if not (known := [(effect, saved) for effect, saved in savings if saved]):
-        return
-    tips = [
-        words.tip(
-            words.case_name(effect.case),
-            f"Slowdown: {words.with_interval(effect.slowdown, _PERCENT)}",
-            f"Saved {what}: {words.with_interval(saved, _PERCENT)}",
-        )
-        for effect, saved in known
-    ]
-    points = [(effect.slowdown, saved) for effect, saved in known]
-    drawing.marks(axes, points, tips, label=f"{_policy(known[0][0].case)}: {what}", **style)
+def _tip(what: str, effect: _Effect, saved: Estimate) -> str:
+    slowdown, saving = (words.with_interval(each, _PERCENT) for each in (effect.slowdown, saved))
+    name = words.case_name(effect.case)
+    return words.tip(name, f"Slowdown: {slowdown}", f"Saved {what}: {saving}")
