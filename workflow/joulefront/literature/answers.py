@@ -1,4 +1,4 @@
-"""A query's answer for the terminal and for spreadsheets. Its text steers neither."""
+"""A query's answer as a table for the terminal, or as CSV for a spreadsheet."""
 
 import csv
 import io
@@ -6,6 +6,7 @@ import textwrap
 from itertools import zip_longest
 
 from joulefront.literature.query import Answer, Cell
+from joulefront.text_table import table_lines
 from joulefront.units import counted
 
 _WIDEST = 60
@@ -19,26 +20,17 @@ def as_csv(answer: Answer) -> str:
 
 
 def _no_formula(cell: Cell) -> Cell:
-    """A spreadsheet takes a cell for a formula by its first character, unless a quote leads."""
+    """Put a quote before text that a spreadsheet would otherwise run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip()[:1] in [*"=+-@"] else cell
 
 
 def as_table(answer: Answer) -> str:
-    """Long text wraps, but an IRI stays whole, to be copied."""
-    rows = [[*map(_lines, answer.columns)], *([*map(_lines, row)] for row in answer.rows)]
-    widths = [
-        max(len(line) for cell in column for line in cell) for column in zip(*rows, strict=True)
-    ]
-    rows.insert(1, [["-" * width] for width in widths])
-    lines = [
-        "  ".join(text.ljust(width) for text, width in zip(line, widths, strict=True)).rstrip()
-        for row in rows
-        for line in zip_longest(*row, fillvalue="")
-    ]
-    return "\n".join([*lines, counted(len(answer.rows), "row")])
+    """Wrap long text, but keep each IRI on one line so that it can be copied."""
+    rows = [answer.columns, ["-" * len(name) for name in answer.columns], *answer.rows]
+    lines = (line for row in rows for line in zip_longest(*map(_lines, row), fillvalue=""))
+    return "\n".join([*table_lines(lines), counted(len(answer.rows), "row")])
 
 
 def _lines(cell: Cell) -> list[str]:
     text = "" if cell is None else f"{cell:.6g}" if isinstance(cell, float) else str(cell)
-    text = "".join(c if c.isprintable() else " " if c.isspace() else "\ufffd" for c in text)
     return textwrap.wrap(text, _WIDEST, break_long_words=False, break_on_hyphens=False) or [""]

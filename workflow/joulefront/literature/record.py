@@ -1,4 +1,4 @@
-"""What a reader is given, and what it yields."""
+"""The file that a format's reader is given, and the records and problems that it yields."""
 
 import re
 import unicodedata
@@ -13,13 +13,13 @@ from sys import intern
 from typing import NamedTuple
 
 from joulefront.errors import BadInput
-from joulefront.inputs.text import decode, encoding_of
+from joulefront.inputs.text import decode
 from joulefront.literature.identifiers import own_iri
 from joulefront.literature.vocabulary import FOAF, RDF, SCHEMA, UNCLEAR_NAME
 
 MAX_NESTING = 100
 
-_OPENING_BYTES = 2**16
+_OPENING_LETTERS = 2**16
 _INVISIBLE = re.compile("[\x00-\x08\x0e-\x1b\x7f\xad\u200b\ufeff]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -32,34 +32,27 @@ class Document:
     data: bytes
 
     @cached_property
+    def decoded(self) -> str:
+        return decode(self.data, str(self.path))
+
+    @cached_property
     def text(self) -> str:
-        return _one_spelling(decode(self.data, str(self.path)))
+        """The text without no-break spaces, decomposed accents or the BOMs that `cat` leaves."""
+        text = self.decoded.replace("\N{NO-BREAK SPACE}", " ").replace("\ufeff", "")
+        return unicodedata.normalize("NFC", text)
 
     @cached_property
     def opening(self) -> str:
         """Enough of the text to tell its format by."""
-        start = self.data[:_OPENING_BYTES]
-        return _one_spelling(start.decode(encoding_of(start), "replace")).lstrip()
-
-    def take_utf8(self) -> bytes:
-        """Hand the bytes over, so that their memory is free once the reader is done with them."""
-        data = self.data if encoding_of(self.data).startswith("utf-8") else self.text.encode()
-        self.data = b""
-        return data
+        return self.text[:_OPENING_LETTERS].lstrip()
 
     def opens_with(self, line_start: re.Pattern[str]) -> bool:
-        """Whether one of the first lines starts so; a title or damage may come before it."""
+        """Whether one of the first 40 lines matches. A title may come before the records."""
         return any(line_start.match(line.strip()) for line in self.opening.splitlines()[:40])
 
 
-def _one_spelling(text: str) -> str:
-    """Browsers copy no-break spaces, catalogues decompose accents, and `cat` keeps every BOM."""
-    text = text.replace("\N{NO-BREAK SPACE}", " ").replace("\ufeff", "")
-    return unicodedata.normalize("NFC", text)
-
-
 def tidy(text: str) -> str:
-    """A value on one line, in one spelling, and fit to be written as UTF-8."""
+    """Put a value on one line, in Unicode's NFC, without invisible or invalid characters."""
     if not text.isprintable():
         text = _SURROGATE.sub("\N{REPLACEMENT CHARACTER}", _INVISIBLE.sub("", text))
     return unicodedata.normalize("NFC", " ".join(text.split()))
@@ -76,7 +69,7 @@ def deepest(brackets: Iterable[str]) -> int:
 
 
 class Lines:
-    """The line of a place in a text. It counts from the last place asked for, so ask in order."""
+    """Finds the line of a position in a text. It is fastest when asked in the text's order."""
 
     def __init__(self, text: str) -> None:
         self._text, self._place, self._line = text, 0, 1
@@ -94,7 +87,7 @@ class Iri(NamedTuple):
     address: str
 
 
-class Literal(NamedTuple):
+class TypedText(NamedTuple):
     """Text from an RDF file, with a language or with a datatype that the tables do not use."""
 
     text: str
@@ -102,7 +95,7 @@ class Literal(NamedTuple):
     language: str | None
 
 
-Value = Iri | Literal | str | int | bool | date
+Value = Iri | TypedText | str | int | bool | date
 
 
 class Agent(NamedTuple):
@@ -141,11 +134,11 @@ class Record:
                 self.statements.append(Statement(self.subject, intern(predicate), value))
 
     def texts(self, predicate: str) -> list[str]:
-        """For a few look-ups; `Facts` is quicker for many."""
+        """The work's values for a predicate, as text. For many look-ups, use `Facts`."""
         return [text_of(v) for s, p, v in self.statements if p == predicate and s == self.subject]
 
     def add_agents(self, predicate: str, agents: list[Agent]) -> None:
-        """Namesakes in other works stay distinct, unless an IRI says that they are one."""
+        """Link the work to its agents. An agent without an IRI gets one that is new to it."""
         for position, (name, is_body, iri, is_unclear) in enumerate(agents, 1):
             node = iri or own_iri("agent", self.subject, predicate, position, name)
             self.add(predicate, Iri(node))
@@ -179,7 +172,7 @@ def text_of(value: Value) -> str:
     return value[0] if isinstance(value, tuple) else str(value)
 
 
-class Triples(NamedTuple):
+class RdfSummary(NamedTuple):
     """The number of distinct statements in an RDF file, and those that are not about a work."""
 
     total: int
@@ -204,9 +197,9 @@ class Problem(NamedTuple):
     message: str
 
 
-Item = Record | Problem | Page | Triples
+Item = Record | Problem | Page | RdfSummary
 
 
 def excerpt(text: str) -> str:
-    """Enough of a line to find it by, safe to print."""
+    """The start of a text, quoted and escaped for a message."""
     return repr(text if len(text) <= 60 else text[:57] + "...")

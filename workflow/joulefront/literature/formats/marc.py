@@ -4,12 +4,16 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from joulefront.literature import markers
 from joulefront.literature.identifiers import doi_iri, own_iri, parse_doi, parse_isbn
 from joulefront.literature.names import add_names
 from joulefront.literature.record import Agent, Iri, Problem, Record, excerpt, tidy
 from joulefront.literature.vocabulary import DATACITE, DCT, FABIO, OWN, PRISM, RDF, SCHEMA, SOA
+
+if TYPE_CHECKING:
+    import pymarc
 
 # These match with blanks collapsed too, where positions past the first blank cannot be counted.
 _BOOK_LEADER = re.compile(r"(?:[0-9]{5})?\s*[acdnp][at]m")
@@ -36,8 +40,16 @@ class Field:
         ]
 
 
+def fields_of(record: "pymarc.Record", line: int) -> list[Field]:
+    """The fields of a record that pymarc has read, without its leader."""
+    return [
+        Field(line, f.tag, f.data or "", "".join(f.indicators or "").strip("\\ #"), [*f.subfields])
+        for f in record.fields
+    ]
+
+
 def describe_all(items: Iterable[Field | Problem]) -> Iterator[Record | Problem]:
-    """The records of a text that has nothing but a leader to start each."""
+    """Group the fields of a MARC text into records, each of which starts at its leader."""
     fields: list[Field] = []
     has_title = False
     for item in items:
@@ -86,7 +98,7 @@ def describe(fields: list[Field]) -> Iterator[Record | Problem]:
 
 
 def _identifiers(fields: list[Field]) -> Iterator[str]:
-    """Names of this work alone: an article's ISBN is its book's, and a set's is every volume's."""
+    """The IRIs to merge by. An article's or a set's ISBN is left out, since others share it."""
     if _is_book(fields):
         for entry in _tagged(fields, "020"):
             if not re.search(r"\bset\b", " ".join(entry.values("aq")), re.IGNORECASE):
@@ -146,9 +158,9 @@ def _add_agents(record: Record, fields: list[Field]) -> Iterator[Problem]:
 
 
 def _role(agent: Field) -> str:
-    """By the stated role, in any language that spells it aut... or ed...
+    """The predicate for an agent's role, in any language that spells it aut... or ed...
 
-    With none stated, all but an added body are authors.
+    An agent with no stated role is an author, unless it is a body in field 710.
     """
     roles = " ".join(agent.values("e4")).lower()
     if re.search(r"\baut", roles) if roles else agent.tag != "710":
@@ -180,7 +192,7 @@ def _parsed(
 
 
 def _trim(text: str) -> str:
-    """Without the punctuation that cataloguers put between parts; an initial keeps its stop."""
+    """Remove the punctuation that cataloguers put between parts. An initial keeps its stop."""
     text = text.rstrip(" /:;,=")
     return text if _ABBREVIATION.search(text) else text.removesuffix(".")
 

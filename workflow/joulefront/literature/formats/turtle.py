@@ -19,9 +19,9 @@ from joulefront.literature.record import (
     Document,
     Iri,
     Lines,
-    Literal,
     Problem,
     Statement,
+    TypedText,
     Value,
     excerpt,
     require_shallow,
@@ -105,7 +105,7 @@ class _Parser:
             raise BadInput(f"{self._path}, line {line}: a term is longer than 16 MiB") from None
 
     def _iri(self, term: _Term) -> str:
-        """Blank nodes get names, which keep those of two files apart."""
+        """The IRI of a node. A blank node gets one that differs from those of other files."""
         if isinstance(term, ox.NamedNode):
             return intern(term.value)
         if not isinstance(term, ox.BlankNode):
@@ -125,4 +125,4 @@ class _Parser:
         if datatype == XSD + "date" and re.fullmatch(r"\d{4}-\d\d-\d\d", text):
             with suppress(ValueError):
                 return date.fromisoformat(text)
-        return Literal(text, intern(datatype), term.language)
+        return TypedText(text, intern(datatype), term.language)
