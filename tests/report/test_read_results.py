@@ -10,7 +10,7 @@ import pytest
 from scripts.reference import TABLES
 
 from joulefront import read_results
-from joulefront.literature.ingest import ingest
+from joulefront.cli.literature import ingest
 from support import ROOT, run
 
 STORED = ROOT / "tests/promises/format-1"
@@ -30,10 +30,8 @@ def test_nulls_stay_null_and_their_columns_keep_their_types(study):
 
 @pytest.mark.parametrize("name", TABLES)
 def test_a_stored_table_opens_whole_and_an_absent_one_is_empty(name):
-    frame, path = (
-        getattr(read_results(STORED / "results"), name),
-        STORED / f"results/tables/{name}.parquet",
-    )
+    frame = getattr(read_results(STORED / "results"), name)
+    path = STORED / f"results/tables/{name}.parquet"
     stored = pq.read_table(path).to_pylist() if path.exists() else []
     assert set(TABLES[name].names) <= set(frame.columns)
     unknown = dict.fromkeys(frame.columns)
@@ -86,11 +84,10 @@ def test_the_manuals_example(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "refs.bib").write_text("@article{a, title={On joules}, year=2009}")
     ingest([tmp_path / "refs.bib"], tmp_path / "works", tmp_path / "results/knowledge.ttl")
-    (example,) = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL
-    )
+    page = (ROOT / "docs/python.md").read_text()
+    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     exec(example, names := {})
     stored = pq.read_table("results/tables/cases.parquet").to_pylist()
     assert set(names["front"].case_id) == {case["case_id"] for case in stored if case["on_front"]}
-    assert names["times"]["count"].to_dict() == {case["case_id"]: case["n"] for case in stored}
+    assert names["times"]["count"].to_dict() == {c["case_id"]: c["n"] for c in stored if c["n"]}
     assert capsys.readouterr().out.endswith("On joules\n")

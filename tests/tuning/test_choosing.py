@@ -8,6 +8,7 @@ from joulefront.errors import BadInput
 from joulefront.report.results import Results
 from joulefront.report.sections import tuning
 from joulefront.tables.tuning import against_default, verdict, write_tuning
+from report import constructed
 from studies import succeeded
 from support import run
 
@@ -89,3 +90,24 @@ def test_settings_add_to_the_cases_and_do_not_multiply_them(study):
     assert tried == {(4, "bcast"), (4, "eager")}
     with pytest.raises(BadInput, match="nothing to tune without MPI"):
         study.configure(programs={"p": {"run": "true", "tune": "all"}}).plan()
+
+
+def test_the_collectives_benchmark_is_compared_by_its_latencies(study, monkeypatch):
+    """Each setting halves the latency of small messages, and adds a quarter to that of large."""
+    monkeypatch.chdir(study.folder)
+    study.configure(benchmarks={"collectives": {"ranks": 2, "tune": ["allreduce"]}})
+    plan, tables = study.plan(), constructed.Study(study.results)
+    for case in plan.cases.values():
+        row = tables.case(1, 1, case_id=case.case_id, dropped=False, energies_j=[1] * 7)
+        small, large, other = (1, 125, 900) if case.tuning else (2, 100, 9)
+        latencies = {"allreduce.8": small, "allreduce.4096": large, "bcast.8": other}
+        metrics = {f"latency.{name}": value for name, value in latencies.items()}
+        for number, share in enumerate(constructed.SPREAD):
+            tables.metrics(row, metrics, [share], session_id="job", round=number)
+        tables.metrics(row, metrics, [1000], session_id="job", round=0, phase="warmup")
+    tables.write()
+    write_tuning(plan)
+    rows = study.rows("tuning")
+    assert {(row["figure"], row["verdict"], row["n"]) for row in rows} == {("latency", "faster", 7)}
+    assert rows[0]["ratio"] == pytest.approx(math.sqrt(0.5 * 1.25))
+    assert rows[0]["worst_ratio"] == pytest.approx(1.25)

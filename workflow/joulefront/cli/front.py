@@ -11,7 +11,6 @@ from joulefront.text_table import table_lines
 from joulefront.units import format_duration, format_energy
 
 if TYPE_CHECKING:
-    from joulefront.decision.front import Option
     from joulefront.tables.table_front import TableFront
 
 _UNIT = "Default: the unit in the column's name, else {}."
@@ -49,12 +48,12 @@ def front(
     found = table_front(source, (time, time_unit), (energy, energy_unit), limits, by or ())
     decision, choice = found.decision, found.decision.choice
     data: dict[str, Any] = {
-        "front": [_row(found, each) for each in decision.front],
-        "recommended": choice and _row(found, choice),
-        "ties": [_row(found, each) for each in decision.recommended[1:]],
-        "fastest": _row(found, decision.fastest[0]),
-        "least_energy": _row(found, decision.least_energy[0]),
-        "least_edp": _row(found, decision.least_edp[0]),
+        "front": [found.figures(each) for each in decision.front],
+        "recommended": choice and found.figures(choice),
+        "ties": [found.figures(each) for each in decision.recommended[1:]],
+        "fastest": found.figures(decision.fastest[0]),
+        "least_energy": found.figures(decision.least_energy[0]),
+        "least_edp": found.figures(decision.least_edp[0]),
         "limits": describe_limits(limits) or None,
         "remedy": decision.remedy or None,
         "risk": decision.risk and decision.risk.value,
@@ -68,17 +67,6 @@ def front(
     for warning in found.warnings:
         print(f"warning: {warning}", file=sys.stderr)
     emit(as_json, data, "" if as_json else _text(found, data))
-
-
-def _row(found: "TableFront", each: "Option") -> dict[str, Any]:
-    """The table's own cells, and the figures in seconds and joules where those names are free."""
-    from joulefront.decision.columns import interval
-
-    figures = {"time_s": each.time.value, "energy_j": each.energy.value}
-    if each.time.n > 1:
-        figures = interval("time", "_s", each.time) | interval("energy", "_j", each.energy)
-        figures["n"] = each.time.n
-    return found.rows[each] | {k: v for k, v in figures.items() if k not in found.rows[each]}
 
 
 def _text(found: "TableFront", data: dict[str, Any]) -> str:

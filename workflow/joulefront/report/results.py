@@ -18,7 +18,7 @@ class Results(StoredTables):
     """The tables and the graph of a study, with the selections that the report's parts share."""
 
     def schemas(self) -> dict[str, pa.Schema]:
-        from joulefront.literature.tables import CITATIONS, WORKS  # the summary does without
+        from joulefront.literature.tables import CITATIONS, WORKS  # slow to load
 
         return SCHEMAS | {"works": WORKS, "citations": CITATIONS}
 
@@ -27,7 +27,7 @@ class Results(StoredTables):
         """The literature and the verdicts on its claims, from knowledge.ttl."""
         from joulefront.literature.graph import load_graph
 
-        return load_graph(self._tables.with_name("knowledge.ttl"))
+        return load_graph(self.folder / "knowledge.ttl")
 
     @cached_property
     def first_advice(self) -> dict[str, Row]:

@@ -32,15 +32,16 @@ class StoredTables:
     """
 
     def __init__(self, folder: str | os.PathLike[str]):
-        self.folder, self._rows = Path(folder).expanduser(), dict[str, list[Row]]()
+        self.folder = Path(folder).expanduser().absolute()  # a notebook may change its directory
+        self._rows: dict[str, list[Row]] = {}
         if not any(self.folder.glob("tables/*.parquet")):
             raise BadInput(
-                f"{folder} is no results folder: it has no tables. `joulefront run` writes them to "
-                "results/tables, and the folder to give is then results"
+                f"{folder} is no results folder: it has no tables. Give the folder that holds "
+                "tables/, which `joulefront run` makes"
             )
-        self._tables = self.folder.absolute() / "tables"  # a notebook may change its directory
 
     def schemas(self) -> dict[str, pa.Schema]:
+        """The columns of each table that a study can have."""
         return SCHEMAS
 
     def __dir__(self) -> list[str]:
@@ -53,15 +54,15 @@ class StoredTables:
         return vars(self).setdefault(name, _to_frame(table))
 
     def has(self, name: str) -> bool:
-        return (self._tables / f"{name}.parquet").exists()
+        return (self.folder / f"tables/{name}.parquet").exists()
 
     def table(self, name: str) -> pa.Table:
         """Columns that were added after the table was stored are filled with nulls."""
-        path = self._tables / f"{name}.parquet"
+        path = self.folder / f"tables/{name}.parquet"
         if not self.has(name):
             raise MissingTable(path)
         table = read_table(path)
-        for field in SCHEMAS.get(name, ()):
+        for field in SCHEMAS.get(name) or self.schemas()[name]:
             if field.name not in table.column_names:
                 table = table.append_column(field, pa.nulls(table.num_rows, field.type))
         return table
@@ -86,7 +87,7 @@ class StoredTables:
     def facts(self) -> dict[str, list[str]]:
         """The distinct values of each of those facts."""
         by_name = grouped(self.current_facts, lambda row: row["name"])
-        return {name: list({row["value"]: 0 for row in rows}) for name, rows in by_name.items()}
+        return {name: list(dict.fromkeys(r["value"] for r in own)) for name, own in by_name.items()}
 
     @cached_property
     def ranked_launches(self) -> "pd.DataFrame":

@@ -7,6 +7,7 @@ from typing import Any
 
 from joulefront.config.programs import Limits
 from joulefront.decision.choice import Decision, decide
+from joulefront.decision.columns import interval
 from joulefront.decision.front import Option
 from joulefront.energy.channel import MODELLED
 from joulefront.errors import BadInput
@@ -26,6 +27,14 @@ class TableFront:
     decision: Decision
     rows: dict[Option, dict[str, Any]]  # each option's row, in the table's own columns and units
     warnings: list[str]
+
+    def figures(self, option: Option) -> dict[str, Any]:
+        """The option's own cells, and its seconds and joules where those names are free."""
+        figures = {"time_s": option.time.value, "energy_j": option.energy.value}
+        if option.time.n > 1:
+            figures = interval("time", "_s", option.time) | interval("energy", "_j", option.energy)
+            figures["n"] = option.time.n
+        return self.rows[option] | {k: v for k, v in figures.items() if k not in self.rows[option]}
 
 
 def _leave_out(table: Table, rows: set[int], kind: str, warnings: list[str]) -> None:
