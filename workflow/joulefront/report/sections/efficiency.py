@@ -1,6 +1,7 @@
 """Where the cores' time goes: POP efficiencies, each rank's time, MPI calls, serial fractions."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -83,7 +84,8 @@ def _rank_picture(case: Row, ranks: pd.DataFrame) -> Plot:
         places, heights = data["rank"].tolist(), data[list(_PARTS)].astype(float) / size
         tops = heights.cumsum(axis=1)
         for part, (label, colour) in _PARTS.items():
-            style, bottoms = {"color": colour, "label": label}, tops[part] - heights[part]
+            style: dict[str, Any] = {"color": colour, "label": label}
+            bottoms = tops[part] - heights[part]
             if heights[part].max() < 0.005 * case["span_s"] / size:
                 continue
             if len(data) <= _MOST_BARS:

@@ -69,7 +69,7 @@ def _draw(axes: Axes, sensors: Parts, phases: Parts, ranked: str) -> None:
     unit, seconds = drawing.time_unit(readings.time_s.max())
     for (name, rows), series, dashes in zip(sensors, drawing.SERIES, cycle(_DASHES)):
         size = 3 if len(rows) <= _MOST_DOTTED else 0
-        style = series | {"linestyle": dashes, "linewidth": 1.2, "markersize": size}
+        style = dict(series, linestyle=dashes, linewidth=1.2, markersize=size)
         for _, curve in rows.groupby("host", sort=False):
             xs, ys = curve.time_s.astype(float) / seconds, curve.power_w.astype(float)
             axes.plot(xs, ys, rasterized=len(readings) > _MOST_VECTOR_ROWS, **style)
