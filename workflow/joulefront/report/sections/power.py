@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import cycle
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -68,8 +69,8 @@ def _draw(axes: Axes, sensors: Parts, phases: Parts, ranked: str) -> None:
     readings = pd.concat(rows for _, rows in sensors)
     unit, seconds = drawing.time_unit(readings.time_s.max())
     for (name, rows), series, dashes in zip(sensors, drawing.SERIES, cycle(_DASHES)):
-        size = 3 if len(rows) <= _MOST_DOTTED else 0
-        style = dict(series, linestyle=dashes, linewidth=1.2, markersize=size)
+        style: dict[str, Any] = series | {"linestyle": dashes, "linewidth": 1.2}
+        style["markersize"] = 3 if len(rows) <= _MOST_DOTTED else 0
         for _, curve in rows.groupby("host", sort=False):
             xs, ys = curve.time_s.astype(float) / seconds, curve.power_w.astype(float)
             axes.plot(xs, ys, rasterized=len(readings) > _MOST_VECTOR_ROWS, **style)
