@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from joulefront.cli.common import JsonFlag, emit, option, parsed
+from joulefront.text_table import table_lines
 from joulefront.units import format_duration, format_energy
 
 if TYPE_CHECKING:
-    from joulefront.decision.front import Option
     from joulefront.tables.table_front import TableFront
 
 _UNIT = "Default: the unit in the column's name, else {}."
@@ -48,12 +48,12 @@ def front(
     found = table_front(source, (time, time_unit), (energy, energy_unit), limits, by or ())
     decision, choice = found.decision, found.decision.choice
     data: dict[str, Any] = {
-        "front": [_row(found, each) for each in decision.front],
-        "recommended": choice and _row(found, choice),
-        "ties": [_row(found, each) for each in decision.recommended[1:]],
-        "fastest": _row(found, decision.fastest[0]),
-        "least_energy": _row(found, decision.least_energy[0]),
-        "least_edp": _row(found, decision.least_edp[0]),
+        "front": [found.figures(each) for each in decision.front],
+        "recommended": choice and found.figures(choice),
+        "ties": [found.figures(each) for each in decision.recommended[1:]],
+        "fastest": found.figures(decision.fastest[0]),
+        "least_energy": found.figures(decision.least_energy[0]),
+        "least_edp": found.figures(decision.least_edp[0]),
         "limits": describe_limits(limits) or None,
         "remedy": decision.remedy or None,
         "risk": decision.risk and decision.risk.value,
@@ -61,24 +61,12 @@ def front(
         "warnings": found.warnings,
     }
     if choice:
-        data |= saving("saving", choice, decision.fastest[0]) | slowdown(
-            choice, decision.fastest[0]
-        )
+        fastest = decision.fastest[0]
+        data |= saving("saving", choice, fastest) | slowdown(choice, fastest)
         data |= footprint(choice.energy.value, factors)
     for warning in found.warnings:
         print(f"warning: {warning}", file=sys.stderr)
     emit(as_json, data, "" if as_json else _text(found, data))
-
-
-def _row(found: "TableFront", each: "Option") -> dict[str, Any]:
-    """The table's own cells, and the figures in seconds and joules where those names are free."""
-    from joulefront.decision.columns import interval
-
-    figures = {"time_s": each.time.value, "energy_j": each.energy.value}
-    if each.time.n > 1:
-        figures = interval("time", "_s", each.time) | interval("energy", "_j", each.energy)
-        figures["n"] = each.time.n
-    return found.rows[each] | {k: v for k, v in figures.items() if k not in found.rows[each]}
 
 
 def _text(found: "TableFront", data: dict[str, Any]) -> str:
@@ -90,11 +78,12 @@ def _text(found: "TableFront", data: dict[str, Any]) -> str:
         "recommended": decision.recommended[:1],
         "tied": decision.recommended[1:],
     }
-    lines = [f"{'time':>10}  {'energy':>10}  on the front, of {len(found.rows):,}"]
+    rows = [("time", "energy", f"on the front, of {len(found.rows):,}")]
     for each in decision.front:
         held = ", ".join(title for title, holders in titles.items() if each in holders)
-        figures = f"{format_duration(each.time.value):>10}  {format_energy(each.energy.value):>10}"
-        lines.append(f"{figures}  {each.label}{f'  <- {held}' if held else ''}")
+        label = f"{each.label}  <- {held}" if held else each.label
+        rows.append((format_duration(each.time.value), format_energy(each.energy.value), label))
+    lines = table_lines(rows, right={0, 1})
     within = f" within {data['limits']}" if data["limits"] else ""
     if not (choice := decision.choice):
         return "\n".join([*lines, "", f"Nothing is{within}: {decision.remedy}."])

@@ -13,7 +13,7 @@ Way = Literal["less", "more"]
 
 RETRY = "`joulefront run --config remeasure=failed` tries them again."
 
-# They would steer a terminal or reorder a line, and XML cannot hold some of them.
+# These characters would control a terminal or reorder a line, and XML cannot hold some of them.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
 
 
@@ -36,6 +36,11 @@ def sentence(text: str) -> str:
 def listed(names: Sequence[str], most: int = 5) -> str:
     rest = [f"and {len(names) - most:,} more"] if len(names) > most else []
     return "; ".join([*names[:most], *rest])
+
+
+def joined(*parts: str | None) -> str:
+    """The parts that are not empty, separated by commas."""
+    return ", ".join(filter(None, parts))
 
 
 def case_name(case: Row) -> str:
@@ -86,6 +91,10 @@ def marked(text: str, row: Row) -> str:
     return f"{text}, modelled" if is_modelled(row) else text
 
 
+def time_and_energy(row: Row, time: str = "time_s", energy: str = "energy_j") -> str:
+    return f"{format_duration(row[time])} and {marked(format_energy(row[energy]), row)}"
+
+
 def energy_mark(row: Row) -> str:
     """What follows an energy in a table."""
     return "modelled" if is_modelled(row) else f"({row['energy_boundary']})"
@@ -116,16 +125,13 @@ def bars(figures: Iterable[Estimate]) -> str:
     return f"There are no intervals, with {few}."
 
 
+def span(values: Sequence[float], form: Callable[[float], str]) -> str:
+    """The least to the greatest value, or one value if they read the same."""
+    return " to ".join(dict.fromkeys([form(min(values)), form(max(values))]))
+
+
 def with_interval(figure: Estimate, form: Callable[[float], str]) -> str:
     return f"{form(figure.value)} ({interval(figure, form)})"
-
-
-def duration(figure: Estimate) -> str:
-    return with_interval(figure, format_duration)
-
-
-def energy(figure: Estimate, row: Row) -> str:
-    return marked(with_interval(figure, format_energy), row)
 
 
 def change(figure: Estimate, noun: str, positive: Way, negative: Way) -> str:

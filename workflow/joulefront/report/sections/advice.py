@@ -3,33 +3,30 @@
 from collections.abc import Iterator
 
 from joulefront.decision.confirmation import UNCONFIRMED
-from joulefront.diagnosis.subject import FAULT, NOT_ASSESSED, UNEXAMINED, WARNING
+from joulefront.diagnosis.findings import FAULT, NOT_ASSESSED, UNEXAMINED, WARNING
 from joulefront.report import words
 from joulefront.report.blocks import (
     MOST_PLOTS,
-    MOST_ROWS,
     Block,
     Code,
-    Entry,
     Ranking,
+    RankingEntry,
     Subheading,
-    Table,
     at_most,
+    first_rows,
 )
-from joulefront.report.results import Results, figure_of, grouped
+from joulefront.report.results import Results
 from joulefront.store.parquet import Row
+from joulefront.store.rows import figure_of, grouped
 from joulefront.units import counted
-
-TITLE = "Advice"
 
 
 def _prediction(item: Row) -> str:
     if item["gain"] is None:
         return "Its gain cannot be told beforehand."
-    ends = " to ".join(dict.fromkeys(f"{item[end]:.0%}" for end in ("gain_least", "gain_most")))
-    return (
-        f"A cure can save {words.gain(item)} ({ends} in {counted(item['n'], 'profiled launch')})."
-    )
+    ends = words.span([item["gain_least"], item["gain_most"]], "{:.0%}".format)
+    launches = counted(item["n"], "profiled launch")
+    return f"A cure can save {words.gain(item)} ({ends} in {launches})."
 
 
 def _trial(item: Row) -> Iterator[str | Code]:
@@ -45,17 +42,16 @@ def _trial(item: Row) -> Iterator[str | Code]:
     yield Code(item["command"])
 
 
-def _entry(item: Row) -> Entry:
+def _entry(item: Row) -> RankingEntry:
     body = [f"With {item['label']}. {item['evidence']}", f"{item['action']} {_prediction(item)}"]
     badges = list(filter(None, [item["level"], item["confirmation"]]))
-    return Entry(item["title"], [*body, *_trial(item)], badges)
+    return RankingEntry(item["title"], [*body, *_trial(item)], badges)
 
 
-def _checks_table(checks: list[Row]) -> Iterator[Block]:
-    shown, left_out = at_most(MOST_ROWS, checks, "checks", "checks")
-    rows = [[c["label"] or "", c["level"], c["name"], c["status"], c["text"]] for c in shown]
-    yield Table(["Case", "Level", "Check", "Status", "What was found"], rows)
-    yield from left_out
+def _checks_table(checks: list[Row]) -> list[Block]:
+    rows = ([c["label"] or "", c["level"], c["name"], c["status"], c["text"]] for c in checks)
+    headings = ("Case", "Level", "Check", "Status", "What was found")
+    return first_rows(headings, rows, "checks", "checks", note_last=True)
 
 
 def _verdict(checks: list[Row]) -> str:
@@ -71,11 +67,8 @@ def _verdict(checks: list[Row]) -> str:
     else:
         where = ", in the cases that could be examined" * bool(unseen)
         parts = [f"No fault was found that costs a tenth of its time{where}."]
-    for lead, status in (
-        ("Warnings", WARNING),
-        ("Not assessed in some or all cases", NOT_ASSESSED),
-    ):
-        parts += [f"{lead}: {named(status)}."] if named(status) else []
+    leads = {WARNING: "Warnings", NOT_ASSESSED: "Not assessed in some or all cases"}
+    parts += [f"{lead}: {named(status)}." for status, lead in leads.items() if named(status)]
     return " ".join([*parts, "The table has every check."])
 
 

@@ -1,31 +1,38 @@
 """The latency of MPI collectives, from metrics named KIND.OPERATION.BYTES."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from matplotlib.axes import Axes
 
 from joulefront.report import drawing, words
 from joulefront.report.blocks import (
-    MOST_PLOTS,
-    MOST_ROWS,
     Block,
     Cell,
     Plot,
-    Table,
     at_most,
     cell,
-    columns,
-    estimate_columns,
+    first_plots,
+    first_rows,
 )
-from joulefront.report.results import Results, grouped
+from joulefront.report.results import Results
 from joulefront.stats.intervals import MIN_SAMPLES, Estimate
 from joulefront.store.parquet import Row
+from joulefront.store.rows import columns, figure_columns, grouped
 from joulefront.units import counted, three_digits
 from joulefront.workloads.collectives.cases import LOSING_FACTOR, LOSING_US, OPERATIONS, loses
 
 _FEW_CALLS = 30
+_BY_SIZE = (
+    "Where a curve is flat, the fixed cost of a call sets the time; where it rises, bandwidth does."
+)
+_BY_RANKS = (
+    "Each operation at its smallest message. A tree of messages adds the same time with each "
+    "doubling of the ranks; a jump shows where messages first leave a socket or a node."
+)
+_table = partial(first_rows, what="rows", table="metrics", note_last=True)
 
 
 @dataclass(frozen=True)
@@ -45,6 +52,10 @@ class _Latency:
         return self.operation + size
 
     @property
+    def cells(self) -> list[str | Cell]:
+        return [words.case_name(self.case), self.call, cell(self.microseconds, _microseconds)]
+
+    @property
     def tip(self) -> str:
         latency = words.with_interval(self.microseconds, _microseconds)
         return words.tip(self.case["label"], f"{self.call}: {latency}")
@@ -59,7 +70,7 @@ def blocks(results: Results) -> Iterator[Block]:
         return
     crowded = {
         case["case_id"]: words.case_name(case)
-        for case, metrics in results.metrics("oversubscribed")
+        for case, metrics in results.medians("oversubscribed")
         if metrics["oversubscribed"].value
     }
     if crowded:
@@ -73,22 +84,18 @@ def blocks(results: Results) -> Iterator[Block]:
             "interval."
         )
         yield from _few_calls(results)
-        yield from _latency_plots(latencies)
+        yield from first_plots(_latency_plots(latencies), "figures", "metrics")
         fair = [e for e in latencies if e.case["ranks"] > 1 and e.case["case_id"] not in crowded]
         yield from _losers(fair, _figures(results, "emulated"))
     if excesses:
         yield "With one rank late: the mean time that a call takes beyond that rank's delay."
-        rows: list[list[str | Cell]] = [
-            [words.case_name(each.case), each.call, cell(each.microseconds, _microseconds)]
-            for each in excesses
-        ]
-        yield from _table(["Case", "Call", "Beyond the delay"], rows)
+        yield from _table(["Case", "Call", "Beyond the delay"], [each.cells for each in excesses])
 
 
 def _figures(results: Results, kind: str) -> list[_Latency]:
     return [
         _Latency(case, name.split(".")[1], int(name.split(".")[2]), figure)
-        for case, metrics in results.metrics(rf"{kind}\.[^.]+\.[0-9]+")
+        for case, metrics in results.medians(rf"{kind}\.[^.]+\.[0-9]+")
         for name, figure in metrics.items()
         if figure.value > 0 or kind == "excess"  # the others go on a logarithmic axis
     ]
@@ -98,16 +105,10 @@ def _microseconds(value: float) -> str:
     return f"{three_digits(value)} \N{MICRO SIGN}s"
 
 
-def _table(headings: list[str], rows: Sequence[Sequence[str | Cell]]) -> Iterator[Block]:
-    shown, left_out = at_most(MOST_ROWS, rows, "rows", "metrics")
-    yield Table(headings, shown)
-    yield from left_out
-
-
 def _few_calls(results: Results) -> Iterator[str]:
     few = [
         f"{counted(calls, 'call')} in {words.case_name(case)}"
-        for case, metrics in results.metrics("least_calls")
+        for case, metrics in results.medians("least_calls")
         if (calls := int(metrics["least_calls"].value)) < _FEW_CALLS
     ]
     if few:
@@ -120,114 +121,83 @@ def _few_calls(results: Results) -> Iterator[str]:
 def _losers(latencies: list[_Latency], emulated: list[_Latency]) -> Iterator[Block]:
     emulations = {each.key: each.microseconds for each in emulated if each.operation in OPERATIONS}
     pairs = [(each, emulations[each.key]) for each in latencies if each.key in emulations]
-    verdicts = [
-        (each, emulation, loses(each.microseconds.low, emulation.high))
-        for each, emulation in pairs
-        if each.microseconds.low is not None and emulation.high is not None
+    compared = [
+        (each, other, loses(each.microseconds.low, other.high))
+        for each, other in pairs
+        if each.microseconds.low is not None and other.high is not None
     ]
-    rows: list[list[str | Cell]] = [
-        [
-            words.case_name(each.case),
-            each.call,
-            cell(each.microseconds, _microseconds),
-            OPERATIONS[each.operation].emulation,
-            cell(emulation, _microseconds),
-        ]
-        for each, emulation, lost in verdicts
-        if lost
+    rows = [
+        [*each.cells, OPERATIONS[each.operation].emulation, cell(other, _microseconds)]
+        for each, other, has_lost in compared
+        if has_lost
     ]
-    if verdicts:
+    if compared:
         yield (
             f"Collectives that lose to their own emulation by other collectives: {len(rows):,} of "
-            f"{len(verdicts):,}. One loses if its whole interval lies at least "
+            f"{len(compared):,}. One loses if its whole interval lies at least "
             f"{LOSING_FACTOR - 1:.0%} and {LOSING_US:g} \N{MICRO SIGN}s above the emulation's. The "
             "MPI then picks a poor algorithm or protocol for that size."
         )
-    if rows:
         yield from _table(["Case", "Call", "Its time", "Emulation", "Emulation's time"], rows)
-    if unjudged := len(pairs) - len(verdicts):
+    if uncompared := len(pairs) - len(compared):
         yield (
-            f"Not compared with their emulations: {counted(unjudged, 'collective')} with fewer "
+            f"Not compared with their emulations: {counted(uncompared, 'collective')} with fewer "
             f"than {MIN_SAMPLES} launches."
         )
 
 
-def _latency_plots(latencies: list[_Latency]) -> Iterator[Block]:
+def _latency_plots(latencies: list[_Latency]) -> Iterator[Plot]:
     groups = grouped(latencies, lambda latency: latency.case["group"])
     programs = Counter(alike[0].case["program"] for alike in groups.values())
-    plots: list[Plot] = []
     for group, alike in groups.items():
         program = alike[0].case["program"]
         # A group's name lists all its operations and sizes, which the figure shows anyway.
-        plots += _plots(program if programs[program] == 1 else group, alike)
-    shown, left_out = at_most(MOST_PLOTS, plots, "figures", "metrics")
-    yield from left_out
-    yield from shown
+        yield from _plots(program if programs[program] == 1 else group, alike)
 
 
 def _plots(group: str, latencies: list[_Latency]) -> Iterator[Plot]:
-    case = latencies[0].case
+    case, operations = latencies[0].case, grouped(latencies, lambda latency: latency.operation)
     if all(latency.case is case for latency in latencies):
-        title = f"Latency with {case['label']}: {group}"
-        yield _by_size(f"latency {group}", title, grouped(latencies, lambda each: each.operation))
+        yield _plot(f"latency {group}", f"Latency with {case['label']}: {group}", operations)
         return
-    operations = grouped(latencies, lambda latency: latency.operation)
     smallest = {name: min(each.size_bytes for each in alike) for name, alike in operations.items()}
     shortest = [each for each in latencies if each.size_bytes == smallest[each.operation]]
-    yield _plot(
-        f"latency {group} by ranks",
-        f"Latency by ranks: {group}",
-        "Each operation at its smallest message. A tree of messages adds the same time with each "
-        "doubling of the ranks; a jump shows where messages first leave a socket or a node.",
-        grouped(shortest, _operation_and_variant),
-        _draw_by_ranks,
-    )
+    series = grouped(shortest, lambda each: words.joined(each.call, each.case["variant"]))
+    yield _plot(f"latency {group} by ranks", f"Latency by ranks: {group}", series, by_ranks=True)
     for name, alike in operations.items():
         if any(latency.size_bytes for latency in alike):
-            # Of too many cases, those with the most ranks say the most.
+            # If there are too many cases to draw, those with the most ranks are kept.
             widest_first = sorted(alike, key=lambda latency: -latency.case["ranks"])
             series = grouped(widest_first, lambda latency: str(latency.case["label"]))
-            yield _by_size(f"latency {group} {name}", f"Latency of {name}: {group}", series)
+            yield _plot(f"latency {group} {name}", f"Latency of {name}: {group}", series)
 
 
-def _operation_and_variant(latency: _Latency) -> str:
-    return ", ".join(filter(None, [latency.call, latency.case["variant"]]))
-
-
-def _by_size(name: str, title: str, series: Series) -> Plot:
-    caption = (
-        "Where a curve is flat, the fixed cost of a call sets the time; where it rises, bandwidth "
-        "does."
-    )
-    return _plot(name, title, caption, series, _draw_by_size)
-
-
-def _plot(
-    name: str, title: str, caption: str, series: Series, draw: Callable[[Axes, Series], None]
-) -> Plot:
-    shown, left_out = at_most(len(drawing.SERIES), list(series.items()), "curves", "metrics")
+def _plot(name: str, title: str, series: Series, by_ranks: bool = False) -> Plot:
+    shown, left_out = at_most(len(drawing.SERIES), series.items(), "curves", "metrics")
     data = [
         columns(latency.case, "group", "label", "nodes", "ranks")
         | {"operation": latency.operation, "size_bytes": latency.size_bytes}
         | {"n": latency.microseconds.n}
-        | estimate_columns("latency", "_us", latency.microseconds)
+        | figure_columns("latency", "_us", latency.microseconds)
         for alike in series.values()
         for latency in alike
     ]
     bars = words.bars(latency.microseconds for _, alike in shown for latency in alike)
-    caption = " ".join([caption, bars, *left_out])
-    return Plot(name, title, caption, data, lambda axes: draw(axes, dict(shown)))
+    caption = " ".join([_BY_RANKS if by_ranks else _BY_SIZE, bars, *left_out])
+    return Plot(name, title, caption, data, lambda axes: _draw(axes, dict(shown), by_ranks))
 
 
-def _curves(axes: Axes, series: Series, along: Callable[[_Latency], int]) -> list[int]:
-    """Returns the places along the axis. A barrier has no size, so by size it is a level line."""
+def _draw(axes: Axes, series: Series, by_ranks: bool) -> None:
+    """A barrier has no size, so in a figure by size it is a level line."""
+
+    def along(latency: _Latency) -> int:
+        return latency.case["ranks"] if by_ranks else latency.size_bytes
+
     for (label, latencies), style in zip(series.items(), drawing.SERIES, strict=False):
         if placed := sorted(filter(along, latencies), key=along):
             points = [(drawing.exact(along(each)), each.microseconds) for each in placed]
-            drawing.marks(
-                axes, points, [each.tip for each in placed], linestyle="-", markersize=4, **style
-            )
-            drawing.key(axes, label, linestyle="-", markersize=4, **style)
+            tips = [each.tip for each in placed]
+            drawing.marks(axes, points, tips, label=label, linestyle="-", markersize=4, **style)
             continue
         level = latencies[0].microseconds
         axes.axhline(level.value, color=style["color"], linestyle="--")
@@ -236,17 +206,8 @@ def _curves(axes: Axes, series: Series, along: Callable[[_Latency], int]) -> lis
         drawing.key(axes, f"{label} (no message)", linestyle="--", color=style["color"])
     axes.set_ylabel("Latency (\N{MICRO SIGN}s)")
     drawing.log_axis(axes, "y")
-    return sorted({along(each) for alike in series.values() for each in alike} - {0})
-
-
-def _draw_by_size(axes: Axes, series: Series) -> None:
-    if sizes := _curves(axes, series, lambda latency: latency.size_bytes):
-        axes.set_xlabel("Message size")
-        drawing.log_axis(axes, "x", sizes, words.format_bytes)
+    if places := sorted({along(each) for alike in series.values() for each in alike} - {0}):
+        axes.set_xlabel("Ranks" if by_ranks else "Message size")
+        drawing.log_axis(axes, "x", places, "{:,g}".format if by_ranks else words.format_bytes)
     else:
         axes.set_xticks([])
-
-
-def _draw_by_ranks(axes: Axes, series: Series) -> None:
-    axes.set_xlabel("Ranks")
-    drawing.log_axis(axes, "x", _curves(axes, series, lambda latency: latency.case["ranks"]))
