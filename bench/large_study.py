@@ -67,7 +67,7 @@ def _varied(real: Launch, number: int, case_id: str, fingerprint: str) -> Launch
 def _fill_journal(folder: Path) -> Path:
     """Returns the resolved study."""
     config = Document.read([folder / "config/config.yaml"], {"results": str(folder / "results")})
-    plan = resolve(config, Document(), submits=False)
+    plan = resolve(config, Document())
     first = next(iter(plan.cases.values()))
     job.run(plan, first.allocation, None, PendingConfirmation({first.case_id: 1}, []))
     real = {type(record): record for _, record in Plan(plan.spec).journal.records()}

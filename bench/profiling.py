@@ -38,7 +38,7 @@ Times = dict[int, float]
 def _profiled_and_plain_s(program: dict[str, object]) -> tuple[Times, Times]:
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
         config = {"programs": {"p": program}, "results": folder}
-        plan = resolve(Document(config), Document(), submits=False)
+        plan = resolve(Document(config), Document())
         (case,) = plan.cases.values()
         times_s: dict[str, Times] = {PROFILE: {}, "measure": {}}
         launch_s = 1.0

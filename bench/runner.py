@@ -20,7 +20,7 @@ def _study_s(launches: int) -> float:
     with tempfile.TemporaryDirectory(dir=".") as folder, contextlib.redirect_stderr(io.StringIO()):
         repeats = {"warmup": 0, "min": launches, "max": launches}
         config = {"programs": {"p": {"run": "true"}}, "repeats": repeats, "results": folder}
-        plan = resolve(Document(config), Document(), submits=False)
+        plan = resolve(Document(config), Document())
         start = time.perf_counter()
         job.run(plan, Allocation("cpu", 1), log=None)
         return time.perf_counter() - start

@@ -76,7 +76,7 @@ class StudyFolder:
         with contextlib.chdir(self.folder):
             site = [path for path in [Path("profiles/default/site.yaml")] if path.exists()]
             config = Document.read([Path("config/config.yaml")], overrides)
-            plan = resolve(config, Document.read(site), submits=False)
+            plan = resolve(config, Document.read(site))
             plan.spec.allowances = budget.allowances(plan)
             return plan
 

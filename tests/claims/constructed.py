@@ -3,17 +3,19 @@
 import json
 from dataclasses import asdict
 from datetime import UTC, datetime
+from pathlib import Path
 
 import yaml
 
 from joulefront.cases.expansion.expand import expand
 from joulefront.cases.spec import Spec
-from joulefront.cases.target import Computer
+from joulefront.cases.target import Target
 from joulefront.claims.judging import assess
 from joulefront.claims.reading import read_claims
 from joulefront.claims.tables import Tables
 from joulefront.config.site import Site
-from joulefront.schedulers.slurm.commands import Shape
+from joulefront.schedulers import restore
+from joulefront.schedulers.base import Shape
 from joulefront.store.parquet import write_table
 from joulefront.store.schemas import TABLES
 from report import constructed
@@ -24,11 +26,12 @@ STEADY = (0.998, 1.002, 0.999, 1.0, 1.001, 0.9985, 1.0015)
 NOISY = (0.125, 8.0, 0.3, 1.0, 3.0, 0.2, 5.0)
 
 
-class LargeMachine(Computer):
+class LargeMachine(Target):
     """Stands in for a node with many cores, GPUs and clock control."""
 
     def __init__(self):
-        self.site, self.launcher_of = Site(), lambda name: ["mpiexec"]
+        super().__init__(restore(None, Site(), Path("/sys")), {})
+        self.launcher_of = lambda name: ["mpiexec"]
 
     def shape(self, device):
         return Shape(64, 64, 4 * (device == "gpu"))

@@ -94,7 +94,7 @@ def test_a_file_that_names_work_runs_only_that(study):
     ],
 )
 def test_the_default_study_has_gpu_parts_or_says_why_not(study, monkeypatch, cards, cupy, reason):
-    monkeypatch.setattr("joulefront.cases.target.Computer._gpus", cards)
+    monkeypatch.setattr("joulefront.schedulers.local.Local._gpus", cards)
     monkeypatch.setattr("joulefront.config.default.find_spec", lambda name: cupy)
     plan = study.configure("deadline: 1h").plan()
     on_gpus = {case.program for case in plan.cases.values() if case.layout.gpus}

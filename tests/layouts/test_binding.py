@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from joulefront.cases.target import Computer
 from joulefront.errors import BadInput
 from joulefront.machine.topology import cores_of, format_cpu_list, this_node, usable_cpus
+from joulefront.schedulers.local import Local
 from studies import ONCE, succeeded
 from support import extra_mpi, run, tool
 
@@ -48,7 +48,7 @@ def test_each_launcher_binds_as_asked(study, family):
 
 
 def test_ranks_are_bound_within_a_cpuset(study, monkeypatch):
-    monkeypatch.setattr(Computer, "_launchers_may_bind", False)
+    monkeypatch.setattr(Local, "launchers_may_bind", False)
     program = {"run": WHERE, "ranks": 2, "bind": "compact"}
     (launch,) = study.configure(programs={"p": program}, repeats=ONCE).measure()
     assert _reported(launch) == [_cpus(CORES[:1]), _cpus(CORES[1:2])]

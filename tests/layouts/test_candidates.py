@@ -1,5 +1,7 @@
 """Candidates and bindings of nodes that are constructed as sysfs trees."""
 
+from pathlib import Path
+
 import pytest
 
 from joulefront.cases import target
@@ -11,8 +13,17 @@ from joulefront.machine.binding import Binding
 from joulefront.machine.launchers import ARGUMENTS, Request
 from joulefront.machine.layout import Layout
 from joulefront.machine.topology import cores_of, format_cpu_list, parse_cpu_list
-from joulefront.schedulers.slurm.facts import Cluster, Pool
+from joulefront.schedulers import restore
 from support import tool
+
+
+def _on_cluster(site, sizes, seen):
+    """A Slurm cluster, from its facts as the first release stored them in study.json."""
+    pool = {"title": "p", "partition": "p", "account": None, "longest_s": None, "sockets": 2}
+    pool |= sizes | {"is_shared": False}
+    facts = {"name": "c", "submits": True, "pools": {"cpu": pool, "gpu": pool}}
+    facts |= {"has_accounting": False, "energy_plugin": "", "slurm_conf": None}
+    return target.Target(restore(facts, site, Path("/sys")), seen)
 
 
 def _tree(folder, domains, smt):
@@ -136,10 +147,9 @@ def test_srun_is_told_the_width_and_the_order(two_sockets):
 @pytest.mark.parametrize("bind", [None, "compact"])
 def test_open_mpi_is_not_asked_to_bind_a_rank_to_two_sockets(two_sockets, bind):
     """Version 5 would refuse to start it."""
-    pool = Pool("p", "p", None, nodes=1, cpus=32, cores=16, gpus=0, longest_s=None, sockets=2)
-    cluster = Cluster("c", True, {"cpu": pool}, False, "", None)
+    pool = {"nodes": 1, "cpus": 32, "cores": 16, "gpus": 0}
     site = Site(launcher=tool("mpiexec.openmpi"))
-    there = target.OnCluster(site, cluster, {"c/p": two_sockets("0-31")})
+    there = _on_cluster(site, pool, {"c/p": two_sockets("0-31")})
 
     def command(ranks, threads):
         layout = Layout(1, ranks, threads)
@@ -152,12 +162,11 @@ def test_open_mpi_is_not_asked_to_bind_a_rank_to_two_sockets(two_sockets, bind):
 
 def test_a_cluster_has_its_own_nodes_layouts(study, monkeypatch, many_numa):
     """Slurm's description serves until a job has seen a node."""
-    pool = Pool("p", "p", None, nodes=4, cpus=128, cores=128, gpus=4, longest_s=None, sockets=2)
-    cluster = Cluster("c", True, {"cpu": pool, "gpu": pool}, False, "", None)
+    pool = {"nodes": 4, "cpus": 128, "cores": 128, "gpus": 4}
 
     def layouts(seen, **keys):
-        there = target.OnCluster(Site(), cluster, seen)
-        monkeypatch.setattr("joulefront.cases.plan.target_of", lambda *_: there)
+        there = _on_cluster(Site(), pool, seen)
+        monkeypatch.setattr("joulefront.cases.plan.Target", lambda *_: there)
         study.configure(programs={"p": {"run": "true", "layout": "hybrid"} | keys})
         return {(*vars(case.layout).values(), case.bind) for case in study.plan().cases.values()}
 

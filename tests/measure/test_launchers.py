@@ -5,9 +5,9 @@ from unittest import mock
 
 import pytest
 
-from joulefront.cases.target import Computer
 from joulefront.errors import BadInput
 from joulefront.machine.topology import parse_cpu_list, this_node, usable_cores, usable_cpus
+from joulefront.schedulers.local import Local
 from studies import ONCE, succeeded
 from support import extra_mpi, run, tool
 
@@ -52,7 +52,7 @@ def test_ranks_get_cores_of_their_own(study, family):
     ],
 )
 def test_ranks_see_gpus_of_their_own(study, monkeypatch, keys, visible, seen):
-    monkeypatch.setattr(Computer, "_gpus", 4)
+    monkeypatch.setattr(Local, "_gpus", 4)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
     program = {"run": "printenv CUDA_VISIBLE_DEVICES", "ranks": 2, "gpus": 1, "oversubscribe": True}
     plan = study.configure(programs={"p": program | keys}).plan()

@@ -7,7 +7,8 @@ import pytest
 from joulefront.cases.expansion.scaling import grown, ladder
 from joulefront.config.programs import Scaling
 from joulefront.errors import BadInput
-from joulefront.schedulers.slurm.commands import Shape, count_gpus
+from joulefront.schedulers.base import Shape
+from joulefront.schedulers.slurm.commands import count_gpus
 from studies import ONCE
 
 NODE = Shape(cpus=256, cores=128, gpus=4)

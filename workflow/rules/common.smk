@@ -52,7 +52,7 @@ def this_call():
         config=study_document(),
         site=read_existing(folder / "site.yaml"),
         targets=[word for word in sys.argv[1:] if word.isidentifier()],
-        submits=executor == "slurm",
+        executor=executor,
         uses_conda=USES_CONDA,
         plans=plans,
         executes=plans and not workflow.output_settings.dryrun,

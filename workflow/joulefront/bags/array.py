@@ -76,7 +76,7 @@ def write_array(path: Path, campaign: Campaign, choice: Schedule, tasks: Sequenc
         scratch.touch(mode=0o600)  # the commands may hold secrets
         scratch.write_text(lines, encoding="utf-8")
     _record_inputs(campaign, tasks, each.factors)
-    request = sbatch.JobRequest(
+    request = sbatch.Options(
         nodes=1,
         partition="",
         account=None,

@@ -6,32 +6,27 @@ import socket
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from joulefront import secrets
+from joulefront import schedulers, secrets
 from joulefront.bags import dispatch, ledger
 from joulefront.bags.metering import Drawn, Meter
 from joulefront.bags.output import DiskFull, full_folder
 from joulefront.bags.slots import DISK_FULL, Setup, Task
 from joulefront.bags.space import Batch, Configuration, NodeKind
 from joulefront.config.bags import Bag
-from joulefront.config.site import DEFAULT_MPI, Site
+from joulefront.config.site import Site
 from joulefront.config.study import EnergySettings
 from joulefront.energy.channel import MODELLED
 from joulefront.errors import BadInput, JoulefrontError
 from joulefront.launch import process
 from joulefront.launch.command import Command
-from joulefront.launch.node_group import NodeGroup, SlurmNodes, gathered
+from joulefront.launch.node_group import Job, NodeGroup, this_computer
 from joulefront.launch.node_monitor import Description, Order, Report
-from joulefront.machine.launchers import ARGUMENTS, Request
 from joulefront.machine.layout import Layout
 from joulefront.machine.locks import machine
-from joulefront.machine.mpi import identify
 from joulefront.machine.topology import usable_cores
-from joulefront.schedulers.slurm import commands as slurm
-from joulefront.schedulers.slurm.facts import default_launcher
 from joulefront.units import format_duration
 
 _IDLE_S = 1.0
@@ -52,13 +47,17 @@ class Nodes:
 
     @contextmanager
     def held(self, settings: EnergySettings) -> Iterator[None]:
-        job = slurm.current_job() if slurm.in_job() else None
+        self._scheduler = scheduler = schedulers.detect(self._site)
+        job = scheduler.current_job()
         is_here = not job or job.nodes == [socket.gethostname().partition(".")[0]]
         with ExitStack() as stack:
             if not job:
                 stack.enter_context(machine(alone=True))
-            count = None if is_here or not job else len(job.nodes)
-            self._crew = node_group = stack.enter_context(gathered(settings.sensors(), count))
+            self._crew = node_group = stack.enter_context(
+                scheduler.hold(settings.sensors(), job.nodes)
+                if job and not is_here
+                else this_computer(settings.sensors())
+            )
             for node in node_group.nodes:
                 self.hosts.setdefault(_type_name(node), []).append(node.host)
             for name, hosts in self.hosts.items():
@@ -67,11 +66,8 @@ class Nodes:
                 self._crews[name] = node_group
                 if node_group.job and len(self.hosts) > 1:  # each type has its own knobs
                     pairs = zip(node_group.job.nodes, node_group.nodes, strict=True)
-                    own = replace(
-                        node_group.job, nodes=[n for n, node in pairs if node.host in hosts]
-                    )
-                    agents = SlurmNodes(own, len(hosts), settings.sensors())
-                    self._crews[name] = stack.enter_context(closing(agents))
+                    own = [n for n, node in pairs if node.host in hosts]
+                    self._crews[name] = stack.enter_context(scheduler.hold(settings.sensors(), own))
             self._set_meters(settings)
             yield
 
@@ -177,13 +173,9 @@ class Nodes:
         )
 
     def _on_ranks(self, orders: dispatch.Orders) -> None:
-        launcher = self._site.launcher_of(DEFAULT_MPI)
-        if not self._site.launcher and (srun := default_launcher(identify(launcher[0]).family)):
-            launcher = Site(launcher=srun).launcher_of(DEFAULT_MPI)
-        family, nodes = identify(launcher[0]).family, len(self._crew.nodes)
+        nodes = len(self._crew.nodes)
         ranks = nodes * (1 + max(setup.at_once for setup in orders.setups.values()))
-        launcher += ARGUMENTS[family](Request(Layout(nodes, ranks), bind=False, crowded=True))
-        start, environment = self._crew.placed(Command([], {}, None, launcher, family == "srun"))
+        start, environment = self._crew.placed(self._scheduler.worker_command(Layout(nodes, ranks)))
         # The orders hold our environment, so they lie in a folder that only we can read.
         with tempfile.TemporaryDirectory(prefix="orders-", dir=self._book.folder) as name:
             path = Path(name).absolute() / "orders.pickle"
@@ -207,7 +199,7 @@ def _type_name(node: Description) -> str:
     )
 
 
-def _kind(node: Description, job: slurm.Job | None, count: int) -> NodeKind:
+def _kind(node: Description, job: Job | None, count: int) -> NodeKind:
     cores, gpus = node.node.cores, len(node.gpu_models)
     if job:
         share = job.cpus // len(job.nodes) * cores // node.node.hardware_threads

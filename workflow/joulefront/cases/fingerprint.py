@@ -86,12 +86,12 @@ class Fingerprints:
 
     def _mpi(self, name: str) -> list[str]:
         program, *arguments = self._site.launcher_of(name)
-        if (launcher := identify(program)).family != "srun":
+        if not (launcher := identify(program)).is_step:
             return [str(launcher), *arguments]
-        # A new Slurm is no reason to measure again; a new library behind it is.
+        # A new version of the scheduler is no reason to measure again; a new library behind it is.
         own = own_tool("mpiexec") if name == DEFAULT_MPI else None
         library = identify(own) if own else launcher
-        return ["srun", *arguments, *([] if library.family == "srun" else [str(library)])]
+        return [launcher.family, *arguments, *([] if library.is_step else [str(library)])]
 
 
 class InputWatch:

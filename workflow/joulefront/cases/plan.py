@@ -10,7 +10,7 @@ from joulefront.cases.fingerprint import Fingerprints
 from joulefront.cases.history import History
 from joulefront.cases.revisions import Revisions, Subject
 from joulefront.cases.spec import Spec
-from joulefront.cases.target import target_of
+from joulefront.cases.target import Target
 from joulefront.config.programs import Repeats
 from joulefront.config.reading import Mistake
 from joulefront.errors import JoulefrontError, suggestion
@@ -29,9 +29,7 @@ class Plan:
         self.study = spec.study
         self.journal = Journal(self.study.results)
         self.history = History.read(self.journal)
-        self.target = target_of(
-            spec.site, spec.cluster, self.study.energy.sysfs, self.history.cores
-        )
+        self.target = Target(spec.scheduler, self.history.cores)
         self._listed, self._left_out = expand(spec, self.target)
         self._repeats = cache(lambda name: self.study.repeats_of(self.study.experiments()[name]))
         self._rule = cache(self._closing_rule)
@@ -81,7 +79,7 @@ class Plan:
     def note_session(self, session: Session) -> None:
         """A job knows its nodes, where a plan could only expect them to be like the last job's."""
         cores = [Core(*core) for core in session.cores]
-        if self.spec.cluster and self.history.cores.get(session.place) != cores:
+        if not self.spec.scheduler.is_local and self.history.cores.get(session.place) != cores:
             self.history.cores[session.place] = cores
             self._listed, self._left_out = expand(self.spec, self.target)
             self.refresh()
@@ -89,7 +87,7 @@ class Plan:
         if self.history.node_type.get(key) != session.node_type:
             cases = self.cases_of(self.allocations()[session.allocation])
             counts = (self.history.counted[self.fingerprint[c.case_id], "measure"] for c in cases)
-            if self.spec.cluster and any(counts):
+            if not self.spec.scheduler.is_local and any(counts):
                 raise JoulefrontError(
                     f"this job's nodes ({session.node['cpu_model']}) differ from those measured "
                     "so far. Pick one type with the partition's `constraint`, or start afresh "
@@ -113,7 +111,7 @@ class Plan:
         return self._node_type(case.allocation)
 
     def _last_node_type(self, allocation: Allocation) -> str:
-        if not self.spec.cluster:
+        if self.spec.scheduler.is_local:
             return node_type_of(this_node(), gpu_models() * (allocation.device == "gpu"))
         return self.history.node_type.get((self.target.place(allocation), str(allocation)), "")
 

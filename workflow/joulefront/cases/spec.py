@@ -12,14 +12,15 @@ from joulefront.config.site import Site
 from joulefront.config.study import Study
 from joulefront.errors import BadInput
 from joulefront.inputs.text import read_text
-from joulefront.schedulers.slurm.facts import Cluster
+from joulefront.schedulers import restore
+from joulefront.schedulers.base import Scheduler
 
 
 @dataclass
 class Spec:
     config: dict[str, Any]
     site_config: dict[str, Any] = field(default_factory=dict)
-    cluster_facts: dict[str, Any] | None = None
+    cluster_facts: dict[str, Any] | None = None  # see Scheduler.saved
     system: dict[str, str] = field(default_factory=dict)  # see Fingerprints
     allowances: dict[str, float] = field(default_factory=dict)  # of node-hours, by allocation
     skipped: list[str] = field(default_factory=list)  # parts of the default study, with reasons
@@ -36,8 +37,8 @@ class Spec:
         return Site.model_validate(self.site_config)
 
     @cached_property
-    def cluster(self) -> Cluster | None:
-        return Cluster.from_json(self.cluster_facts) if self.cluster_facts else None
+    def scheduler(self) -> Scheduler:
+        return restore(self.cluster_facts, self.site, self.study.energy.sysfs)
 
     def dumps(self) -> str:
         return json.dumps(asdict(self))

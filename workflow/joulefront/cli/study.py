@@ -1,7 +1,6 @@
 """joulefront study: the stages that the workflow's rules call."""
 
 import gc
-import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -50,8 +49,7 @@ def _resolved(path: Path, writes_tables: bool = True) -> "Spec":
 
         require_replaceable(Files(spec.study.results).tables(), OTHER_RESULTS)
     writes_to(spec.study.results)
-    if spec.cluster and spec.cluster.slurm_conf:  # Snakemake's plugin has deleted it
-        os.environ.setdefault("SLURM_CONF", spec.cluster.slurm_conf)
+    spec.scheduler.restore_environment()
     return spec
 
 
@@ -66,8 +64,7 @@ def _launch(name: str, spec: Path, log: Path | None, outcome: Path | None, confi
     if outcome and not (outcome.is_file() and outcome.read_bytes() == _GOES_ON.encode()):
         require_replaceable([outcome], "name another --outcome")
     resolved = _resolved(spec, writes_tables=False)
-    cluster = resolved.cluster
-    with nullcontext() if cluster and cluster.submits else machine(alone=True):
+    with nullcontext() if resolved.scheduler.submits else machine(alone=True):
         prepare_to_launch()
         plan = Plan(resolved)
         if name not in (known := plan.allocations()):

@@ -21,7 +21,7 @@ from joulefront.energy.totals import Total, totals
 from joulefront.energy.trace import Trace
 from joulefront.errors import BadInput
 from joulefront.machine.topology import Node
-from joulefront.schedulers.slurm.accounting import cross_checked
+from joulefront.schedulers.accounting import cross_checked
 from joulefront.store.profile import Ceiling
 from joulefront.store.records import (
     Accounted,

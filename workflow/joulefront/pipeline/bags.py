@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +15,7 @@ from joulefront.errors import BadInput
 from joulefront.files import write_text
 from joulefront.machine.layout import Layout
 from joulefront.pipeline.files import Files
-from joulefront.schedulers.slurm import sbatch
+from joulefront.schedulers.base import JobRequest
 from joulefront.units import counted
 
 if TYPE_CHECKING:  # they load SciPy, which a study without such bags does without
@@ -40,7 +39,7 @@ class BagJobs:
 
         try:
             campaign = Campaign.of_study(self._spec.study, name, self._spec.site)
-            if campaign.bag.gpus and self._spec.cluster and "gpu" not in self._spec.cluster.pools:
+            if campaign.bag.gpus and not self._spec.scheduler.pool("gpu").nodes:
                 raise BadInput("its tasks need GPUs, and no node has any")
         except BadInput as error:
             raise Mistake(("bags", name), str(error)) from None
@@ -102,18 +101,17 @@ class BagJobs:
                 tasks = counted(left, "task")
                 yield f"The bag {name} has {tasks} to {' and '.join(due)}, outside any `budget`."
 
-    def requests(self) -> list[sbatch.JobRequest]:
+    def requests(self) -> list[JobRequest]:
         return [self.request(due[0], name) for name, due in self._due.items() if due]
 
-    def request(self, stage: str, name: str) -> sbatch.JobRequest:
+    def request(self, stage: str, name: str) -> JobRequest:
         """Whole nodes: one to plan on, and as many as the plan chose to run on."""
-        campaign, cluster = self._campaigns[name], self._spec.cluster
-        assert cluster
-        pool = cluster.pools["gpu" if campaign.bag.gpus else "cpu"]
+        campaign = self._campaigns[name]
+        pool = self._spec.scheduler.pool("gpu" if campaign.bag.gpus else "cpu")
         nodes, seconds = 1, campaign.bag.deadline or _UNPLANNED_S
         if stage == EXECUTE and (choice := self._choice(campaign)):
             nodes, seconds = min(choice.nodes, pool.nodes), choice.outlook.makespan_upper_s
             seconds *= choice.nodes / nodes
         minutes = math.floor(min(_SLACK * seconds + _START_S, pool.longest_s or math.inf) / 60)
-        whole = Layout(threads=pool.cpus, gpus=pool.gpus if campaign.bag.gpus else 0)
-        return replace(sbatch.request(self._spec.site, cluster, [whole], minutes), nodes=nodes)
+        whole = Layout(nodes, nodes, pool.cpus, pool.gpus if campaign.bag.gpus else 0)
+        return JobRequest([whole], minutes)

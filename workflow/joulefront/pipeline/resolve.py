@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 
 import joulefront
-from joulefront import literature
+from joulefront import literature, schedulers
 from joulefront.bags.runtimes import read_runtimes
 from joulefront.cases.fingerprint import files_of
 from joulefront.cases.plan import Plan
 from joulefront.cases.spec import Spec
-from joulefront.cases.target import target_of
 from joulefront.claims.reading import read_claims
 from joulefront.config.default import default_study, names_no_work
 from joulefront.config.reading import Document, Mistake
@@ -23,8 +21,6 @@ from joulefront.files import digest, file_digest, workflow_home
 from joulefront.launch.dependencies import signature
 from joulefront.machine import modules
 from joulefront.machine.mpi import identify, own_tool
-from joulefront.schedulers.slurm import commands as slurm
-from joulefront.schedulers.slurm.facts import default_launcher, survey
 
 
 @contextmanager
@@ -35,15 +31,19 @@ def located(document: Document) -> Iterator[None]:
         raise document.locate(mistake) from None
 
 
-def resolve(config: Document, site: Document, submits: bool, conda: bool = False) -> Plan:
+def resolve(
+    config: Document, site: Document, executor: str | None = None, conda: bool = False
+) -> Plan:
     """With `conda`, the default MPI is that of the rules' environment, which may not exist yet."""
     own = own_tool("mpiexec")
-    spec = _on_site(config, site, submits, "mpich" if conda else own and identify(own).family)
+    spec = _on_site(config, site, executor, "mpich" if conda else own and identify(own).family)
     if conda:
         spec.system[f"mpi {DEFAULT_MPI}"] = file_digest(workflow_home() / "envs/joulefront.yaml")
     if is_default := names_no_work(config.data):
-        target = target_of(spec.site, spec.cluster, config.parse(Study).energy.sysfs)
-        cores, gpus = target.shape("cpu").cores, target.shape("gpu").gpus
+        scheduler = schedulers.restore(
+            spec.cluster_facts, spec.site, config.parse(Study).energy.sysfs
+        )
+        cores, gpus = scheduler.pool("cpu").cores, scheduler.pool("gpu").gpus
         defaults, spec.skipped = default_study(cores, gpus, spec.site)
         repeats = defaults["repeats"] | (config.data.get("repeats") or {})
         config.data |= defaults | {"repeats": repeats}
@@ -62,7 +62,9 @@ def resolve(config: Document, site: Document, submits: bool, conda: bool = False
     return plan
 
 
-def _on_site(config: Document, document: Document, submits: bool, family: str | None) -> Spec:
+def _on_site(
+    config: Document, document: Document, executor: str | None, family: str | None
+) -> Spec:
     site = document.parse(Site)
     try:
         modules.load(site.modules)
@@ -70,12 +72,11 @@ def _on_site(config: Document, document: Document, submits: bool, family: str | 
         raise document.locate(Mistake(("modules",), str(error))) from None
     with located(document):
         data = settled_site(document.data)
-        if not (submits or slurm.in_job()):
-            return Spec(config.data, data)
-        site = Site.model_validate(data)
-        cluster = survey(site, submits)
-    launcher = site.launcher or default_launcher(family)
-    return Spec(config.data, data | {"launcher": launcher}, asdict(cluster))
+        scheduler = schedulers.detect(Site.model_validate(data), executor=executor)
+        saved = scheduler.saved()
+    if launcher := not site.launcher and scheduler.default_launcher(family):
+        data["launcher"] = launcher
+    return Spec(config.data, data, saved)
 
 
 def _check_files(study: Study) -> None:

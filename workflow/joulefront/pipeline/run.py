@@ -16,8 +16,9 @@ from joulefront.cases.case import Allocation
 from joulefront.cases.plan import Plan
 from joulefront.cases.spec import Spec
 from joulefront.config.reading import Document
+from joulefront.config.site import Site
 from joulefront.config.study import Study
-from joulefront.errors import BadInput, JoulefrontError
+from joulefront.errors import JoulefrontError
 from joulefront.files import cache_folder, digest, write_text
 from joulefront.machine.disks import lack_of_room, require_room, writes_to
 from joulefront.pipeline import tether
@@ -28,8 +29,8 @@ from joulefront.pipeline.pending import pending_confirmation
 from joulefront.pipeline.resolve import literature_files, located, resolve
 from joulefront.runner import budget
 from joulefront.runner.cost import cost
-from joulefront.schedulers.slurm import commands as slurm
-from joulefront.schedulers.slurm import sbatch
+from joulefront.schedulers import detect
+from joulefront.schedulers.base import JobRequest
 from joulefront.search.confirming import PendingConfirmation
 from joulefront.store import findings
 from joulefront.units import three_digits
@@ -46,7 +47,7 @@ class Call:
     config: Document
     site: Document
     targets: Collection[str]
-    submits: bool  # measuring jobs go to Slurm
+    executor: str | None
     uses_conda: bool  # rules run in the environment of envs/
     plans: bool  # it decides what to measure, if only for a dry run
     executes: bool
@@ -106,8 +107,7 @@ class JobsView:
         return Spec.read(self.files.spec).dumps()
 
     def resources(self, stage: str) -> dict[str, Any]:
-        # With this key the plugin leaves srun to us; being empty, it allows a job of one rank.
-        return {"mpi": ""}
+        return dict(detect(Site()).fixed_resources)
 
     def bag_resources(self, stage: str) -> dict[str, Any]:
         return JobsView.resources(self, stage)
@@ -115,11 +115,15 @@ class JobsView:
 
 class Run(JobsView):
     def __init__(self, call: Call) -> None:
-        self._plan = plan = resolve(call.config, call.site, call.submits, call.uses_conda)
+        self._plan = plan = resolve(call.config, call.site, call.executor, call.uses_conda)
         super().__init__(call.config, call.uses_conda)
         study = plan.study
         writes_to(study.results)
-        self.submits, self.executes, self._job_name = call.submits, call.executes, call.job_name
+        self.submits, self.executes, self._job_name = (
+            plan.spec.scheduler.submits,
+            call.executes,
+            call.job_name,
+        )
         self.literature = literature_files(study)
         self.claims = study.claims
         sources = (bag.runtimes or bag.tasks or bag.parameters for bag in study.bags.values())
@@ -157,12 +161,12 @@ class Run(JobsView):
         stages = [MEASURE, *[CONFIRM] * any(each.endswith(CONFIRM) for each in call.targets)]
         for stage in stages if measures else ():
             self.stamps[stage] = [self.files.stamp(stage, name) for name in plan.allocations()]
-        if not call.submits:  # so that no sampled task pays for building a benchmark's kernels
+        if not self.submits:  # so that no sampled task pays for building a benchmark's kernels
             self.before_bags = self.stamps[MEASURE]
         self.bag_stamps = self._bags.stamps() if measures else []
-        if call.plans and call.submits:
+        if call.plans and self.submits:
             self._try_requests()
-        self._has_jobs = call.executes and call.submits and measures
+        self._has_jobs = call.executes and self.submits and measures
         if self._has_jobs:
             self._refuse_to_double_jobs()
             atexit.register(self._leave_no_job)
@@ -219,16 +223,7 @@ class Run(JobsView):
 
     def _refuse_to_double_jobs(self) -> None:
         if self.files.submitting.exists():
-            here, name = str(Path.cwd()), self.files.submitting.read_text()
-            jobs = [job for job in slurm.own_jobs() if job[1] == here and "_job_" in job[2]]
-            ids = [job[0] for job in jobs]
-            if ids and name:  # another study may run from the same folder
-                named = slurm.ask("squeue", "--noheader", f"--name={name}", "--format=%i").split()
-                ids = [each for each in ids if each in named]
-            if ids:
-                raise JoulefrontError(
-                    f"a run that was killed left jobs. Wait for them, or: scancel {' '.join(ids)}"
-                )
+            self._plan.spec.scheduler.refuse_leftover_jobs(self.files.submitting.read_text())
         write_text(self.files.submitting, "")
 
     def note_job_name(self) -> None:
@@ -240,9 +235,9 @@ class Run(JobsView):
         """At Ctrl-C, Snakemake misses the jobs that it is just submitting or asking about."""
         if name := self._job_name():
             try:
-                slurm.cancel_own_jobs(name)
-            except slurm.SlurmError as error:
-                print(f"{error}. If jobs are left: scancel --name={name}", file=sys.stderr)
+                self._plan.spec.scheduler.cancel(name)
+            except JoulefrontError as error:
+                print(error, file=sys.stderr)
                 return
         self.files.submitting.unlink(missing_ok=True)
 
@@ -291,12 +286,11 @@ class Run(JobsView):
                 break
         return outcomes
 
-    def _request(self, stage: str, name: str) -> sbatch.JobRequest:
+    def _request(self, stage: str, name: str) -> JobRequest:
         (plan, owed), allocation = self._now(stage), self._allocation(name)
-        assert plan.spec.cluster
         layouts = [case.layout for case in plan.cases_of(allocation)]
         minutes = budget.job_minutes(plan, allocation, owed)
-        return sbatch.request(plan.spec.site, plan.spec.cluster, layouts, minutes)
+        return JobRequest(layouts, minutes)
 
     def resources(self, stage: str) -> dict[str, Any]:
         return self._resources(lambda wildcards: self._request(stage, wildcards.allocation))
@@ -304,31 +298,21 @@ class Run(JobsView):
     def bag_resources(self, stage: str) -> dict[str, Any]:
         return self._resources(lambda wildcards: self._bags.request(stage, wildcards.bag))
 
-    def _resources(self, request: Callable[[Any], sbatch.JobRequest]) -> dict[str, Any]:
-        if not (self.submits and (cluster := self._plan.spec.cluster)):
+    def _resources(self, request: Callable[[Any], JobRequest]) -> dict[str, Any]:
+        if not (scheduler := self._plan.spec.scheduler).submits:
             return {"machine": WHOLE_MACHINE}
 
         def resource(name: str) -> Callable[[Any, Any], Any]:
             # A function that takes `input` is asked again once the job's inputs exist.
-            return lambda wildcards, input: getattr(
-                request(wildcards).resources(cluster.has_accounting), name
-            )
+            return lambda wildcards, input: scheduler.resources(request(wildcards))[name]
 
-        # Without tasks_per_gpu=0, the plugin would ask for every task once for each GPU.
-        fixed = super().resources(MEASURE) | {"tasks_per_gpu": 0}
-        return fixed | {name: resource(name) for name in sbatch.Resources._fields}
+        return {**scheduler.fixed_resources, **{n: resource(n) for n in scheduler.resource_names}}
 
     def _try_requests(self) -> None:
         """Let Slurm refuse now what it would refuse later, when other jobs are queued."""
         requests = [self._request(MEASURE, name) for name in self._due] + self._bags.requests()
-        for arguments in map(sbatch.JobRequest.arguments, requests):
-            try:
-                slurm.ask("sbatch", "--test-only", *arguments, "--wrap=true")
-            except slurm.SlurmError as error:
-                raise BadInput(
-                    f"Slurm refuses a job with {shlex.join(arguments)}: {error}. "
-                    "Check the profile's site.yaml"
-                ) from None
+        for request in requests:
+            self._plan.spec.scheduler.try_request(request)
 
     def _is_finished(self) -> bool:
         """Whether the report is that of this study, and of all that the journal holds."""

@@ -73,8 +73,7 @@ def is_affordable(plan: Plan, allocation: Allocation) -> bool:
 
 
 def job_minutes(plan: Plan, allocation: Allocation, owed: PendingConfirmation | None = None) -> int:
-    assert plan.spec.cluster
-    longest_s = plan.spec.cluster.pools[allocation.device].longest_s or math.inf
+    longest_s = plan.spec.scheduler.pool(allocation.device).longest_s or math.inf
     most = min(longest_s, allowed_s(plan, allocation)) / 60
     wanted_s = _SLACK * _length_s(cost(plan, allocation, owed)) + _LEAST_SPARE_S
     wanted_s = max(wanted_s, 2 * plan.history.fruitless_s.get(str(allocation), 0))

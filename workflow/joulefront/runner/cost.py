@@ -44,7 +44,7 @@ def _span(low: str, high: str) -> str:
 
 def job_start_s(plan: Plan) -> float:
     """What a job costs before its first launch: two Snakemakes, the samplers and idle power."""
-    return 20.0 if plan.spec.cluster and plan.spec.cluster.submits else 0.0
+    return 20.0 if plan.spec.scheduler.submits else 0.0
 
 
 def launch_times(plan: Plan, cases: Iterable[Case]) -> dict[str, float | None]:

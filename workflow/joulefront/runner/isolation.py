@@ -20,6 +20,7 @@ from joulefront.launch.file_trace import LISTED, READ, STARTED, FileTrace
 from joulefront.launch.mirror import Mirror
 from joulefront.launch.observe import Observation
 from joulefront.launch.workspace import Place, Workspace
+from joulefront.schedulers import JOB_OUTPUTS
 from joulefront.store.dependencies import Depended, FileState, Inputs
 from joulefront.store.journal import Writer
 from joulefront.store.records import TRIAL
@@ -27,7 +28,7 @@ from joulefront.store.records import TRIAL
 _NOTABLE_COPY_BYTES = 4 * 2**20
 # A launch this much shorter than the first, which left a file that it had looked for, has resumed.
 _RESUMED_SHARE, _RESUMED_LEAST_S = 0.25, 0.3
-_NO_INPUTS = ("config/config.yaml", "slurm-*.out", "nohup.out")
+_NO_INPUTS = ("config/config.yaml", "nohup.out", *JOB_OUTPUTS)
 
 
 class Isolation:

@@ -29,10 +29,10 @@ def _time_limit(plan: Plan, allocation: Allocation, recorder: Recorder) -> TimeL
     length_s = job.ends - job.started
     ends = min(job.ends, paid_until) - min(max(length_s / 20, 10), 120)
     # With less than a minute's budget beyond it, this job is the last.
-    if not (plan.spec.cluster and plan.spec.cluster.submits and paid_until > job.ends + 60):
+    if not (plan.spec.scheduler.submits and paid_until > job.ends + 60):
         return TimeLimit(ends)
     # A job that got nowhere is followed by a longer one, unless something holds the length down.
-    longest_s = plan.spec.cluster.pools[allocation.device].longest_s or math.inf
+    longest_s = plan.spec.scheduler.pool(allocation.device).longest_s or math.inf
     is_longest = (
         length_s > longest_s - 60
         or length_s < plan.history.fruitless_s.get(str(allocation), 0) + 30

@@ -16,14 +16,13 @@ from joulefront.energy.knobs.control import NotRestored
 from joulefront.errors import JoulefrontError
 from joulefront.launch import outputs
 from joulefront.launch.command import Command
-from joulefront.launch.node_group import NodeGroup, gathered
+from joulefront.launch.node_group import NodeGroup
 from joulefront.launch.observe import Observation, observe
 from joulefront.launch.workspace import Place, Workspace
 from joulefront.machine.disks import lack_of_room
 from joulefront.machine.mpi import identify
 from joulefront.machine.topology import format_cpu_list, node_type_of
 from joulefront.runner.isolation import Isolation
-from joulefront.schedulers.slurm.accounting import Accountant
 from joulefront.store.journal import Writer
 from joulefront.store.records import (
     CaseEntry,
@@ -88,20 +87,18 @@ class Recorder:
         self._count = 0
         self._cut: dict[str, float] = {}
         self.fruitless_s = 0.0
-        cluster, job = plan.spec.cluster, node_group.job
+        scheduler, job = plan.spec.scheduler, node_group.job
         session = describe_session(
             writer.name, node_group, allocation, plan.target.place(allocation)
         )
         for name in {case.mpi for case in plan.cases_of(allocation) if case.mpi}:
             session.provenance[f"mpi.{name}"] = str(identify(plan.target.launcher_of(name)[0]))
-        self._accountant = None
+        self._accountant = scheduler.accountant(job) if job else None
         self._doubts = ["its nodes were of different types"] * ("+" in session.node_type)
-        if cluster and job:
-            session.provenance["slurm_energy"] = cluster.energy_plugin or "none"
-            session.started = job.started if cluster.submits else session.started
+        if job:
+            session.provenance |= scheduler.provenance()
+            session.started = job.started if scheduler.submits else session.started
             self._doubts += ["the job did not hold its nodes alone"] * (not job.exclusive)
-            if cluster.energy_plugin:
-                self._accountant = Accountant(job, cluster.energy_plugin)
         plan.note_session(session)
         writer.append(session)
         self.job = self._evaluator.job(session)
@@ -257,9 +254,8 @@ class Recorder:
 
 @contextmanager
 def recording(plan: Plan, allocation: Allocation) -> Iterator[Recorder]:
-    job_nodes = allocation.nodes if plan.spec.cluster else None
     with (
-        gathered(plan.study.energy.sensors(), job_nodes) as node_group,
+        plan.spec.scheduler.hold(plan.study.energy.sensors(), allocation.nodes) as node_group,
         Writer(plan.journal) as writer,
     ):
         workspace = Workspace(plan.study.results, str(allocation))

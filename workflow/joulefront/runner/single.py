@@ -14,7 +14,7 @@ from joulefront.energy.marks import WHOLE_LAUNCH, Region
 from joulefront.energy.totals import Total, best, totals
 from joulefront.errors import BadInput
 from joulefront.launch.command import Command
-from joulefront.launch.node_group import gathered
+from joulefront.launch.node_group import this_computer
 from joulefront.launch.observe import Observation, observe
 from joulefront.runner.recorder import describe_session
 from joulefront.store.records import Idle
@@ -96,7 +96,7 @@ def measure_once(
         raise BadInput(f"'{argv[0]}' is not found, or is not executable")
     if not settings.sysfs.is_dir():
         raise BadInput(f"{settings.sysfs}: no such folder")
-    with gathered(settings.sensors()) as node_group:
+    with this_computer(settings.sensors()) as node_group:
         session = describe_session("", node_group, Allocation("cpu", 1), "")
         job = Job(session, model_of(session, settings))
         if idle_s and (rows := node_group.idle(idle_s)):

@@ -1,1 +1,40 @@
-"""Where launches run. Each scheduler gives the same interface."""
+"""Schedulers give a study its nodes. A new one is a subclass of `Scheduler` and a line here."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:  # each node's agent imports this package, and must start quickly
+    from joulefront.config.site import Site
+    from joulefront.schedulers.base import Scheduler
+
+# A scheduler that submits jobs has the name of its Snakemake executor.
+SCHEDULERS = {
+    "local": "joulefront.schedulers.local:Local",
+    "slurm": "joulefront.schedulers.slurm.scheduler:Slurm",
+}
+JOB_OUTPUTS = ("slurm-*.out",)  # files that a user's own job writes into the study's folder
+
+
+def _kind(name: str) -> type[Scheduler]:
+    kind: type[Scheduler] = resolve_name(SCHEDULERS[name])
+    return kind
+
+
+def detect(site: Site, sysfs: Path = Path("/sys"), executor: str | None = None) -> Scheduler:
+    """The scheduler that Snakemake submits to, else the one whose job we are in, else `local`."""
+    if executor in SCHEDULERS and executor != "local":
+        return _kind(executor)(executor, site, sysfs, submits=True)
+    name = next((name for name in SCHEDULERS if _kind(name).is_in_job()), "local")
+    return _kind(name)(name, site, sysfs)
+
+
+def restore(saved: dict[str, Any] | None, site: Site, sysfs: Path) -> Scheduler:
+    """The scheduler of a stored study, from what its `saved` method returned."""
+    if not saved:
+        return _kind("local")("local", site, sysfs)
+    facts = dict(saved)
+    name = facts.pop("scheduler", "slurm")  # the first release stored no name
+    return _kind(name)(name, site, sysfs, facts.pop("submits"), facts)

@@ -17,7 +17,7 @@ from joulefront.config.reading import Mistake
 from joulefront.config.site import DEFAULT_MPI
 from joulefront.errors import BadInput
 from joulefront.files import digest
-from joulefront.machine.mpi import own_tool
+from joulefront.machine.mpi import identify, own_tool
 
 _VARIABLES = ("CC", "CXX", "FC", "CFLAGS", "CXXFLAGS", "FFLAGS", "CPPFLAGS", "LDFLAGS")
 # A word with a source's suffix, unless the script writes it.
@@ -30,8 +30,8 @@ _SOURCE = re.compile(
 def _mpicc(name: str, target: Target) -> str:
     launcher = Path(target.launcher_of(name)[0])
     beside = shutil.which(f"mpicc{launcher.suffix}", path=launcher.parent)  # Debian's .openmpi
-    by_srun = own_tool("mpicc") if name == DEFAULT_MPI else None
-    if found := by_srun if launcher.name == "srun" else beside:
+    own = own_tool("mpicc") if name == DEFAULT_MPI else None
+    if found := own if identify(str(launcher)).is_step else beside:
         return found
     raise BadInput(f"{{mpicc}}: MPI '{name}' has no mpicc beside {launcher}; name the compiler")
 

@@ -17,19 +17,18 @@ from joulefront.cases.expansion.arguments import arguments
 from joulefront.cases.expansion.executables import files_run_by, files_run_by_script, which
 from joulefront.cases.expansion.scaling import grown, scale_of
 from joulefront.cases.spec import Spec
-from joulefront.cases.target import OnCluster, Target
+from joulefront.cases.target import Target
 from joulefront.config.programs import Program
 from joulefront.config.reading import Keys, Mistake
 from joulefront.config.settling import at
 from joulefront.errors import BadInput, suggestion
 from joulefront.lowpower.library import SOURCE
 from joulefront.lowpower.programs import linked_mpi
-from joulefront.machine import shell
+from joulefront.machine import launchers, shell
 from joulefront.machine.layout import Layout
 from joulefront.workloads.benchmark import Point
 from joulefront.workloads.catalogue import BENCHMARKS
 
-_LAUNCHERS = {"mpiexec", "mpirun", "srun"}
 _SHELL_WORD = re.compile(
     r"cd|source|export|set|unset|ulimit|umask|exec|eval|time|module|for|while|if|case|[.{!]|\(.*"
 )
@@ -56,9 +55,9 @@ def completed(case: Case, spec: Spec, target: Target, keys: Keys) -> Case:
 
 def _refuse_inner_launcher(case: Case, target: Target, keys: Keys) -> None:
     """On a cluster even a program without `ranks` is a step, confined to its threads' cores."""
-    if case.mpi or isinstance(target, OnCluster):
+    if case.mpi or target.scheduler.serial_launcher:
         for path in case.inputs:
-            if path.stem in _LAUNCHERS and os.access(path, os.X_OK):
+            if path.stem in launchers.COMMANDS and os.access(path, os.X_OK):
                 cause = f"leave '{path.name}' out: give `ranks`, and joulefront adds the launcher"
                 raise Mistake((*keys, "run"), cause)
 

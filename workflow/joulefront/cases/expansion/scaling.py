@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from joulefront.config.programs import Scaling
 from joulefront.errors import BadInput
 from joulefront.machine.layout import Layout
-from joulefront.schedulers.slurm.commands import Shape
+from joulefront.schedulers.base import Shape
 from joulefront.units import doublings
 
 

@@ -29,7 +29,7 @@ def settings_of(mpi: Mpi, topic: str, nodes: int) -> dict[str, dict[str, str]]:
 
 def _library(name: str, target: Target) -> Mpi:
     mpi = identify(target.launcher_of(name)[0])
-    if mpi.family == "srun" and name == DEFAULT_MPI and (own := own_tool("mpiexec")):
+    if mpi.is_step and name == DEFAULT_MPI and (own := own_tool("mpiexec")):
         mpi = identify(own)
     if not mpi.algorithms:
         known = ", ".join(each.family for each in FAMILIES if each.algorithms)

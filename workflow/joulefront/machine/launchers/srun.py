@@ -18,6 +18,7 @@ class Srun(Mpi):
     family = "srun"
     banner = r"^slurm\S* (\S+)"
     local_rank = "$SLURM_LOCALID"
+    is_step = True
     clocks = tuple(_CLOCKS)
 
     @staticmethod

@@ -1,4 +1,4 @@
-"""A station that runs on its node as one task of a job step, outside MPI.
+"""A node monitor that runs as one task of a job step, outside MPI.
 
 srun hands each request to all the tasks, and merges their answers. It keeps only short lines
 whole, so an answer travels in pieces, each with its task's number.

@@ -4,14 +4,14 @@ import getpass
 import math
 import os
 import re
-import shutil
 import subprocess
 import time
 from collections import Counter
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from joulefront.errors import JoulefrontError
+from joulefront.launch.node_group import Job
+from joulefront.schedulers.base import Shape
 from joulefront.units import parse_duration
 
 _PATIENCE_S = 60
@@ -104,14 +104,6 @@ def wall_limit_s(
     return min(filter(None, limits), default=_seconds(own))
 
 
-class Shape(NamedTuple):
-    """Of one node."""
-
-    cpus: int
-    cores: int
-    gpus: int
-
-
 @dataclass(frozen=True)
 class Member:
     """A node, as one of a partition."""
@@ -171,34 +163,18 @@ def commonest(shapes: list[Shape]) -> Shape:
     return max(counts, key=lambda shape: (counts[shape], shape))
 
 
-@dataclass(frozen=True)
-class Job:
-    job_id: str
-    nodes: list[str]
-    partition: str
-    cpus: int  # in all
-    gpus: int  # in all
-    exclusive: bool
-    running: bool
-    started: float
-    ends: float  # infinite without a limit
-
-
-def own_jobs() -> list[list[str]]:
-    """The id, folder and comment of each of this user's unfinished jobs."""
-    return _rows("squeue", "--noheader", f"--user={getpass.getuser()}", "--format=%i|%Z|%k")
+def own_jobs(name: str) -> list[list[str]]:
+    """The id, folder and comment of this user's unfinished jobs: all, or those of that name."""
+    whose = [f"--user={getpass.getuser()}", *[f"--name={name}"] * bool(name)]
+    return _rows("squeue", "--noheader", *whose, "--format=%i|%Z|%k")
 
 
 def cancel_own_jobs(name: str) -> None:
     ask("scancel", f"--user={getpass.getuser()}", f"--name={name}")
 
 
-def in_job() -> bool:
-    return "SLURM_JOB_ID" in os.environ and bool(shutil.which("squeue"))
-
-
 def current_job() -> Job:
-    """Asked of the controller: Snakemake's plugin deletes most of a job's variables."""
+    """Ask the controller, because Snakemake's plugin deletes most of a job's variables."""
     if not (job_id := os.environ.get("SLURM_JOB_ID")):
         raise SlurmError("this study is for a cluster, and measures only inside a Slurm job")
     names = ("NodeList", "Partition", "NumCPUs", "tres-alloc", "OverSubscribe", "State")

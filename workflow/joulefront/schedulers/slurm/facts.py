@@ -3,13 +3,14 @@
 import os
 import re
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import asdict, replace
 from typing import Any
 
 from joulefront.config.reading import Mistake
 from joulefront.config.site import Site
 from joulefront.errors import suggestion
-from joulefront.machine.launchers import FAMILIES
+from joulefront.launch.node_group import Job
+from joulefront.schedulers.base import Pool
 from joulefront.schedulers.slurm import commands as slurm
 from joulefront.schedulers.slurm.sacct import plugins_of
 
@@ -17,38 +18,7 @@ DEVICES = ("cpu", "gpu")
 _LONGEST_POLL_S = 180  # of the Slurm plugin
 
 
-@dataclass(frozen=True)
-class Pool:
-    """The nodes that one kind of device can have."""
-
-    title: str
-    partition: str
-    account: str | None
-    nodes: int
-    cpus: int  # these three are of one node
-    cores: int
-    gpus: int
-    longest_s: float | None
-    sockets: int = 1
-    is_shared: bool = False  # an allocation holds only a part of each node
-
-
-@dataclass(frozen=True)
-class Cluster:
-    name: str
-    submits: bool  # else the study runs inside the allocation that it was started in
-    pools: dict[str, Pool]  # by device; none for GPUs where there are none
-    has_accounting: bool
-    energy_plugin: str  # empty where Slurm accounts no energy
-    slurm_conf: str | None
-
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Cluster":
-        pools = {device: Pool(**pool) for device, pool in data["pools"].items()}
-        return replace(cls(**data), pools=pools)
-
-
-def survey(site: Site, submits: bool) -> Cluster:
+def survey(site: Site, submits: bool) -> dict[str, Any]:
     """Raises `Mistake` at the site's key that the cluster does not know."""
     members, settings = slurm.members(), slurm.settings()
     name = settings.get("ClusterName", "")
@@ -62,7 +32,7 @@ def survey(site: Site, submits: bool) -> Cluster:
         else:
             pool = _pool(name, site, device, members, _account(site, device, *accounts))
         if pool:
-            pools[device] = pool
+            pools[device] = asdict(pool)
     if submits and int(settings.get("MinJobAge", "0").split()[0]) in range(1, _LONGEST_POLL_S):
         print(
             "warning: this cluster forgets a job soon after its end, so Snakemake may wait for one "
@@ -70,14 +40,13 @@ def survey(site: Site, submits: bool) -> Cluster:
             file=sys.stderr,
         )
     plugin = plugins_of(settings.get("AcctGatherEnergyType", ""))
-    return Cluster(
-        name=name,
-        submits=submits,
-        pools=pools,
-        has_accounting=has_accounting,
-        energy_plugin=plugin if has_accounting else "",
-        slurm_conf=os.environ.get("SLURM_CONF"),
-    )
+    return {
+        "name": name,
+        "pools": pools,  # by device; there is none for GPUs where the cluster has none
+        "has_accounting": has_accounting,
+        "energy_plugin": plugin if has_accounting else "",  # empty if no energy is accounted
+        "slurm_conf": os.environ.get("SLURM_CONF"),
+    }
 
 
 def _account(site: Site, device: str, known: list[str], default: str | None) -> str | None:
@@ -131,7 +100,7 @@ def _pool(
     )
 
 
-def _held_pool(job: slurm.Job, device: str, members: list[slurm.Member]) -> Pool | None:
+def _held_pool(job: Job, device: str, members: list[slurm.Member]) -> Pool | None:
     if not job.running:
         raise slurm.SlurmError(f"job {job.job_id} is not running; unset SLURM_JOB_ID")
     nodes = len(job.nodes)
@@ -142,11 +111,5 @@ def _held_pool(job: slurm.Job, device: str, members: list[slurm.Member]) -> Pool
     cores = max(cpus * shape.cores // shape.cpus, 1)
     is_shared = cpus < shape.cpus - slurm.reserved_cpus(job.nodes[0])
     sockets = 1 if is_shared else min(m.sockets for m in members if m.name in job.nodes)
-    title = "this allocation"
-    return Pool(title, job.partition, None, nodes, cpus, cores, gpus, None, sockets, is_shared)
-
-
-def default_launcher(family: str | None) -> str | None:
-    """srun where it can start our MPI: only a step of its own has its clock set and its energy."""
-    plugin = next((each.srun_plugin for each in FAMILIES if each.family == family), None)
-    return f"srun --mpi={plugin}" if plugin in slurm.mpi_plugins() else None
+    pool = Pool("this allocation", nodes, cpus, cores, gpus, sockets)
+    return replace(pool, partition=job.partition, is_shared=is_shared)

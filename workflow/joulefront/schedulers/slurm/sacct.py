@@ -1,14 +1,21 @@
 """The energy that Slurm accounted to a job step, from `sacct -nP -o` FIELDS."""
 
 import re
+import time
+from collections.abc import Sequence
 
 from joulefront.energy.account import Energy
 from joulefront.energy.channel import COUNTER, INTEGRATED
 from joulefront.energy.flags import INFLATED, SHARED, SHORT, UNREADABLE
 from joulefront.energy.marks import WHOLE_LAUNCH
+from joulefront.launch.node_group import Job
+from joulefront.schedulers.slurm import commands as slurm
+from joulefront.store.records import Launch
 
 FIELDS = "JobID,State,ElapsedRaw,NNodes,ConsumedEnergyRaw"
 SHORTEST_S = 300.0  # ten of Slurm's default samples
+_PATIENCE_S = 5  # for a step that has just ended to reach the database
+_UNFINISHED = ("RUNNING", "COMPLETING", "PENDING")
 
 # Slurm adds up the plugins of a list. Any other list counts something twice.
 _PLUGINS = {
@@ -64,3 +71,26 @@ def step_energy(output: str, step: str, gather_type: str, exclusive: bool, hosts
     return Energy(
         hosts, "sacct", plugin, boundary, method, WHOLE_LAUNCH, time_s, joules, flags, reason
     )
+
+
+def step_energies(job: Job, gather_type: str, launches: Sequence[Launch]) -> list[Energy]:
+    output = _once_ended(job, [launch.step for launch in launches])
+    return [
+        step_energy(output, launch.step, gather_type, job.exclusive, ",".join(launch.hosts))
+        for launch in launches
+    ]
+
+
+def _once_ended(job: Job, steps: list[str]) -> str:
+    deadline = time.monotonic() + _PATIENCE_S
+    query = ("--noheader", "--parsable2", f"--jobs={job.job_id}", "--format", FIELDS)
+    while True:
+        try:
+            output = slurm.ask("sacct", *query)
+        except slurm.SlurmError:
+            return ""
+        states = dict(line.split("|")[:2] for line in output.splitlines() if "|" in line)
+        ended = all(states.get(step, "RUNNING") not in _UNFINISHED for step in steps)
+        if ended or time.monotonic() > deadline:
+            return output
+        time.sleep(0.5)

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from joulefront.config.site import Site
-from joulefront.machine.layout import Layout
-from joulefront.schedulers.slurm.facts import Cluster
+from joulefront.schedulers.base import JobRequest, Pool
 
 
 class Resources(NamedTuple):
@@ -26,7 +25,9 @@ class Resources(NamedTuple):
 
 
 @dataclass(frozen=True)
-class JobRequest:
+class Options:
+    """The options of sbatch for one job."""
+
     nodes: int
     partition: str
     account: str | None
@@ -68,15 +69,12 @@ class JobRequest:
         )
 
 
-def request(
-    site: Site, cluster: Cluster, layouts: Sequence[Layout], minutes: int | None = None
-) -> JobRequest:
-    """Whole nodes on which each of the layouts fits. They share their device and node count."""
-    device = layouts[0].device
-    asked, pool = site.partition(device), cluster.pools[device]
+def options(site: Site, pool: Pool, request: JobRequest) -> Options:
+    layouts, minutes = request
+    asked = site.partition(layouts[0].device)
     gpus = min(max(layout.gpus * layout.ranks_per_node for layout in layouts), pool.gpus)
     cpus = min(max(layout.cpus_per_node for layout in layouts), pool.cpus)
-    return JobRequest(
+    return Options(
         nodes=layouts[0].nodes,
         partition=pool.partition,
         account=pool.account,
@@ -89,6 +87,6 @@ def request(
     )
 
 
-def script(job: JobRequest, lines: Sequence[str]) -> str:
+def script(job: Options, lines: Sequence[str]) -> str:
     header = "\n".join(f"#SBATCH {shlex.quote(argument)}" for argument in job.arguments())
     return "\n".join(["#!/bin/bash -l", header, *lines])

@@ -1,0 +1,122 @@
+"""Slurm as a scheduler."""
+
+import math
+import os
+import shlex
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, closing
+from functools import partial
+from pathlib import Path
+from typing import Any, ClassVar
+
+from joulefront.energy.knobs.control import commands
+from joulefront.energy.sampler import SensorSettings
+from joulefront.errors import BadInput, JoulefrontError
+from joulefront.launch.command import Command
+from joulefront.launch.node_group import Job, NodeGroup
+from joulefront.machine.launchers import FAMILIES
+from joulefront.schedulers.accounting import Accountant
+from joulefront.schedulers.base import JobRequest, Pool, Scheduler
+from joulefront.schedulers.slurm import commands as slurm
+from joulefront.schedulers.slurm import sacct, sbatch
+from joulefront.schedulers.slurm.facts import survey
+from joulefront.schedulers.slurm.nodes import SlurmNodes
+
+
+class Slurm(Scheduler):
+    serial_launcher = ("srun", "--mpi=none")  # the runner itself may not be on the node
+    task_number = "$SLURM_PROCID"
+    # With the key `mpi` the plugin leaves srun to us; being empty, it allows a job of one rank.
+    # Without tasks_per_gpu=0, it would ask for every task once for each GPU.
+    fixed_resources: ClassVar = {"mpi": "", "tasks_per_gpu": 0}
+    resource_names = sbatch.Resources._fields
+
+    def survey(self) -> dict[str, Any]:
+        return survey(self.site, self.submits)
+
+    def pool(self, device: str) -> Pool:
+        empty = {"title": "the cluster" if self.submits else "this allocation"}
+        return Pool(**self.facts["pools"].get(device, empty))
+
+    def place(self, device: str) -> str:
+        asked, pool = self.site.partition(device), self.pool(device)
+        share = f"{pool.cpus} CPUs" * pool.is_shared  # its cores are not those of a whole node
+        parts = (self.facts["name"], pool.partition, asked.constraint, asked.gpu_type, share)
+        return "/".join(filter(None, parts))
+
+    def default_launcher(self, family: str | None) -> str | None:
+        """Use srun where it can start the MPI: only a job step gets its own clock and energy."""
+        plugin = next((each.srun_plugin for each in FAMILIES if each.family == family), None)
+        return f"srun --mpi={plugin}" if plugin in slurm.mpi_plugins() else None
+
+    def script(self, command: Command, preparations: Sequence[str], launch_s: float | None) -> str:
+        layout = command.layout
+        assert layout
+        longest_s = self.pool(layout.device).longest_s or math.inf
+        minutes = int(min(1.5 * launch_s + 180, longest_s) / 60) if launch_s else None
+        on_each_node = f"srun --ntasks={layout.nodes} --ntasks-per-node=1 sh -c"
+        knobs = [f"{on_each_node} {shlex.quote(line)}" for line in commands(command.knobs)]
+        options = self._options(JobRequest([layout], minutes))
+        return sbatch.script(options, [*preparations, *knobs, str(command)])
+
+    @classmethod
+    def is_in_job(cls) -> bool:
+        return "SLURM_JOB_ID" in os.environ and bool(shutil.which("squeue"))
+
+    def current_job(self) -> Job:
+        return slurm.current_job()
+
+    def restore_environment(self) -> None:
+        if path := self.facts["slurm_conf"]:
+            os.environ.setdefault("SLURM_CONF", path)
+
+    def hold(
+        self, settings: SensorSettings, nodes: int | Sequence[str]
+    ) -> AbstractContextManager[NodeGroup]:
+        job = self.current_job()
+        if isinstance(nodes, int):
+            if len(job.nodes) < nodes:
+                raise JoulefrontError(f"job {job.job_id} holds {len(job.nodes)} of {nodes} nodes")
+            nodes = job.nodes[:nodes]
+        return closing(SlurmNodes(job, nodes, settings))
+
+    def provenance(self) -> dict[str, str]:
+        return {"slurm_energy": self.facts["energy_plugin"] or "none"}
+
+    def accountant(self, job: Job) -> Accountant | None:
+        plugin = self.facts["energy_plugin"]
+        return Accountant(partial(sacct.step_energies, job, plugin)) if plugin else None
+
+    def _options(self, request: JobRequest) -> sbatch.Options:
+        return sbatch.options(self.site, self.pool(request.layouts[0].device), request)
+
+    def resources(self, request: JobRequest) -> Mapping[str, object]:
+        return self._options(request).resources(self.facts["has_accounting"])._asdict()
+
+    def try_request(self, request: JobRequest) -> None:
+        arguments = self._options(request).arguments()
+        try:
+            slurm.ask("sbatch", "--test-only", *arguments, "--wrap=true")
+        except slurm.SlurmError as error:
+            raise BadInput(
+                f"Slurm refuses a job with {shlex.join(arguments)}: {error}. "
+                "Check the profile's site.yaml"
+            ) from None
+
+    def refuse_leftover_jobs(self, name: str) -> None:
+        # The plugin puts the rule's name in a job's comment. Another study may use this folder too.
+        if ids := [
+            job_id
+            for job_id, folder, comment, *_ in slurm.own_jobs(name)
+            if folder == str(Path.cwd()) and "_job_" in comment
+        ]:
+            raise JoulefrontError(
+                f"a run that was killed left jobs. Wait for them, or: scancel {' '.join(ids)}"
+            )
+
+    def cancel(self, name: str) -> None:
+        try:
+            slurm.cancel_own_jobs(name)
+        except slurm.SlurmError as error:
+            raise JoulefrontError(f"{error}. If jobs are left: scancel --name={name}") from None
