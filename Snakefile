@@ -23,8 +23,8 @@ rule all:
     default_target: True
     input:
         # Named here too, or Snakemake would not notice that one is gone.
-        RUN.stamps[MEASURE],
-        RUN.bag_stamps,
+        PIPELINE.stamps[MEASURE],
+        PIPELINE.bag_stamps,
         FILES.tabulated,
         rules.claims.output,
         rules.report.output,
@@ -35,7 +35,7 @@ rule all:
 rule confirm:
     """Also launch each recommendation afresh, to see whether it holds."""
     input:
-        RUN.stamps[CONFIRM],
+        PIPELINE.stamps[CONFIRM],
         rules.all.input,
     message:
         "Done"

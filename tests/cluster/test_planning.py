@@ -6,7 +6,8 @@ import pytest
 
 from joulefront.config.reading import Document
 from joulefront.errors import BadInput
-from joulefront.pipeline.run import Call, Run
+from joulefront.pipeline.execution import dry_run
+from joulefront.pipeline.jobs import Invocation, PlannedPipeline
 from joulefront.schedulers.slurm import commands as slurm
 
 
@@ -35,8 +36,11 @@ def test_a_dry_run_finds_the_mistake(study, site, config, message):
     study.configure(programs={"work": {"run": "true"} | config}, budget=3)
     study.write("site.yaml", site)
     documents = (Document.read([Path(name)]) for name in ("config/config.yaml", "site.yaml"))
-    with pytest.raises(BadInput) as refusal:
-        Run(Call(*documents, [], submits=True, uses_conda=False, plans=True, executes=False))
+    with (
+        pytest.raises(BadInput) as refusal,
+        dry_run(PlannedPipeline(Invocation(*documents, executor="slurm"))),
+    ):
+        pass
     assert message in str(refusal.value)
 
 

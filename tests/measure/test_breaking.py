@@ -9,7 +9,7 @@ import pytest
 from joulefront.errors import JoulefrontError
 from joulefront.files import cache_folder, private_temp_folder
 from joulefront.machine import disks
-from joulefront.pipeline.run import command_line
+from joulefront.pipeline.jobs import command_line
 from studies import ONCE, await_end, await_that
 
 HANG = "test -e $MARK && exit; sleep 500 & echo $! > $MARK.new; mv $MARK.new $MARK; wait"

@@ -1,9 +1,10 @@
 rule tables:
     """Aggregate the journal into Parquet tables, and rank the cases."""
     input:
-        RUN.stamps[MEASURE],
-        RUN.stamps[CONFIRM],
-        RUN.meter_logs,
+        PIPELINE.stamps[MEASURE],
+        PIPELINE.stamps[CONFIRM],
+        PIPELINE.meter_logs,
+        if_outdated(FILES.tabulated),
         spec=FILES.spec,
     output:
         FILES.table("launches", "energy", "metrics", "cases", "recommendations"),
@@ -18,7 +19,7 @@ rule tables:
     resources:
         machine=1,
     params:
-        joulefront=RUN.command,
+        joulefront=PIPELINE.command,
     message:
         "Building the tables"
     shell:
@@ -40,7 +41,7 @@ rule tuning:
     resources:
         machine=1,
     params:
-        joulefront=RUN.command,
+        joulefront=PIPELINE.command,
     message:
         "Judging the MPI's settings"
     shell:
@@ -51,7 +52,7 @@ rule changes:
     """Compare the study with its baseline."""
     input:
         rules.tables.output,
-        RUN.baselines,
+        PIPELINE.baselines,
         spec=FILES.spec,
     output:
         FILES.table("changes", "differences"),
@@ -63,7 +64,7 @@ rule changes:
     resources:
         machine=1,
     params:
-        joulefront=RUN.command,
+        joulefront=PIPELINE.command,
     message:
         "Comparing with the baseline"
     shell:

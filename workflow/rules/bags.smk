@@ -1,16 +1,18 @@
 from joulefront.pipeline.bags import EXECUTE, PLAN
 
 for stage in (PLAN, EXECUTE):
+    stamp = FILES.bag_stamp(stage)
 
     rule:
         """Sample a bag of commands, or run its rest. Its journal is no rule's output."""
         name:
             f"bag_{stage}_job"
         input:
-            [FILES.bag_stamp(PLAN)] if stage == EXECUTE else ancient(RUN.before_bags),
-            spec=ancient(FILES.spec),
+            [FILES.bag_stamp(PLAN)] if stage == EXECUTE else ancient_for(stamp, PIPELINE.before_bags),
+            if_outdated(stamp),
+            spec=ancient_for(stamp, FILES.spec),
         output:
-            touch(FILES.bag_stamp(stage)),
+            touch(stamp),
         log:
             FILES.log("bag-{bag}-" + stage),
         wildcard_constraints:
@@ -18,9 +20,9 @@ for stage in (PLAN, EXECUTE):
         conda:
             ENVIRONMENT
         resources:
-            **RUN.bag_resources(stage),
+            **PIPELINE.bag_resources(stage),
         params:
-            joulefront=RUN.command,
+            joulefront=PIPELINE.command,
             stage=stage,
         shell:
             "exec {params.joulefront} study bag {params.stage} {wildcards.bag} {input.spec:q}"
@@ -31,8 +33,8 @@ rule schedules:
     """Tabulate each bag's plan and outcome, and simulate the bags that have no commands."""
     input:
         FILES.table("cases"),
-        RUN.bag_files,
-        RUN.bag_stamps,
+        PIPELINE.bag_files,
+        PIPELINE.bag_stamps,
         spec=FILES.spec,
     output:
         FILES.table("schedules", "bag_plans", "bags"),
@@ -44,7 +46,7 @@ rule schedules:
     resources:
         machine=1,
     params:
-        joulefront=RUN.command,
+        joulefront=PIPELINE.command,
     message:
         "Simulating the bags"
     shell:

@@ -8,7 +8,7 @@ rule claims:
         rules.tables.output,
         rules.schedules.output,
         rules.literature.output,
-        RUN.claims,
+        PIPELINE.claims,
         spec=FILES.spec,
         founding=founding_file(),
     output:
@@ -23,7 +23,7 @@ rule claims:
     resources:
         machine=1,
     params:
-        joulefront=RUN.command,
+        joulefront=PIPELINE.command,
         results=subpath(output.graph, parent=True),
     message:
         "Judging the claims"

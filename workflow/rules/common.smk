@@ -1,7 +1,8 @@
-# Resolve the study from what Snakemake was asked.
+# Resolve the study from what Snakemake was asked. Nothing is locked, deleted or submitted here.
 import logging
 import os
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 from snakemake.cli import get_profile_dir
@@ -11,10 +12,9 @@ from joulefront.config.reading import Document
 from joulefront.errors import JoulefrontError
 from joulefront.inputs.arguments import flag_values
 from joulefront.machine.disks import explained
-from joulefront.pipeline.run import CONFIRM, MEASURE, WHOLE_MACHINE, Call, JobsView, Run
+from joulefront.pipeline.jobs import CONFIRM, MEASURE, WHOLE_MACHINE
+from joulefront.pipeline.jobs import Invocation, Pipeline, PlannedPipeline
 
-PASSIVE_FLAGS = ("--dag", "--rulegraph", "--filegraph", "--d3dag", "--lint", "--report", "--list")
-PASSIVE_FLAGS += ("--summary", "--detailed-summary", "--unlock", "--delete", "--conda-create")
 USES_CONDA = any(each.name == "CONDA" for each in workflow.deployment_settings.deployment_method)
 
 logging.raiseExceptions = False  # on a full disk, each line of Snakemake's log prints a traceback
@@ -32,13 +32,8 @@ def study_document():
     return Document.read(files, workflow.config_settings.config)
 
 
-def job_name():
-    """The Slurm plugin names all jobs of a call alike, and has no public way to say how."""
-    return getattr(getattr(workflow.scheduler, "_executor", None), "run_uuid", None)
-
-
-def this_call():
-    """Snakemake settles on executor and targets only after reading this file."""
+def invocation():
+    """The rules depend on profile, executor and targets, which Snakemake reveals only later."""
     names = flag_values(["--profile"], sys.argv) or [os.environ.get("SNAKEMAKE_PROFILE")]
     default = Path("profiles/default")
     folder, settings = (names[0] and get_profile_dir(names[0])) or (
@@ -47,38 +42,60 @@ def this_call():
     )
     executors = flag_values(["--executor", "-e"], sys.argv)
     executor = executors[0] if executors else read_existing(settings).data.get("executor")
-    plans = not any(word.startswith(PASSIVE_FLAGS) for word in sys.argv)
-    return Call(
+    return Invocation(
         config=study_document(),
         site=read_existing(folder / "site.yaml"),
         targets=[word for word in sys.argv[1:] if word.isidentifier()],
         executor=executor,
         uses_conda=USES_CONDA,
-        plans=plans,
-        executes=plans and not workflow.output_settings.dryrun,
-        job_name=job_name,
     )
+
+
+@contextmanager
+def plain_errors():
+    """End with one line and our exit status. Snakemake would add a traceback and exit with 1."""
+    try:
+        yield
+    except JoulefrontError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)
+    except OSError as error:
+        sys.exit(f"error: {explained(error)}")
+
+
+def if_outdated(output, then=(workflow.snakemake_tmp_dir,), otherwise=()):
+    """An input that depends on whether the journal says that the output's job must run again.
+
+    A real run deletes such outputs, but a dry run or a graph changes nothing. They show the job
+    because it gets a folder that has just been made as an input.
+    """
+    name = str(output.relative_to(FILES.results))
+    return lambda wildcards: (
+        then if FILES.results / name.format(**wildcards) in PIPELINE.outdated else otherwise
+    )
+
+
+def ancient_for(output, paths):
+    """Snakemake overlooks the new input of a job that waits for an ancient one."""
+    return if_outdated(output, then=paths, otherwise=ancient(paths))
 
 
 def await_job(stage, allocation, part):
     getattr(checkpoints, f"{stage}_job").get(allocation=allocation, part=part)
 
 
-try:
-    RUN = Run(this_call()) if workflow.is_main_process else JobsView(study_document(), USES_CONDA)
-except JoulefrontError as error:
-    print(f"error: {error}", file=sys.stderr, flush=True)
-    os._exit(error.exit_status)  # Snakemake would add a traceback and another status
-except OSError as error:
-    print(f"error: {explained(error)}", file=sys.stderr, flush=True)
-    os._exit(1)
+with plain_errors():
+    if workflow.is_main_process:
+        PIPELINE = PlannedPipeline(invocation())
+    else:
+        PIPELINE = Pipeline(study_document(), USES_CONDA)
 
 sys.argv[:] = map(secrets.blank, sys.argv)  # Snakemake logs them, with the values of --config
 
-FILES = RUN.files
+FILES = PIPELINE.files
 ENVIRONMENT = "../../envs/joulefront.yaml"
 
-if not RUN.submits:
+if not PIPELINE.submits:
     workflow.register_resource("machine", WHOLE_MACHINE)
 
 

@@ -5,7 +5,7 @@ rule literature:
     """Read bibliographic records into tables and a graph."""
     input:
         [path for path in [FILES.literature_list] if path.exists()],
-        records=RUN.literature,
+        records=PIPELINE.literature,
     output:
         FILES.table("works", "citations"),
         graph=FILES.results / LITERATURE_GRAPH,
@@ -17,7 +17,7 @@ rule literature:
     resources:
         machine=1,
     params:
-        joulefront=RUN.command,
+        joulefront=PIPELINE.command,
         tables=subpath(output[0], parent=True),
     message:
         "Reading the literature"

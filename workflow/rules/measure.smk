@@ -10,7 +10,7 @@ rule study:
     resources:
         machine=1,
     params:
-        spec=lambda wildcards: RUN.spec_text(),
+        spec=lambda wildcards: PIPELINE.spec_text(),
     message:
         "Saving the study"
     shell:
@@ -24,8 +24,9 @@ for stage in (MEASURE, CONFIRM):
         name:
             f"{stage}_job"
         input:
+            if_outdated(FILES.outcome(stage)),
             # Whether to measure is for the journal to say: a new deadline must cost nothing.
-            spec=ancient(FILES.spec),
+            spec=ancient_for(FILES.outcome(stage), FILES.spec),
         output:
             FILES.outcome(stage),
         log:
@@ -33,9 +34,9 @@ for stage in (MEASURE, CONFIRM):
         conda:
             ENVIRONMENT
         resources:
-            **RUN.resources(stage),
+            **PIPELINE.resources(stage),
         params:
-            joulefront=RUN.command,
+            joulefront=PIPELINE.command,
             stage=stage,
         shell:
             "exec {params.joulefront} study {params.stage} {wildcards.allocation} {input.spec:q}"
@@ -46,9 +47,10 @@ for stage in (MEASURE, CONFIRM):
         name:
             f"{stage}_jobs"
         input:
-            lambda wildcards, stage=stage: RUN.jobs(stage, wildcards.allocation, await_job),
+            lambda wildcards, stage=stage: PIPELINE.jobs(stage, wildcards.allocation, await_job),
+            if_outdated(FILES.stamp(stage)),
         output:
             touch(FILES.stamp(stage)),
         wildcard_constraints:
-            allocation=RUN.unstamped(stage),
+            allocation=PIPELINE.unstamped(stage),
         localrule: True

@@ -1,3 +1,22 @@
+def figures_to_report():
+    """For `--report`, which shows marked inputs too. The user's figures have no captions."""
+    if not any(word.partition("=")[0] in ("--report", "--reporter") for word in sys.argv):
+        return {}
+    own = FILES.figures.own()
+    stems = sorted(name.removesuffix(".svg") for name in own if name.endswith(".svg"))
+    stems = [stem for stem in stems if f"captions/{stem}.html" in own]
+    if not stems:
+        return {}
+    figures = report(
+        FILES.figures.folder,
+        patterns=["{figure," + "|".join(stems) + "}.svg"],
+        caption="../report/figure.rst",
+        category="Figures",
+        labels={"figure": "{figure}"},
+    )
+    return {"figures": figures}
+
+
 rule report:
     """Draw the figures, and write the page that opens with the recommendation."""
     input:
@@ -5,7 +24,8 @@ rule report:
         rules.schedules.output,
         rules.literature.output,
         rules.claims.output,
-        RUN.findings,
+        PIPELINE.findings,
+        if_outdated(FILES.reported),
         **figures_to_report(),
     output:
         # The figures are no output: Snakemake would delete their folder, with the user's files.
@@ -19,7 +39,7 @@ rule report:
     resources:
         machine=1,
     params:
-        joulefront=RUN.command,
+        joulefront=PIPELINE.command,
         results=subpath(output.page, parent=True),
     message:
         "Writing the report"

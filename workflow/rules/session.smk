@@ -1,87 +1,86 @@
-# What Snakemake itself makes: its report, its own files and its exit status. A workflow that uses
-# ours as a module keeps the last two as they are.
-import atexit
+# What happens around Snakemake's jobs, and where Snakemake keeps its own files. A workflow that
+# uses ours as a module keeps its files and its exit status as they are.
+#
+# Snakemake has no public means for either, so this file replaces three of its methods. Each is
+# read first, which fails if it is gone, and `onstart` fails if a replacement had no effect.
 import tempfile
-from contextlib import suppress
+from functools import cache
 
+from snakemake.exceptions import WorkflowError, print_exception
 from snakemake.persistence import PersistenceBase
 from snakemake_interface_executor_plugins.executors.remote import RemoteExecutor
 
+from joulefront.pipeline import execution, outcome
 
-def figures_to_report():
-    """For `--report`, which shows marked inputs too. The user's figures have no captions."""
-    if not any(word.partition("=")[0] in ("--report", "--reporter") for word in sys.argv):
-        return {}
-    own = FILES.figures.own()
-    stems = sorted(name.removesuffix(".svg") for name in own if name.endswith(".svg"))
-    stems = [stem for stem in stems if f"captions/{stem}.html" in own]
-    if not stems:
-        return {}
-    figures = report(
-        FILES.figures.folder,
-        patterns=["{figure," + "|".join(stems) + "}.svg"],
-        caption="../report/figure.rst",
-        category="Figures",
-        labels={"figure": "{figure}"},
-    )
-    return {"figures": figures}
+OUR_SNAKEFILE = Path(workflow.snakefile).resolve().parents[2] / "Snakefile"
+IS_MODULE = Path(workflow.main_snakefile).resolve() != OUR_SNAKEFILE
 
 
 def snakemake_folder():
-    """A call that only looks, such as a dry run, creates nothing."""
+    """A call that only looks, such as a dry run, creates nothing in the results folder."""
     makes_environments = any(word.startswith("--conda-create") for word in sys.argv)
-    is_in_a_job = not workflow.is_main_process
-    if FILES.snakemake.exists() or RUN.executes or is_in_a_job or makes_environments:
+    if FILES.snakemake.exists() or makes_environments or not workflow.is_main_process:
         return FILES.snakemake.absolute()
-    folder = tempfile.TemporaryDirectory(prefix="snakemake")
-    atexit.register(folder.cleanup)
-    return Path(folder.name)
+    return workflow.snakemake_tmp_dir / "records"
 
 
-def move_snakemakes_files(folder):
-    """Snakemake has no option for where its records and job scripts go."""
+def move_snakemakes_files():
+    """Keep its records and job scripts out of the user's folder."""
     initialise = PersistenceBase.__init__
 
     def initialise_in_folder(self, *arguments, path=None, **options):
-        initialise(self, *arguments, path=path or folder, **options)
-
-    def job_scripts(executor):
-        executor._tmpdir = executor._tmpdir or tempfile.mkdtemp(dir=folder, prefix="tmp.")
-        return executor._tmpdir
-
-    def remove_if_empty(usual):
-        with suppress(OSError):
-            usual.rmdir()
+        initialise(self, *arguments, path=path or snakemake_folder(), **options)
 
     PersistenceBase.__init__ = initialise_in_folder
-    RemoteExecutor.tmpdir = property(job_scripts)
-    if RUN.executes and not workflow.logger_manager.get_logfile():
-        workflow.logger_manager.setup_logfile(workdir=folder.parent)
-    if not (usual := Path(".snakemake").absolute()).exists():
-        atexit.register(remove_if_empty, usual)  # a very long command passes through it
+    job_scripts = cache(lambda executor_id: tempfile.mkdtemp(dir=snakemake_folder(), prefix="tmp."))
+    RemoteExecutor.tmpdir = RemoteExecutor.tmpdir.getter(lambda self: job_scripts(id(self)))
 
 
-def wrap_execution(folder):
-    """No hook of Snakemake's runs when there is nothing to be done."""
+def wrap_execution():
+    """`onstart` comes after Snakemake has chosen the jobs, and no hook runs if there are none."""
     execute = workflow.execute
 
-    def execute_and_judge(executor_plugin, executor_settings, **options):
-        if executor_plugin.name == "slurm" and not executor_settings.logdir:
-            executor_settings.logdir = folder / "slurm_logs"
-        execute(executor_plugin, executor_settings, **options)
-        if RUN.executes and RUN.has_failed():
+    def execute_study(executor_plugin, executor_settings, **options):
+        if workflow.output_settings.dryrun:
+            with plain_errors(), execution.dry_run(PIPELINE):
+                return execute(executor_plugin, executor_settings, **options)
+        has_failed = False
+        with plain_errors(), execution.real_run(PIPELINE):
+            folder = Path(".snakemake").absolute() if IS_MODULE else FILES.snakemake.absolute()
+            folder.mkdir(exist_ok=True)
+            if not (IS_MODULE or workflow.logger_manager.get_logfile()):  # see start.py
+                workflow.logger_manager.setup_logfile(workdir=folder.parent)
+            if PIPELINE.submits and executor_settings:
+                scheduler, tag = PIPELINE.plan.spec.scheduler, execution.job_tag(PIPELINE)
+                executor_settings = scheduler.executor_settings(executor_settings, tag, folder)
+            execute_study.has_begun = True
+            try:
+                execute(executor_plugin, executor_settings, **options)
+            except WorkflowError as error:
+                if IS_MODULE:
+                    raise
+                print_exception(error, workflow.linemaps)  # now, so that our lines are the last
+                has_failed = True
+            finally:
+                has_failed |= outcome.conclude(PIPELINE) and not IS_MODULE
+        if has_failed:
             sys.exit(1)
 
-    workflow.execute = execute_and_judge
+    execute_study.has_begun = False
+    workflow.execute = execute_study
+    return execute_study
 
 
-OUR_SNAKEFILE = Path(workflow.snakefile).resolve().parents[2] / "Snakefile"
+if not IS_MODULE:
+    move_snakemakes_files()
 
-if Path(workflow.main_snakefile).resolve() == OUR_SNAKEFILE:
-    SNAKEMAKE_FOLDER = snakemake_folder()
-    move_snakemakes_files(SNAKEMAKE_FOLDER)
-    wrap_execution(SNAKEMAKE_FOLDER)
+if workflow.is_main_process:
+    EXECUTE_STUDY = wrap_execution()
 
     onstart:
-        if RUN.executes:
-            RUN.note_job_name()
+        is_moved = IS_MODULE or workflow.persistence.path == FILES.snakemake.absolute()
+        if not (EXECUTE_STUDY.has_begun and is_moved):
+            sys.exit(
+                "error: joulefront cannot lock the results folder or keep Snakemake's files there "
+                "with this version of Snakemake. Install the one in envs/requirements.txt"
+            )

@@ -72,10 +72,8 @@ class BagJobs:
             if (stamp := self._files.bag_stamp(stage, name)).exists() or stage in due
         ]
 
-    def expire(self) -> None:
-        for name, due in self._due.items():
-            for stage in due:
-                self._files.bag_stamp(stage, name).unlink(missing_ok=True)
+    def due_stamps(self) -> list[Path]:
+        return [self._files.bag_stamp(s, name) for name, due in self._due.items() for s in due]
 
     def journals(self) -> list[Path]:
         """The files that the bags' table must be newer than.

@@ -20,7 +20,7 @@ _FOLDERS = ("journal", "tables", "figures", "figures/captions", "state", "logs",
 _JOBS = r"(measure|confirm)-[cg]pu-\d+"
 _NAMES = {
     "state": re.compile(
-        r"study\.json|literature\.(ttl|json)|submitting|(tables|claims|report)\.done"
+        r"study\.json|literature\.(ttl|json)|(tables|claims|report)\.done"
         rf"|{_JOBS}\.(done|job-\d+)|bag-.+\.(plan|run|changes)"
     ),
     "logs": re.compile(
@@ -34,7 +34,6 @@ class Files:
     def __init__(self, results: Path) -> None:
         self.results = results
         self.spec = results / "state/study.json"
-        self.submitting = results / "state/submitting"  # left behind by a run that was killed
         self.tabulated = results / "state/tables.done"
         self.reported = results / "state/report.done"
         self.literature_list = results / "state/literature.json"
@@ -57,14 +56,14 @@ class Files:
         return self.results / f"state/bag-{bag}.{stage}"
 
     def outcome(self, stage: str, allocation: str = "{allocation}", part: str = "{part}") -> Path:
-        """Of one job. It is empty unless another must follow."""
+        """The output of one job. It is empty unless another job must follow."""
         return self.results / f"state/{stage}-{allocation}.job-{part}"
 
-    def expire(self, stage: str, allocation: str) -> None:
+    def of_stage(self, stage: str, allocation: str) -> list[Path]:
+        """The stamp of an allocation's stage, and the outcomes of its jobs so far."""
         outcomes = self.outcome(stage, allocation, "*")
-        for path in [self.stamp(stage, allocation), *outcomes.parent.glob(outcomes.name)]:
-            if _NAMES["state"].fullmatch(path.name):
-                path.unlink(missing_ok=True)
+        paths = [self.stamp(stage, allocation), *outcomes.parent.glob(outcomes.name)]
+        return [path for path in paths if _NAMES["state"].fullmatch(path.name)]
 
     def _products(self) -> list[Path]:
         return [self.page, self.graph, *self.tables()]
@@ -87,7 +86,7 @@ class Files:
         return self._lock.exists() or has_journal or is_our_table(*self.table("cases"))
 
     def remove_scratch(self) -> None:
-        """What `files.replacing` had half written when its process was killed."""
+        """Delete the half-written files that a killed process left behind."""
         products = {path.name for path in self._products()}
         for folder in (self.results, self.results / "tables", self.spec.parent):
             for path in folder.glob(".*"):
@@ -97,14 +96,6 @@ class Files:
 
     def log(self, name: str) -> Path:
         return self.results / f"logs/{name}.log"
-
-    def is_claimed(self) -> bool:
-        try:
-            if self._lock.exists():
-                self.claim().close()
-        except JoulefrontError:
-            return True
-        return False
 
     def claim(self) -> IO[str]:
         """Hold the folder while the returned file is open. `kill -9` leaves no stale lock."""

@@ -1,16 +1,53 @@
-"""What a finished study has left undone, and so whether its run ends with status 1."""
+"""The last lines of a run, and whether it ends with status 1."""
 
+import sys
 from collections.abc import Iterator
 
 from joulefront.bags import wording
+from joulefront.cases.spec import Spec
 from joulefront.config.study import Study
+from joulefront.machine.disks import lack_of_room
+from joulefront.pipeline.jobs import CONFIRM, MEASURE, PlannedPipeline, is_older
 from joulefront.report import words
 from joulefront.report.results import Results, grouped
 from joulefront.units import counted
 
 
+def conclude(pipeline: PlannedPipeline) -> bool:
+    """Print the summary, or why there is none. Returns whether a program or a bag has failed."""
+    results = pipeline.files.results
+    if _is_finished(pipeline):
+        from joulefront.report.summary import summarise
+
+        print(f"\n{summarise(results)}", flush=True)
+        failures = list(shortfalls(pipeline.plan.study))
+        for failure in failures:
+            print(f"error: {failure}", file=sys.stderr)
+        return bool(failures)
+    if remedy := lack_of_room(results):
+        print(f"\nerror: {remedy}. Finished launches are kept.", file=sys.stderr)
+    elif pipeline.plan.journal.files():
+        print(
+            "\nThe study is not finished. Its launches are kept: run it again for the rest, or "
+            "report what exists with the target `so_far`.",
+            file=sys.stderr,
+        )
+    return False
+
+
+def _is_finished(pipeline: PlannedPipeline) -> bool:
+    """Whether the report is that of this study, and of all that the journal holds."""
+    files, plan = pipeline.files, pipeline.plan
+    stamps = pipeline.stamps[MEASURE] + pipeline.stamps[CONFIRM] + pipeline.bag_stamps
+    return (
+        all(path.exists() for path in (files.page, files.tabulated, files.spec, *stamps))
+        and Spec.read(files.spec).state == plan.spec.state
+        and not is_older(files.page, [files.spec, *plan.journal.files()])
+    )
+
+
 def shortfalls(study: Study) -> Iterator[str]:
-    """From the tables. A skipped part has no case there, and a missed limit is a result."""
+    """What the tables show to be undone. A skipped part or a missed limit does not count."""
     tables = Results(study.results)
     for program, cases in grouped(tables.cases, lambda case: case["program"]).items():
         statuses = [case["status"] for case in cases]

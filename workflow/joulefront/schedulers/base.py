@@ -163,6 +163,7 @@ class Scheduler(ABC):
 
     fixed_resources: ClassVar[Mapping[str, object]] = {}  # those that all measuring jobs have
     resource_names: ClassVar[Sequence[str]] = ()  # the keys of `resources`
+    cancel_command: ClassVar[str] = ""  # for messages; it takes job ids
 
     def resources(self, request: JobRequest) -> Mapping[str, object]:
         """The request as the resources of a Snakemake rule."""
@@ -171,8 +172,13 @@ class Scheduler(ABC):
     def try_request(self, request: JobRequest) -> None:  # noqa: B027
         """Raise `BadInput` if the scheduler would refuse the request."""
 
-    def refuse_leftover_jobs(self, name: str) -> None:  # noqa: B027
-        """Raise if an earlier run from this folder still has jobs. `name` is theirs, if known."""
+    def executor_settings(self, settings: Any, tag: str, folder: Path) -> Any:
+        """The executor's settings, with `tag` in each job's name and the jobs' logs in `folder`."""
+        return settings
 
-    def cancel(self, name: str) -> None:  # noqa: B027
-        """Cancel this user's jobs of that name."""
+    def unfinished_jobs(self, tag: str) -> list[str]:
+        """The ids of this user's waiting and running jobs that have the tag in their name."""
+        return []
+
+    def cancel(self, ids: Sequence[str]) -> None:  # noqa: B027
+        """Cancel these jobs."""

@@ -163,14 +163,10 @@ def commonest(shapes: list[Shape]) -> Shape:
     return max(counts, key=lambda shape: (counts[shape], shape))
 
 
-def own_jobs(name: str) -> list[list[str]]:
-    """The id, folder and comment of this user's unfinished jobs: all, or those of that name."""
-    whose = [f"--user={getpass.getuser()}", *[f"--name={name}"] * bool(name)]
-    return _rows("squeue", "--noheader", *whose, "--format=%i|%Z|%k")
-
-
-def cancel_own_jobs(name: str) -> None:
-    ask("scancel", f"--user={getpass.getuser()}", f"--name={name}")
+def own_jobs() -> list[list[str]]:
+    """The id and name of each of this user's jobs that has not begun to end."""
+    states = "--states=PENDING,CONFIGURING,RUNNING,SUSPENDED"
+    return _rows("squeue", "--noheader", f"--user={getpass.getuser()}", states, "--format=%i|%j")
 
 
 def current_job() -> Job:

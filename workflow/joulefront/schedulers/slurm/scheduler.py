@@ -6,6 +6,7 @@ import shlex
 import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
@@ -23,6 +24,8 @@ from joulefront.schedulers.slurm import sacct, sbatch
 from joulefront.schedulers.slurm.facts import survey
 from joulefront.schedulers.slurm.nodes import SlurmNodes
 
+_LONGEST_PREFIX = 50  # of a job name, in the plugin
+
 
 class Slurm(Scheduler):
     serial_launcher = ("srun", "--mpi=none")  # the runner itself may not be on the node
@@ -31,6 +34,7 @@ class Slurm(Scheduler):
     # Without tasks_per_gpu=0, it would ask for every task once for each GPU.
     fixed_resources: ClassVar = {"mpi": "", "tasks_per_gpu": 0}
     resource_names = sbatch.Resources._fields
+    cancel_command = "scancel"
 
     def survey(self) -> dict[str, Any]:
         return survey(self.site, self.submits)
@@ -104,19 +108,13 @@ class Slurm(Scheduler):
                 "Check the profile's site.yaml"
             ) from None
 
-    def refuse_leftover_jobs(self, name: str) -> None:
-        # The plugin puts the rule's name in a job's comment. Another study may use this folder too.
-        if ids := [
-            job_id
-            for job_id, folder, comment, *_ in slurm.own_jobs(name)
-            if folder == str(Path.cwd()) and "_job_" in comment
-        ]:
-            raise JoulefrontError(
-                f"a run that was killed left jobs. Wait for them, or: scancel {' '.join(ids)}"
-            )
+    def executor_settings(self, settings: Any, tag: str, folder: Path) -> Any:
+        prefix = "_".join(filter(None, [settings.jobname_prefix, tag]))[-_LONGEST_PREFIX:]
+        logs = settings.logdir or folder / "slurm_logs"
+        return replace(settings, jobname_prefix=prefix, logdir=logs)
 
-    def cancel(self, name: str) -> None:
-        try:
-            slurm.cancel_own_jobs(name)
-        except slurm.SlurmError as error:
-            raise JoulefrontError(f"{error}. If jobs are left: scancel --name={name}") from None
+    def unfinished_jobs(self, tag: str) -> list[str]:
+        return [job_id for job_id, name, *_ in slurm.own_jobs() if tag in name]
+
+    def cancel(self, ids: Sequence[str]) -> None:
+        slurm.ask(self.cancel_command, *ids)

@@ -1,0 +1,99 @@
+"""What happens before Snakemake's first job and after its last."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+from joulefront.cases import staleness
+from joulefront.errors import JoulefrontError
+from joulefront.files import digest, write_text
+from joulefront.machine.disks import require_room
+from joulefront.pipeline.jobs import PlannedPipeline, is_older
+from joulefront.pipeline.resolve import located
+from joulefront.runner import budget
+from joulefront.runner.cost import cost
+from joulefront.store import findings
+from joulefront.units import three_digits
+
+
+@contextmanager
+def dry_run(pipeline: PlannedPipeline) -> Iterator[None]:
+    costs = _announce_and_check(pipeline)
+    yield
+    print("", *costs, sep="\n", file=sys.stderr)  # again, since Snakemake's lines bury them
+
+
+@contextmanager
+def real_run(pipeline: PlannedPipeline) -> Iterator[None]:
+    """Lock the results folder and prepare it. At the end, cancel the jobs that are left."""
+    files, submits = pipeline.files, pipeline.submits and pipeline.measures
+    with files.claim():
+        files.remove_scratch()
+        require_room(files.results)
+        _announce_and_check(pipeline)
+        with _only_these_jobs(pipeline) if submits else nullcontext():
+            _save_changes(pipeline)
+            _remove_outdated(pipeline)
+            yield
+
+
+def job_tag(pipeline: PlannedPipeline) -> str:
+    """A part of the name of every job that is submitted for this results folder."""
+    return f"joulefront-{digest(str(pipeline.files.results.resolve()))[:10]}"
+
+
+def _announce_and_check(pipeline: PlannedPipeline) -> list[str]:
+    """Say what the run will cost, and refuse one that the budget or the scheduler would stop."""
+    plan = pipeline.plan
+    costs = [*staleness.sentences(plan), str(cost(plan))]
+    print(*plan.skipped, *costs, *pipeline.bags.sentences(), sep="\n", file=sys.stderr)
+    if most := plan.study.budget:
+        spent = three_digits(budget.spent_hours(plan))
+        print(f"Of the budget of {most:g} node-hours, {spent} are spent.", file=sys.stderr)
+    with located(pipeline.config):
+        budget.allowances(plan, enforce=pipeline.measures)
+    for request in pipeline.requests() if pipeline.submits else ():
+        plan.spec.scheduler.try_request(request)
+    return costs
+
+
+@contextmanager
+def _only_these_jobs(pipeline: PlannedPipeline) -> Iterator[None]:
+    scheduler, tag = pipeline.plan.spec.scheduler, job_tag(pipeline)
+    if ids := scheduler.unfinished_jobs(tag):
+        cure = " ".join([scheduler.cancel_command, *ids])
+        raise JoulefrontError(f"a run that was killed left jobs. Wait for them, or: {cure}")
+    try:
+        yield
+    finally:  # at Ctrl-C, Snakemake misses the jobs that it is just submitting or asking about
+        try:
+            if ids := scheduler.unfinished_jobs(tag):
+                scheduler.cancel(ids)
+        except JoulefrontError as error:
+            print(f"{error}. If jobs named {tag} are left, cancel them.", file=sys.stderr)
+
+
+def _save_changes(pipeline: PlannedPipeline) -> None:
+    """Snakemake misses a change if it has no record of a file, as after the folder was moved."""
+    files = pipeline.files
+    texts = {files.literature_list: json.dumps(list(map(str, pipeline.literature)))}
+    if files.spec.exists():
+        texts[files.spec] = f"{pipeline.spec_text()}\n"
+    for path, text in texts.items():  # an unchanged file keeps its time, so nothing is built again
+        if not path.exists() or path.read_bytes() != text.encode():
+            write_text(path, text)
+
+
+def _remove_outdated(pipeline: PlannedPipeline) -> None:
+    """Delete the stamps of unfinished work, and the tables that the study no longer asks for."""
+    files = pipeline.files
+    paths = pipeline.unfinished_outputs()
+    if files.tabulated.exists() and is_older(files.table("bags")[0], pipeline.bags.journals()):
+        paths.append(files.tabulated)
+    paths += set(files.table(*findings.TABLES)) - set(pipeline.findings)
+    if files.table("tuning")[0] in paths:
+        files.mpi_settings.keep_only([])
+    for path in paths:
+        path.unlink(missing_ok=True)
+    pipeline.outdated.clear()

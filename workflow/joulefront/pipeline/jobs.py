@@ -1,0 +1,226 @@
+"""What the Snakefile's rules need to know: their files, the jobs that are due, and their resources.
+
+Nothing here changes the results folder. That is left to `execution.py`.
+"""
+
+import shlex
+import sys
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import joulefront
+from joulefront import schedulers
+from joulefront.cases.plan import Plan
+from joulefront.cases.spec import Spec
+from joulefront.config.reading import Document
+from joulefront.config.site import Site
+from joulefront.config.study import Study
+from joulefront.files import cache_folder, digest
+from joulefront.machine.disks import writes_to
+from joulefront.pipeline import tether
+from joulefront.pipeline.bags import BagJobs
+from joulefront.pipeline.files import Files
+from joulefront.pipeline.pending import pending_confirmation
+from joulefront.pipeline.resolve import literature_files, located, resolve
+from joulefront.runner import budget
+from joulefront.runner.cost import cost
+from joulefront.schedulers.base import JobRequest
+from joulefront.search.confirming import PendingConfirmation
+
+MEASURE, CONFIRM = "measure", "confirm"
+# A measuring job takes all of this resource and every other job a little, so none runs beside it.
+WHOLE_MACHINE = 100
+
+
+@dataclass(frozen=True)
+class Invocation:
+    """What Snakemake was asked to do."""
+
+    config: Document
+    site: Document
+    targets: Collection[str] = ()
+    executor: str | None = None
+    uses_conda: bool = False  # rules run in the environment of envs/
+
+
+def command_line(conda: bool) -> str:
+    tethered = f"env {tether.VARIABLE}=$PPID "
+    if not conda:
+        return tethered + shlex.join([sys.executable, "-m", "joulefront"])
+    # That environment has the dependencies. It gets our package, but not those that lie beside it.
+    package = Path(joulefront.__file__).parent
+    link = cache_folder(f"import/{digest(str(package))}") / package.name
+    with suppress(FileExistsError):
+        link.symlink_to(package)
+    return tethered + shlex.join([f"PYTHONPATH={link.parent}", "python", "-m", "joulefront"])
+
+
+def is_older(product: Path, sources: list[Path]) -> bool:
+    made_ns = product.stat().st_mtime_ns if product.exists() else 0
+    return any(path.stat().st_mtime_ns > made_ns for path in sources)
+
+
+class Pipeline:
+    """The little that is needed inside a submitted job, where Snakemake reads the rules again."""
+
+    submits = True
+
+    def __init__(self, config: Document, conda: bool) -> None:
+        self.command = command_line(conda)
+        self.files = Files(
+            Path(config.data.get("results") or Study.model_fields["results"].default)
+        )
+        self.stamps: dict[str, list[Path]] = {MEASURE: [], CONFIRM: []}
+        self.literature: list[Path] = []
+        self.claims: list[Path] = []
+        self.bag_files: list[Path] = []
+        self.bag_stamps: list[Path] = []
+        self.before_bags: list[Path] = []
+        self.meter_logs: list[Path] = []
+        self.baselines: list[Path] = []
+        self.findings: list[Path] = []  # the tables that only some studies have
+        # Outputs that exist although their work is not done. A real run deletes them first.
+        self.outdated: set[Path] = set()
+
+    def unstamped(self, stage: str) -> str:
+        """A pattern for the allocations with work left. No rule makes the stamps of the others."""
+        missing = (path.stem for path in self.stamps[stage] if not self._is_current(path))
+        return "|".join(stem.removeprefix(f"{stage}-") for stem in missing) or "none"
+
+    def _is_current(self, output: Path) -> bool:
+        return output.exists() and output not in self.outdated
+
+    def spec_text(self) -> str:
+        return Spec.read(self.files.spec).dumps()
+
+    def resources(self, stage: str) -> dict[str, Any]:
+        return dict(schedulers.detect(Site()).fixed_resources)
+
+    bag_resources = resources
+
+
+class PlannedPipeline(Pipeline):
+    """The study as the Snakemake that the user started sees it, checked against the journal."""
+
+    def __init__(self, asked: Invocation) -> None:
+        self.plan = plan = resolve(asked.config, asked.site, asked.executor, asked.uses_conda)
+        super().__init__(asked.config, asked.uses_conda)
+        study = plan.study
+        writes_to(study.results)
+        self.config, self.submits = asked.config, plan.spec.scheduler.submits
+        self.literature = literature_files(study)
+        self.claims = study.claims
+        sources = (bag.runtimes or bag.tasks or bag.parameters for bag in study.bags.values())
+        self.bag_files = list(filter(None, sources))
+        with located(asked.config):
+            self.bags = BagJobs(plan.spec, self.files)
+        self.meter_logs = [path for path in [study.energy.meter_trace] if path and path.exists()]
+        self.baselines = [folder / "tables/cases.parquet" for folder in study.baseline]
+        tunes = any(case.tuning for case in plan.cases.values())
+        self.findings = self.files.table(
+            *["tuning"] * tunes, *["changes", "differences"] * bool(study.baseline)
+        )
+        self.files.require_own(
+            *["build"] * any(case.build for case in plan.cases.values()),
+            *["tuning"] * tunes,
+            *["bags"] * any(bag.has_commands for bag in study.bags.values()),
+        )
+        self._latest: tuple[object, Plan, PendingConfirmation | None]
+        self._latest = self._journal_state(), plan, None
+        plan.spec.allowances = budget.allowances(plan, enforce=False)
+        self.measures = not any(target.endswith("so_far") for target in asked.targets)
+        self._due = [
+            name
+            for name, each in plan.allocations().items()
+            if self.measures and plan.has_work(each) and budget.is_affordable(plan, each)
+        ]
+        stages = [MEASURE, *[CONFIRM] * any(each.endswith(CONFIRM) for each in asked.targets)]
+        for stage in stages if self.measures else ():
+            self.stamps[stage] = [self.files.stamp(stage, name) for name in plan.allocations()]
+        if not self.submits:  # so that no sampled task pays for building a benchmark's kernels
+            self.before_bags = self.stamps[MEASURE]
+        self.bag_stamps = self.bags.stamps() if self.measures else []
+        self.outdated = set(filter(Path.exists, self.unfinished_outputs()))
+
+    def spec_text(self) -> str:
+        return self.plan.spec.dumps()
+
+    def unfinished_outputs(self) -> list[Path]:
+        """The journal says what is left to do, where Snakemake would go by the times of files."""
+        files, journal = self.files, self.plan.journal
+        paths = self.bags.due_stamps() if self.measures else []
+        for name in self._due:
+            paths += files.of_stage(MEASURE, name)
+        for name in self.plan.allocations() if self.stamps[CONFIRM] else ():
+            if self._due or self._needs_confirming(name):
+                paths += files.of_stage(CONFIRM, name)
+        if is_older(files.tabulated, [*journal.files(), *filter(Path.exists, [journal.folder])]):
+            paths.append(files.tabulated)
+        if files.figures.lacks_files():
+            paths.append(files.reported)
+        return paths
+
+    def _journal_state(self) -> object:
+        return [(path, path.stat().st_size) for path in self.plan.journal.files()]
+
+    def _now(self, stage: str) -> tuple[Plan, PendingConfirmation | None]:
+        """The plan as the journal stands now and, for confirming, what is still to be launched."""
+        state, plan, pending = self._latest
+        if (now := self._journal_state()) != state:
+            plan, pending = Plan(self.plan.spec), None
+        if stage == CONFIRM and pending is None:
+            pending = pending_confirmation(plan)
+        self._latest = now, plan, pending
+        return plan, pending if stage == CONFIRM else None
+
+    def _needs_confirming(self, name: str) -> bool:
+        (plan, pending), nodes = self._now(CONFIRM), self.plan.allocations()[name]
+        return bool(cost(plan, nodes, pending).cases) and budget.is_affordable(plan, nodes)
+
+    def jobs(self, stage: str, name: str, await_job: Callable[[str, str, str], Any]) -> list[Path]:
+        """The outcomes of an allocation's jobs. Each outcome says whether another job follows.
+
+        `await_job` raises, in the way of Snakemake's checkpoints, for a job that has not run.
+        """
+        outcomes: list[Path] = []
+        if stage == CONFIRM:
+            outcomes = [path for due in self._due for path in self.jobs(MEASURE, due, await_job)]
+            has_begun = self._is_current(self.files.outcome(stage, name, "1"))
+            if not (has_begun or self._needs_confirming(name)):
+                return outcomes
+        elif name not in self._due:
+            return []
+        for part in map(str, range(1, sys.maxsize)):
+            await_job(stage, name, part)
+            outcomes.append(self.files.outcome(stage, name, part))
+            if not outcomes[-1].read_text():
+                break
+        return outcomes
+
+    def requests(self) -> list[JobRequest]:
+        """The first request of each allocation and bag that has work left."""
+        return [self._request(MEASURE, name) for name in self._due] + self.bags.requests()
+
+    def _request(self, stage: str, name: str) -> JobRequest:
+        (plan, pending), allocation = self._now(stage), self.plan.allocations()[name]
+        layouts = [case.layout for case in plan.cases_of(allocation)]
+        return JobRequest(layouts, budget.job_minutes(plan, allocation, pending))
+
+    def resources(self, stage: str) -> dict[str, Any]:
+        return self._resources(lambda wildcards: self._request(stage, wildcards.allocation))
+
+    def bag_resources(self, stage: str) -> dict[str, Any]:
+        return self._resources(lambda wildcards: self.bags.request(stage, wildcards.bag))
+
+    def _resources(self, request: Callable[[Any], JobRequest]) -> dict[str, Any]:
+        if not (scheduler := self.plan.spec.scheduler).submits:
+            return {"machine": WHOLE_MACHINE}
+
+        def resource(name: str) -> Callable[[Any, Any], Any]:
+            # A function that takes `input` is asked again once the job's inputs exist.
+            return lambda wildcards, input: scheduler.resources(request(wildcards))[name]
+
+        return {**scheduler.fixed_resources, **{n: resource(n) for n in scheduler.resource_names}}
