@@ -8,7 +8,9 @@ for stage in (PLAN, EXECUTE):
         name:
             f"bag_{stage}_job"
         input:
-            [FILES.bag_stamp(PLAN)] if stage == EXECUTE else ancient_for(stamp, PIPELINE.before_bags),
+            [FILES.bag_stamp(PLAN)]
+            if stage == EXECUTE
+            else ancient_for(stamp, PIPELINE.before_bags),
             if_outdated(stamp),
             spec=ancient_for(stamp, FILES.spec),
         output:
