@@ -10,7 +10,8 @@ from joulefront.cases.expansion import candidates
 from joulefront.config.programs import Experiment
 from joulefront.config.site import Site
 from joulefront.machine.binding import Binding
-from joulefront.machine.launchers import ARGUMENTS, Request
+from joulefront.machine.launchers import Request
+from joulefront.machine.launchers.srun import Srun
 from joulefront.machine.layout import Layout
 from joulefront.machine.topology import cores_of, format_cpu_list, parse_cpu_list
 from joulefront.schedulers import restore
@@ -141,7 +142,7 @@ def test_srun_is_told_the_width_and_the_order(two_sockets):
     layout = Layout(2, 8, 2)
     request = Request(layout, Binding("spread", layout, two_sockets("0-31")))
     wanted = {"--cpus-per-task=4", "--distribution=block:block", "--cpu-bind=cores"}
-    assert wanted <= set(ARGUMENTS["srun"](request))
+    assert wanted <= set(Srun.arguments(request))
 
 
 @pytest.mark.parametrize("bind", [None, "compact"])

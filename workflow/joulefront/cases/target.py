@@ -135,7 +135,7 @@ class Target:
         )
 
     def _as_build(self, case: Case) -> Case:
-        """A step covers all the job's nodes, so there the first task builds and the rest leave."""
+        """The case that runs the build. On several nodes, only the first task builds."""
         assert case.build
         nodes, script = case.layout.nodes, case.build.script
         if nodes > 1:

@@ -2,9 +2,7 @@
 
 import gc
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from dataclasses import replace
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -21,10 +19,9 @@ if TYPE_CHECKING:
 app = typer.Typer(help="The stages of a study, as the workflow calls them.", no_args_is_help=True)
 
 SpecFile = Annotated[Path, typer.Argument(help="The study as `joulefront run` resolved it.")]
-AllocationName = Annotated[str, typer.Argument(help="Device and node count, such as cpu-1.")]
-LogFile = Annotated[Path | None, option("FILE", "Write a line for each launch here.")]
 OutcomeFile = Annotated[Path | None, option("FILE", "Written at the end; empty if no job follows.")]
 _USUAL = Path("results/state/study.json")
+_CONFIRM_HELP = "Launch each recommended case, and the one that it is set against, afresh."
 _GOES_ON = "another job must go on\n"
 
 
@@ -40,9 +37,6 @@ def _resolved(path: Path, writes_tables: bool = True) -> "Spec":
     from joulefront.machine.disks import writes_to
 
     spec = Spec.read(path)
-    is_in_results = path.parts[-2:] == _USUAL.parts[-2:]
-    if is_in_results and spec.study.results.resolve() != path.parents[1].resolve():  # it was moved
-        spec = replace(spec, config=spec.config | {"results": str(path.parents[1])})
     if writes_tables:
         from joulefront.pipeline.files import OTHER_RESULTS, Files
         from joulefront.store.ownership import require_replaceable
@@ -53,7 +47,15 @@ def _resolved(path: Path, writes_tables: bool = True) -> "Spec":
     return spec
 
 
-def _launch(name: str, spec: Path, log: Path | None, outcome: Path | None, confirm: bool) -> None:
+@app.command("confirm", help=_CONFIRM_HELP)
+@app.command("measure", help="Launch the cases of one allocation that still need it.")
+def _launch(
+    context: typer.Context,
+    allocation: Annotated[str, typer.Argument(help="Device and node count, such as cpu-1.")],
+    spec: SpecFile = _USUAL,
+    log: Annotated[Path | None, option("FILE", "Write a line for each launch here.")] = None,
+    outcome: OutcomeFile = None,
+) -> None:
     from joulefront.cases.plan import Plan
     from joulefront.files import write_text
     from joulefront.machine.locks import machine
@@ -67,39 +69,17 @@ def _launch(name: str, spec: Path, log: Path | None, outcome: Path | None, confi
     with nullcontext() if resolved.scheduler.submits else machine(alone=True):
         prepare_to_launch()
         plan = Plan(resolved)
-        if name not in (known := plan.allocations()):
-            raise BadInput(f"the study has no allocation '{name}'; {suggestion(name, known)}")
+        if allocation not in (known := plan.allocations()):
+            hint = suggestion(allocation, known)
+            raise BadInput(f"the study has no allocation '{allocation}'; {hint}")
         try:
-            goes_on = job.run(
-                plan, known[name], log, pending_confirmation(plan) if confirm else None
-            )
+            pending = pending_confirmation(plan) if context.info_name == "confirm" else None
+            goes_on = job.run(plan, known[allocation], log, pending)
         except (KeyboardInterrupt, SystemExit):
             print("Stopped. Finished launches are kept; run again for the rest.", file=sys.stderr)
             raise
     if outcome:
         write_text(outcome, _GOES_ON if goes_on else "")
-
-
-@app.command()
-def measure(
-    allocation: AllocationName,
-    spec: SpecFile = _USUAL,
-    log: LogFile = None,
-    outcome: OutcomeFile = None,
-) -> None:
-    """Launch the cases of one allocation that still need it."""
-    _launch(allocation, spec, log, outcome, confirm=False)
-
-
-@app.command()
-def confirm(
-    allocation: AllocationName,
-    spec: SpecFile = _USUAL,
-    log: LogFile = None,
-    outcome: OutcomeFile = None,
-) -> None:
-    """Launch each recommended case, and the one that it is set against, afresh."""
-    _launch(allocation, spec, log, outcome, confirm=True)
 
 
 @app.command()
@@ -129,26 +109,11 @@ def bag(
         say(f"warning: {error}")
 
 
-class _NoPandas:
-    """Arrow loads pandas wherever it is installed, which can take longer than a stage.
-
-    It needs it only for the nanoseconds that a user's Parquet file may hold.
-    """
-
-    def find_spec(self, name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name=name)
-
-
-@contextmanager
-def _analysing(reads_users_tables: bool = False) -> Iterator[None]:
-    """Once no measurement is under way."""
+def _analysing() -> AbstractContextManager[None]:
+    """Wait until no measurement is under way on this computer."""
     from joulefront.machine.locks import machine
 
-    if not reads_users_tables:
-        sys.meta_path.insert(0, _NoPandas())
-    with machine(alone=False):
-        yield
+    return machine(alone=False)
 
 
 @app.command()
@@ -165,7 +130,7 @@ def tables(spec: SpecFile = _USUAL) -> None:
     """Build the tables from whatever the journal holds."""
     gc.disable()  # rows hold no cycles, and looking for them takes a third of the time
     resolved = _resolved(spec)
-    with _analysing(reads_users_tables=bool(resolved.study.energy.meter_trace)):
+    with _analysing():
         from joulefront.cases.plan import Plan
         from joulefront.tables.build import build_tables
 
@@ -176,7 +141,7 @@ def tables(spec: SpecFile = _USUAL) -> None:
 def tuning(spec: SpecFile = _USUAL) -> None:
     """Judge the MPI's settings, and write those that won as environment files."""
     resolved = _resolved(spec)
-    with _analysing(reads_users_tables=bool(resolved.study.energy.meter_trace)):
+    with _analysing():
         from joulefront.cases.plan import Plan
         from joulefront.tables.tuning import write_tuning
 
@@ -197,7 +162,7 @@ def changes(spec: SpecFile = _USUAL) -> None:
 def schedules(spec: SpecFile = _USUAL) -> None:
     """Tabulate the study's bags, and simulate those that have no commands."""
     study = _resolved(spec).study
-    with _analysing(reads_users_tables=bool(study.bags)):
+    with _analysing():
         if study.bags:
             from joulefront.bags.schedules import build_schedules
 

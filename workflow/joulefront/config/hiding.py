@@ -31,7 +31,7 @@ class Hider:
         self.factors: set[str] = set()  # likewise
 
     def is_secret(self, name: str, value: str) -> bool:
-        """Of a variable or a factor. One in a secret's place may still be a path or a count."""
+        """Whether a variable or factor is a secret. A path or a count is none, wherever it is."""
         is_noted = name in self.variables or name in self.factors
         return secrets.is_secret(name, value) or (is_noted and secrets.is_secret("token", value))
 
@@ -82,7 +82,7 @@ class Hider:
     def _literal_parts(
         self, found: secrets.Found, references: Sequence[re.Match[str]]
     ) -> Iterator[secrets.Found]:
-        """What is written out of a secret. The variables and factors in it are noted."""
+        """The literal parts of a secret. The variables and factors between them are noted."""
         start, least = found.start, 1
         for match in references:
             if found.start <= match.start() < found.end:

@@ -19,7 +19,7 @@ _IN_A_LIST = re.compile(r"^:|:$|(?<=:):")
 
 
 class Variables:
-    """Those that a program sees: its `env`, and else the inherited ones. Values are templates."""
+    """A program's variables: its `env`, and then the inherited ones. Values are templates."""
 
     def __init__(self, env: Mapping[str, str], inherited: Callable[[str, str], str]) -> None:
         """`inherited` takes an inherited variable's name and value, and gives the value to use."""

@@ -27,7 +27,7 @@ class Binding:
 
     @property
     def unit(self) -> str:
-        """In hwloc's words."""
+        """What a rank is bound to, by hwloc's name for it."""
         return "hwthread" if self.uses_smt else "core"
 
     @property
@@ -61,7 +61,7 @@ class Binding:
 
     @cached_property
     def cpus(self) -> list[list[int]]:
-        """Of each rank on a node."""
+        """The CPUs of each rank on a node."""
         starts = range(0, self.layout.ranks_per_node * self.width, self.width)
         blocks = (self._units[start : start + self.width] for start in starts)
         return [sorted(cpu for unit in block for cpu in unit) for block in blocks]
@@ -88,7 +88,7 @@ class Binding:
         return ["sh", "-c", f'{own}; exec taskset -c $cpus "$@"', "bind"]
 
     def doubts(self, reported: Iterable[tuple[str, list[int]]]) -> list[str]:
-        """From each rank's host and CPUs. A launcher may give a core by one hardware thread."""
+        """Warn if the ranks report other CPUs. One hardware thread may stand for its core."""
         first = {cpu: unit[0] for unit in self._units for cpu in unit}
 
         def units(blocks: list[list[int]]) -> list[list[int]]:

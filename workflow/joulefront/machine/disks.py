@@ -19,7 +19,7 @@ def writes_to(folder: Path) -> None:
 
 
 def _is_full(folder: Path) -> bool:
-    """By writing: a quota does not show in a disk's free space."""
+    """Try a write, since a quota does not show in a disk's free space."""
     try:
         existing = next(filter(Path.is_dir, [folder, *folder.absolute().parents]))
         with tempfile.TemporaryFile(dir=existing) as file:

@@ -16,7 +16,7 @@ env -0
 
 
 def load(names: Sequence[str]) -> None:
-    """All that this process starts inherits them, Slurm jobs included."""
+    """Load the modules. All that this process starts inherits them, submitted jobs too."""
     if not names:
         return
     command = ["bash", "-c", _SCRIPT, "bash", *names]

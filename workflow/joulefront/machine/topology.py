@@ -39,7 +39,7 @@ def node_type_of(node: Node, gpus: list[str]) -> str:
 
 
 def gpu_models() -> list[str]:
-    """Of the NVIDIA cards, as their driver names them."""
+    """The models of the NVIDIA cards, as their driver names them."""
     cards = sorted(Path("/proc/driver/nvidia/gpus").glob("*/information"))
     return [_read(card).partition("\n")[0].partition(":")[2].strip() for card in cards]
 
@@ -121,7 +121,7 @@ def cores_of(cpus: list[int], sysfs: Path = Path("/sys")) -> list[Core]:
 
 
 def domain_widths(cores: list[Core]) -> list[int]:
-    """For sockets, NUMA domains and cache groups: the widest blocks that straddle none."""
+    """The largest block of cores that tiles the sockets, the NUMA domains, and the caches."""
     sizes = (Counter(core[:depth] for core in cores).values() for depth in (1, 2, 3))
     return [math.gcd(*each) for each in sizes]
 

@@ -11,7 +11,7 @@ from joulefront.stats.intervals import MIN_SAMPLES
 
 
 def pending_confirmation(plan: Plan) -> PendingConfirmation:
-    """Finalists owe fresh launches, and advice that joulefront can follow owes a trial."""
+    """Finalists need fresh launches, and advice that joulefront can follow needs a trial."""
     evidence = gather(Evaluator(plan).launches())
     found = rankings(plan, evidence)
     launches = {

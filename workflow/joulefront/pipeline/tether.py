@@ -11,7 +11,7 @@ _EVERY_S = 1
 
 
 def end_with_snakemake() -> None:
-    """The kernel could tell us only of the shell's end, which lies between the two."""
+    """Poll for Snakemake. The kernel reports only a parent's end, and ours is a shell."""
 
     def watch(pid: int) -> None:
         with suppress(OSError):

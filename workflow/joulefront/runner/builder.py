@@ -47,7 +47,7 @@ def _is_built(stamps: dict[Path, str], cases: list[Case]) -> bool:
 
 
 def _failure(plan: Plan, evaluated: EvaluatedLaunch, log: Path) -> str | None:
-    """The compiler's first complaint: those that follow, and make's, tell less."""
+    """Write the build's log. If it failed, return the first error, which tells the most."""
     raw = plan.journal.raw(evaluated.job.session.session_id, evaluated.launch.raw) or {"output": ""}
     output = plain_text(raw["output"])
     write_text(log, output)
@@ -60,7 +60,7 @@ def _failure(plan: Plan, evaluated: EvaluatedLaunch, log: Path) -> str | None:
 def built(
     plan: Plan, recorder: Recorder, due: list[Case], display: Display, left_s: float
 ) -> list[Case]:
-    """Those of the cases that can now be launched. The others are closed, with the reason."""
+    """Build the cases, and return those that can be launched. The others are closed as failed."""
     users: dict[Path, list[Case]] = {}
     for case in plan.cases.values():
         if case.build:

@@ -54,7 +54,7 @@ def launches_left(plan: Plan, case: Case, launch_s: float | None) -> tuple[int, 
 
 
 def _profiled_launches(plan: Plan, allocation: Allocation | None) -> dict[str, tuple[int, int]]:
-    """Which cases are chosen shows only once they are measured, and brief ones never are."""
+    """The fewest and most profiled launches. The fewest is 0, since brief cases get none."""
     places: Counter[object] = Counter()
     found = {}
     for case in plan.unprofiled(allocation):
@@ -67,7 +67,7 @@ def _profiled_launches(plan: Plan, allocation: Allocation | None) -> dict[str, t
 def cost(
     plan: Plan, allocation: Allocation | None = None, pending: PendingConfirmation | None = None
 ) -> Cost:
-    """Of the open cases and their profiles, or else of the confirming launches that are `pending`."""
+    """The cost of the open cases and their profiles or, if given, of the `pending` launches."""
     if pending is None:
         further = _profiled_launches(plan, allocation)
         repeated = {case.case_id for case in plan.open_cases(allocation)}

@@ -21,7 +21,7 @@ from joulefront.energy.sensors.base import ABSENT, OK, describe
 from joulefront.energy.totals import Total, best, covers_gpu, totals
 from joulefront.energy.trace import Trace
 from joulefront.errors import BadInput, JoulefrontError
-from joulefront.machine.launchers import ARGUMENTS, Request
+from joulefront.machine.launchers import Request
 from joulefront.machine.layout import Layout
 from joulefront.machine.mpi import identify, own_tool, system_launcher
 from joulefront.machine.topology import Node, this_node, usable_cpus
@@ -130,7 +130,7 @@ def compiler_checks() -> list[Check]:
 
 def _mpi_match(launcher: str) -> Check:
     """Only a launch can tell: a foreign launcher starts separate one-rank jobs, and exits 0."""
-    arguments = ARGUMENTS[identify(launcher).family](Request(Layout(ranks=2), bind=False))
+    arguments = identify(launcher).arguments(Request(Layout(ranks=2), bind=False))
     try:
         output = _output(launcher, *arguments, sys.executable, "-c", _PRINT_WORLD)
     except (JoulefrontError, OSError) as error:
@@ -157,7 +157,7 @@ def mpi_checks() -> list[Check]:
 
 
 def _as_in_a_study(trace: Trace, readable: set[str]) -> list[Energy]:
-    """A moment's rows. A sensor too slow for a moment passes if it can be read at all."""
+    """The energy rows of a short sample. A sensor too slow for it passes if it can be read."""
     moment = Region(WHOLE_LAUNCH, ((trace.start, trace.end),), None)
     rows = []
     for series, row in zip(trace.series, account(trace, [moment]), strict=True):
@@ -191,7 +191,7 @@ def knob_checks(sysfs: Path) -> list[Check]:
 
 
 def diagnose(sysfs: Path) -> Diagnosis:
-    """Changes nothing, but for restoring what a killed run left changed."""
+    """Examine the machine. The only change is to restore knobs that a killed run left set."""
     if not sysfs.is_dir():
         raise BadInput(f"--sysfs {sysfs}: not a folder")
     recovered = recover()

@@ -48,7 +48,7 @@ class Isolation:
     def launch(
         self, case: Case, phase: str, observe: Callable[[Command, Place], Observation]
     ) -> Observation:
-        """A launch that our guard has disturbed is thrown away, and made again."""
+        """Launch the case. If tracing or copying its files slowed or stopped it, launch again."""
         plan, workspace, program = self._plan, self._workspace, case.program
         subject = plan.subject(case) if phase != TRIAL else None
         learns = subject is not None and self._must_learn(subject, phase)
@@ -101,9 +101,9 @@ class Isolation:
         return dependencies.named_in([*words, *case.env.values()], self._study)
 
     def _own_outputs(self, case: Case) -> set[str]:
-        """Files that the program's launches created, and that a run of the user's has since too.
+        """The program's own output files that the user has since made too, by running it.
 
-        They stay out of sight, so that all its cases start from the state that the first did.
+        They are hidden from its launches, so that all its cases start from the same state.
         """
         plan = self._plan
         if case.program not in self._created:
@@ -168,7 +168,7 @@ class Isolation:
     def _note_leftover(
         self, case: Case, seen: Observation, trace: FileTrace, private: set[str]
     ) -> None:
-        """Outside the mirror a launch's files stay. Hidden folders hold caches, which may."""
+        """Note a file that the launch left outside the mirror, unless it looks like a cache."""
         for name in sorted((trace.written & trace.used.keys()) - private):
             if not case.builtin and "/." not in name and "cache" not in name and _size(name) >= 0:
                 self._first_s.setdefault(case.case_id, (seen.usage.time_s, name))
@@ -193,7 +193,7 @@ class Isolation:
 
 
 def _size(name: str) -> int:
-    """Of a regular file; -1 for anything else."""
+    """The size of a regular file, or -1 for anything else."""
     with suppress(OSError):
         return Path(name).stat().st_size if Path(name).is_file() else -1
     return -1
@@ -204,7 +204,7 @@ def _is_own(state: FileState) -> bool:
 
 
 def _is_watched(state: FileState) -> bool:
-    """Other files may well change under a program, as a log does. The next run will see that."""
+    """Only the study's inputs and code must stay the same during a launch. A log may grow."""
     is_code = state.use == STARTED or (state.use == READ and ".so" in Path(state.path).name)
     return _is_own(state) or (state.size >= 0 and is_code)
 

@@ -56,7 +56,7 @@ class Measurement:
         }
 
     def warnings(self) -> list[str]:
-        """Among them, why a sensor that exists gave no figure."""
+        """The launch's warnings, and the reason for each sensor that gave no figure."""
         found = list(self.seen.warnings)
         for status in self.job.session.sensors:
             if status["state"] == "denied":

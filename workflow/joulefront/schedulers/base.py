@@ -112,7 +112,7 @@ class Scheduler(ABC):
 
     # Starting programs on them
 
-    @property
+    @cached_property
     def launchers_may_bind(self) -> bool:
         return True
 

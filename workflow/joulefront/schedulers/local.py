@@ -25,11 +25,7 @@ class Local(Scheduler):
 
     def pool(self, device: str) -> Pool:
         gpus = self._gpus if device == "gpu" else 0
-        return Pool("this computer", 1, *self._cpus_and_cores, gpus)
-
-    @cached_property
-    def _cpus_and_cores(self) -> tuple[int, int]:
-        return len(usable_cpus()), usable_cores()
+        return Pool("this computer", 1, len(usable_cpus()), usable_cores(), gpus)
 
     @cached_property
     def _gpus(self) -> int:
@@ -46,10 +42,10 @@ class Local(Scheduler):
     def knob_status(self, knob: str) -> KnobStatus:
         return Controls(self.sysfs).status(knob)
 
-    @property
+    @cached_property
     def launchers_may_bind(self) -> bool:
         # They bind by the machine's numbering, so they would leave a restricted set of CPUs.
-        return self.pool("cpu").cpus == this_node().hardware_threads
+        return len(usable_cpus()) == this_node().hardware_threads
 
     def script(self, command: Command, preparations: Sequence[str], launch_s: float | None) -> str:
         assert command.layout

@@ -3,8 +3,7 @@
 from joulefront.machine.launchers import intel, mpich, openmpi, srun  # noqa: F401
 from joulefront.machine.launchers.base import Mpi, Request
 
-__all__ = ["ARGUMENTS", "COMMANDS", "FAMILIES", "Mpi", "Request"]
+__all__ = ["COMMANDS", "FAMILIES", "Mpi", "Request"]
 
 COMMANDS = ("mpiexec", "mpirun", "srun")  # the usual names of launchers
 FAMILIES: list[type[Mpi]] = Mpi.__subclasses__()
-ARGUMENTS = {each.family: each.arguments for each in FAMILIES} | {Mpi.family: Mpi.arguments}

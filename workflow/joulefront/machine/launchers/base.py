@@ -47,7 +47,7 @@ class Mpi:
         return ["-n", str(request.layout.ranks)]
 
     def can_bind(self, binding: Binding) -> bool:
-        """Else the request has no binding, and each rank binds itself."""
+        """Whether the launcher can make this binding. If not, each rank binds itself."""
         return False
 
     def algorithm(self, call: str, name: str) -> dict[str, str]:

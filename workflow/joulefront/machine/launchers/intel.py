@@ -53,5 +53,5 @@ class IntelMpi(Mpi):
         return {f"I_MPI_ADJUST_{call.upper()}": name}
 
     def eager_limits(self, size: int, nodes: int) -> dict[str, str]:
-        """It has none that acts on shared memory."""
+        """Intel MPI has no eager limit for shared memory, so one node gets no variable."""
         return dict.fromkeys(["FI_OFI_RXM_BUFFER_SIZE", "UCX_RNDV_THRESH"] * (nodes > 1), str(size))

@@ -35,7 +35,7 @@ class Mpich(Mpi):
         return True
 
     def algorithm(self, call: str, name: str) -> dict[str, str]:
-        """Without the first, the device may choose for itself."""
+        """The first variable stops MPICH's device layer from choosing its own algorithm."""
         prefix = f"MPIR_CVAR_{call.upper()}"
         return {f"{prefix}_DEVICE_COLLECTIVE": "0", f"{prefix}_INTRA_ALGORITHM": name}
 

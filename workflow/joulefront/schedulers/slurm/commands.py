@@ -79,7 +79,7 @@ def _shown(entity: str, name: str) -> dict[str, str]:
 
 
 def reserved_cpus(node: str) -> int:
-    """Those that the node keeps for its system."""
+    """How many CPUs the node keeps for its operating system."""
     facts = _shown("node", node)
     return int(facts["CPUTot"]) - int(facts.get("CPUEfctv", facts["CPUTot"]))
 
@@ -87,7 +87,7 @@ def reserved_cpus(node: str) -> int:
 def wall_limit_s(
     cluster: str, partition: str, account: str | None, qos: str | None
 ) -> float | None:
-    """That of a job's qualities of service, or else of its association, which they overrule."""
+    """The time limit of a job's qualities of service or, if they set none, of its association."""
     show = ("sacctmgr", "--noheader", "--parsable2", "show")
     whose = [f"cluster={cluster}", f"user={getpass.getuser()}"]
     whose += [f"account={account}"] if account else []
@@ -106,7 +106,7 @@ def wall_limit_s(
 
 @dataclass(frozen=True)
 class Member:
-    """A node, as one of a partition."""
+    """A node in one partition. A node in two partitions is listed twice."""
 
     name: str
     partition: str
@@ -124,7 +124,7 @@ class Member:
 
 
 def count_gpus(gres: str, gpu_type: str | None = None) -> int:
-    """From `gpu:4`, `gres/gpu:a100:4(S:0-1)` or a list of such."""
+    """The number of GPUs in `gpu:4`, `gres/gpu:a100:4(S:0-1)` or a list of such."""
     total = 0
     for entry in re.sub(r"\([^)]*\)", "", gres).split(","):
         name, *rest = re.sub(r"^gres[:/]", "", entry).replace("=", ":").split(":")

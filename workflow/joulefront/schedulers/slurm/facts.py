@@ -19,7 +19,6 @@ _LONGEST_POLL_S = 180  # of the Slurm plugin
 
 
 def survey(site: Site, submits: bool) -> dict[str, Any]:
-    """Raises `Mistake` at the site's key that the cluster does not know."""
     members, settings = slurm.members(), slurm.settings()
     name = settings.get("ClusterName", "")
     has_accounting = settings.get("AccountingStorageType", "").endswith("slurmdbd")

@@ -3,25 +3,13 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from joulefront.config.site import Site
 from joulefront.schedulers.base import JobRequest, Pool
 
-
-class Resources(NamedTuple):
-    """By the names of Snakemake's Slurm plugin."""
-
-    nodes: int
-    tasks: int
-    slurm_partition: str
-    slurm_account: str | None
-    qos: str | None
-    constraint: str | None
-    gres: str | None
-    mem_mb: int
-    runtime: int | None
-    slurm_extra: str
+# The names under which Snakemake's Slurm plugin takes the options.
+RESOURCES: tuple[str, ...] = ("nodes", "tasks", "slurm_partition", "slurm_account", "qos")
+RESOURCES += ("constraint", "gres", "mem_mb", "runtime", "slurm_extra")
 
 
 @dataclass(frozen=True)
@@ -51,22 +39,22 @@ class Options:
         }
         return [*(f"--{name}={value}" for name, value in options.items() if value), *self.others]
 
-    def resources(self, has_accounting: bool) -> Resources:
+    def resources(self, has_accounting: bool) -> dict[str, object]:
         others, account = self.others, self.account
         if account and not has_accounting:  # the plugin would insist on looking it up
             others, account = [*others, f"-A{account}"], None
-        return Resources(
-            nodes=self.nodes,
-            tasks=self.nodes,
-            slurm_partition=self.partition,
-            slurm_account=account,
-            qos=self.qos,
-            constraint=self.constraint,
-            gres=self.gres,
-            mem_mb=self.memory_mb or 0,  # else Snakemake's default of 1 GB would be the limit
-            runtime=self.minutes,
-            slurm_extra=shlex.join(others),
-        )
+        return {
+            "nodes": self.nodes,
+            "tasks": self.nodes,
+            "slurm_partition": self.partition,
+            "slurm_account": account,
+            "qos": self.qos,
+            "constraint": self.constraint,
+            "gres": self.gres,
+            "mem_mb": self.memory_mb or 0,  # else Snakemake's default of 1 GB would be the limit
+            "runtime": self.minutes,
+            "slurm_extra": shlex.join(others),
+        }
 
 
 def options(site: Site, pool: Pool, request: JobRequest) -> Options:

@@ -33,7 +33,7 @@ class Slurm(Scheduler):
     # With the key `mpi` the plugin leaves srun to us; being empty, it allows a job of one rank.
     # Without tasks_per_gpu=0, it would ask for every task once for each GPU.
     fixed_resources: ClassVar = {"mpi": "", "tasks_per_gpu": 0}
-    resource_names = sbatch.Resources._fields
+    resource_names = sbatch.RESOURCES
     cancel_command = "scancel"
 
     def survey(self) -> dict[str, Any]:
@@ -96,7 +96,7 @@ class Slurm(Scheduler):
         return sbatch.options(self.site, self.pool(request.layouts[0].device), request)
 
     def resources(self, request: JobRequest) -> Mapping[str, object]:
-        return self._options(request).resources(self.facts["has_accounting"])._asdict()
+        return self._options(request).resources(self.facts["has_accounting"])
 
     def try_request(self, request: JobRequest) -> None:
         arguments = self._options(request).arguments()

@@ -1,0 +1,58 @@
+"""Looking at a study changes nothing, and a Snakemake that ignores our changes is noticed."""
+
+import re
+import sys
+
+import pytest
+
+from studies import ONCE, succeeded
+from support import run
+
+TABLES = "results/state/tables.done"
+# Each stands for a later Snakemake that still has the method we replace, but does not call it.
+CHANGES = {
+    "execute": """
+import snakemake.cli
+from snakemake.workflow import Workflow
+execute = Workflow.execute
+Workflow.execute = property(lambda self: execute.__get__(self), lambda self, value: None)
+""",
+    "records": """
+from pathlib import Path
+from snakemake.persistence import PersistenceBase
+PersistenceBase.path = property(lambda self: Path(".snakemake").absolute())
+""",
+    "log": """
+from snakemake.api import SnakemakeApi
+from snakemake.logging import LoggerManager
+workflow, open_log = SnakemakeApi.workflow, LoggerManager.setup_logfile
+def with_log(api, **options):
+    api.logger_manager.setup_logfile = open_log.__get__(api.logger_manager)
+    return workflow(api, **options)
+SnakemakeApi.workflow = with_log
+""",
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_change_in_snakemake_is_an_error(study, change):
+    study.configure(programs={"p": {"run": "true"}})
+    script = f"{CHANGES[change]}\nfrom joulefront.cli import main\nmain()"
+    done = run(sys.executable, "-c", script, "run", "results/state/study.json", cwd=study.folder)
+    assert done.returncode == 1
+    assert "this version of Snakemake" in done.stderr.splitlines()[-1]
+
+
+def test_a_look_shows_the_jobs_that_are_due_and_changes_nothing(study):
+    def state():
+        paths = (path for path in study.results.rglob("*") if ".snakemake" not in path.parts)
+        return {path: path.stat().st_mtime_ns for path in paths}
+
+    programs = {"p": {"run": "true"}}
+    succeeded(study.configure(programs=programs, repeats=ONCE).run(TABLES))
+    study.configure(programs=programs, repeats=ONCE | {"min": 2, "max": 2})
+    before = state()
+    assert re.search(r"^measure_job +1$", succeeded(study.run("-n", TABLES)).stdout, re.MULTILINE)
+    graph = succeeded(study.run(TABLES, "--dag")).stdout
+    assert re.search(r'"measure_job\\n.*style="rounded"', graph)  # a finished job is dashed
+    assert state() == before
