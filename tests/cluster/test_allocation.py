@@ -4,7 +4,7 @@ import json
 
 from cluster.sandbox import TABLES
 from joulefront.machine.topology import usable_cores
-from studies import ONCE, succeeded
+from studies import ONCE, fell_short, succeeded
 from support import extra_mpi, tool
 
 
@@ -39,7 +39,7 @@ def test_a_study_uses_the_nodes_of_salloc(plain_cluster, study):
     )
     hydra = str(extra_mpi("mpich") / "bin/mpiexec")
     study.site(mpis={"bare": "srun --mpi=none", "pmi2": "srun --mpi=pmi2", "hydra": hydra})
-    succeeded(plain_cluster.run_inside(study, "salloc --nodes=2 --exclusive --gres=gpu:2"))
+    fell_short(plain_cluster.run_inside(study, "salloc --nodes=2 --exclusive --gres=gpu:2"))
     # Slurm kills the ranks of a timeout, and any number of them may report first.
     (hung,) = [row for row in study.rows("launches") if row["program"] == "hangs"]
     assert hung["status"] == "timeout"

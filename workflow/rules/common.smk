@@ -80,6 +80,25 @@ def ancient_for(output, paths):
     return if_outdated(output, then=paths, otherwise=ancient(paths))
 
 
+def figures_to_report():
+    """For `--report`, which shows marked inputs too. The user's figures have no captions."""
+    if not any(word.partition("=")[0] in ("--report", "--reporter") for word in sys.argv):
+        return {}
+    own = FILES.figures.own()
+    stems = sorted(name.removesuffix(".svg") for name in own if name.endswith(".svg"))
+    stems = [stem for stem in stems if f"captions/{stem}.html" in own]
+    if not stems:
+        return {}
+    figures = report(
+        FILES.figures.folder,
+        patterns=["{figure," + "|".join(stems) + "}.svg"],
+        caption="../report/figure.rst",
+        category="Figures",
+        labels={"figure": "{figure}"},
+    )
+    return {"figures": figures}
+
+
 def await_job(stage, allocation, part):
     getattr(checkpoints, f"{stage}_job").get(allocation=allocation, part=part)
 

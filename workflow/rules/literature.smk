@@ -4,7 +4,7 @@ from joulefront.claims import LITERATURE_GRAPH
 rule literature:
     """Read bibliographic records into tables and a graph."""
     input:
-        [path for path in [FILES.literature_list] if path.exists()],
+        lambda wildcards: [path for path in [FILES.literature_list] if path.exists()],
         records=PIPELINE.literature,
     output:
         FILES.table("works", "citations"),

@@ -1,22 +1,3 @@
-def figures_to_report():
-    """For `--report`, which shows marked inputs too. The user's figures have no captions."""
-    if not any(word.partition("=")[0] in ("--report", "--reporter") for word in sys.argv):
-        return {}
-    own = FILES.figures.own()
-    stems = sorted(name.removesuffix(".svg") for name in own if name.endswith(".svg"))
-    stems = [stem for stem in stems if f"captions/{stem}.html" in own]
-    if not stems:
-        return {}
-    figures = report(
-        FILES.figures.folder,
-        patterns=["{figure," + "|".join(stems) + "}.svg"],
-        caption="../report/figure.rst",
-        category="Figures",
-        labels={"figure": "{figure}"},
-    )
-    return {"figures": figures}
-
-
 rule report:
     """Draw the figures, and write the page that opens with the recommendation."""
     input:
