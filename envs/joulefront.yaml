@@ -4,6 +4,7 @@ dependencies:
   - python >=3.11
   - mpich >=4.3
   - mpi4py >=4.1
+  - beautifulsoup4 >=4.13
   - jinja2 >=3.1
   - matplotlib-base >=3.8
   - msgspec >=0.19
@@ -16,6 +17,7 @@ dependencies:
   - pyyaml >=6
   - rich >=13.7
   - scipy >=1.13
+  - tabulate >=0.9
   - typer >=0.15
   - pip
   - pip:  # conda-forge has no pymarc, and only version 1 of bibtexparser

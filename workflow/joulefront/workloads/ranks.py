@@ -157,7 +157,7 @@ def require_memory(ranks: World, own_bytes: int, what: str, remedy: str) -> None
 
 
 def conclude_on_ranks(work: Callable[[World], Result], *, as_json: bool) -> int:
-    """`conclude`, with rank 0 speaking. `work` must raise its errors on all ranks alike."""
+    """As `conclude`, but only rank 0 prints. `work` must raise on all ranks or on none."""
     try:
         speaks = world().rank == 0
     except JoulefrontError:
@@ -184,6 +184,13 @@ def default_threads(ranks: World) -> int:
 def check_threads(threads: int) -> None:
     if threads > _MOST_THREADS_A_CPU * (cpus := len(usable_cpus())):
         raise BadInput(f"{threads:,} threads are too many for {counted(cpus, 'CPU')}")
+
+
+def chosen_threads(ranks: World, wanted: int | None) -> int:
+    """The user's number of threads, or else the default. Every rank must call it."""
+    threads = wanted or default_threads(ranks)
+    on_every_rank(ranks, lambda: check_threads(threads))
+    return threads
 
 
 def quieten_blas() -> None:

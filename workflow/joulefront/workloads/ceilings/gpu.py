@@ -9,13 +9,13 @@ import numpy as np
 from joulefront.energy.marks import region
 from joulefront.native.gpu.array import DeviceArray
 from joulefront.native.gpu.device import Device
-from joulefront.native.gpu.kernel import Launch, blocks_for
+from joulefront.native.gpu.kernel import blocks_for
 from joulefront.native.gpu.source import Source
 from joulefront.native.gpu.tuning import tuned
 from joulefront.workloads.ceilings.fma import RATE, STEPS, TOLERANCE
 from joulefront.workloads.ceilings.memory import WANTED_CACHES
 from joulefront.workloads.gpu import device_result
-from joulefront.workloads.result import Result
+from joulefront.workloads.result import Metrics, Result
 
 SOURCE = Source(
     Path(__file__).with_suffix(".cu"),
@@ -26,8 +26,6 @@ THREADS = 256
 PASSES_S = 0.15
 QUEUED = 4  # launches in a pass, so that the GPU does not wait for the host between them
 MOST_TRANSFER_WORDS = 2**26
-
-Metrics = dict[str, tuple[float, str]]
 
 
 class Ceilings:
@@ -51,7 +49,7 @@ class Ceilings:
         return WANTED_CACHES * self.device.cache_bytes // 16 * 4
 
     def _fill(self, array: DeviceArray) -> None:
-        """Anew each time, so that what an earlier copy left cannot pass for the next one's."""
+        """Fill with new values each time, so that an earlier copy cannot pass the check."""
         self._fills += 1
         self._kernels["fill"](self._wave, THREADS, len(array), self._fills, array)
 
@@ -60,7 +58,7 @@ class Ceilings:
         self._kernels["find_wrong"](self._wave, THREADS, len(array), self._fills, array, wrong)
         self.verified &= not self.device.download(wrong)[0]
 
-    def _streaming(self, name: str, source: DeviceArray, out: DeviceArray) -> Launch:
+    def _streaming(self, name: str, source: DeviceArray, out: DeviceArray) -> Callable[[], None]:
         kernel, vectors = self._kernels[name], len(source) // 4
         shapes = [
             (blocks_for(items, threads), threads)

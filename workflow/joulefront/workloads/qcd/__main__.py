@@ -6,9 +6,10 @@ from functools import partial
 from pathlib import Path
 
 from joulefront.errors import BadInput
+from joulefront.workloads.command_line import add_shared_options, positive_int
 from joulefront.workloads.qcd import settings
 from joulefront.workloads.ranks import World, conclude_on_ranks, on_every_rank, quieten_blas
-from joulefront.workloads.result import Result, add_json_flag, add_threads_option, positive_int
+from joulefront.workloads.result import Result
 
 _SUMMARIES = {
     "dslash": "Apply the Dirac operator a fixed number of times.",
@@ -51,9 +52,8 @@ def _add_options(command: str, parser: argparse.ArgumentParser) -> None:
         add("--tolerance", help="true residual; default: 1e-10; in single, 1e-5 at mass 0.1")
         add("--solves", type=positive_int, metavar="N", help="default: 1; 6 s of them on a GPU")
         add("--max-iterations", type=positive_int, default=settings.MOST_ITERATIONS, metavar="N")
-    add_threads_option(parser)
     add("--device", type=str.lower, choices=settings.DEVICES, default="cpu")
-    add_json_flag(parser)
+    add_shared_options(parser, threads=True)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -95,19 +95,21 @@ def _benchmark(options: argparse.Namespace, ranks: World, field: settings.Field)
 
     kernel, precision = options.command, options.precision
     settings.check_kernel(kernel, precision, options.rhs)
-    run = timed.Run(ranks, field, precision, options.rhs, options.threads, options.device)
+    setup = timed.KernelSettings(
+        ranks, field, precision, options.rhs, options.threads, options.device
+    )
     if kernel == "solve":
         mass = _mass(options)
         tolerance = settings.solve_tolerance("--tolerance", options.tolerance, precision, mass)
-        return timed.solve(run, mass, tolerance, options.max_iterations, options.solves)
+        return timed.solve(setup, mass, tolerance, options.max_iterations, options.solves)
     iterations = options.iterations
     if kernel == "dslash":
-        return timed.dslash(run, iterations)
+        return timed.dslash(setup, iterations)
     if kernel == "cg":
-        return timed.cg(run, _mass(options), iterations)
+        return timed.cg(setup, _mass(options), iterations)
     from joulefront.workloads.qcd.hmc.timed import trajectory
 
-    return trajectory(run, _mass(options), iterations)
+    return trajectory(setup, _mass(options), iterations)
 
 
 def _work(options: argparse.Namespace, ranks: World) -> Result:
