@@ -5,7 +5,8 @@ rule report:
         rules.schedules.output,
         rules.literature.output,
         rules.claims.output,
-        RUN.findings,
+        PIPELINE.findings,
+        if_outdated(FILES.reported),
         **figures_to_report(),
     output:
         # The figures are no output: Snakemake would delete their folder, with the user's files.
@@ -19,7 +20,7 @@ rule report:
     resources:
         machine=1,
     params:
-        joulefront=RUN.command,
+        joulefront=PIPELINE.command,
         results=subpath(output.page, parent=True),
     message:
         "Writing the report"

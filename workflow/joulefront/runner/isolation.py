@@ -21,6 +21,7 @@ from joulefront.launch.file_trace import LISTED, READ, STARTED, FileTrace
 from joulefront.launch.mirror import Mirror
 from joulefront.launch.observe import Observation
 from joulefront.launch.workspace import Place, Workspace
+from joulefront.schedulers import JOB_OUTPUTS
 from joulefront.store.dependencies import Depended, FileState, Inputs
 from joulefront.store.journal import Writer
 from joulefront.store.records import STOPPED, TRIAL
@@ -30,7 +31,7 @@ _NOTABLE_COPY_BYTES = 4 * 2**20
 _RESUMED_SHARE, _RESUMED_LEAST_S = 0.25, 0.3
 _NOTABLE_SHARE = 0.02
 _SLOWED = "it opens files so often that guarding them added over 2% to its time"
-_NO_INPUTS = ("config/config.yaml", "slurm-*.out", "nohup.out")
+_NO_INPUTS = ("config/config.yaml", "nohup.out", *JOB_OUTPUTS)
 
 
 class Isolation:
@@ -50,7 +51,7 @@ class Isolation:
     def launch(
         self, case: Case, phase: str, observe: Callable[[Command, Place], Observation]
     ) -> Observation:
-        """A launch that our guard has disturbed is thrown away, and made again."""
+        """Launch the case. If tracing or copying its files slowed or stopped it, launch again."""
         plan, workspace, program = self._plan, self._workspace, case.program
         subject = plan.subject(case) if phase != TRIAL else None
         learns = subject is not None and self._must_learn(subject, phase)
@@ -173,7 +174,7 @@ class Isolation:
     def _note_leftover(
         self, case: Case, seen: Observation, trace: FileTrace, private: set[str]
     ) -> None:
-        """Outside the mirror a launch's files stay. Hidden folders hold caches, which may."""
+        """Note a file that the launch left outside the mirror, unless it looks like a cache."""
         for name in sorted((trace.written & trace.used.keys()) - private - trace.read_back):
             if "/." not in name and "cache" not in name and _size(name) >= 0:
                 self._first_s.setdefault(case.case_id, (seen.usage.time_s, name))
@@ -200,7 +201,7 @@ class Isolation:
 
 
 def _size(name: str) -> int:
-    """Of a regular file; -1 for anything else."""
+    """The size of a regular file, or -1 for anything else."""
     with suppress(OSError):
         return Path(name).stat().st_size if Path(name).is_file() else -1
     return -1
@@ -211,7 +212,7 @@ def _is_own(state: FileState) -> bool:
 
 
 def _is_watched(state: FileState) -> bool:
-    """Other files may well change under a program, as a log does. The next run will see that."""
+    """Only the study's inputs and code must stay the same during a launch. A log may grow."""
     is_code = state.use == STARTED or (state.use == READ and ".so" in Path(state.path).name)
     return _is_own(state) or (state.size >= 0 and is_code)
 

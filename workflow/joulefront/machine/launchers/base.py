@@ -32,6 +32,7 @@ class Mpi:
     local_rank: ClassVar[str] = (
         "${OMPI_COMM_WORLD_LOCAL_RANK:-${MPI_LOCALRANKID:-${PALS_LOCAL_RANKID:-${PMI_RANK:?}}}}"
     )
+    is_step: ClassVar[bool] = False  # it is a scheduler's, and starts any library as a job step
     srun_plugin: ClassVar[str | None] = None  # through which srun can start the library
     clocks: ClassVar[Sequence[str]] = ()  # the knobs that the launcher turns
     # By collective, those to try. Each must work on any number of ranks.
@@ -46,7 +47,7 @@ class Mpi:
         return ["-n", str(request.layout.ranks)]
 
     def can_bind(self, binding: Binding) -> bool:
-        """Else the request has no binding, and each rank binds itself."""
+        """Whether the launcher can make this binding. If not, each rank binds itself."""
         return False
 
     def algorithm(self, call: str, name: str) -> dict[str, str]:

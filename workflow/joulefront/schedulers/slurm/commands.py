@@ -4,14 +4,14 @@ import getpass
 import math
 import os
 import re
-import shutil
 import subprocess
 import time
 from collections import Counter
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from joulefront.errors import JoulefrontError
+from joulefront.launch.node_group import Job
+from joulefront.schedulers.base import Shape
 from joulefront.units import parse_duration
 
 _PATIENCE_S = 60
@@ -79,7 +79,7 @@ def _shown(entity: str, name: str) -> dict[str, str]:
 
 
 def reserved_cpus(node: str) -> int:
-    """Those that the node keeps for its system."""
+    """How many CPUs the node keeps for its operating system."""
     facts = _shown("node", node)
     return int(facts["CPUTot"]) - int(facts.get("CPUEfctv", facts["CPUTot"]))
 
@@ -87,7 +87,7 @@ def reserved_cpus(node: str) -> int:
 def wall_limit_s(
     cluster: str, partition: str, account: str | None, qos: str | None
 ) -> float | None:
-    """That of a job's qualities of service, or else of its association, which they overrule."""
+    """The time limit of a job's qualities of service or, if they set none, of its association."""
     show = ("sacctmgr", "--noheader", "--parsable2", "show")
     whose = [f"cluster={cluster}", f"user={getpass.getuser()}"]
     whose += [f"account={account}"] if account else []
@@ -104,17 +104,9 @@ def wall_limit_s(
     return min(filter(None, limits), default=_seconds(own))
 
 
-class Shape(NamedTuple):
-    """Of one node."""
-
-    cpus: int
-    cores: int
-    gpus: int
-
-
 @dataclass(frozen=True)
 class Member:
-    """A node, as one of a partition."""
+    """A node in one partition. A node in two partitions is listed twice."""
 
     name: str
     partition: str
@@ -132,7 +124,7 @@ class Member:
 
 
 def count_gpus(gres: str, gpu_type: str | None = None) -> int:
-    """From `gpu:4`, `gres/gpu:a100:4(S:0-1)` or a list of such."""
+    """The number of GPUs in `gpu:4`, `gres/gpu:a100:4(S:0-1)` or a list of such."""
     total = 0
     for entry in re.sub(r"\([^)]*\)", "", gres).split(","):
         name, *rest = re.sub(r"^gres[:/]", "", entry).replace("=", ":").split(":")
@@ -171,34 +163,14 @@ def commonest(shapes: list[Shape]) -> Shape:
     return max(counts, key=lambda shape: (counts[shape], shape))
 
 
-@dataclass(frozen=True)
-class Job:
-    job_id: str
-    nodes: list[str]
-    partition: str
-    cpus: int  # in all
-    gpus: int  # in all
-    exclusive: bool
-    running: bool
-    started: float
-    ends: float  # infinite without a limit
-
-
 def own_jobs() -> list[list[str]]:
-    """The id, folder and comment of each of this user's unfinished jobs."""
-    return _rows("squeue", "--noheader", f"--user={getpass.getuser()}", "--format=%i|%Z|%k")
-
-
-def cancel_own_jobs(name: str) -> None:
-    ask("scancel", f"--user={getpass.getuser()}", f"--name={name}")
-
-
-def in_job() -> bool:
-    return "SLURM_JOB_ID" in os.environ and bool(shutil.which("squeue"))
+    """The id and name of each of this user's jobs that has not begun to end."""
+    states = "--states=PENDING,CONFIGURING,RUNNING,SUSPENDED"
+    return _rows("squeue", "--noheader", f"--user={getpass.getuser()}", states, "--format=%i|%j")
 
 
 def current_job() -> Job:
-    """Asked of the controller: Snakemake's plugin deletes most of a job's variables."""
+    """Ask the controller, because Snakemake's plugin deletes most of a job's variables."""
     if not (job_id := os.environ.get("SLURM_JOB_ID")):
         raise SlurmError("this study is for a cluster, and measures only inside a Slurm job")
     names = ("NodeList", "Partition", "NumCPUs", "tres-alloc", "OverSubscribe", "State")

@@ -3,30 +3,19 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from joulefront.config.site import Site
-from joulefront.machine.layout import Layout
-from joulefront.schedulers.slurm.facts import Cluster
+from joulefront.schedulers.base import JobRequest, Pool
 
-
-class Resources(NamedTuple):
-    """By the names of Snakemake's Slurm plugin."""
-
-    nodes: int
-    tasks: int
-    slurm_partition: str
-    slurm_account: str | None
-    qos: str | None
-    constraint: str | None
-    gres: str | None
-    mem_mb: int
-    runtime: int | None
-    slurm_extra: str
+# The names under which Snakemake's Slurm plugin takes the options.
+RESOURCES: tuple[str, ...] = ("nodes", "tasks", "slurm_partition", "slurm_account", "qos")
+RESOURCES += ("constraint", "gres", "mem_mb", "runtime", "slurm_extra")
 
 
 @dataclass(frozen=True)
-class JobRequest:
+class Options:
+    """The options of sbatch for one job."""
+
     nodes: int
     partition: str
     account: str | None
@@ -50,33 +39,30 @@ class JobRequest:
         }
         return [*(f"--{name}={value}" for name, value in options.items() if value), *self.others]
 
-    def resources(self, has_accounting: bool) -> Resources:
+    def resources(self, has_accounting: bool) -> dict[str, object]:
         others, account = self.others, self.account
         if account and not has_accounting:  # the plugin would insist on looking it up
             others, account = [*others, f"-A{account}"], None
-        return Resources(
-            nodes=self.nodes,
-            tasks=self.nodes,
-            slurm_partition=self.partition,
-            slurm_account=account,
-            qos=self.qos,
-            constraint=self.constraint,
-            gres=self.gres,
-            mem_mb=self.memory_mb or 0,  # else Snakemake's default of 1 GB would be the limit
-            runtime=self.minutes,
-            slurm_extra=shlex.join(others),
-        )
+        return {
+            "nodes": self.nodes,
+            "tasks": self.nodes,
+            "slurm_partition": self.partition,
+            "slurm_account": account,
+            "qos": self.qos,
+            "constraint": self.constraint,
+            "gres": self.gres,
+            "mem_mb": self.memory_mb or 0,  # else Snakemake's default of 1 GB would be the limit
+            "runtime": self.minutes,
+            "slurm_extra": shlex.join(others),
+        }
 
 
-def request(
-    site: Site, cluster: Cluster, layouts: Sequence[Layout], minutes: int | None = None
-) -> JobRequest:
-    """Whole nodes on which each of the layouts fits. They share their device and node count."""
-    device = layouts[0].device
-    asked, pool = site.partition(device), cluster.pools[device]
+def options(site: Site, pool: Pool, request: JobRequest) -> Options:
+    layouts, minutes = request
+    asked = site.partition(layouts[0].device)
     gpus = min(max(layout.gpus * layout.ranks_per_node for layout in layouts), pool.gpus)
     cpus = min(max(layout.cpus_per_node for layout in layouts), pool.cpus)
-    return JobRequest(
+    return Options(
         nodes=layouts[0].nodes,
         partition=pool.partition,
         account=pool.account,
@@ -89,6 +75,6 @@ def request(
     )
 
 
-def script(job: JobRequest, lines: Sequence[str]) -> str:
+def script(job: Options, lines: Sequence[str]) -> str:
     header = "\n".join(f"#SBATCH {shlex.quote(argument)}" for argument in job.arguments())
     return "\n".join(["#!/bin/bash -l", header, *lines])
