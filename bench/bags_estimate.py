@@ -8,7 +8,7 @@ import numpy as np
 
 from bench import Figure
 from joulefront.bags.runtimes import Runtimes, read_runtimes
-from joulefront.bags.trials import Replay
+from joulefront.bags.sampling import SamplingReplay
 
 DATA = Path(os.environ.get("JOULEFRONT_TEST_DATA", Path(__file__).parents[2] / "shared/data"))
 SEEDS = 400
@@ -41,7 +41,7 @@ def figures() -> Iterator[Figure]:
         if len(bag.seconds) >= 350 and round(np.std(bag.seconds) / np.mean(bag.seconds), 2) <= 0.2
     ]
     for slots in (32, 256):
-        replays = {name: Replay(bag, slots) for name, bag in bags.items()}
+        replays = {name: SamplingReplay(bag, slots) for name, bag in bags.items()}
         trials = {n: [each.trial(0.1, rng) for _ in range(SEEDS)] for n, each in replays.items()}
         spans = {n: [t.makespan_upper_s / replays[n].makespan_s for t in trials[n]] for n in bags}
         yield _covering(f"makespan, {slots} slots", spans, len(bags) - 1)

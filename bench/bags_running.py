@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bench import Figure
-from joulefront.bags.campaign import Campaign
+from joulefront.bags.folder import BagFolder
 from joulefront.bags.rows import outcome_row
+from joulefront.bags.runner import BagRunner
 from joulefront.config.bags import Bag
 from joulefront.config.site import Site
 from joulefront.config.study import EnergySettings
@@ -21,9 +22,11 @@ TASKS = 1000
 
 def _run(**keys: object) -> Row:
     with tempfile.TemporaryDirectory() as folder:
-        campaign = Campaign(Bag.model_validate(keys), Path(folder), EnergySettings(), Site())
-        campaign.run()
-        return outcome_row(campaign, campaign.findings(), None)
+        runner = BagRunner(
+            Bag.model_validate(keys), BagFolder(Path(folder)), EnergySettings(), Site()
+        )
+        runner.run()
+        return outcome_row(runner, runner.stored_survey(), None)
 
 
 def figures() -> Iterator[Figure]:

@@ -11,9 +11,10 @@ from bench import Figure
 from bench.bags_estimate import DATA, real_bags
 from joulefront.bags.plan import plan
 from joulefront.bags.recorded import RecordedBackend
-from joulefront.bags.space import Configuration, guesses
 from joulefront.bags.survey import survey
 from joulefront.config.bags import Bag
+from joulefront.search.bag_space import Configuration, guesses
+from joulefront.search.loop import search
 
 NODES, NOISE = 4, 0.02
 LOOSE, TIGHT = 2.0, 1.2  # deadlines, over the fastest configuration's makespan
@@ -53,24 +54,24 @@ class Result(NamedTuple):
 
 def _trial(sweep: Sweep, runtimes: list[float], seed: int, slack: float, **keys: object) -> Result:
     idle_w = 0.8 * min(watts for _, watts in sweep.values())  # the sweeps do not record it
-    rig, space = RecordedBackend(runtimes, sweep, idle_w, NOISE, seed), list(sweep)
+    backend, space = RecordedBackend(runtimes, sweep, idle_w, NOISE, seed), list(sweep)
     slowness, watts = np.array(list(sweep.values())).T
     # With one task a node, the schedule is the same on every configuration, and only stretches.
-    fastest = rig.whole_bag(space[slowness.argmin()], NODES)
+    fastest = backend.whole_bag(space[slowness.argmin()], NODES)
     times, busy_s = fastest.makespan_s * slowness, sum(runtimes) * slowness
     energies = busy_s * watts + (NODES * times - busy_s) * idle_w
     bag = Bag.model_validate({"run": "task", "deadline": slack * fastest.makespan_s} | keys)
     best = np.where(slowness <= slack, energies, np.inf).argmin()
 
-    found = survey(rig, bag, space, range(len(runtimes)), NODES, seed)
-    planned = plan(found, bag, {"": [NODES]}, len(runtimes) - len(rig.finished))
+    found = search(survey(bag, space, range(len(runtimes)), NODES, seed), backend.probe)
+    planned = plan(found, bag, {"": [NODES]}, len(runtimes) - len(backend.finished))
     chosen = space.index((planned.choice or planned.front[0]).parts[0][0])
-    done = sum(runtimes[task] for task in rig.finished) / sum(runtimes)
+    done = sum(runtimes[task] for task in backend.finished) / sum(runtimes)
     return Result(
         excess=100 * (energies[chosen] / energies[best] - 1),
         guess=100 * (energies[space.index(guesses(space)[0])] / energies[best] - 1),
-        cost=100 * max(rig.spent_s / busy_s.sum(), rig.spent_j / (busy_s * watts).sum()),
-        waste=100 * (rig.spent_j - done * busy_s[best] * watts[best]) / energies[best],
+        cost=100 * max(backend.spent_s / busy_s.sum(), backend.spent_j / (busy_s * watts).sum()),
+        waste=100 * (backend.spent_j - done * busy_s[best] * watts[best]) / energies[best],
         is_late=bool(slowness[chosen] * (1 - done) > slack),
     )
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from bench import Figure
 from joulefront.bags.runtimes import read_runtimes
-from joulefront.bags.simulate import NodeType, simulate
+from joulefront.bags.simulate import SimulatedNode, simulate
 
 TASKS, NODES = 1_000_000, 1000
 
@@ -37,7 +37,9 @@ def figures() -> Iterator[Figure]:
     rng = random.Random(1)
     runtimes = [rng.lognormvariate(3, 1) for _ in range(TASKS)]
     for slots in (1, 32):
-        nodes = [NodeType(slots, range(100, 101 + slots), 1 - i % 2 * 0.3) for i in range(NODES)]
+        nodes = [
+            SimulatedNode(slots, range(100, 101 + slots), 1 - i % 2 * 0.3) for i in range(NODES)
+        ]
         ours = _cpu_seconds(partial(simulate, runtimes, nodes))
         plain = _cpu_seconds(partial(_plain_heap, runtimes, slots * NODES))
         name = f"simulator, 1,000 nodes x {slots} slots"

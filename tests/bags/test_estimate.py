@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from joulefront.bags.estimate import Sample, batches, draw, forecast
+from joulefront.bags.estimate import Sample, batches, forecast
 from joulefront.bags.runtimes import Runtimes, read_runtimes
-from joulefront.bags.simulate import NodeType, simulate
-from joulefront.bags.trials import Replay
+from joulefront.bags.sampling import SamplingReplay
+from joulefront.bags.simulate import SimulatedNode, simulate
+from joulefront.search.prober import draw
 from support import shared
 
 
@@ -23,10 +24,10 @@ def test_batches_never_repeat_a_task():
 
 def test_a_trial_sees_only_its_sample():
     seconds = np.random.default_rng(1).lognormal(size=200)
-    seen, _ = Replay(Runtimes(list(seconds), []), 8).sample(0.1, np.random.default_rng(2))
+    seen, _ = SamplingReplay(Runtimes(list(seconds), []), 8).sample(0.1, np.random.default_rng(2))
     others = np.where(np.isin(np.arange(200), seen), seconds, 1e6)
     first, second = (
-        Replay(Runtimes(list(bag), []), 8).trial(0.1, np.random.default_rng(2))
+        SamplingReplay(Runtimes(list(bag), []), 8).trial(0.1, np.random.default_rng(2))
         for bag in (seconds, others)
     )
     assert (first, first.sampled) == (second, 20)
@@ -34,7 +35,7 @@ def test_a_trial_sees_only_its_sample():
 
 @pytest.mark.parametrize(("name", "most_excess"), [("blast", 1.03), ("bwa_large", 1.2)])
 def test_bounds_cover_real_bags_and_follow_their_spread(name, most_excess):
-    replay = Replay(read_runtimes(shared(f"bags/runtimes/{name}.csv")), 32)
+    replay = SamplingReplay(read_runtimes(shared(f"bags/runtimes/{name}.csv")), 32)
     rng = np.random.default_rng(1)
     trials = [replay.trial(0.1, rng) for _ in range(100)]
     assert sum(trial.work_upper_s >= replay.work_s for trial in trials) >= 95
@@ -53,12 +54,12 @@ def test_the_tasks_said_to_be_needed_bring_the_bound_within_5_percent():
 
 
 def test_equal_tasks_are_forecast_as_they_are_simulated():
-    nodes = [NodeType(2, [10, 30, 45])] * 3
-    outlook, truth = forecast(Sample([7] * 9, 1001), nodes), simulate([7] * 1001, nodes)
-    assert (outlook.makespan_s, outlook.energy_j) == pytest.approx(
+    nodes = [SimulatedNode(2, [10, 30, 45])] * 3
+    predicted, truth = forecast(Sample([7] * 9, 1001), nodes), simulate([7] * 1001, nodes)
+    assert (predicted.makespan_s, predicted.energy_j) == pytest.approx(
         (truth.makespan_s, truth.energy_j)
     )
-    assert truth.makespan_s <= outlook.makespan_upper_s <= truth.makespan_s + 7
+    assert truth.makespan_s <= predicted.makespan_upper_s <= truth.makespan_s + 7
 
 
 def test_the_command_repeats_with_its_seed_and_counts_censored_tasks(bag_command):

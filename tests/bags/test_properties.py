@@ -10,11 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from damage import damaged, seeded
-from joulefront.bags import ledger
+from joulefront.bags import journal
 from joulefront.bags.commands import read_tasks
+from joulefront.bags.folder import BagFolder
 from joulefront.bags.runtimes import Runtimes, read_runtimes
-from joulefront.bags.simulate import NodeType, simulate
-from joulefront.bags.trials import Replay
+from joulefront.bags.sampling import SamplingReplay
+from joulefront.bags.simulate import SimulatedNode, simulate
 from joulefront.config.bags import Bag
 from joulefront.errors import BadInput
 
@@ -56,7 +57,7 @@ def test_runtimes(tmp_path, write, seconds, data):
 @seeded
 @given(st.lists(st.floats(0, 3e8), min_size=1, max_size=80), st.integers(1, 9))
 def test_bounds_are_finite_and_above_their_estimates(seconds, slots):
-    trial = Replay(Runtimes(seconds, []), slots).trial(0.3, np.random.default_rng(0))
+    trial = SamplingReplay(Runtimes(seconds, []), slots).trial(0.3, np.random.default_rng(0))
     assert 0 <= trial.work_s <= trial.work_upper_s < math.inf
     assert trial.work_s / slots * (1 - 1e-9) - 1e-200 <= trial.makespan_s
     assert trial.makespan_s <= trial.makespan_upper_s < math.inf
@@ -66,7 +67,7 @@ def test_bounds_are_finite_and_above_their_estimates(seconds, slots):
 @given(st.lists(st.floats(0.1, 99), min_size=1, max_size=20), st.integers(1, 4), st.integers(1, 9))
 def test_a_boot_only_delays_and_switching_off_never_costs(seconds, nodes, boot_s):
     def outcome(**switching):
-        return simulate(seconds, [NodeType(2, [10, 14, 20], **switching)] * nodes)
+        return simulate(seconds, [SimulatedNode(2, [10, 14, 20], **switching)] * nodes)
 
     plain, booted = outcome(), outcome(boot_s=boot_s, boot_j=7)
     assert booted.makespan_s == pytest.approx(plain.makespan_s + boot_s)
@@ -92,19 +93,19 @@ def test_task_lists(tmp_path, commands, newline, data):
 
 @seeded
 @given(st.data())
-def test_damage_to_a_line_of_the_ledger_loses_no_other(tmp_path_factory, data):
-    book = ledger.Ledger(tmp_path_factory.mktemp("bag"))
-    with book.claimed():
-        journal = book.begin(ledger.RUN)
+def test_damage_to_a_line_of_the_journal_loses_no_other(tmp_path_factory, data):
+    folder = BagFolder(tmp_path_factory.mktemp("bag"))
+    with folder.locked():
+        path = folder.begin(journal.RUN)
     for task, key in enumerate("abc", 1):
-        ledger.append(journal, kind="attempt", task=task, key=key, status="ok", code=0)
-    lines = journal.read_bytes().splitlines()
+        journal.append(path, kind="attempt", task=task, key=key, status="ok", code=0)
+    lines = path.read_bytes().splitlines()
     line = data.draw(st.integers(0, 3))
     cut = st.integers(0, len(lines[line])).map(lambda end: lines[line][:end])
     lines[line] = data.draw(cut | damaged(lines[line]))
-    journal.write_bytes(b"\n".join(lines))
+    path.write_bytes(b"\n".join(lines))
     try:
-        done = {key for key, attempt in book.latest().items() if attempt["status"] == "ok"}
+        done = {key for key, attempt in folder.latest().items() if attempt["status"] == "ok"}
     except BadInput as error:
         assert line == 0 and "newer joulefront" in str(error)
     else:

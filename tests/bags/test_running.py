@@ -6,21 +6,26 @@ import subprocess
 import sys
 from collections import Counter
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from energy.fake_sysfs import LiveCounters, rapl_tree
-from joulefront.bags import ledger, rows
+from joulefront.bags import journal, rows
 from joulefront.bags.array import write_array
-from joulefront.bags.campaign import Campaign, NoChoice
 from joulefront.bags.estimate import Forecast
+from joulefront.bags.folder import BagFolder
+from joulefront.bags.metering import EnergyReader
+from joulefront.bags.progress import progress
+from joulefront.bags.runner import BagRunner, NoChoice
 from joulefront.bags.survey import NothingFinished
-from joulefront.bags.watch import progress
 from joulefront.config.bags import Bag
 from joulefront.config.site import Site
 from joulefront.config.study import EnergySettings
 from joulefront.energy.knobs.base import settles
+from joulefront.energy.model import Calibration
 from joulefront.errors import BadInput
+from joulefront.machine.topology import this_node
 from knobs import kernel
 from studies import await_that, succeeded
 from support import run
@@ -32,15 +37,17 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     Path("sys").mkdir()
 
 
-def campaign(lines=None, **keys):
+def runner(lines=None, **keys):
     if lines is not None:
         Path("tasks.txt").write_text("\n".join(lines))
         keys["tasks"] = "tasks.txt"
-    return Campaign(Bag(**{"at_once": 2} | keys), Path("bag"), EnergySettings(sysfs="sys"), Site())
+    return BagRunner(
+        Bag(**{"at_once": 2} | keys), BagFolder(Path("bag")), EnergySettings(sysfs="sys"), Site()
+    )
 
 
 def outcome(bag):
-    return rows.outcome_row(bag, bag.findings(), None)
+    return rows.outcome_row(bag, bag.stored_survey(), None)
 
 
 def ran():
@@ -49,14 +56,14 @@ def ran():
 
 def test_every_task_runs_once_and_an_edited_bag_runs_only_its_new_ones():
     lines = [f"echo {n} >> ran; echo said {n}" for n in range(1, 41)]
-    bag = campaign(["# a remark", "", *lines, lines[0]])
+    bag = runner(["# a remark", "", *lines, lines[0]])
     bag.run()
     assert ran() == Counter([*map(str, range(1, 41)), "1"])
     assert Path("bag/logs/000/7.log").read_text() == "said 7\n"
     row = outcome(bag)
     assert (row["done"], row["sampled"] + row["run_tasks"]) == (41, 41)
     assert row["energy_method"] == "modelled"
-    campaign(["echo new >> ran", *lines]).run()
+    runner(["echo new >> ran", *lines]).run()
     assert (ran()["new"], ran().total()) == (1, 42)
 
 
@@ -65,14 +72,14 @@ def test_parameters_stay_single_arguments():
     Path("p.csv").write_text("name\n" + "\n".join(f'"{value}"' for value in values))
     for template in ("printf '[%s]' {name} {size}", 'printf "[%s]" "{name}" {size} | cat'):
         keys = {"shell": "|" in template, "parameters": "p.csv", "sweep": {"size": ["1"]}}
-        tasks = campaign(run=template, **keys).tasks
+        tasks = runner(run=template, **keys).tasks
         said = [run(*task.argv({})).stdout for task in tasks]
         assert said == [f"[{value}][1]" for value in values]
 
 
 def test_failures_are_retried_and_timeouts_are_censored():
     flaky = [f"echo {n} >> ran; test $(grep -cx {n} ran) -gt 1" for n in range(3)]
-    bag = campaign([*flaky, "exit 3", "sleep 500", *(["true"] * 20)], retries=1, timeout=1.5)
+    bag = runner([*flaky, "exit 3", "sleep 500", *(["true"] * 20)], retries=1, timeout=1.5)
     bag.run()
     row = outcome(bag)
     assert (row["done"], row["failed"], set(ran().values())) == (23, 2, {2})
@@ -80,7 +87,7 @@ def test_failures_are_retried_and_timeouts_are_censored():
 
 
 def test_a_sampled_failure_counts_with_its_time():
-    bag = campaign(["true", "false"] * 6, sample=1)
+    bag = runner(["true", "false"] * 6, sample=1)
     bag.survey()
     row = outcome(bag)
     assert (row["sampled"], row["censored"], row["done"]) == (12, 6, 6)
@@ -89,15 +96,15 @@ def test_a_sampled_failure_counts_with_its_time():
 
 def test_a_bag_that_only_fails_is_given_up_after_its_sample():
     with pytest.raises(NothingFinished, match="exit status 1; see bag/logs"):
-        campaign(["echo x >> ran; false"] * 500).run()
+        runner(["echo x >> ran; false"] * 500).run()
     assert ran()["x"] == 30
 
 
 def test_an_impossible_deadline_says_what_would_do_and_a_new_one_costs_no_task():
     lines = ["echo x >> ran; sleep 0.05"] * 30
     with pytest.raises(NoChoice, match="would fit if the deadline were"):
-        campaign(lines, deadline=0.1).run()
-    campaign(lines, deadline=100).survey()
+        runner(lines, deadline=0.1).run()
+    runner(lines, deadline=100).survey()
     assert ran()["x"] == 10
 
 
@@ -118,16 +125,16 @@ def test_after_kill_9_only_the_tasks_in_flight_run_again(bag_command):
 
 
 def test_a_repeat_that_was_cut_short_is_no_longer_done():
-    bag = campaign(["true"] * 3)
+    bag = runner(["true"] * 3)
     bag.run()
-    bag.ledger.begin("probe", again=[bag.tasks[1].key])
+    bag.folder.begin("probe", again=[bag.tasks[1].key])
     assert bag.unfinished() == [bag.tasks[1]]
 
 
 def test_the_search_finds_the_faster_alternative_and_finishes_every_task():
     keys = {"alternatives": {"pause": ["0.25", "0"]}, "at_once": 1, "repeatable": True}
     script = "sleep {pause}; echo {n} >> ran"
-    bag = campaign(run=script, shell=True, sweep={"n": list(range(70))}, **keys)
+    bag = runner(run=script, shell=True, sweep={"n": list(range(70))}, **keys)
     bag.run()
     row = outcome(bag)
     assert row["label"].endswith("pause=0") and row["probes"] > 2
@@ -141,7 +148,7 @@ def test_sensors_are_read_and_knobs_are_held_while_tasks_run(monkeypatch):
     kernel.policy(Path("sys"), sorted(os.sched_getaffinity(0)))
     (clock,) = Path("sys").glob("devices/system/cpu/cpufreq/*/scaling_max_freq")
     before = clock.read_text()
-    bag = campaign([f"cat {clock} >> ran; sleep 0.5"] * 8, knobs={"cpu_mhz": 1500})
+    bag = runner([f"cat {clock} >> ran; sleep 0.5"] * 8, knobs={"cpu_mhz": 1500})
     with LiveCounters({zone: 80}):
         bag.run()
     row = outcome(bag)
@@ -149,16 +156,16 @@ def test_sensors_are_read_and_knobs_are_held_while_tasks_run(monkeypatch):
     assert (row["energy_method"], row["energy_boundary"]) == ("counter", "package")
     assert row["actual_energy_j"] == pytest.approx(80 * row["actual_makespan_s"], rel=0.15)
     with pytest.raises(BadInput, match="cannot set and restore"):
-        write_array(Path("a.sh"), bag, bag.plan(bag.findings(), 8).choice, bag.tasks)
+        write_array(Path("a.sh"), bag, bag.plan(bag.stored_survey(), 8).choice, bag.tasks)
 
 
 def test_the_array_script_runs_what_the_sample_left():
-    bag = campaign(
+    bag = runner(
         run=["sh", "-c", 'echo "$0" >> ran', "{n}'"], sweep={"n": list(range(30))}, nodes=3
     )
     bag.survey()
     left = bag.unfinished()
-    write_array(Path("a.sh"), bag, bag.plan(bag.findings(), len(left)).choice, left)
+    write_array(Path("a.sh"), bag, bag.plan(bag.stored_survey(), len(left)).choice, left)
     assert "#SBATCH --array=1-3" in Path("a.sh").read_text()
     for element in "1231":
         succeeded(run("bash", "a.sh", env={"SLURM_ARRAY_TASK_ID": element}))
@@ -168,26 +175,37 @@ def test_the_array_script_runs_what_the_sample_left():
 def test_slots_share_the_gpus_that_there_are(monkeypatch):
     """No GPU is used: the tasks only say which they were given."""
     say = "echo $CUDA_VISIBLE_DEVICES >> ran; sleep 0.1"
-    bag = campaign([say] * 12, gpus=1, at_once=3)
+    bag = runner([say] * 12, gpus=1, at_once=3)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "4,7")
     bag.survey()
     assert ran().keys() == {"4", "7"}
     Path("ran").unlink()
     left = bag.unfinished()
-    write_array(Path("a.sh"), bag, bag.plan(bag.findings(), len(left)).choice, left)
+    write_array(Path("a.sh"), bag, bag.plan(bag.stored_survey(), len(left)).choice, left)
     assert "--gres=gpu:2" in Path("a.sh").read_text()
     succeeded(run("bash", "a.sh", env={"SLURM_ARRAY_TASK_ID": "1"}))
     assert ran().keys() == {"0", "1"}
 
 
 def test_a_runs_energy_keeps_its_flags_and_its_kind():
-    bag = campaign(["true"] * 9)
+    bag = runner(["true"] * 9)
     bag.run()
-    end = ledger.records(journal := bag.ledger.files()[-1])[-1]
-    ledger.append(journal, **end | {"energy_flags": ["short"]})
+    end = journal.records(path := bag.folder.files()[-1])[-1]
+    journal.append(path, **end | {"energy_flags": ["short"]})
     assert "The run's energy is flagged: short." in outcome(bag)["warnings"]
-    ledger.append(journal, **end | {"energy_method": "counter"})
+    journal.append(path, **end | {"energy_method": "counter"})
     assert outcome(bag)["energy_method"] == "modelled" and "actual_energy_j" not in outcome(bag)
+
+
+def test_nodes_whose_calibrations_have_other_boundaries_share_the_plain_model():
+    fit = Calibration(30, 90, "package", "powercap", 5, (0.9, 1.1))
+    nodes = [
+        SimpleNamespace(host=host, node=this_node(), tdp_w=100, calibration=calibration)
+        for host, calibration in (("a", fit.to_json()), ("b", None))
+    ]
+    alone, both = (EnergyReader(each, [], EnergySettings(), False) for each in (nodes[:1], nodes))
+    assert (alone.boundary, alone.idle_w) == ("package", {"a": fit.idle_w})
+    assert both.boundary == "node" and both.idle_w["a"] == both.idle_w["b"]
 
 
 def test_progress_warns_of_a_deadline_that_will_be_missed():
@@ -216,4 +234,4 @@ def test_progress_warns_of_a_deadline_that_will_be_missed():
 def test_bad_bags_get_the_cause(keys, cause):
     Path("p.csv").write_text("n,threads\n1,8\n")
     with pytest.raises(BadInput, match=cause):
-        campaign(**keys).run()
+        runner(**keys).run()

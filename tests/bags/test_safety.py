@@ -12,10 +12,11 @@ import pytest
 from typer.testing import CliRunner
 
 from joulefront import secrets
-from joulefront.bags import ledger, rows
+from joulefront.bags import journal, rows
 from joulefront.bags.array import write_array
-from joulefront.bags.campaign import Campaign
-from joulefront.bags.slots import Setup, Slot, Task
+from joulefront.bags.folder import BagFolder
+from joulefront.bags.runner import BagRunner
+from joulefront.bags.slots import Slot, SlotSettings, Task
 from joulefront.bags.survey import NothingFinished
 from joulefront.cli import bag as cli
 from joulefront.config.bags import Bag
@@ -36,14 +37,14 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
     Path("sys").mkdir()
 
 
-def campaign(lines, **keys):
+def runner(lines, **keys):
     Path("tasks.txt").write_text("\n".join(lines))
     bag = Bag(tasks="tasks.txt", **{"at_once": 2} | keys)
-    return Campaign(bag, Path("bag"), EnergySettings(sysfs="sys"), Site())
+    return BagRunner(bag, BagFolder(Path("bag")), EnergySettings(sysfs="sys"), Site())
 
 
 def finished(lines, **keys):
-    (bag := campaign(lines, **keys)).run()
+    (bag := runner(lines, **keys)).run()
     return bag
 
 
@@ -64,7 +65,7 @@ def changed(bag):
 
 
 def attempt(script):
-    slot = Slot(Setup(1, {}, dict(os.environ), [[]], None, Path("logs").absolute()), 0)
+    slot = Slot(SlotSettings(1, {}, dict(os.environ), [[]], None, Path("logs").absolute()), 0)
     cpus = os.sched_getaffinity(0)
     try:
         return slot.run(Task(1, "key", script, None))
@@ -76,7 +77,7 @@ def attempt(script):
 def by_array(bag):
     bag.survey()
     left = bag.unfinished()
-    write_array(Path("a.sh"), bag, bag.plan(bag.findings(), len(left)).choice, left)
+    write_array(Path("a.sh"), bag, bag.plan(bag.stored_survey(), len(left)).choice, left)
     return run("bash", "a.sh", env={"SLURM_ARRAY_TASK_ID": "1"})
 
 
@@ -95,9 +96,9 @@ def test_a_task_keeps_its_number_and_a_number_is_never_given_again():
 
 def test_a_bag_without_a_list_of_numbers_gets_them_from_its_journal_and_its_array():
     lines = [f"echo {n}" for n in range(1, 13)]
-    by_array(bag := campaign(lines))
-    bag.ledger.numbers.unlink()
-    again = campaign(["echo new", *reversed(lines)])
+    by_array(bag := runner(lines))
+    bag.folder.numbers.unlink()
+    again = runner(["echo new", *reversed(lines)])
     assert [task.number for task in again.tasks] == [13, *range(12, 0, -1)]
 
 
@@ -131,7 +132,7 @@ def test_work_that_bash_can_wait_for_is_done(script):
 
 
 def test_a_task_that_hides_being_stopped_from_outside_is_still_to_do():
-    bag = campaign(["trap 'exit 0' TERM; setsid kill $PPID; while :; do sleep 0.05; done"])
+    bag = runner(["trap 'exit 0' TERM; setsid kill $PPID; while :; do sleep 0.05; done"])
     with pytest.raises(NothingFinished):
         bag.run()
     assert (bag.unfinished(), bag.failures()) == (bag.tasks, [])
@@ -140,7 +141,7 @@ def test_a_task_that_hides_being_stopped_from_outside_is_still_to_do():
 def test_an_array_waits_for_background_work_and_sees_crashes():
     late = "test -e armed || exit 0; setsid -f sh -c 'sleep 0.3; echo >> late' &> /dev/null"
     crash = "test -e armed || exit 0; sh -c 'kill -SEGV $$' | cat"
-    bag = campaign([late, crash] * 6)
+    bag = runner([late, crash] * 6)
     bag.survey()
     Path("armed").touch()
     left = [task.command for task in bag.unfinished()]
@@ -286,7 +287,7 @@ def test_what_the_bag_wrote_and_a_new_login_or_place_change_nothing(monkeypatch,
         monkeypatch.setenv(name, "7")
     copy = tmp_path_factory.mktemp("elsewhere") / "copy"
     monkeypatch.chdir(shutil.copytree(Path.cwd(), copy, symlinks=True))
-    assert changed(campaign(lines)) == {}
+    assert changed(runner(lines)) == {}
 
 
 def test_an_input_that_was_edited_while_its_task_ran_has_changed():
@@ -297,11 +298,11 @@ def test_an_input_that_was_edited_while_its_task_ran_has_changed():
     assert changed(bag) == {1: "in changed while the task ran"}
 
 
-def test_a_file_that_many_tasks_read_is_stored_once_in_a_stint():
+def test_a_file_that_many_tasks_read_is_stored_once_in_a_batch():
     write("shared.dat", "1")
     bag = finished([f"cat shared.dat # {n}" for n in range(12)])
-    assert {path.read_text().count('"shared.dat"') for path in bag.ledger.files()} == {1}
-    assert max(len(each["read"]) for each in bag.ledger.latest().values()) == 1
+    assert {path.read_text().count('"shared.dat"') for path in bag.folder.files()} == {1}
+    assert max(len(each["read"]) for each in bag.folder.latest().values()) == 1
 
 
 @pytest.mark.parametrize("trouble", ["stopped", "incomplete"])
@@ -321,7 +322,7 @@ def test_without_a_trace_the_files_that_a_command_names_are_watched(monkeypatch,
 def test_the_inputs_of_an_arrays_tasks_are_watched_and_they_can_be_redone():
     write("in", "old")
     write("ran", "")
-    bag = campaign([f"cat in > {n}.out; echo {n} >> ran" for n in range(12)])
+    bag = runner([f"cat in > {n}.out; echo {n} >> ran" for n in range(12)])
     by_array(bag)
     assert (bag.unfinished(), changed(bag)) == ([], {})
     Path("in").write_text("new")
@@ -333,10 +334,27 @@ def test_the_inputs_of_an_arrays_tasks_are_watched_and_they_can_be_redone():
 
 
 def test_tasks_whose_inputs_are_not_in_the_journal_stay_done_with_a_warning():
-    bag = campaign(["true"])
-    with bag.claimed():
-        journal = bag.ledger.begin(ledger.PROBE)
-    ledger.append(journal, kind="attempt", task=1, key=bag.tasks[0].key, status="ok", code=0)
+    bag = runner(["true"])
+    with bag.locked():
+        path = bag.folder.begin(journal.PROBE)
+    journal.append(path, kind="attempt", task=1, key=bag.tasks[0].key, status="ok", code=0)
     row = rows.outcome_row(bag, None, None)
     assert (row["done"], row["changed"]) == (1, 0)
     assert "does not say what 1 finished task read" in row["warnings"][0]
+
+
+def test_a_record_after_a_cut_one_on_the_same_line_counts():
+    bag = runner(["true"])
+    with bag.locked():
+        path = bag.folder.begin(journal.PROBE)
+    with path.open("a") as file:
+        file.write('{"kind": "attempt", "task": 7, "ke')
+    journal.append(path, kind="attempt", task=1, key=bag.tasks[0].key, status="ok", code=0)
+    assert bag.unfinished() == []
+
+
+def test_the_log_of_a_task_that_timed_out_has_its_last_words():
+    script = "trap 'echo saved; exit' TERM; while :; do sleep 0.05 || true; done 2> /dev/null"
+    with pytest.raises(NothingFinished, match="timed out"):
+        finished([script], timeout=1.5)
+    assert Path("bag/logs/000/1.log").read_text() == "saved\n"

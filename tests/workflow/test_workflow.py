@@ -94,7 +94,7 @@ def test_after_kill_9_a_rerun_keeps_every_finished_launch(study):
 
 # Most of such a call is imports, which forks can share.
 WITH_EACH_FLAG = """
-import os, sys, snakemake.cli, joulefront.pipeline.outcome, joulefront.bags.campaign
+import os, sys, snakemake.cli, joulefront.pipeline.outcome, joulefront.bags.runner
 _, snakefile, *flags = sys.argv
 for flag in flags:
     if not os.fork():

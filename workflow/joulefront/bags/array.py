@@ -1,6 +1,5 @@
-"""A plan as a Slurm array script, which needs no joulefront to run."""
+"""A bag's plan as the script of a job array, which needs no joulefront to run."""
 
-import json
 import math
 import shlex
 import socket
@@ -8,17 +7,16 @@ import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from joulefront.bags import ledger, task_files
-from joulefront.bags.campaign import Campaign
-from joulefront.bags.file_table import FileTable
+from joulefront import schedulers
+from joulefront.bags import journal, task_files
 from joulefront.bags.masking import Mask
 from joulefront.bags.plan import Schedule
+from joulefront.bags.runner import BagRunner
 from joulefront.bags.slots import Task
 from joulefront.errors import BadInput
 from joulefront.files import digest, replacing, write_text
 from joulefront.inputs.text import read_bytes
 from joulefront.machine import shell
-from joulefront.schedulers.slurm import sbatch
 
 _SLACK = 1.5  # an element cannot hand its tasks to another, so it may end after the bound
 _SIGNATURE = "# Submit it again after a failure: finished tasks are passed over."
@@ -41,19 +39,19 @@ def require_replaceable(path: Path) -> None:
         raise BadInput(f"{path} exists, and is no array script of ours: give --array another name")
 
 
-def write_array(path: Path, campaign: Campaign, choice: Schedule, tasks: Sequence[Task]) -> None:
-    """Each element is one node, and takes its turn at a list of tasks in the bag's folder."""
+def write_array(path: Path, runner: BagRunner, choice: Schedule, tasks: Sequence[Task]) -> None:
+    """Each of N elements is one node, and runs every Nth task of a list in the bag's folder."""
     require_replaceable(path)
     if len(choice.parts) > 1:
         raise BadInput("an array has one type of node, and this plan mixes them: use `bag run`")
-    ((each, nodes),), bag, book = choice.parts, campaign.bag, campaign.ledger
+    ((each, nodes),), bag, folder = choice.parts, runner.bag, runner.folder
     if each.knobs:
         raise BadInput("an array cannot set and restore this plan's knobs: use `bag run`")
-    markers = book.markers.absolute()
+    markers = folder.markers.absolute()
     limit = ["timeout", "--kill-after=3", f"{bag.timeout:f}"] if bag.timeout else []
 
     def line(task: Task) -> str:
-        log = task.log(book.logs.absolute())
+        log = task.log(folder.logs.absolute())
         log.parent.mkdir(parents=True, exist_ok=True)
         marker = shlex.quote(str(markers / task.key))
         words = [*limit, "bash", "-o", "pipefail", "-c", _ATTEMPT, str(log)]
@@ -71,45 +69,33 @@ def write_array(path: Path, campaign: Campaign, choice: Schedule, tasks: Sequenc
     prefix = f"set -- {cards}; shift $SLOT; export CUDA_VISIBLE_DEVICES=$1; " if bag.gpus else ""
     lines = "".join(f"{prefix}{line(task)}\0" for task in tasks)
     # Elements of an earlier script may still be queued, and must find their own list.
-    listing = book.folder.absolute() / f"array-{digest(lines)}"
+    listing = folder.path.absolute() / f"array-{digest(lines)}"
     with replacing(listing) as scratch:
         scratch.touch(mode=0o600)  # the commands may hold secrets
         scratch.write_text(lines, encoding="utf-8")
-    _record_inputs(campaign, tasks, each.factors)
-    request = sbatch.Options(
-        nodes=1,
-        partition="",
-        account=None,
-        qos=None,
-        constraint=None,
-        gres=f"gpu:{min(bag.gpus * each.at_once, each.cards)}" if bag.gpus else None,
-        memory_mb=None,
-        others=["--exclusive", f"--array=1-{nodes}"],
-        minutes=math.ceil(_SLACK * choice.outlook.makespan_upper_s / 60) + 2,
-    )
+    _record_inputs(runner, tasks, each.factors)
     body = [
         _SIGNATURE,
         f"cd {shlex.quote(str(Path.cwd()))} || exit",
         *(f"export {name}={shlex.quote(script)}" for script, name in _SHARED.items()),
         f"export OMP_NUM_THREADS={each.threads}",
-        f'sed -z -n "${{SLURM_ARRAY_TASK_ID}}~{nodes}p" {shlex.quote(str(listing))} |',
+        f'sed -z -n "${{JOULEFRONT_ELEMENT}}~{nodes}p" {shlex.quote(str(listing))} |',
         f"  xargs -0 -r -n 1 -P {each.at_once} --process-slot-var=SLOT sh -c\n",
     ]
-    write_text(path, sbatch.script(request, body))
+    minutes = math.ceil(_SLACK * choice.forecast.makespan_upper_s / 60) + 2
+    scheduler = schedulers.detect(runner.site, executor=schedulers.FOR_ARRAYS)
+    gpus = min(bag.gpus * each.at_once, each.cards)
+    write_text(path, scheduler.array_script(nodes, gpus, minutes, body))
 
 
-def _record_inputs(
-    campaign: Campaign, tasks: Sequence[Task], factors: Mapping[str, object]
-) -> None:
+def _record_inputs(runner: BagRunner, tasks: Sequence[Task], factors: Mapping[str, object]) -> None:
     """No tracer follows an array's tasks, so note the files that their commands name."""
-    folder, host, now = Path.cwd(), socket.gethostname(), time.time()
-    with campaign.claimed(), campaign.ledger.begin(ledger.ARRAY).open("a") as journal:
-        table, inspector = FileTable(journal), task_files.Inspector(folder)
+    facts = {"host": socket.gethostname(), "started": time.time()}
+    with runner.locked(), runner.folder.begin(journal.ARRAY).open("a") as file:
+        writer, files = journal.TaskWriter(file), task_files.TaskFiles()
         for task in tasks:
             argv = task.argv(factors)
-            trace = task_files.guessed(argv, folder, math.inf)
-            states = inspector.files(trace, argv, math.inf).read
             mask = Mask(task_files.words_of(argv), task.values or {}, set())
-            read = table.store((s for s in states if mask(s.path) == s.path), host, now)
-            record = {"kind": ledger.QUEUED, "task": task.number, "key": task.key, "read": read}
-            print(json.dumps(record | {"untraced": "an array job ran them"}), file=journal)
+            read, _ = files.of(task_files.guessed(argv, math.inf), argv, math.inf, mask)
+            record = {"task": task.number, "key": task.key, "read": read, **facts}
+            writer.write(journal.QUEUED, record | {"untraced": "an array job ran them"})

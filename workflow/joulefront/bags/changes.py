@@ -1,25 +1,32 @@
-"""Finds the finished tasks whose inputs have changed since they ran."""
+"""Finds the finished tasks whose input files or variables have changed since they ran."""
 
 import os
-from bisect import bisect_left
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 
-from joulefront.bags.changed_variables import ChangedVariables
-from joulefront.bags.file_table import stored_states
-from joulefront.bags.ledger import QUEUED, Ledger, Record, attempts
-from joulefront.bags.masking import public_variables
+from joulefront.bags.folder import BagFolder
+from joulefront.bags.journal import QUEUED, Record, attempts, stored_states
 from joulefront.bags.slots import Task
+from joulefront.bags.task_files import real_name
 from joulefront.launch import dependencies
-from joulefront.launch.file_trace import LISTED, LOOKED_AT
-from joulefront.launch.variables import snapshot
-from joulefront.store.dependencies import FileState
+from joulefront.launch.file_trace import LISTED, LOOKED_AT, STARTED
+from joulefront.launch.variables import OF_RUNTIMES, VariableChanges, snapshot
+from joulefront.store.dependencies import FileState, Inputs
 
-_MOST_NAMESAKES = 20  # among more outputs of one name, no link to the file is sought
-_CLOCKS_DIFFER_S = 1.0  # those of a node and its file server
+_CLOCKS_DIFFER_S = 1.0  # between a node and its file server
+_SET_BY_THE_SLOT = ("OMP_NUM_THREADS", "CUDA_VISIBLE_DEVICES")
+# The settings of a login, of MPI or of OpenMP do not change what a task computes.
+_OF_THE_LOGIN = r"(SHELL|USER|LOGNAME|HOME|LANG|LANGUAGE)$|LC_"
+_SETTING = re.compile(rf"{_OF_THE_LOGIN}|(?!LD_LIBRARY_PATH$){OF_RUNTIMES.pattern}")
+# Files are searched for a variable's name. Large ones are data, and so is each task's own file in
+# a large batch: searching those would cost as much as a run of the bag.
+_LARGEST_SCRIPT_BYTES, _MOST_TASKS_SEARCHED = 2**18, 1000
+_CODE = re.compile(r"\.(so|py|jar)\b")
 
 
 @dataclass
@@ -33,36 +40,36 @@ class Changes:
         return [task for task, _ in self.causes]
 
 
-class _Outputs:
-    """The files that the bag's own tasks wrote, and when they last did."""
-
-    def __init__(self, stints: Iterable[Sequence[Record]], folder: Path) -> None:
-        self._folder = folder
-        self._ends: dict[str, float] = {}
-        for stint in stints:
-            for attempt in attempts(stint):
-                self._ends |= dict.fromkeys(attempt.get("wrote", ()), _end(attempt))
-        self._by_name, self._suffixes = defaultdict(list), defaultdict(set)
-        for path in self._ends:
-            parent, name = os.path.split(path)
-            self._by_name[name].append(path)
-            self._suffixes[parent or "."].add(os.path.splitext(name)[1])  # noqa: PTH122
-
-    def explain(self, state: FileState) -> bool:
-        """Whether the bag itself has made the difference, and nobody has written after it."""
-        if state.use == LISTED and state.digest:
-            written = self._suffixes.get(state.path, set())
-            return bool(written.intersection(state.suffixes) if state.suffixes else written)
-        file = self._folder / state.path
-        paths = [state.path] if state.path in self._ends else self._links_to(file)
-        ends = [self._ends[path] for path in paths]
-        return bool(ends) and (file.is_dir() or _modified(file) < max(ends) + _CLOCKS_DIFFER_S)
-
-    def _links_to(self, file: Path) -> list[str]:
-        real = Path(os.path.realpath(file))
-        alike = {*self._by_name.get(file.name, ()), *self._by_name.get(real.name, ())}
-        few = alike if len(alike) < _MOST_NAMESAKES else ()
-        return [path for path in few if os.path.realpath(self._folder / path) == str(real)]
+def find(folder: BagFolder, tasks: Sequence[Task]) -> Changes:
+    """Each distinct file is looked at once for each batch, however many tasks have read it."""
+    batches, latest, now = list(folder.batches()), folder.latest(), snapshot(os.environ)
+    done = {task.key: task for task in tasks if latest.get(task.key, {}).get("status") == "ok"}
+    by_array = {path.name: _modified(path) for path in folder.markers.glob("*")}
+    found, outputs = Changes(), _Outputs(batches)
+    for batch in reversed(batches):
+        records = {
+            record["key"]: record
+            for record in batch
+            if record["kind"] == (QUEUED if record.get("key") in by_array else "attempt")
+            and record["key"] in done
+        }
+        if not records:
+            continue
+        # Nobody saw what an array's tasks wrote, so all that changed while it ran is their work.
+        array_end = max(by_array.values()) if records.keys() & by_array else 0
+        files = _Files(batch, outputs, array_end)
+        variables = _Variables(batch, files.states, now)
+        for key, record in records.items():
+            task = done.pop(key)
+            if not files.are_recorded(record):
+                found.unrecorded += 1
+            elif cause := files.cause(record) or variables.cause(task, record["read"]):
+                found.causes.append((task, cause))
+            if why := record.get("untraced"):
+                found.guessed[why] += 1
+    found.unrecorded += len(done)
+    found.causes.sort(key=lambda pair: pair[0].number)
+    return found
 
 
 def _end(attempt: Record) -> float:
@@ -75,84 +82,91 @@ def _modified(file: Path) -> float:
     return 0
 
 
-def find(book: Ledger, tasks: Sequence[Task], folder: Path) -> Changes:
-    """Each distinct file is looked at once for each stint, however many tasks have read it."""
-    stints = list(book.stints())
-    latest, outputs = book.latest(), _Outputs(stints, folder)
-    done = {task.key: task for task in tasks if latest.get(task.key, {}).get("status") == "ok"}
-    by_array = {path.name: _modified(path) for path in book.markers.glob("*")}
-    array_end = max(by_array.values(), default=0)
-    now = snapshot(public_variables())
-    found, recorded = Changes(), set()
-    for stint in reversed(stints):
-        records = [
-            record
-            for record in reversed(stint)
-            if record["kind"] == (QUEUED if record.get("key") in by_array else "attempt")
-            and record["key"] in done
-        ]
-        if not records:
-            continue
-        # Nobody saw what an array's tasks wrote, so all that changed while it ran is their work.
-        since = array_end if records[0]["kind"] == QUEUED else 0
-        inputs = _Inputs(stint, folder, outputs, since)
-        variables = ChangedVariables(stint, inputs.states, now, folder)
-        for record in records:
-            if record["key"] in recorded:
-                continue
-            recorded.add(record["key"])
-            task = done[record["key"]]
-            if not inputs.has(record):
-                found.unrecorded += 1
-            elif cause := inputs.cause(record) or variables.cause(task, record["read"]):
-                found.causes.append((task, cause))
-            if why := record.get("untraced"):
-                found.guessed[why] += 1
-    found.unrecorded += len(done) - len(recorded)
-    found.causes.sort(key=lambda pair: pair[0].number)
-    return found
+class _Outputs:
+    """The files that the bag's own tasks wrote, and when they last did."""
+
+    def __init__(self, batches: Iterable[Sequence[Record]]) -> None:
+        tried = (attempt for batch in batches for attempt in attempts(batch))
+        self._ends = {path: _end(each) for each in tried for path in each.get("wrote", ())}
+        self._suffixes = defaultdict(set)
+        for path in self._ends:
+            self._suffixes[path.rpartition("/")[0] or "."].add(os.path.splitext(path)[1])  # noqa: PTH122
+
+    def explain(self, state: FileState) -> bool:
+        """Whether the bag itself has made the difference, and nobody has written after it."""
+        file, target = Path(state.path), real_name(os.path.realpath(state.path))
+        if state.use == LISTED and state.digest:
+            written = self._suffixes.get(target, set())
+            return bool(written.intersection(state.suffixes) if state.suffixes else written)
+        end = max(self._ends.get(name, 0) for name in (real_name(state.path), target))
+        return bool(end) and (file.is_dir() or _modified(file) < end + _CLOCKS_DIFFER_S)
 
 
-class _Inputs:
-    """The files that the tasks of one stint read, as they differ now."""
+class _Files:
+    """The files that the tasks of one batch read, as they differ now."""
 
-    def __init__(
-        self, stint: Sequence[Record], folder: Path, outputs: _Outputs, since: float
-    ) -> None:
-        self._changed: dict[int, str] = {}
-        self._young: dict[int, FileState] = {}  # written after the stint began
-        stored = list(stored_states(stint))
-        began = min((time for _, _, _, time in stored), default=0)
-        for index, state, host, time in stored:
-            cause = dependencies.change(state, folder, host, time)
-            if cause and not outputs.explain(state):
-                if not 0 < _modified(folder / state.path) <= since:
-                    self._changed[index] = cause
-            elif state.use != LOOKED_AT and state.modified_ns > 1e9 * began:
-                self._young[index] = state
-        self._young = {i: state for i, state in self._young.items() if not outputs.explain(state)}
+    def __init__(self, batch: Sequence[Record], outputs: _Outputs, array_end: float) -> None:
+        stored, here = list(stored_states(batch)), Path.cwd()
         self.states = {index: state for index, state, _, _ in stored}
-        self._known = list(self.states)
-        self._changed_at, self._young_at = list(self._changed), list(self._young)
-
-    def has(self, record: Record) -> bool:
-        """Not if the journal is damaged, or older than the recording of inputs."""
-        return "read" in record and all(
-            bisect_left(self._known, stop) - bisect_left(self._known, start) == stop - start
-            for start, stop in record["read"]
+        began = min((time for _, _, _, time in stored), default=0)
+        # A file without a cause is as it was recorded, but was written after the batch began.
+        causes: dict[int, str] = {}
+        for index, state, host, time in stored:
+            cause = dependencies.change(state, here, host, time)
+            if cause and array_end and 0 < _modified(Path(state.path)) <= array_end:
+                continue
+            is_young = state.use != LOOKED_AT and state.modified_ns > 1e9 * began
+            if (cause or is_young) and not outputs.explain(state):
+                causes[index] = cause
+        self._is_whole = cache(lambda *ends: all(i in self.states for i in range(*ends)))
+        self._suspects = cache(
+            lambda *ends: [(self.states[i], causes[i]) for i in range(*ends) if i in causes]
         )
 
+    def are_recorded(self, record: Record) -> bool:
+        """False if the journal is damaged, or is older than the recording of inputs."""
+        return "read" in record and all(self._is_whole(*ends) for ends in record["read"])
+
     def cause(self, record: Record) -> str:
-        for index in _within(self._changed_at, record["read"]):
-            return self._changed[index]
-        for state in map(self._young.__getitem__, _within(self._young_at, record["read"])):
-            if record.get("started", 0) < state.modified_ns / 1e9 < _end(record):
-                return f"{state.path} changed while the task ran"
+        for state, cause in (each for ends in record["read"] for each in self._suspects(*ends)):
+            if cause or record.get("started", 0) < state.modified_ns / 1e9 < _end(record):
+                return cause or f"{state.path} changed while the task ran"
         return ""
 
 
-def _within(indices: Sequence[int], ranges: Iterable[Sequence[int]]) -> Iterator[int]:
-    for start, stop in ranges:
-        yield from (
-            indices[i] for i in range(bisect_left(indices, start), bisect_left(indices, stop))
-        )
+class _Variables:
+    """The variables that differ between one batch and the present environment, which is `now`."""
+
+    def __init__(
+        self, batch: Sequence[Record], states: Mapping[int, FileState], now: Mapping[str, str]
+    ) -> None:
+        self._then, self._states = batch[0].get("variables", now), states
+        self._changes = VariableChanges(now, Path.cwd())
+        names = {name for name in now.keys() | self._then if now.get(name) != self._then.get(name)}
+        self._names = frozenset(names.difference(_SET_BY_THE_SLOT))
+        self._settings = frozenset(filter(_SETTING.match, self._names))
+        reads = [record["read"] for record in batch if self._names and "read" in record]
+        self._readers = Counter((start, stop) for ranges in reads for start, stop in ranges)
+        self._least_readers = 1 if len(reads) <= _MOST_TASKS_SEARCHED else 2
+        self._change = cache(self._first_change)
+
+    def cause(self, task: Task, ranges: Sequence[Sequence[int]]) -> str:
+        """A setting counts only if the command names it. Others also count if a file does."""
+        if not self._names:
+            return ""
+        named = self._names.intersection(re.findall(r"\w+", f"{task.command} {task.values or ''}"))
+        shared = [(a, b) for a, b in ranges if self._readers[a, b] >= self._least_readers]
+        in_files = (self._change(range(*ends), frozenset()) for ends in shared)
+        return self._change(range(0), named) or next(filter(None, in_files), "")
+
+    def _first_change(self, indices: range, named: frozenset[str]) -> str:
+        files = [
+            state
+            for state in map(self._states.__getitem__, indices)
+            if state.size < _LARGEST_SCRIPT_BYTES
+            or state.use == STARTED
+            or _CODE.search(state.path)
+        ]
+        inputs = Inputs("", "", 0, files, self._then, is_traced=True)
+        ignored = (self._settings - named).union(_SET_BY_THE_SLOT)
+        return next(iter(self._changes.since(inputs, list(named), ignored)), "")

@@ -50,7 +50,7 @@ def _words(command: str | tuple[str, ...]) -> tuple[str, ...]:
 
 
 def _commands(path: Path) -> Iterator[tuple[int, str]]:
-    """Each with its first line's number. As in a script, a last backslash continues a line."""
+    """Each command, after its line number. As in a script, a last backslash continues a line."""
     text = read_text(path).rstrip()
     if text.count("\n") >= MOST_TASKS:
         raise BadInput(f"{path}: more than the limit of {MOST_TASKS:,} lines")

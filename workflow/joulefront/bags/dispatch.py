@@ -1,9 +1,8 @@
 """Self-scheduling: each free slot takes the next task. Slots are threads, or MPI ranks.
 
-As a program, this is every rank of the MPI engine: `python -m joulefront.bags.dispatch ORDERS`.
+As a program, this is every rank of the MPI engine: `python -m joulefront.bags.dispatch BATCH`.
 """
 
-import json
 import os
 import pickle
 import socket
@@ -17,32 +16,32 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any, TextIO, cast
+from typing import TextIO, cast
 
-from joulefront.bags.file_table import FileTable
-from joulefront.bags.slots import DISK_FULL, Setup, Slot, Task
+from joulefront.bags.journal import Record, TaskWriter
+from joulefront.bags.slots import Slot, SlotSettings, Task
 
-_SYNC_S = 1.0  # a record outlives our death at once, and the node's after this long
+_SYNC_S = 1.0  # a record survives a kill at once, and a crash of the node after this long
 _SPARE_RANK_POLL_S = 0.05
 _here = threading.local()
 
 
 @dataclass(frozen=True)
-class Orders:
+class Batch:
     tasks: Sequence[Task]
-    setups: Mapping[str, Setup]  # by host
+    settings: Mapping[str, SlotSettings]  # by host
     retries: int
     journal: Path
 
 
-def _attempt(task: Task) -> dict[str, Any]:
+def _attempt(task: Task) -> Record:
     slot: Slot = _here.slot
     return slot.run(task)
 
 
 @contextmanager
 def _synced(path: Path) -> Iterator[TextIO]:
-    """Open for appending. It reaches the disk from a thread, so that no slot waits for that."""
+    """Open for appending. A thread syncs the file, so that no slot waits for the disk."""
     over = threading.Event()
 
     def sync() -> None:
@@ -59,37 +58,34 @@ def _synced(path: Path) -> Iterator[TextIO]:
         syncing.result()
 
 
-def _feed(executor: Executor, orders: Orders) -> None:
-    """A slot gets a task only once its last is in the journal, so a kill repeats no other."""
-    free = sum(setup.at_once for setup in orders.setups.values())
-    waiting = deque((task, orders.retries) for task in orders.tasks)
-    flying: dict[Future[dict[str, Any]], tuple[Task, int, float]] = {}
-    landed: SimpleQueue[Future[dict[str, Any]]] = SimpleQueue()
+def _feed(executor: Executor, batch: Batch) -> None:
+    """A slot gets a task only once its last is recorded, so a kill repeats only running tasks."""
+    free = sum(own.at_once for own in batch.settings.values())
+    waiting = deque((task, batch.retries) for task in batch.tasks)
+    running: dict[Future[Record], tuple[Task, int, float]] = {}
+    ended: SimpleQueue[Future[Record]] = SimpleQueue()
     start = time.monotonic()
-    with _synced(orders.journal) as journal:
-        files, has_room = FileTable(journal), True
-        while waiting or flying:
-            while waiting and len(flying) < free:
+    with _synced(batch.journal) as file:
+        journal, must_stop = TaskWriter(file), False
+        while waiting or running:
+            while waiting and len(running) < free:
                 (task, retries), now = waiting.popleft(), time.monotonic()
-                flying[future := executor.submit(_attempt, task)] = task, retries, now
-                future.add_done_callback(landed.put)
-            task, retries, sent = flying.pop(future := landed.get())
+                running[future := executor.submit(_attempt, task)] = task, retries, now
+                future.add_done_callback(ended.put)
+            task, retries, sent = running.pop(future := ended.get())
             now = time.monotonic()
-            attempt = future.result()
-            attempt |= {"slot_s": now - sent, "end_s": now - start}
-            if "read" in attempt:
-                attempt["read"] = files.store(attempt["read"], attempt["host"], attempt["started"])
-            print(json.dumps({"kind": "attempt", **attempt}), file=journal, flush=True)
-            has_room &= attempt["status"] != DISK_FULL
-            if not has_room:
+            attempt = future.result() | {"slot_s": now - sent, "end_s": now - start}
+            journal.write("attempt", attempt)
+            must_stop |= "stop" in attempt
+            if must_stop:
                 waiting.clear()
             elif attempt["status"] != "ok" and retries:
                 waiting.appendleft((task, retries - 1))
 
 
-def on_this_node(orders: Orders) -> None:
-    (setup,) = orders.setups.values()
-    slots = [Slot(setup, index) for index in range(setup.at_once)]
+def on_this_node(batch: Batch) -> None:
+    (own,) = batch.settings.values()
+    slots = [Slot(own, index) for index in range(own.at_once)]
     unclaimed = deque(slots)
 
     def claim() -> None:
@@ -101,27 +97,27 @@ def on_this_node(orders: Orders) -> None:
         pool = stack.enter_context(ThreadPoolExecutor(len(slots), initializer=claim))
         for slot in slots:
             stack.callback(slot.stop)
-        _feed(pool, orders)
+        _feed(pool, batch)
 
 
 def _as_a_rank(path: Path) -> None:
-    """Rank 0 feeds. On each node the first other ranks are its slots, and the rest sleep."""
+    """Rank 0 hands out tasks. Each node's first other ranks are its slots, and the rest sleep."""
     from mpi4py import MPI
     from mpi4py.futures import MPICommExecutor
 
     world, host = MPI.COMM_WORLD, socket.gethostname()
-    orders = None if world.rank else pickle.loads(path.read_bytes())
-    setup = world.bcast(orders and orders.setups).get(host)
+    batch = None if world.rank else pickle.loads(path.read_bytes())
+    own = world.bcast(batch and batch.settings).get(host)
     index = world.allgather(host)[1 : world.rank].count(host)
-    is_slot = world.rank > 0 and setup is not None and index < setup.at_once
-    team = world.Split(0 if orders or is_slot else MPI.UNDEFINED)
+    is_slot = world.rank > 0 and own is not None and index < own.at_once
+    workers = world.Split(0 if batch or is_slot else MPI.UNDEFINED)
     if is_slot:
-        _here.slot = Slot(setup, index)
-    if orders or is_slot:
-        assert isinstance(team, MPI.Intracomm)
-        with MPICommExecutor(team) as executor:
-            if executor and orders:
-                _feed(cast(Executor, executor), orders)
+        _here.slot = Slot(own, index)
+    if batch or is_slot:
+        assert isinstance(workers, MPI.Intracomm)
+        with MPICommExecutor(workers) as executor:
+            if executor and batch:
+                _feed(cast(Executor, executor), batch)
     if is_slot:
         _here.slot.close()
     everyone = world.Ibarrier()

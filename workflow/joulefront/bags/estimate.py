@@ -7,32 +7,19 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 from scipy.special import stdtrit
 
-from joulefront.bags.simulate import NodeType, Outcome, simulate
+from joulefront.bags.simulate import SimulatedNode, SimulatedRun, simulate
+from joulefront.search.prober import Indices, draw
 
 CONFIDENCE = 0.95
 PRECISION = 0.05  # the bound on work is close enough once it is within this share of the estimate
-FIRST_BATCH = 30
 _GROWTH = 0.2
 _PHANTOM = 0.75
-_SEQUENTIAL_CONFIDENCE = 0.995  # of each look, since a sample that stops itself stops when lucky
-_NO_BOUND = 100  # a logarithm beyond any use, whose power is still finite
-_SIMULATED_WAVES = 50  # before its last waves every slot is busy, so a bag needs no simulating
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
-
-
-def draw(pool: Indices, count: int, rng: np.random.Generator, stratified: bool = True) -> Indices:
-    """Without replacement, in random order. Stratified, it takes one from each of `count` runs of
-    neighbours; the runs start at a random place, so that every task has the same chance."""
-    if not stratified:
-        return rng.choice(pool, count, replace=False)
-    edges = np.arange(count + 1) * len(pool) // count
-    places = rng.integers(edges[:-1], edges[1:]) + rng.integers(len(pool))
-    return rng.permutation(pool[places % len(pool)])
+_SEQUENTIAL_CONFIDENCE = 0.995  # stricter, since a sample that stops itself stops when it is lucky
+_NO_BOUND = 100  # caps a logarithm, so that its exponential stays finite
+_SIMULATED_WAVES = 50  # only a bag's last waves are simulated: before them every slot is busy
 
 
 def batches(
@@ -47,7 +34,7 @@ def batches(
     taken, most = 0, min(most, len(pool))
     while taken < most:
         count = min(max(math.ceil(_GROWTH * taken), 0 if taken else first, least), most - taken)
-        batch = draw(pool, count, rng, stratified)
+        batch = draw(pool, count, rng) if stratified else rng.choice(pool, count, replace=False)
         yield batch
         pool, taken = pool[~np.isin(pool, batch)], taken + count
 
@@ -61,37 +48,21 @@ class Sample:
     """
 
     def __init__(self, seconds: ArrayLike, unseen: int, sequential: bool = False) -> None:
-        self.seconds: Floats = np.asarray(seconds, dtype=float)
+        self.seconds = np.asarray(seconds, dtype=float)
         self.size, self.unseen = len(self.seconds), unseen
         self.seen_s, self.longest_s = float(self.seconds.sum()), float(self.seconds.max())
         self.mean_s = self.seen_s / self.size
         self.phantom_s = self.longest_s + _PHANTOM * (self.longest_s - self.mean_s)
         self._confidence = _SEQUENTIAL_CONFIDENCE if sequential else CONFIDENCE
         self._variance = float(self.seconds.var())
-
-    @property
-    def unseen_s(self) -> float:
-        return self.unseen * self.mean_s
-
-    @property
-    def unseen_upper_s(self) -> float:
-        return self.unseen_s + self._margin_s(self.size)
-
-    @property
-    def work_s(self) -> float:
-        return self.seen_s + self.unseen_s
-
-    @property
-    def work_upper_s(self) -> float:
-        return self.seen_s + self.unseen_upper_s
-
-    @property
-    def variation(self) -> float:
-        """The coefficient of variation."""
-        return math.sqrt(self._variance) / self.mean_s if self.mean_s else 0.0
+        self.unseen_s = unseen * self.mean_s
+        self.unseen_upper_s = self.unseen_s + self._margin_s(self.size)
+        self.work_s = self.seen_s + self.unseen_s
+        self.work_upper_s = self.seen_s + self.unseen_upper_s
+        self.is_precise = self._is_precise_at(self.size)
 
     def _margin_s(self, size: int) -> float:
-        """Of the bound on work, had `size` tasks with this mean and spread been seen."""
+        """How far the bound on work would exceed the estimate after `size` tasks like these."""
         total, excess = self.size + self.unseen, self.phantom_s - self.mean_s
         variance = self._variance + excess**2 / (size + 1)
         error = math.sqrt(variance * total * (total - size) / (size + 1))
@@ -100,10 +71,6 @@ class Sample:
     def _is_precise_at(self, size: int) -> bool:
         return self._margin_s(size) <= PRECISION * self.work_s
 
-    @property
-    def is_precise(self) -> bool:
-        return self._is_precise_at(self.size)
-
     def more_needed(self) -> int:
         """How many more tasks like these would bring the bound within `PRECISION`."""
         sizes = range(self.size, self.size + self.unseen)
@@ -111,7 +78,7 @@ class Sample:
 
     @cached_property
     def longest_upper_s(self) -> float:
-        """Of the bag's longest task, by a Pareto tail through the longest seen (Hill's fit)."""
+        """A bound on the bag's longest task, from Hill's fit of a Pareto tail to the sample."""
         tail = np.sort(self.seconds[self.seconds > 0])[-math.isqrt(self.size) - 1 :]
         if len(tail) < 2:
             return self.phantom_s
@@ -128,8 +95,8 @@ class Forecast:
     energy_upper_j: float
 
 
-def forecast(sample: Sample, nodes: Sequence[NodeType], whole: bool = False) -> Forecast:
-    """Of running the unseen tasks on the nodes, in any order; or else the `whole` bag."""
+def forecast(sample: Sample, nodes: Sequence[SimulatedNode], whole: bool = False) -> Forecast:
+    """Predict a run of the unseen tasks, or of the `whole` bag, in any order on the nodes."""
     count = sample.unseen + whole * sample.size
     work_s = sample.work_s if whole else sample.unseen_s
     upper_s = sample.work_upper_s if whole else sample.unseen_upper_s
@@ -157,8 +124,8 @@ def forecast(sample: Sample, nodes: Sequence[NodeType], whole: bool = False) -> 
     return Forecast(makespan_s, latest_s, energy_j, most_j)
 
 
-def _simulated(sample: Sample, count: int, nodes: Sequence[NodeType]) -> Outcome:
-    """That many tasks, spread as the sample's are, and with its mean."""
+def _simulated(sample: Sample, count: int, nodes: Sequence[SimulatedNode]) -> SimulatedRun:
+    """Simulate `count` tasks that have the sample's spread and mean."""
     ranks = ((np.arange(count) + 0.5) * sample.size / count).astype(int)
     seconds = np.sort(sample.seconds)[ranks]
     if seconds.any():

@@ -1,13 +1,10 @@
-"""Runtimes from the logs that are no delimited tables: SWF, WfFormat and sacct's columns."""
+"""Turns the logs that are not delimited into tables: SWF, WfFormat and sacct's columns."""
 
 import json
-import math
 import re
 from collections import Counter
-from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple
 
 from joulefront.errors import BadInput, suggestion
 from joulefront.inputs.delimited import Grid
@@ -15,7 +12,6 @@ from joulefront.inputs.table import Table
 from joulefront.inputs.text import read_text
 from joulefront.units import counted
 
-LONGEST_S = 10 * 365 * 86400  # more is a date, or in another unit
 _SWF_FIELDS, _SWF_RUNTIME, _SWF_STATUS = 18, 3, 10
 _SWF_STATUSES = {"0": "failed", "5": "cancelled"}
 _SWF_PARTS = ("2", "3", "4")  # of a job that was checkpointed; it also has a line of its own
@@ -25,10 +21,9 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _RULE = re.compile(r"-{2,}( +-{2,})+ *")  # under the header of sacct's columns
 
 
-class Entry(NamedTuple):
-    place: str
-    seconds: float | None  # None: it never ran
-    status: str = ""
+class _WorkflowTasks(Table):
+    def place(self, row: int) -> str:
+        return f"{self.source}, task '{self.texts('id')[row]}'"
 
 
 def is_swf(path: Path, head: list[str]) -> bool:
@@ -37,30 +32,39 @@ def is_swf(path: Path, head: list[str]) -> bool:
     return path.suffix.lower() == ".swf" or has_no_header
 
 
-def read_swf(path: Path) -> Iterator[Entry]:
+def read_swf(path: Path) -> Table:
     """The Standard Workload Format. Further fields after its 18 are ignored."""
+    runtimes, statuses, lines, untimed = [], [], [], 0
     for number, line in enumerate(read_text(path).split("\n"), 1):
         if not (fields := line.partition(";")[0].split()):
             continue
-        place = f"{path}, line {number}"
         if len(fields) < _SWF_FIELDS:
-            raise BadInput(f"{place}: {counted(len(fields), 'field')}, where SWF has {_SWF_FIELDS}")
-        written, status = fields[_SWF_RUNTIME], fields[_SWF_STATUS]
-        if status not in _SWF_PARTS:
-            seconds = None if _SWF_UNKNOWN.fullmatch(written) else _seconds(written, place)
-            yield Entry(place, seconds, _SWF_STATUSES.get(status, ""))
+            found = counted(len(fields), "field")
+            raise BadInput(f"{path}, line {number}: {found}, where SWF has {_SWF_FIELDS}")
+        if fields[_SWF_STATUS] in _SWF_PARTS:
+            continue
+        if _SWF_UNKNOWN.fullmatch(fields[_SWF_RUNTIME]):
+            untimed += 1
+            continue
+        runtimes.append(fields[_SWF_RUNTIME])
+        statuses.append(_SWF_STATUSES.get(fields[_SWF_STATUS], ""))
+        lines.append(number)
+    table = Table(str(path), Grid(["runtime_s", "status"], [runtimes, statuses], lines))
+    if untimed:
+        table.warnings.append(f"{path}: left out {counted(untimed, 'job')} with no time")
+    return table
 
 
-def read_wfformat(path: Path, kind: str | None) -> tuple[list[Entry], list[str]]:
-    """The tasks of one program of a workflow, by default its commonest; and warnings."""
+def read_wfformat(path: Path, kind: str | None) -> Table:
+    """The tasks of one program of a workflow, by default its commonest."""
     try:
         workflow = json.loads(read_text(path))["workflow"]
         holder = workflow.get("execution", workflow)  # before version 1.5, there is no `execution`
         tasks = [
             (
                 str((task.get("command") or {}).get("program") or task.get("category") or ""),
-                f"{path}, task '{task.get('id') or task.get('name')}'",
-                task.get("runtimeInSeconds", task.get("runtime")),
+                str(task.get("id") or task.get("name")),
+                str(task.get("runtimeInSeconds", task.get("runtime", ""))),
             )
             for task in holder.get("tasks") or holder.get("jobs") or []
         ]
@@ -72,14 +76,15 @@ def read_wfformat(path: Path, kind: str | None) -> tuple[list[Entry], list[str]]
     if kind is not None and kind not in programs:
         raise BadInput(f"{path}: no task runs '{kind}'; {suggestion(kind, programs)}")
     chosen = kind or max(programs, key=programs.__getitem__, default="")
-    entries = [
-        Entry(place, _seconds(runtime, place)) for name, place, runtime in tasks if name == chosen
-    ]
-    if kind or len(entries) == len(tasks):
-        return entries, []
-    others = counted(len(tasks) - len(entries), "task")
-    note = f"{path}: the bag is the tasks of '{chosen}', without {others} of other programs"
-    return entries, [f"{note}; choose another with `kind`"]
+    columns = [[task[column] for task in tasks if task[0] == chosen] for column in range(3)]
+    rows = list(range(programs[chosen]))
+    table = _WorkflowTasks(str(path), Grid(["program", "id", "runtime_s"], columns, rows))
+    if not kind and (others := len(tasks) - len(rows)):
+        table.warnings.append(
+            f"{path}: the bag is the tasks of '{chosen}', without {counted(others, 'task')} of "
+            "other programs; choose another with `kind`"
+        )
+    return table
 
 
 def find_rule(head: list[str]) -> int | None:
@@ -100,23 +105,3 @@ def read_ruled(path: Path, rule: int) -> Table:
     names = [lines[rule - 1][span].strip() for span in spans]
     columns = [[lines[row][span].strip() for row in rows] for span in spans]
     return Table(str(path), Grid(names, columns, [row + 1 for row in rows]))
-
-
-def check_runtime(seconds: float, written: object, place: str) -> None:
-    if seconds < 0:
-        raise BadInput(f"{place}: the runtime '{written}' is negative")
-    if seconds > LONGEST_S:
-        raise BadInput(f"{place}: the runtime '{written}' is over 10 years; is it a date?")
-
-
-def _seconds(written: object, place: str) -> float:
-    if written is None:
-        raise BadInput(f"{place}: the runtime is missing")
-    try:
-        seconds = float(str(written))
-    except ValueError:
-        seconds = math.nan
-    if not math.isfinite(seconds):
-        raise BadInput(f"{place}: the runtime '{written}' is not a number")
-    check_runtime(seconds, written, place)
-    return seconds

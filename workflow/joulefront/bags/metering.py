@@ -1,58 +1,48 @@
-"""The energy of one node over a stint, always at the same boundary so that stints compare."""
+"""The energy of a bag's nodes over a batch, always at one boundary so that batches compare."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from statistics import fmean
 
-from joulefront.bags.ledger import Record
+from joulefront.bags.journal import Record
 from joulefront.config.study import EnergySettings
 from joulefront.energy.account import Energy, account
 from joulefront.energy.channel import MODELLED
 from joulefront.energy.marks import WHOLE_LAUNCH, Region
-from joulefront.energy.model import Calibration, model_for
+from joulefront.energy.model import Calibration
 from joulefront.energy.totals import Total, best, totals
 from joulefront.energy.trace import Trace
 from joulefront.launch.node_monitor import Description
 
 
-@dataclass(frozen=True)
-class Drawn:
-    energy_j: float
-    idle_j: float  # what the node would have drawn in that time with no task
-    slot_s: float
-    flags: tuple[str, ...]
-
-
-class Meter:
+class EnergyReader:
     def __init__(
-        self, node: Description, idle: Sequence[Energy], settings: EnergySettings, uses_gpu: bool
+        self, nodes: list[Description], idle: list[Energy], settings: EnergySettings, uses_gpu: bool
     ) -> None:
-        """Whatever is best for the `idle` rows is used from then on; without any, the model."""
-        self._host = node.host
-        self.model = model_for(
-            node.node,
-            tdp_w=settings.tdp_w or node.tdp_w,
-            idle_w=settings.idle_w,
-            full_w=settings.full_w,
-            calibration=Calibration.from_json(node.calibration) if node.calibration else None,
-        )
-        own = [row for row in idle if row.host == node.host]
-        self.method, self.boundary, self.idle_w = MODELLED, self.model.boundary, self.model.idle_w
-        if total := best(totals(own, [node.host]), uses_gpu):
-            self.method, self.boundary = total.method, total.boundary
-            self.idle_w = total.energy_j / fmean(row.time_s for row in own)
+        """The best total that covers all the nodes at `idle` sets the kind of energy."""
+        fits = {n.host: Calibration.from_json(n.calibration) for n in nodes if n.calibration}
+        self.models = {n.host: settings.model(n.node, n.tdp_w, fits.get(n.host)) for n in nodes}
+        if len({model.boundary for model in self.models.values()}) > 1:  # calibrations differ
+            self.models = {n.host: settings.model(n.node, n.tdp_w, None) for n in nodes}
+        seconds = dict.fromkeys(self.models, 1.0) | {row.host: row.time_s for row in idle}
+        rows = idle + [m.energy(h, WHOLE_LAUNCH, seconds[h], 0) for h, m in self.models.items()]
+        chosen = best(totals(rows, self.models), uses_gpu)
+        assert chosen  # the model covers every node
+        self.method, self.boundary = chosen.method, chosen.boundary
+        self.idle_w = {
+            host: total.energy_j / seconds[host]
+            for host in self.models
+            if (total := self._total(rows, host))
+        }
 
-    def read(self, trace: Trace, attempts: Sequence[Record], time_s: float) -> Drawn | None:
-        """From the node's first task, for the stint's whole time. None if the sensor failed."""
-        own = [each for each in attempts if each["host"] == self._host]
+    def _total(self, rows: Sequence[Energy], host: str) -> Total | None:
+        kind = self.boundary, self.method == MODELLED
+        found = totals(rows, [host])
+        return next((t for t in found if (t.boundary, t.method == MODELLED) == kind), None)
+
+    def read(self, trace: Trace, attempts: Sequence[Record], time_s: float) -> Total | None:
+        """One node's energy for `time_s` from its first task on. None if its sensor failed."""
+        own = [each for each in attempts if each["host"] == trace.host]
         start = min((each["started"] for each in own), default=trace.start)
         cpu_s = sum(each["cpu_s"] for each in own)
-        if self.method == MODELLED:
-            rows = [self.model.energy(self._host, WHOLE_LAUNCH, time_s, cpu_s)]
-        else:
-            rows = account(trace, [Region(WHOLE_LAUNCH, ((start, start + time_s),), cpu_s)])
-        found: list[Total] = [t for t in totals(rows, [self._host]) if t.boundary == self.boundary]
-        if not found:
-            return None
-        slot_s = sum(each["slot_s"] for each in own)
-        return Drawn(found[0].energy_j, self.idle_w * time_s, slot_s, found[0].flags)
+        rows = account(trace, [Region(WHOLE_LAUNCH, ((start, start + time_s),), cpu_s)])
+        modelled = self.models[trace.host].energy(trace.host, WHOLE_LAUNCH, time_s, cpu_s)
+        return self._total([*rows, modelled], trace.host)

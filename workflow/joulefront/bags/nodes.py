@@ -1,20 +1,20 @@
-"""The real nodes of a bag: this computer, or those of the Slurm job that we are in."""
+"""The real nodes of a bag, as a backend of the search loop: this computer, or those of our job."""
 
 import os
 import pickle
 import socket
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from itertools import chain
 from pathlib import Path
 
 from joulefront import schedulers, secrets
-from joulefront.bags import dispatch, ledger
-from joulefront.bags.metering import Drawn, Meter
-from joulefront.bags.output import DiskFull, full_folder
-from joulefront.bags.slots import DISK_FULL, Setup, Task
-from joulefront.bags.space import Batch, Configuration, NodeKind
+from joulefront.bags import dispatch, journal
+from joulefront.bags.folder import BagFolder
+from joulefront.bags.metering import EnergyReader
+from joulefront.bags.slots import SlotSettings, Task
 from joulefront.config.bags import Bag
 from joulefront.config.site import Site
 from joulefront.config.study import EnergySettings
@@ -22,101 +22,90 @@ from joulefront.energy.channel import MODELLED
 from joulefront.errors import BadInput, JoulefrontError
 from joulefront.launch import process
 from joulefront.launch.command import Command
-from joulefront.launch.node_group import Job, NodeGroup, this_computer
+from joulefront.launch.crash import crash
+from joulefront.launch.node_group import Job, this_computer
 from joulefront.launch.node_monitor import Description, Order, Report
+from joulefront.machine.disks import require_room
 from joulefront.machine.layout import Layout
 from joulefront.machine.locks import machine
 from joulefront.machine.topology import usable_cores
+from joulefront.search.bag_space import Configuration, NodeType
+from joulefront.search.prober import BatchRequest, BatchResult
 from joulefront.units import format_duration
 
 _IDLE_S = 1.0
-_HICCUP_S = 0.5  # a delay that says nothing of a configuration
-_WAVES_A_NODE = 4  # a probe spreads to another node only if it keeps that one so busy
+_HICCUP_S = 0.5  # so short a delay says nothing about a configuration
+_WAVES_A_NODE = 4  # a probe takes one more node only if it can fill that one so many times
 
 
-class Nodes:
-    def __init__(self, bag: Bag, tasks: Sequence[Task], book: ledger.Ledger, site: Site) -> None:
-        self._bag, self._tasks, self._book, self._site = bag, tasks, book, site
-        self.places = {task.key: place for place, task in enumerate(tasks)}  # as probes name them
-        self.hosts: dict[str, list[str]] = {}  # by node type
-        self.kinds: list[NodeKind] = []
+class BagNodes:
+    def __init__(
+        self,
+        bag: Bag,
+        tasks: Sequence[Task],
+        folder: BagFolder,
+        energy: EnergySettings,
+        site: Site,
+        stack: ExitStack,
+    ) -> None:
+        """The nodes are held until `stack` is closed."""
+        self._bag, self._tasks, self._folder = bag, tasks, folder
+        self._scheduler = scheduler = schedulers.detect(site)
+        self.places = {task.key: place for place, task in enumerate(tasks)}  # a probe's task ids
         self.flags: set[str] = set()
-        self._crews: dict[str, NodeGroup] = {}
         self._tried: set[int] = set()
-        self._untraced = book.why_untraced()
-
-    @contextmanager
-    def held(self, settings: EnergySettings) -> Iterator[None]:
-        self._scheduler = scheduler = schedulers.detect(self._site)
-        job = scheduler.current_job()
-        is_here = not job or job.nodes == [socket.gethostname().partition(".")[0]]
-        with ExitStack() as stack:
-            if not job:
-                stack.enter_context(machine(alone=True))
-            self._crew = node_group = stack.enter_context(
-                scheduler.hold(settings.sensors(), job.nodes)
-                if job and not is_here
-                else this_computer(settings.sensors())
-            )
-            for node in node_group.nodes:
-                self.hosts.setdefault(_type_name(node), []).append(node.host)
-            for name, hosts in self.hosts.items():
-                first = next(node for node in node_group.nodes if node.host == hosts[0])
-                self.kinds.append(_kind(first, node_group.job, len(hosts)))
-                self._crews[name] = node_group
-                if node_group.job and len(self.hosts) > 1:  # each type has its own knobs
-                    pairs = zip(node_group.job.nodes, node_group.nodes, strict=True)
-                    own = [n for n, node in pairs if node.host in hosts]
-                    self._crews[name] = stack.enter_context(scheduler.hold(settings.sensors(), own))
-            self._set_meters(settings)
-            yield
-
-    def _set_meters(self, settings: EnergySettings) -> None:
-        nodes, uses_gpu = self._crew.nodes, bool(self._bag.gpus)
-        # Nodes must share a boundary, if only the model's.
-        for idle in (self._crew.idle(_IDLE_S), []):
-            self._meters = {node.host: Meter(node, idle, settings, uses_gpu) for node in nodes}
-            if len({(m.method == MODELLED, m.boundary) for m in self._meters.values()}) == 1:
-                break
-        self.meter = self._meters[nodes[0].host]
-        if self.meter.method == MODELLED and any(values for _, values in self._bag.knobs):
+        self._untraced = journal.why_untraced(chain.from_iterable(folder.batches()))
+        job, sensors = scheduler.current_job(), energy.sensors()
+        if not job:
+            stack.enter_context(machine(alone=True))
+        if job and job.nodes != [socket.gethostname().partition(".")[0]]:
+            self._all = stack.enter_context(scheduler.hold(sensors, job.nodes))
+        else:
+            self._all = stack.enter_context(this_computer(sensors))
+        types = [_node_type(node, self._all.job) for node in self._all.nodes]
+        self.types = list({each.name: each for each in types}.values())
+        self.hosts: dict[str, list[str]] = {}  # by node type
+        for node, each in zip(self._all.nodes, types, strict=True):
+            self.hosts.setdefault(each.name, []).append(node.host)
+        self._groups = dict.fromkeys(self.hosts, self._all)
+        if job and len(self.hosts) > 1:  # each type has its own knobs, and so its own monitors
+            for name in self.hosts:
+                own = [n for n, each in zip(job.nodes, types, strict=True) if each.name == name]
+                self._groups[name] = stack.enter_context(scheduler.hold(sensors, own))
+        self.energy = EnergyReader(self._all.nodes, self._all.idle(_IDLE_S), energy, bool(bag.gpus))
+        if self.energy.method == MODELLED and any(values for _, values in bag.knobs):
             raise BadInput(
                 "clocks and power caps cannot be compared without an energy sensor, and these "
                 "nodes have none: see `joulefront doctor`, or leave out the knobs"
             )
 
-    def probe(
-        self, configuration: Configuration, tasks: Sequence[int], limit_s: float | None = None
-    ) -> Batch:
+    def probe(self, request: BatchRequest) -> BatchResult:
+        configuration, tasks = request.configuration, [self._tasks[n] for n in request.tasks]
         wanted = max(len(tasks) // (_WAVES_A_NODE * configuration.at_once), 1)
-        hosts = self.hosts[configuration.node_type][:wanted]
-        again = [self._tasks[task].key for task in tasks if task in self._tried]
-        self._tried.update(tasks)
-        journal = self._book.begin(ledger.PROBE, label=str(configuration), again=again)
-        limit_s = min(
-            filter(None, [limit_s and limit_s + _HICCUP_S, self._bag.timeout]), default=None
-        )
-        chosen = [self._tasks[task] for task in tasks]
-        attempts, drawn = self.work(
-            journal, dict.fromkeys(hosts, configuration), chosen, limit_s, 0
-        )
+        placed = dict.fromkeys(self.hosts[configuration.node_type][:wanted], configuration)
+        again = [self._tasks[place].key for place in request.tasks if place in self._tried]
+        self._tried.update(request.tasks)
+        path = self._folder.begin(journal.PROBE, label=str(configuration), again=again)
+        limits_s = [request.limit_s and request.limit_s + _HICCUP_S, self._bag.timeout]
+        limit_s = min(filter(None, limits_s), default=None)
+        attempts, energy_j = self.work(path, placed, tasks, limit_s, 0)
         time_s = attempts[-1]["end_s"]
-        if not drawn:
+        if energy_j is None:
             raise JoulefrontError(
-                f"the sensor of {self.meter.boundary} gave no figure for a probe of "
+                f"the sensor of {self.energy.boundary} gave no figure for a probe of "
                 f"{format_duration(time_s)}: it failed, or is too slow for such short tasks"
             )
-        energy_j, idle_j = sum(each.energy_j for each in drawn), sum(each.idle_j for each in drawn)
-        idle_w = idle_j / time_s / len(drawn)
-        full_s = sum(each.slot_s for each in drawn) / configuration.at_once
-        return Batch(
+        seconds = [each["slot_s"] for each in attempts]
+        idle_w = sum(self.energy.idle_w[host] for host in placed) / len(placed)
+        # The energy above idle is charged to the time for which the tasks would fill one node.
+        node_s, full_s = time_s * len(placed), sum(seconds) / configuration.at_once
+        above_idle_j = energy_j - idle_w * node_s
+        return BatchResult(
             configuration=configuration,
             tasks=[self.places[each["key"]] for each in attempts],
-            seconds=[each["slot_s"] for each in attempts],
+            seconds=seconds,
             finished=[each["status"] == "ok" for each in attempts],
-            busy_w=idle_w + (energy_j - idle_j) / full_s
-            if energy_j > idle_j
-            else energy_j / time_s / len(drawn),
+            busy_w=idle_w + above_idle_j / (full_s if above_idle_j > 0 else node_s),
             idle_w=idle_w,
             time_s=time_s,
             energy_j=energy_j,
@@ -124,83 +113,73 @@ class Nodes:
 
     def work(
         self,
-        journal: Path,
+        path: Path,
         placed: Mapping[str, Configuration],
         tasks: Sequence[Task],
         timeout_s: float | None,
         retries: int,
-    ) -> tuple[list[ledger.Record], list[Drawn]]:
-        """Returns the attempts, and the energy of each of the hosts if all are known."""
-        setups = {host: self._setup(each, timeout_s) for host, each in placed.items()}
-        orders = dispatch.Orders(tasks, setups, retries, journal.absolute())
+    ) -> tuple[list[journal.Record], float | None]:
+        """Run a batch on the `placed` hosts. Returns its attempts, and its energy if known."""
+        settings = {host: self._settings(each, timeout_s) for host, each in placed.items()}
+        batch = dispatch.Batch(tasks, settings, retries, path.absolute())
         used = {each.node_type: each for each in placed.values()}
-        folder = orders.journal.parent  # a station wants one for records of ranks, and finds none
         for name, each in used.items():
-            self._crews[name].begin(Order(folder, Command([], {}, knobs=dict(each.knobs))))
-        if self._crew.job:
-            self._on_ranks(orders)
+            # A monitor looks for the records of ranks in the order's folder, and finds none.
+            order = Order(batch.journal.parent, Command([], {}, knobs=dict(each.knobs)))
+            self._groups[name].begin(order)
+        if self._all.job:
+            self._on_ranks(batch)
         else:
-            dispatch.on_this_node(orders)
-        reports = [r for name in used for r in self._crews[name].end() if r.trace.host in placed]
+            dispatch.on_this_node(batch)
+        reports = [r for name in used for r in self._groups[name].end() if r.trace.host in placed]
         _require_knobs(reports)
-        attempts = ledger.attempts(ledger.records(journal))
-        for attempt in attempts:
-            if attempt["status"] == DISK_FULL:
-                raise DiskFull(attempt["folder"])
-            if attempt.get("stops_tracer"):
-                self._untraced = attempt["untraced"]
+        attempts = journal.attempts(journal.records(path))
+        if cause := next((each["stop"] for each in attempts if "stop" in each), None):
+            raise JoulefrontError(f"{cause}. Finished tasks are kept; the others run again")
+        self._untraced = self._untraced or journal.why_untraced(attempts)
         time_s = attempts[-1]["end_s"]
-        read = [self._meters[r.trace.host].read(r.trace, attempts, time_s) for r in reports]
-        drawn = [each for each in read if each] if all(read) else []
-        flags = sorted({flag for each in drawn for flag in each.flags})
+        read = [self.energy.read(report.trace, attempts, time_s) for report in reports]
+        known = [total for total in read if total] if all(read) else []
+        energy_j = sum(total.energy_j for total in known) if known else None
+        flags = sorted({flag for total in known for flag in total.flags})
         self.flags.update(flags)
-        ledger.append(
-            journal,
+        journal.append(
+            path,
             kind="end",
             makespan_s=time_s,
-            energy_j=sum(each.energy_j for each in drawn) if drawn else None,
-            energy_method=self.meter.method,
-            energy_boundary=self.meter.boundary,
+            energy_j=energy_j,
+            energy_method=self.energy.method,
+            energy_boundary=self.energy.boundary,
             energy_flags=flags,
         )
-        return attempts, drawn
+        return attempts, energy_j
 
-    def _setup(self, each: Configuration, timeout_s: float | None) -> Setup:
-        _, environment = self._crew.placed(Command([], {"OMP_NUM_THREADS": str(each.threads)}))
-        cards, logs = each.cards_by_slot(self._bag.gpus), self._book.logs.absolute()
-        return Setup(
-            each.at_once, each.factors, environment, cards, timeout_s, logs, self._untraced
-        )
+    def _settings(self, each: Configuration, timeout_s: float | None) -> SlotSettings:
+        _, env = self._all.placed(Command([], {"OMP_NUM_THREADS": str(each.threads)}))
+        cards, logs = each.cards_by_slot(self._bag.gpus), self._folder.logs.absolute()
+        return SlotSettings(each.at_once, each.factors, env, cards, timeout_s, logs, self._untraced)
 
-    def _on_ranks(self, orders: dispatch.Orders) -> None:
-        nodes = len(self._crew.nodes)
-        ranks = nodes * (1 + max(setup.at_once for setup in orders.setups.values()))
-        start, environment = self._crew.placed(self._scheduler.worker_command(Layout(nodes, ranks)))
-        # The orders hold our environment, so they lie in a folder that only we can read.
-        with tempfile.TemporaryDirectory(prefix="orders-", dir=self._book.folder) as name:
-            path = Path(name).absolute() / "orders.pickle"
-            path.write_bytes(pickle.dumps(orders))
+    def _on_ranks(self, batch: dispatch.Batch) -> None:
+        nodes = len(self._all.nodes)
+        ranks = nodes * (1 + max(each.at_once for each in batch.settings.values()))
+        start, environment = self._all.placed(self._scheduler.worker_command(Layout(nodes, ranks)))
+        # The batch holds our environment, so it lies in a folder that only we can read.
+        with tempfile.TemporaryDirectory(prefix="batch-", dir=self._folder.path) as name:
+            path = Path(name).absolute() / "batch.pickle"
+            path.write_bytes(pickle.dumps(batch))
             program = [sys.executable, "-m", "mpi4py", "-m", dispatch.__name__, str(path)]
             ended = process.run([*start, *program], environment, path.parent, None)
-        if ended.usage.code:
-            self._crew.require_running()
-            if full := full_folder([str(self._book.folder)]):
-                raise DiskFull(full)
-            last_words = secrets.blank(ended.output).strip()[-600:]
+        if cause := crash([ended.usage.code], secrets.blank(ended.output)):
+            self._all.require_running()
+            require_room(self._folder.path)
             raise JoulefrontError(
-                f"the MPI engine ended with status {ended.usage.code}. Finished tasks are kept; "
-                f"run again for the rest. Its last words: {last_words}"
+                f"the MPI engine ended with {cause}. Finished tasks are kept; run it again"
             )
 
 
-def _type_name(node: Description) -> str:
-    return ", ".join(
-        [f"{node.node.cores}-core {node.node.cpu_model}", *sorted(set(node.gpu_models))]
-    )
-
-
-def _kind(node: Description, job: Job | None, count: int) -> NodeKind:
+def _node_type(node: Description, job: Job | None) -> NodeType:
     cores, gpus = node.node.cores, len(node.gpu_models)
+    name = ", ".join([f"{cores}-core {node.node.cpu_model}", *sorted(set(node.gpu_models))])
     if job:
         share = job.cpus // len(job.nodes) * cores // node.node.hardware_threads
         cores = cores if job.exclusive else min(cores, max(share, 1))
@@ -209,7 +188,7 @@ def _kind(node: Description, job: Job | None, count: int) -> NodeKind:
         cores = usable_cores()
         if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
             gpus = len([card for card in visible.split(",") if card])
-    return NodeKind(_type_name(node), cores, gpus, count)
+    return NodeType(name, cores, gpus)
 
 
 def _require_knobs(reports: Sequence[Report]) -> None:

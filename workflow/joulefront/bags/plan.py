@@ -10,25 +10,25 @@ import numpy as np
 from scipy.special import ndtri
 
 from joulefront.bags.estimate import CONFIDENCE, Forecast, forecast
-from joulefront.bags.probing import Reading
-from joulefront.bags.simulate import NodeType
-from joulefront.bags.space import Configuration
+from joulefront.bags.simulate import SimulatedNode
 from joulefront.bags.survey import Survey
 from joulefront.config.bags import Bag
 from joulefront.config.programs import Limits
 from joulefront.decision.choice import admits, decide, describe_limits
 from joulefront.decision.front import Option, pareto
+from joulefront.search.bag_space import Configuration
+from joulefront.search.prober import Performance
 from joulefront.units import counted, doublings
 
 DRIFT = 0.03  # the standard deviation of a whole bag's work from one run to the next
 
-Part = tuple[Reading, int]  # so many nodes of one type, and how they run tasks
+Part = tuple[Performance, int]  # so many nodes of one type, and how they run tasks
 
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
     parts: tuple[tuple[Configuration, int], ...]
-    outlook: Forecast
+    forecast: Forecast
     names_types: bool
 
     @property
@@ -43,7 +43,7 @@ class Schedule:
         )
 
     def option(self, upper: bool = False) -> Option:
-        figures = self.outlook
+        figures = self.forecast
         time_s = figures.makespan_upper_s if upper else figures.makespan_s
         energy_j = figures.energy_upper_j if upper else figures.energy_j
         # Rounded, so that the last bits of a sum do not decide between equal schedules.
@@ -51,7 +51,7 @@ class Schedule:
 
 
 @dataclass(frozen=True)
-class Plan:
+class BagPlan:
     schedules: list[Schedule]
     front: list[Schedule]
     choice: Schedule | None
@@ -59,51 +59,51 @@ class Plan:
 
 
 def schedule(found: Survey, bag: Bag, parts: Sequence[Part], tasks: int) -> Schedule:
-    """For so many tasks that the survey has not run."""
+    """Predict a run of so many further tasks on these nodes."""
     sample, nodes = found.sample(tasks), []
-    for reading, count in parts:
-        slots, idle_w = reading.configuration.at_once, found.idle_w[reading.configuration.node_type]
-        watts = np.linspace(min(idle_w, reading.busy_w), reading.busy_w, slots + 1).tolist()
-        speed = found.readings[0].task_s / reading.task_s
-        nodes += [NodeType(slots, watts, speed, **bag.switching.of_a_node())] * count
-    outlook = forecast(sample, nodes)
-    error = math.hypot(DRIFT, max(reading.error for reading, _ in parts))
+    for each, count in parts:
+        slots, idle_w = each.configuration.at_once, found.idle_w[each.configuration.node_type]
+        watts = np.linspace(min(idle_w, each.busy_w), each.busy_w, slots + 1).tolist()
+        speed = found.performances[0].task_s / each.task_s
+        nodes += [SimulatedNode(slots, watts, speed, **bag.switching.of_a_node())] * count
+    plain = forecast(sample, nodes)
+    error = math.hypot(DRIFT, max(performance.error for performance, _ in parts))
     doubt = math.exp(ndtri(CONFIDENCE) * error) - 1
 
     def widened(value: float, upper: float) -> float:
         """The sample's error and the configuration's are independent."""
         return value + math.hypot(upper - value, doubt * value)
 
-    outlook = replace(
-        outlook,
-        makespan_upper_s=widened(outlook.makespan_s, outlook.makespan_upper_s),
-        energy_upper_j=widened(outlook.energy_j, outlook.energy_upper_j),
+    bounded = replace(
+        plain,
+        makespan_upper_s=widened(plain.makespan_s, plain.makespan_upper_s),
+        energy_upper_j=widened(plain.energy_j, plain.energy_upper_j),
     )
-    layout = tuple((reading.configuration, count) for reading, count in parts)
-    return Schedule(layout, outlook, names_types=len(found.idle_w) > 1)
+    layout = tuple((performance.configuration, count) for performance, count in parts)
+    return Schedule(layout, bounded, names_types=len(found.idle_w) > 1)
 
 
-def _contenders(readings: list[Reading]) -> list[Reading]:
-    """Those that no other beats in pace, energy and the length of a task, which sets the tail."""
-    figures = np.array([(each.pace_s, each.task_j, each.task_s) for each in readings])
+def _contenders(measured: list[Performance]) -> list[Performance]:
+    """Drop those that another beats at once in pace, energy and the length of a task."""
+    figures = np.array([(each.pace_s, each.task_j, each.task_s) for each in measured])
     return [
         each
-        for each, own in zip(readings, figures, strict=True)
+        for each, own in zip(measured, figures, strict=True)
         if not (each.error and (figures < own).all(1).any())
     ]
 
 
 def _layouts(found: Survey, counts: Mapping[str, Sequence[int]]) -> Iterator[list[Part]]:
-    """In a mix of node types, either each takes its least-energy configuration or its fastest."""
+    """The ways to use the nodes. In a mix, all types run for least energy or for speed."""
     of_type = {
-        name: _contenders(readings)
+        name: _contenders(measured)
         for name in counts
-        if (readings := [each for each in found.readings if each.configuration.node_type == name])
+        if (measured := [p for p in found.performances if p.configuration.node_type == name])
     }
     for numbers in product(*(counts[name] for name in of_type)):
         used = [(of_type[name], n) for name, n in zip(of_type, numbers, strict=True) if n]
         if len(used) == 1:
-            yield from ([(reading, used[0][1])] for reading in used[0][0])
+            yield from ([(performance, used[0][1])] for performance in used[0][0])
         elif used:
             aims = attrgetter("task_j"), attrgetter("pace_s")
             mixes = (tuple((min(each, key=aim), n) for each, n in used) for aim in aims)
@@ -111,7 +111,7 @@ def _layouts(found: Survey, counts: Mapping[str, Sequence[int]]) -> Iterator[lis
 
 
 def node_counts(bag: Bag, held: Mapping[str, int]) -> dict[str, list[int]]:
-    """Nodes of one type are taken to be plentiful; of a mix, there are only those that are held."""
+    """The counts to consider. A single type may go beyond the nodes held; a mix may not."""
     if len(held) == 1:
         is_given = "max_nodes" in bag.model_fields_set
         return {
@@ -121,26 +121,26 @@ def node_counts(bag: Bag, held: Mapping[str, int]) -> dict[str, list[int]]:
     return {name: [0, *doublings(count)] for name, count in held.items()}
 
 
-def plan(found: Survey, bag: Bag, counts: Mapping[str, Sequence[int]], tasks: int) -> Plan:
+def plan(found: Survey, bag: Bag, counts: Mapping[str, Sequence[int]], tasks: int) -> BagPlan:
     schedules = [schedule(found, bag, parts, tasks) for parts in _layouts(found, counts)]
     estimates = {each: each.option() for each in schedules}
     best = pareto(estimates.values())
     front = sorted(
-        (s for s in schedules if estimates[s] in best), key=attrgetter("outlook.makespan_s")
+        (s for s in schedules if estimates[s] in best), key=attrgetter("forecast.makespan_s")
     )
     likely = [each for each in schedules if admits(bag, estimates[each])]
     if not likely:
-        return Plan(schedules, front, None, decide(list(estimates.values()), bag).remedy)
+        return BagPlan(schedules, front, None, decide(list(estimates.values()), bag).remedy)
     totals = Limits(deadline=bag.deadline, energy_budget=bag.energy_budget)
     if assured := [each for each in likely if admits(totals, each.option(upper=True))]:
-        aims = ["outlook.energy_j", "outlook.makespan_s"]
+        aims = ["forecast.energy_j", "forecast.makespan_s"]
         if bag.energy_budget and not bag.deadline:
             aims.reverse()
-        return Plan(schedules, front, min(assured, key=attrgetter(*aims)), "")
+        return BagPlan(schedules, front, min(assured, key=attrgetter(*aims)), "")
 
     def overshoot(each: Schedule) -> float:
-        late = each.outlook.makespan_upper_s / (bag.deadline or math.inf)
-        return max(late, each.outlook.energy_upper_j / (bag.energy_budget or math.inf))
+        late = each.forecast.makespan_upper_s / (bag.deadline or math.inf)
+        return max(late, each.forecast.energy_upper_j / (bag.energy_budget or math.inf))
 
     doubt = f"its estimate is within {describe_limits(totals)}, but no schedule's 95% bound is"
-    return Plan(schedules, front, min(likely, key=overshoot), doubt)
+    return BagPlan(schedules, front, min(likely, key=overshoot), doubt)

@@ -1,11 +1,12 @@
-"""A recorded bag on a recorded sweep, in place of real nodes: the ground truth for a search."""
+"""A backend of the search loop that replays a recorded bag on a recorded sweep."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from joulefront.bags.simulate import NodeType, Outcome, simulate
-from joulefront.bags.space import Batch, Configuration
+from joulefront.bags.simulate import SimulatedNode, SimulatedRun, simulate
+from joulefront.search.bag_space import Configuration
+from joulefront.search.prober import BatchRequest, BatchResult
 
 
 class RecordedBackend:
@@ -23,31 +24,30 @@ class RecordedBackend:
         self.spent_s = self.spent_j = 0.0
         self.finished: set[int] = set()
 
-    def _outcome(self, configuration: Configuration, seconds: list[float], nodes: int) -> Outcome:
+    def _outcome(
+        self, configuration: Configuration, seconds: list[float], nodes: int
+    ) -> SimulatedRun:
         slots, (_, busy_w) = configuration.at_once, self._sweep[configuration]
-        node = NodeType(slots, np.linspace(self._idle_w, busy_w, slots + 1).tolist())
+        node = SimulatedNode(slots, np.linspace(self._idle_w, busy_w, slots + 1).tolist())
         return simulate(seconds, [node] * nodes)
 
-    def whole_bag(self, configuration: Configuration, nodes: int) -> Outcome:
-        """Free of noise."""
+    def whole_bag(self, configuration: Configuration, nodes: int) -> SimulatedRun:
+        """What the whole bag truly takes, without noise."""
         seconds = self._runtimes * self._sweep[configuration][0]
         return self._outcome(configuration, seconds.tolist(), nodes)
 
-    def probe(
-        self, configuration: Configuration, tasks: Sequence[int], limit_s: float | None = None
-    ) -> Batch:
+    def probe(self, request: BatchRequest) -> BatchResult:
+        configuration, tasks = request.configuration, request.tasks
         slowness, busy_w = self._sweep[configuration]
         errors = 1 + self._noise * self._rng.standard_normal(len(tasks) + 1)
-        needed = self._runtimes[list(tasks)] * slowness * errors[1:]
-        seconds = needed.clip(max=limit_s)
-        finished, outcome = (
-            (seconds == needed).tolist(),
-            self._outcome(configuration, seconds.tolist(), 1),
-        )
+        needed = self._runtimes[tasks] * slowness * errors[1:]
+        seconds = needed.clip(max=request.limit_s)
+        finished = (seconds == needed).tolist()
+        outcome = self._outcome(configuration, seconds.tolist(), 1)
         self.spent_s += outcome.makespan_s
         self.spent_j += outcome.energy_j
         self.finished -= set(tasks)
         self.finished |= {task for task, done in zip(tasks, finished, strict=True) if done}
         watts = busy_w * errors[0], self._idle_w
         cost = outcome.makespan_s, outcome.energy_j * errors[0]
-        return Batch(configuration, list(tasks), seconds.tolist(), finished, *watts, *cost)
+        return BatchResult(configuration, tasks, seconds.tolist(), finished, *watts, *cost)

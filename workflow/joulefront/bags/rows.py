@@ -2,15 +2,15 @@
 
 from dataclasses import asdict
 
-from joulefront.bags import ledger, wording
-from joulefront.bags.campaign import Campaign
-from joulefront.bags.ledger import Findings
-from joulefront.bags.plan import Plan
-from joulefront.bags.space import guesses
+from joulefront.bags import journal, wording
+from joulefront.bags.folder import StoredSurvey
+from joulefront.bags.plan import BagPlan
+from joulefront.bags.runner import BagRunner
 from joulefront.config.site import Site
 from joulefront.config.study import Study
 from joulefront.decision.choice import describe_limits
 from joulefront.energy.channel import MODELLED
+from joulefront.search.bag_space import guesses
 from joulefront.store.parquet import Row, write_table
 from joulefront.store.schemas import BAG_PLANS, BAGS
 from joulefront.units import counted, format_energy
@@ -19,36 +19,36 @@ _FAILURES_NAMED = 5
 _KIND = ("energy_method", "energy_boundary")
 
 
-def plan_rows(found: Findings, planned: Plan) -> list[Row]:
+def plan_rows(found: StoredSurvey, planned: BagPlan) -> list[Row]:
     return [
         {
             "label": each.label,
             "nodes": each.nodes,
-            **asdict(each.outlook),
+            **asdict(each.forecast),
             "energy_method": found.energy_method,
             "energy_boundary": found.energy_boundary,
             "on_front": each in planned.front,
             "recommended": each is planned.choice,
         }
-        for each in sorted(planned.schedules, key=lambda each: each.outlook.makespan_s)
+        for each in sorted(planned.schedules, key=lambda each: each.forecast.makespan_s)
     ]
 
 
-def outcome_row(campaign: Campaign, found: Findings | None, planned: Plan | None) -> Row:
-    latest, tasks = campaign.ledger.latest(), campaign.tasks
+def outcome_row(runner: BagRunner, found: StoredSurvey | None, planned: BagPlan | None) -> Row:
+    latest, tasks = runner.folder.latest(), runner.tasks
     done = sum(latest.get(task.key, {}).get("status") == "ok" for task in tasks)
-    failures, changes = campaign.failures(), campaign.changes()
+    failures, changes = runner.failures(), runner.changes()
     row: Row = {
         "tasks": len(tasks),
         "done": done,
         "failed": len(failures),
         "failures": failures[:_FAILURES_NAMED],
         "changed": len(changes.tasks),
-        "changes": wording.change_sentences(changes, campaign.redo),
-        "deadline_s": campaign.bag.deadline,
-        "limits": describe_limits(campaign.bag) or None,
+        "changes": wording.change_sentences(changes, runner.redo),
+        "deadline_s": runner.bag.deadline,
+        "limits": describe_limits(runner.bag) or None,
         "remedy": (planned and planned.remedy) or None,
-        "warnings": [*campaign.warnings, *wording.blind_spots(changes)],
+        "warnings": [*runner.warnings, *wording.blind_spots(changes)],
     }
     if found:
         survey = found.survey
@@ -69,7 +69,7 @@ def outcome_row(campaign: Campaign, found: Findings | None, planned: Plan | None
                 f"{counted(survey.censored, 'sampled task')} failed or timed out. Their times "
                 "count as they were, so the figures are for one attempt at each task."
             )
-    last, flags = _last_run(campaign)
+    last, flags = _last_run(runner)
     # A row has one kind of energy, so it leaves out a run from before a survey with another.
     if all(row.get(name, last.get(name)) == last.get(name) for name in _KIND):
         row |= last
@@ -81,13 +81,13 @@ def outcome_row(campaign: Campaign, found: Findings | None, planned: Plan | None
     return row
 
 
-def _payoff(found: Findings) -> list[str]:
+def _payoff(found: StoredSurvey) -> list[str]:
     survey, tasks = found.survey, found.left
-    readings = {each.configuration: each for each in survey.readings}
-    if not survey.probes or len(readings) == 1:
+    measured = {each.configuration: each for each in survey.performances}
+    if not survey.probes or len(measured) == 1:
         return []
-    guess = readings[guesses(list(readings))[0]]
-    saved_j = tasks * (guess.task_j - min(each.task_j for each in survey.readings))
+    guess = measured[guesses(list(measured))[0]]
+    saved_j = tasks * (guess.task_j - min(each.task_j for each in survey.performances))
     saved, cost = format_energy(saved_j), format_energy(survey.wasted_j)
     mark = ", by modelled energy" if found.energy_method == MODELLED else ""
     verdict = "paid for itself" if saved_j > survey.wasted_j else "did not pay for itself"
@@ -97,13 +97,13 @@ def _payoff(found: Findings) -> list[str]:
     ]
 
 
-def _last_run(campaign: Campaign) -> tuple[Row, list[str]]:
-    """And the flags on its energy."""
+def _last_run(runner: BagRunner) -> tuple[Row, list[str]]:
+    """The columns of the last run that ended, and the flags on its energy."""
     row: Row = {}
     flags = []
-    for stint in campaign.ledger.stints():
-        begin, end = stint[0], stint[-1]
-        if begin["phase"] == ledger.RUN and end["kind"] == "end":
+    for batch in runner.folder.batches():
+        begin, end = batch[0], batch[-1]
+        if begin["phase"] == journal.RUN and end["kind"] == "end":
             row = {"label": begin["label"], "run_tasks": begin["tasks"], **begin["predicted"]}
             row |= {"actual_makespan_s": end["makespan_s"], "actual_energy_j": end["energy_j"]}
             row |= {name: end[name] for name in _KIND}
@@ -115,12 +115,12 @@ def build_bag_tables(study: Study) -> None:
     plans, outcomes = [], []
     for name, bag in study.bags.items():
         if bag.has_commands:
-            campaign, planned = Campaign.of_study(study, name, Site()), None
-            if (found := campaign.findings()) and found.left:
-                planned = campaign.plan(found, found.left)
+            runner, planned = BagRunner.of_study(study, name, Site()), None
+            if (found := runner.stored_survey()) and found.left:
+                planned = runner.plan(found, found.left)
                 plans += [
                     {"bag": name, "tasks": found.left} | row for row in plan_rows(found, planned)
                 ]
-            outcomes.append({"bag": name} | outcome_row(campaign, found, planned))
+            outcomes.append({"bag": name} | outcome_row(runner, found, planned))
     write_table(study.results / "tables/bag_plans.parquet", plans, BAG_PLANS)
     write_table(study.results / "tables/bags.parquet", outcomes, BAGS)

@@ -36,6 +36,7 @@ _FINISHED = re.compile(r"ok|done|complete|completed|cd|success(ful)?|succeeded|f
 _CUT_ID = re.compile(r"[\d_]+\+")
 _WITHOUT_STEPS = "run sacct with --allocations --parsable2"
 _HEAD_LINES = 1000
+_LONGEST_S = 10 * 365 * 86400  # more is a date, or in another unit
 
 
 @dataclass(frozen=True)
@@ -50,24 +51,16 @@ def read_runtimes(path: Path, kind: str | None = None, by: str | None = None) ->
     """Every task's runtime, in the order of the file. `kind` picks a program or a job name."""
     head = _head(path)
     if path.suffix.lower() == ".json" or re.match(r'\s*[{[]\s*["{}]', "".join(head)):
-        entries, warnings = logs.read_wfformat(path, kind)
+        table = logs.read_wfformat(path, kind)
     elif logs.is_swf(path, head):
         if kind:
             raise BadInput(f"{path}: SWF names no programs, so `kind` cannot pick one")
-        entries, warnings = list(logs.read_swf(path)), []
+        table = logs.read_swf(path)
     elif rule := logs.find_rule(head):
-        return _from_table(logs.read_ruled(path, rule), kind, by)
+        table = logs.read_ruled(path, rule)
     else:
-        return _from_table(read_table(path, RUNTIME_NAMES), kind, by)
-    if by:
-        raise BadInput(f"{path}: only a table has columns to stratify by")
-    ran = [entry for entry in entries if entry.seconds is not None]
-    if len(ran) < len(entries):
-        warnings.append(f"{path}: left out {counted(len(entries) - len(ran), 'job')} with no time")
-    if not ran:
-        raise BadInput(f"{path}: the bag is empty: no task has a runtime")
-    censored, doubts = _unfinished([entry.status for entry in ran], lambda row: ran[row].place)
-    return Runtimes([entry.seconds or 0.0 for entry in ran], warnings + doubts, censored)
+        table = read_table(path, RUNTIME_NAMES)
+    return _from_table(table, kind, by)
 
 
 def _head(path: Path) -> list[str]:
@@ -79,7 +72,7 @@ def _head(path: Path) -> list[str]:
 
 def _from_table(table: Table, kind: str | None, by: str | None) -> Runtimes:
     if not table.lines:
-        raise BadInput(f"{table.source}: the bag is empty: there is no row under the header")
+        raise BadInput(f"{table.source}: the bag is empty: no task has a runtime")
     column = _runtime_column(table)
     statuses = [normalize("NFKC", s).lower().rstrip(".") for s in job_rows.statuses(table)]
     rows, warnings = _task_rows(table, statuses, kind)
@@ -87,8 +80,9 @@ def _from_table(table: Table, kind: str | None, by: str | None) -> Runtimes:
     for row in rows:
         if (value := values[row]) is None:
             raise BadInput(f"{table.place(row)}: the runtime in column '{column}' is missing")
-        if not 0 <= value <= logs.LONGEST_S:
-            logs.check_runtime(value, table.texts(column)[row], table.place(row))
+        if not 0 <= value <= _LONGEST_S:
+            fault = "is negative" if value < 0 else "is over 10 years; is it a date?"
+            raise BadInput(f"{table.place(row)}: the runtime '{table.texts(column)[row]}' {fault}")
         seconds.append(value)
     kept = [statuses[row] for row in rows] if statuses else []
     censored, doubts = _unfinished(kept, lambda task: table.place(rows[task]))

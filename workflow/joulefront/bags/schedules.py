@@ -8,13 +8,13 @@ from statistics import fmean
 
 from joulefront.bags.rows import build_bag_tables
 from joulefront.bags.runtimes import read_runtimes
-from joulefront.bags.simulate import NodeType, simulate
+from joulefront.bags.simulate import SimulatedNode, simulate
 from joulefront.config.bags import Bag
 from joulefront.config.study import Study
 from joulefront.decision.choice import decide
 from joulefront.decision.front import Option
 from joulefront.energy.channel import MODELLED
-from joulefront.energy.model import known_tdp_w, load_calibration, model_for
+from joulefront.energy.model import known_tdp_w, load_calibration
 from joulefront.machine.topology import this_node
 from joulefront.store.parquet import Row, read_table, write_table
 from joulefront.store.schemas import SCHEDULES
@@ -63,13 +63,7 @@ def _measured_workers(bag: Bag, recorded: list[float] | None, cases: list[Row]) 
 def _recorded_worker(study: Study, recorded: list[float]) -> Worker:
     """With nothing measured, a task is one busy core of this computer, by the model."""
     node, settings = this_node(), study.energy
-    model = model_for(
-        node,
-        tdp_w=settings.tdp_w or known_tdp_w(settings.sysfs),
-        idle_w=settings.idle_w,
-        full_w=settings.full_w,
-        calibration=load_calibration(node.node_type),
-    )
+    model = settings.model(node, known_tdp_w(settings.sysfs), load_calibration(node.node_type))
     kind = {"energy_method": MODELLED, "energy_boundary": model.boundary}
     case = kind | {"group": "runtimes as recorded", "warnings": [model.assumptions]}
     busy_w = model.watts(1 / node.cores)
@@ -82,7 +76,7 @@ def _schedule(bag: Bag, worker: Worker, nodes: int, at_once: int) -> Row:
     watts[1] = worker.busy_w
     costs = bag.switching.of_a_node(times=worker.nodes)
     outcome = simulate(
-        worker.runtimes, [NodeType(at_once, watts, **costs)] * (nodes // worker.nodes)
+        worker.runtimes, [SimulatedNode(at_once, watts, **costs)] * (nodes // worker.nodes)
     )
     case = worker.case
     warnings = [*case["warnings"], *([_CONTENTION] if at_once > 1 else [])]
@@ -147,13 +141,13 @@ def schedule_rows(study: Study, cases: list[Row]) -> list[Row]:
         for case in cases:
             if case["on_front"] is not None and bag.program in (None, case["program"]):
                 groups[case["group"]].append(case)
-        teams = [list(_measured_workers(bag, seconds, group)) for group in groups.values()]
-        if seconds and not teams and not bag.program:
-            teams = [[_recorded_worker(study, seconds)]]
+        rivals = [list(_measured_workers(bag, seconds, group)) for group in groups.values()]
+        if seconds and not rivals and not bag.program:
+            rivals = [[_recorded_worker(study, seconds)]]
         found: list[Row] = [
             row | {"bag": name, "deadline_s": bag.deadline}
-            for team in teams
-            for row in _ranked(bag, list(_schedules(bag, team)), measured=bool(groups))
+            for workers in rivals
+            for row in _ranked(bag, list(_schedules(bag, workers)), measured=bool(groups))
         ]
         for row in found:
             row["warnings"] += recorded.warnings if recorded else []
@@ -162,8 +156,8 @@ def schedule_rows(study: Study, cases: list[Row]) -> list[Row]:
     return rows
 
 
-def _schedules(bag: Bag, team: list[Worker]) -> Iterator[Row]:
-    for worker in team:
+def _schedules(bag: Bag, workers: list[Worker]) -> Iterator[Row]:
+    for worker in workers:
         for nodes in bag.nodes or doublings(bag.max_nodes):
             if nodes % worker.nodes == 0:
                 for at_once in sorted({1, worker.most_at_once}):

@@ -14,7 +14,7 @@ _TICK_BITS = 70
 
 
 @dataclass(frozen=True)
-class NodeType:
+class SimulatedNode:
     slots: int
     watts: Sequence[float]  # of the whole node, with 0, 1, ... `slots` tasks running
     speed: float = 1.0  # a task takes its runtime divided by this
@@ -47,7 +47,7 @@ class NodeType:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class SimulatedRun:
     makespan_s: float
     energy_j: float
     idle_energy_j: float  # the part of `energy_j` drawn by nodes with no task: booting, idle or off
@@ -55,7 +55,7 @@ class Outcome:
     tail_energy_j: float  # the part drawn after the first slot has found no task left
 
 
-def simulate(runtimes: Sequence[float], nodes: Sequence[NodeType]) -> Outcome:
+def simulate(runtimes: Sequence[float], nodes: Sequence[SimulatedNode]) -> SimulatedRun:
     """Run the tasks in order on `nodes`, one entry a node. Of slots that are free at the same
     moment, the earlier node's goes first."""
     if not nodes:
@@ -82,7 +82,7 @@ def simulate(runtimes: Sequence[float], nodes: Sequence[NodeType]) -> Outcome:
     busy = math.fsum(ends) - math.fsum(starts)
     utilisation = busy / (makespan * len(ends)) if makespan else 0.0
     energy = float(working + idle)
-    return Outcome(makespan, energy, float(idle), utilisation, max(energy - before_tail, 0.0))
+    return SimulatedRun(makespan, energy, float(idle), utilisation, max(energy - before_tail, 0.0))
 
 
 def _slot_ends(seconds: list[float], speeds: list[float], starts: list[float]) -> list[float]:

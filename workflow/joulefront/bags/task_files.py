@@ -1,14 +1,15 @@
 """Which files a task read and wrote, worked out on its node as soon as it has ended."""
 
+import os
 import re
 import shutil
 import stat
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
+from joulefront.bags.masking import Mask
 from joulefront.launch import dependencies
 from joulefront.launch.file_trace import LISTED, LOOKED_AT, FileTrace
 from joulefront.machine import shell
@@ -21,55 +22,47 @@ _PROGRAM = re.compile(r"(?:^|[;&|(\n])\s*(?:\w+=\S*\s+)*([\w./+-]+)")
 _FOLDER_BYTES, _FOLDER_BYTES_A_FILE = 2**15, 200
 
 
-@dataclass(frozen=True)
-class TaskFiles:
-    """Paths inside the working folder are relative to it, so that the folder can be moved."""
-
-    read: list[FileState]
-    written: list[str]
-
-
 def words_of(argv: Sequence[str]) -> Sequence[str]:
     script = shell.script_of(argv)
     return argv if script is None else [script]
 
 
-def programs_of(argv: Sequence[str]) -> list[Path]:
-    """The programs that a command starts, as far as its text shows."""
-    script = shell.script_of(argv)
-    names = argv[:1] if script is None else _PROGRAM.findall(script)
-    return [Path(found) for name in names if (found := _which(name, Path.cwd()))]
+def real_name(path: str) -> str:
+    """The path with links among its folders resolved. In the working folder it is relative."""
+    folder, name = os.path.split(path)
+    real, here = Path(os.path.realpath(folder), name), Path.cwd()
+    return str(real.relative_to(here) if real.is_relative_to(here) else real)
 
 
 @lru_cache(maxsize=1024)
-def _which(name: str, _folder: Path) -> str | None:
-    return shutil.which(name)
+def _with_libraries(program: str, folder: Path) -> FileTrace:
+    found = shutil.which(program)
+    return dependencies.guessed((), [folder / found] if found else [])
 
 
-@lru_cache(maxsize=1024)
-def _with_libraries(program: Path) -> FileTrace:
-    return dependencies.guessed((), [program])
-
-
-def guessed(argv: Sequence[str], folder: Path, started: float) -> FileTrace:
-    """In place of a trace: the files that the command names. It wrote those that are newer."""
+def guessed(argv: Sequence[str], started: float) -> FileTrace:
+    """Stands in for a trace, from what the command names. Newer files count as its outputs."""
+    folder, script = Path.cwd(), shell.script_of(argv)
     named = dependencies.guessed(dependencies.named_in(words_of(argv), folder), [])
     named.written = {name for name in named.used if not _is_older(name, started)}
-    programs = (_with_libraries(folder / program) for program in programs_of(argv))
-    return FileTrace.merged([named, *programs])
+    programs = argv[:1] if script is None else _PROGRAM.findall(script)
+    return FileTrace.merged([named, *(_with_libraries(name, folder) for name in programs)])
 
 
-class Inspector:
-    """Turns the traces of tasks that run in one `folder` into the states of their files."""
+class TaskFiles:
+    """Turns the traces of tasks into the states of the files that they read."""
 
-    def __init__(self, folder: Path, ours: Sequence[Path] = ()) -> None:
-        self._folder, self._ours = folder, ours
+    def __init__(self, ours: Sequence[Path] = ()) -> None:
+        self._folder, self._ours = Path.cwd(), ours
         self._shared_states = lru_cache(maxsize=16)(self._states)
 
     def _states(self, used: frozenset[tuple[str, str]], _period: int) -> list[FileState]:
         return dependencies.states(FileTrace(dict(used)), self._folder, ours=self._ours)
 
-    def files(self, trace: FileTrace, argv: Sequence[str], started: float) -> TaskFiles:
+    def of(
+        self, trace: FileTrace, argv: Sequence[str], started: float, mask: Mask
+    ) -> tuple[list[FileState], list[str]]:
+        """What the task read, less paths with a secret, and the `real_name` of what it wrote."""
         # An input that the task only linked to, or made executable, is still an input.
         written = {
             name
@@ -92,11 +85,12 @@ class Inspector:
         if own:
             states = dependencies.states(FileTrace(own), self._folder, named, ours=self._ours)
             read += [state for state in states if not _is_a_flag(state)]
-        return TaskFiles(read, sorted(name.removeprefix(inside) for name in written))
+        read = [state for state in read if mask(state.path) == state.path]
+        return read, sorted(map(real_name, written))
 
 
 def _is_a_flag(state: FileState) -> bool:
-    """A missing or empty file that was only tested for, as in `test -e STOP`, steers a run."""
+    """A missing or empty file that was only tested for, as in `test -e STOP`, is no input."""
     return state.use == LOOKED_AT and state.size <= 0 and not state.path.startswith("/")
 
 

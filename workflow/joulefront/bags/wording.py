@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 from joulefront.energy.channel import MODELLED
 from joulefront.store.parquet import Row
+from joulefront.text_table import table_lines
 from joulefront.units import counted, format_duration, format_energy
 
 if TYPE_CHECKING:
     from joulefront.bags.changes import Changes
-    from joulefront.bags.ledger import Record
     from joulefront.bags.slots import Task
 
 _MOST_RANGES, _MOST_CAUSES = 20, 10
@@ -28,13 +28,6 @@ def numbered(tasks: Sequence[Task]) -> str:
     ranges = [f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs[:_MOST_RANGES]]
     more = ", ..." if len(runs) > _MOST_RANGES else ""
     return f"{counted(len(tasks), 'task')} ({', '.join(ranges)}{more})"
-
-
-def cause(attempt: Record) -> str:
-    if attempt["status"] == "timeout":
-        return "timed out"
-    code = attempt["code"]
-    return attempt.get("cause") or (f"exit status {code}" if code > 0 else f"signal {-code}")
 
 
 def change_sentences(changes: Changes, redo: str) -> list[str]:
@@ -99,12 +92,12 @@ def summary(row: Row) -> str:
 
 
 def plan_lines(row: Row, front: list[Row], choice: Row | None) -> Iterator[str]:
-    yield f"{'makespan':>10}{'95% bound':>11}{'energy':>11}{'95% bound':>11}  {energy_kind(row)}"
+    lines = [["makespan", "95% bound", "energy", "95% bound", energy_kind(row)]]
     for each in [*front, *([choice] if choice and choice not in front else [])]:
         times = (format_duration(each[name]) for name in ("makespan_s", "makespan_upper_s"))
         energies = (format_energy(each[name]) for name in ("energy_j", "energy_upper_j"))
-        figures = "".join(f"{figure:>11}" for figure in (*times, *energies))[1:]
-        yield f"{figures}  {each['label']}{'  <- chosen' if each is choice else ''}"
+        lines.append([*times, *energies, each["label"] + "  <- chosen" * (each is choice)])
+    yield from table_lines(lines, right=range(4))
     if choice and row["remedy"]:
         yield f"Take care: {row['remedy']}."
 
@@ -112,13 +105,14 @@ def plan_lines(row: Row, front: list[Row], choice: Row | None) -> Iterator[str]:
 def run_lines(row: Row) -> Iterator[str]:
     if row.get("label"):
         yield f"The last run: {counted(row['run_tasks'], 'task')} on {row['label']}"
-        yield f"{'':<10}{'predicted':>11}{'95% bound':>11}{'actual':>11}"
-        for name, unit, form in (
-            ("makespan", "_s", format_duration),
-            ("energy", "_j", format_energy),
+        lines = [["", "predicted", "95% bound", "actual"]]
+        for name, unit, form, note in (
+            ("makespan", "_s", format_duration, ""),
+            ("energy", "_j", format_energy, energy_kind(row)),
         ):
             figures = row[name + unit], row[f"{name}_upper{unit}"], row[f"actual_{name}{unit}"]
-            cells = "".join(f"{'unknown' if each is None else form(each):>11}" for each in figures)
-            note = f"  {energy_kind(row)}" if name == "energy" else ""
-            yield f"{name:<10}{cells}{note}{'  over its bound' * ((figures[2] or 0) > figures[1])}"
+            cells = ("unknown" if each is None else form(each) for each in figures)
+            over = "  over its bound" * ((figures[2] or 0) > figures[1])
+            lines.append([name, *cells, (note + over).strip()])
+        yield from table_lines(lines, right={1, 2, 3})
     yield from row["failures"]

@@ -11,10 +11,11 @@ import typer
 
 from joulefront.cli.common import JsonFlag, emit, option, parsed, prepare_to_launch
 from joulefront.errors import BadInput
+from joulefront.text_table import table_lines
 from joulefront.units import counted, format_duration
 
 if TYPE_CHECKING:
-    from joulefront.bags.campaign import Campaign
+    from joulefront.bags.runner import BagRunner
 
 _OPTIONS = "options.json"
 
@@ -48,7 +49,7 @@ def estimate(
     import numpy as np
 
     from joulefront.bags.runtimes import read_runtimes
-    from joulefront.bags.trials import Replay
+    from joulefront.bags.sampling import SamplingReplay
 
     share = sample if sample is not None else 1.0 if sequential else 0.1
     if not 0 < share <= 1:
@@ -56,7 +57,7 @@ def estimate(
     if random and by:
         raise BadInput("--by stratifies the sample, and --random does not: give one of them")
     bag = read_runtimes(runtimes, kind, by)
-    replay, rng = Replay(bag, slots, stratified=not random), np.random.default_rng(seed)
+    replay, rng = SamplingReplay(bag, slots, stratified=not random), np.random.default_rng(seed)
     data = {
         "tasks": len(bag.seconds),
         "censored": len(bag.censored),
@@ -72,21 +73,16 @@ def estimate(
 
 def _estimate_text(data: dict[str, Any]) -> str:
     trials, first = data["trials"], data["trials"][0]
-    lines = [
-        f"{first['sampled']:,} of {counted(data['tasks'], 'task')} sampled, for "
-        f"{counted(data['slots'], 'slot')}",
-        f"{'':<10}{'estimate':>10}{'95% bound':>12}{'recorded':>12}",
-    ]
+    rows = [["", "estimate", "95% bound", "recorded"]]
     for name in ("work", "makespan"):
         truth = data["recorded"][f"{name}_s"]
-        value, upper, known = map(
-            format_duration, (first[f"{name}_s"], first[f"{name}_upper_s"], truth)
-        )
-        line = f"{name:<10}{value:>10}{upper:>12}{known:>12}"
-        if len(trials) > 1:
-            held = sum(trial[f"{name}_upper_s"] >= truth * (1 - 1e-12) for trial in trials)
-            line += f"   the bound held in {held:,} of {len(trials):,} trials"
-        lines.append(line)
+        figures = map(format_duration, (first[f"{name}_s"], first[f"{name}_upper_s"], truth))
+        held = sum(trial[f"{name}_upper_s"] >= truth * (1 - 1e-12) for trial in trials)
+        note = f"the bound held in {held:,} of {len(trials):,} trials" if len(trials) > 1 else ""
+        rows.append([name, *figures, note])
+    tasks, slots = counted(data["tasks"], "task"), counted(data["slots"], "slot")
+    lines = [f"{first['sampled']:,} of {tasks} sampled, for {slots}"]
+    lines += table_lines(rows, right={1, 2, 3})
     if more := first["more_needed"]:
         lines.append(f"A bound on work within 5% would take about {counted(more, 'more task')}.")
     return "\n".join(lines)
@@ -102,14 +98,12 @@ def _levels(flag: str, pairs: list[str] | None) -> dict[str, list[str]] | None:
     return found or None
 
 
-def _remembered(folder: Path, given: dict[str, Any]) -> dict[str, Any]:
+def _remembered(path: Path, given: dict[str, Any]) -> dict[str, Any]:
     """The options of earlier calls on the same tasks hold until they are given anew."""
-    from joulefront.bags.folder import require_own
     from joulefront.bags.masking import hidden
 
-    require_own(folder)
     given = hidden({name: value for name, value in given.items() if value is not None})
-    path, earlier = folder / _OPTIONS, {}
+    earlier = {}
     if path.exists():
         try:
             earlier = hidden(json.loads(path.read_text()))
@@ -163,8 +157,9 @@ def plan_or_run(
     as_json: JsonFlag = False,
 ) -> None:
     from joulefront.bags.array import require_replaceable
-    from joulefront.bags.campaign import Campaign
+    from joulefront.bags.folder import BagFolder
     from joulefront.bags.masking import revealed
+    from joulefront.bags.runner import BagRunner
     from joulefront.config.bags import Bag
     from joulefront.config.site import Site
     from joulefront.config.study import EnergySettings
@@ -180,33 +175,33 @@ def plan_or_run(
         "at_once": at_once and at_once.split(","),
         "threads": threads and threads.split(","),
     }
-    folder = out or Path(f"{tasks.name if tasks else 'template'}.bag")
-    options = _remembered(folder, given)
+    folder = BagFolder(out or Path(f"{tasks.name if tasks else 'template'}.bag"))
+    options = _remembered(folder.path / _OPTIONS, given)
     bag = parsed(Bag, **revealed(options))
     if array:
         require_replaceable(array)
     site = parsed(Site, launcher=launcher)
-    campaign = Campaign(bag, folder, parsed(EnergySettings, sysfs=sysfs), site)
+    runner = BagRunner(bag, folder, parsed(EnergySettings, sysfs=sysfs), site)
     where = [*([str(tasks)] if tasks else []), *(["--out", str(out)] if out else [])]
-    campaign.redo = shlex.join(["joulefront", "bag", "run", *where, "--redo-changed"])
-    campaign.redoes_changed = redo_changed
-    with campaign.claimed():
-        write_text(folder / _OPTIONS, json.dumps(options))
+    runner.redo = shlex.join(["joulefront", "bag", "run", *where, "--redo-changed"])
+    runner.redoes_changed = redo_changed
+    with runner.locked():
+        write_text(folder.path / _OPTIONS, json.dumps(options))
     prepare_to_launch()
     if context.info_name == "run" and not array:
-        _run(campaign, as_json)
+        _run(runner, as_json)
     else:
-        _plan(campaign, array, as_json)
+        _plan(runner, array, as_json)
 
 
-def _plan(campaign: "Campaign", array: Path | None, as_json: bool) -> None:
+def _plan(runner: "BagRunner", array: Path | None, as_json: bool) -> None:
     from joulefront.bags import rows, wording
     from joulefront.bags.array import write_array
 
-    campaign.survey()
-    found, left = campaign.findings(), campaign.unfinished()
-    planned = campaign.plan(found, len(left)) if found and left else None
-    row = rows.outcome_row(campaign, found, planned)
+    runner.survey()
+    found, left = runner.stored_survey(), runner.unfinished()
+    planned = runner.plan(found, len(left)) if found and left else None
+    row = rows.outcome_row(runner, found, planned)
     schedules = rows.plan_rows(found, planned) if found and planned else []
     front = [each for each in schedules if each["on_front"]]
     choice = next((each for each in schedules if each["recommended"]), None)
@@ -216,17 +211,17 @@ def _plan(campaign: "Campaign", array: Path | None, as_json: bool) -> None:
     data = row | {"front": front, "recommended": choice, "schedules": schedules}
     emit(as_json, data, "\n".join(lines))
     if planned and not planned.choice:
-        raise campaign.no_choice(planned.remedy)
+        raise runner.no_choice(planned.remedy)
     if array and planned and planned.choice:
-        write_array(array, campaign, planned.choice, left)
+        write_array(array, runner, planned.choice, left)
     raise typer.Exit(1 if row["changed"] else 0)
 
 
-def _run(campaign: "Campaign", as_json: bool) -> None:
+def _run(runner: "BagRunner", as_json: bool) -> None:
     from joulefront.bags import rows, wording
 
-    campaign.run()
-    row = rows.outcome_row(campaign, campaign.findings(), None)
+    runner.run()
+    row = rows.outcome_row(runner, runner.stored_survey(), None)
     lines = [*wording.survey_sentences(row), "", *wording.run_lines(row), *row["changes"]]
     emit(as_json, row, "\n".join([*lines, f"{wording.tally(row)}."]))
     raise typer.Exit(0 if row["done"] == row["tasks"] and not row["changed"] else 1)

@@ -89,22 +89,22 @@ def bag(
     spec: SpecFile = _USUAL,
 ) -> None:
     """Sample a bag of commands, or run the rest of it. The report says what came of it."""
-    from joulefront.bags.campaign import Campaign, NoChoice, say, slug
+    from joulefront.bags.runner import BagRunner, NoChoice, say, slug
     from joulefront.bags.survey import NothingFinished
 
     resolved = _resolved(spec, writes_tables=False)
     names = {slug(key): key for key, each in resolved.study.bags.items() if each.has_commands}
-    stages = {"plan": Campaign.survey, "run": Campaign.run}
+    stages = {"plan": BagRunner.survey, "run": BagRunner.run}
     for word, known in ((name, names), (stage, stages)):
         if word not in known:
             raise BadInput(
                 f"'{word}' is no bag of commands, and no stage; {suggestion(word, known)}"
             )
     prepare_to_launch()
-    campaign = Campaign.of_study(resolved.study, names[name], resolved.site)
+    runner = BagRunner.of_study(resolved.study, names[name], resolved.site)
     try:
-        if stage == "plan" or campaign.findings():
-            stages[stage](campaign)
+        if stage == "plan" or runner.stored_survey():
+            stages[stage](runner)
     except (NoChoice, NothingFinished) as error:
         say(f"warning: {error}")
 

@@ -19,8 +19,8 @@ from joulefront.schedulers.base import JobRequest
 from joulefront.units import counted
 
 if TYPE_CHECKING:  # they load SciPy, which a study without such bags does without
-    from joulefront.bags.campaign import Campaign
     from joulefront.bags.plan import Schedule
+    from joulefront.bags.runner import BagRunner
 
 PLAN, EXECUTE = "plan", "run"
 _SLACK, _START_S = 1.2, 300
@@ -31,38 +31,38 @@ class BagJobs:
     def __init__(self, spec: Spec, files: Files) -> None:
         self._spec, self._files = spec, files
         names = (name for name, bag in spec.study.bags.items() if bag.has_commands)
-        self._campaigns = dict(map(self._campaign, names))
-        self._due = {name: self._stages_due(each) for name, each in self._campaigns.items()}
+        self._runners = dict(map(self._runner, names))
+        self._due = {name: self._stages_due(each) for name, each in self._runners.items()}
 
-    def _campaign(self, name: str) -> tuple[str, Campaign]:
-        from joulefront.bags.campaign import Campaign, slug
+    def _runner(self, name: str) -> tuple[str, BagRunner]:
+        from joulefront.bags.runner import BagRunner, slug
 
         try:
-            campaign = Campaign.of_study(self._spec.study, name, self._spec.site)
-            if campaign.bag.gpus and not self._spec.scheduler.pool("gpu").nodes:
+            runner = BagRunner.of_study(self._spec.study, name, self._spec.site)
+            if runner.bag.gpus and not self._spec.scheduler.pool("gpu").nodes:
                 raise BadInput("its tasks need GPUs, and no node has any")
         except BadInput as error:
             raise Mistake(("bags", name), str(error)) from None
-        return slug(name), campaign
+        return slug(name), runner
 
-    def _choice(self, campaign: Campaign) -> Schedule | None:
-        found, left = campaign.findings(), len(campaign.to_do())
-        return campaign.plan(found, left).choice if found and left else None
+    def _choice(self, runner: BagRunner) -> Schedule | None:
+        found, left = runner.stored_survey(), len(runner.to_do())
+        return runner.plan(found, left).choice if found and left else None
 
-    def _stages_due(self, campaign: Campaign) -> list[str]:
+    def _stages_due(self, runner: BagRunner) -> list[str]:
         """A task that failed in the run is tried again only when `remeasure` asks for it."""
-        from joulefront.bags import ledger
+        from joulefront.bags import journal
 
-        asked, latest = self._spec.study.remeasure, campaign.ledger.latest()
+        asked, latest = self._spec.study.remeasure, runner.folder.latest()
         retries = asked is True or FAILED in (asked or ())
-        tried = (latest.get(task.key, {}) for task in campaign.to_do())
+        tried = (latest.get(task.key, {}) for task in runner.to_do())
         if not any(
-            retries or each.get("phase") != ledger.RUN or each["status"] == "ok" for each in tried
+            retries or each.get("phase") != journal.RUN or each["status"] == "ok" for each in tried
         ):
             return []
-        if not campaign.findings():
-            return [PLAN, EXECUTE] if campaign.bag.execute else [PLAN]
-        return [EXECUTE] if campaign.bag.execute and self._choice(campaign) else []
+        if not runner.stored_survey():
+            return [PLAN, EXECUTE] if runner.bag.execute else [PLAN]
+        return [EXECUTE] if runner.bag.execute and self._choice(runner) else []
 
     def stamps(self) -> list[Path]:
         return [
@@ -81,19 +81,19 @@ class BagJobs:
         A change to a task's input touches no journal, so it is noted in a file of its own.
         """
         paths = []
-        for name, campaign in self._campaigns.items():
+        for name, runner in self._runners.items():
             note = self._files.bag_stamp("changes", name)
-            text = "\n".join(wording.change_sentences(campaign.changes(), campaign.redo))
+            text = "\n".join(wording.change_sentences(runner.changes(), runner.redo))
             if text != (note.read_text(encoding="utf-8") if note.exists() else ""):
                 write_text(note, text)
-            paths += [*campaign.ledger.files()[-1:], *filter(Path.exists, [note])]
+            paths += [*runner.folder.files()[-1:], *filter(Path.exists, [note])]
         return paths
 
     def sentences(self) -> Iterator[str]:
         for name, due in self._due.items():
-            campaign = self._campaigns[name]
-            left = len(campaign.to_do())
-            if done := len(campaign.tasks) - left:
+            runner = self._runners[name]
+            left = len(runner.to_do())
+            if done := len(runner.tasks) - left:
                 yield f"The bag {name} skips {counted(done, 'task')} as already done."
             if due:
                 tasks = counted(left, "task")
@@ -104,12 +104,12 @@ class BagJobs:
 
     def request(self, stage: str, name: str) -> JobRequest:
         """Whole nodes: one to plan on, and as many as the plan chose to run on."""
-        campaign = self._campaigns[name]
-        pool = self._spec.scheduler.pool("gpu" if campaign.bag.gpus else "cpu")
-        nodes, seconds = 1, campaign.bag.deadline or _UNPLANNED_S
-        if stage == EXECUTE and (choice := self._choice(campaign)):
-            nodes, seconds = min(choice.nodes, pool.nodes), choice.outlook.makespan_upper_s
+        runner = self._runners[name]
+        pool = self._spec.scheduler.pool("gpu" if runner.bag.gpus else "cpu")
+        nodes, seconds = 1, runner.bag.deadline or _UNPLANNED_S
+        if stage == EXECUTE and (choice := self._choice(runner)):
+            nodes, seconds = min(choice.nodes, pool.nodes), choice.forecast.makespan_upper_s
             seconds *= choice.nodes / nodes
         minutes = math.floor(min(_SLACK * seconds + _START_S, pool.longest_s or math.inf) / 60)
-        whole = Layout(nodes, nodes, pool.cpus, pool.gpus if campaign.bag.gpus else 0)
+        whole = Layout(nodes, nodes, pool.cpus, pool.gpus if runner.bag.gpus else 0)
         return JobRequest([whole], minutes)

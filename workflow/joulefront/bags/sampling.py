@@ -5,15 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from joulefront.bags.estimate import FIRST_BATCH, Indices, Sample, batches, forecast
+from joulefront.bags.estimate import Sample, batches, forecast
 from joulefront.bags.runtimes import Runtimes
-from joulefront.bags.simulate import NodeType, simulate
+from joulefront.bags.simulate import SimulatedNode, simulate
+from joulefront.search.prober import FIRST_BATCH, Indices
 
 LEAST_SAMPLE = 5  # fewer tasks say next to nothing of the spread
 
 
 @dataclass(frozen=True)
-class Trial:
+class SampleEstimate:
     sampled: int
     censored: int  # of the sampled tasks
     work_s: float
@@ -23,14 +24,14 @@ class Trial:
     more_needed: int
 
 
-class Replay:
+class SamplingReplay:
     def __init__(self, bag: Runtimes, slots: int, stratified: bool = True) -> None:
         self._seconds, self._stratified = np.array(bag.seconds), stratified
         self._is_censored = np.zeros(len(bag.seconds), dtype=bool)
         self._is_censored[bag.censored] = True
         self._pool = np.array(bag.order or range(len(bag.seconds)))
         used = min(slots, len(bag.seconds))
-        self._nodes = [NodeType(used, [0] * (used + 1))]
+        self._nodes = [SimulatedNode(used, [0] * (used + 1))]
         self.work_s = math.fsum(bag.seconds)
         self.makespan_s = simulate(bag.seconds, self._nodes).makespan_s
 
@@ -48,15 +49,17 @@ class Replay:
                 break
         return seen, sample
 
-    def trial(self, share: float, rng: np.random.Generator, sequential: bool = False) -> Trial:
+    def trial(
+        self, share: float, rng: np.random.Generator, sequential: bool = False
+    ) -> SampleEstimate:
         seen, sample = self.sample(share, rng, sequential)
-        outlook = forecast(sample, self._nodes, whole=True)
-        return Trial(
+        predicted = forecast(sample, self._nodes, whole=True)
+        return SampleEstimate(
             sampled=sample.size,
             censored=int(self._is_censored[seen].sum()),
             work_s=sample.work_s,
             work_upper_s=sample.work_upper_s,
-            makespan_s=outlook.makespan_s,
-            makespan_upper_s=outlook.makespan_upper_s,
+            makespan_s=predicted.makespan_s,
+            makespan_upper_s=predicted.makespan_upper_s,
             more_needed=sample.more_needed(),
         )

@@ -1,39 +1,41 @@
-"""A Gaussian process over configurations, which says where the next probe is worth its cost."""
+"""A Gaussian process over a finite set of points, and the gain to expect from probing each."""
 
 import math
 from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
 from scipy.optimize import minimize
+from scipy.special import ndtr
 
-from joulefront.bags.estimate import Floats
-from joulefront.bags.space import Configuration
+Floats = NDArray[np.float64]
 
 # Log-normal priors: a factor's reach, as a share of its range; and the spread of a log figure.
 _REACH, _SPREAD, _PRIOR_WIDTH = 1.4, 0.3, 1.0
 _OFFSET_VARIANCE = 0.25
-_QUIRK = 0.01  # by which a configuration departs from any smooth trend
+_QUIRK = 0.01  # how far a single point may depart from any smooth trend
 
 
-def features(space: Sequence[Configuration]) -> tuple[Floats, int]:
-    """A row for each configuration, and the number of factors that vary.
+def features(
+    factors: Sequence[Sequence[object]], knobs: Sequence[Sequence[float]]
+) -> tuple[Floats, int]:
+    """The coordinates of each point, and the number of factors and knobs that vary.
 
-    A number counts by its logarithm, and each name gets a column. Sizes often act through their
-    ratios and products (tasks times threads, a tile over a block), so these are columns too.
+    Both arguments have a row for each point. A number counts by its logarithm, and each name gets
+    a column. Numeric factors often act through their ratios and products (ranks times threads, a
+    tile over a block), so these are columns too. Knobs, such as clocks, are not paired.
     """
     names: list[Floats] = []
     sizes: list[Floats] = []
-    rows = [[c.node_type, c.at_once, c.threads, *dict(c.alternatives).values()] for c in space]
-    varying = [values for values in zip(*rows, strict=True) if len(set(values)) > 1]
+    varying = [values for values in zip(*factors, strict=True) if len(set(values)) > 1]
     for values in varying:
         if (numbers := _as_numbers(values)) is not None:
             sizes.append(numbers)
         else:
             names += [np.array([0.7 * (v == name) for v in values]) for name in sorted(set(values))]
-    knobs = np.log([[value for _, value in each.knobs] for each in space]).T
-    turned = [column for column in knobs if np.ptp(column)]
+    turned = [column for column in np.log(knobs).T if np.ptp(column)]
     pairs = [a + sign * b for a, b in combinations(sizes, 2) for sign in (1, -1)]
     spans = [c / np.ptp(c) for c in (*turned, *sizes, *pairs) if np.ptp(c) > 1e-9]
     return np.column_stack([*names, *(c - c.min() for c in spans)]), len(varying) + len(turned)
@@ -49,8 +51,14 @@ def _as_numbers(values: Sequence[object]) -> Floats | None:
     return np.log(numbers) if numbers.min() > 0 else numbers
 
 
+def expected_improvement(best: float, mean: Floats, error: Floats) -> Floats:
+    """How far below `best` each value is expected to lie, if a value above it counts as 0."""
+    lead = (best - mean) / error
+    return np.asarray(error * (lead * ndtr(lead) + np.exp(-(lead**2) / 2) / math.sqrt(2 * math.pi)))
+
+
 def _matern(distance: Floats) -> Floats:
-    """With smoothness 5/2."""
+    """The Matérn kernel of smoothness 5/2."""
     return (1 + distance + distance**2 / 3) * np.exp(-distance)
 
 
@@ -62,7 +70,7 @@ class Surrogate:
         self._known: dict[int, Floats] = {}
 
     def _covariance(self, index: int) -> Floats:
-        """Of one point with all. It is kept for as long as the scales are."""
+        """The covariance of one point with all points. It is cached until the next fit."""
         if index not in self._known:
             gaps = (self._points - self._points[index]) ** 2
             distance = np.sqrt(5 * gaps @ np.exp(-2 * self._scales[:-1]))
@@ -97,7 +105,7 @@ class Surrogate:
     def predict(
         self, probed: Sequence[int], values: Floats, noise: Floats
     ) -> tuple[Floats, Floats]:
-        """Everywhere: the mean of each column of `values`, and their common standard deviation."""
+        """At every point, the mean of each column of `values`, and their standard deviation."""
         cross = np.array([self._covariance(index) for index in probed])
         lower = np.linalg.cholesky(cross[:, list(probed)] + np.diag(noise))
         inverse = solve_triangular(lower, np.eye(len(lower)), lower=True)

@@ -1,9 +1,8 @@
-"""The configurations that a bag can run on, and what one stint on a configuration shows."""
+"""The configurations that a bag can run on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Protocol
 
 from joulefront import secrets
 from joulefront.config.bags import Bag
@@ -12,11 +11,10 @@ from joulefront.units import counted, doublings
 
 
 @dataclass(frozen=True)
-class NodeKind:
+class NodeType:
     name: str
     cores: int
     gpus: int = 0
-    count: int = 1
 
 
 @dataclass(frozen=True)
@@ -36,12 +34,12 @@ class Configuration:
 
     @property
     def factors(self) -> dict[str, object]:
-        """What fills a command."""
+        """The values of a command's placeholders."""
         values = {name: secrets.revealed(value) for name, value in self.alternatives}
         return {"threads": self.threads, **values}
 
     def cards_by_slot(self, gpus: int) -> list[list[int]]:
-        """Places among the node's GPUs. Slots share them only where there are too few."""
+        """Each slot's GPUs, by index. Slots share a GPU only where there are too few."""
         places = [place % self.cards for place in range(self.at_once * gpus)]
         return [places[slot * gpus :][:gpus] for slot in range(self.at_once)]
 
@@ -55,8 +53,8 @@ class Configuration:
         return secrets.MARKER.sub(r"${\1}", ", ".join(words))
 
 
-def configurations(bag: Bag, kinds: Sequence[NodeKind]) -> list[Configuration]:
-    """Left to itself it never asks for more than a node has; a listed `at_once` may."""
+def configurations(bag: Bag, kinds: Sequence[NodeType]) -> list[Configuration]:
+    """All that fit a node. Only an `at_once` that the user lists may ask for more than it has."""
     knobs = [[(name, value) for value in values] for name, values in bag.knobs if values]
     others = [[(name, value) for value in values] for name, values in bag.alternatives.items()]
     found = []
@@ -93,26 +91,3 @@ def guesses(space: Sequence[Configuration]) -> list[Configuration]:
         )
         for name in dict.fromkeys(each.node_type for each in space)
     ]
-
-
-@dataclass(frozen=True)
-class Batch:
-    """Some tasks, run once each on one configuration."""
-
-    configuration: Configuration
-    tasks: list[int]
-    seconds: list[float]  # of a task that did not finish, a lower bound
-    finished: list[bool]
-    busy_w: float  # of one node with all its slots in use
-    idle_w: float
-    time_s: float
-    energy_j: float
-
-
-class ProbeBackend(Protocol):
-    """Nodes that run tasks: real ones, or a recorded sweep."""
-
-    def probe(
-        self, configuration: Configuration, tasks: Sequence[int], limit_s: float | None = None
-    ) -> Batch:
-        """A task is ended after `limit_s`. Nodes are used only as far as they can be kept busy."""

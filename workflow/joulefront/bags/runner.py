@@ -1,0 +1,212 @@
+"""Takes one bag of commands from its survey to its last task."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import asdict
+
+import numpy as np
+from msgspec.structs import replace
+
+from joulefront import secrets
+from joulefront.bags import changes, journal, masking, numbering, plan, progress, wording
+from joulefront.bags.commands import read_tasks
+from joulefront.bags.estimate import Forecast
+from joulefront.bags.folder import BagFolder, StoredSurvey
+from joulefront.bags.nodes import BagNodes
+from joulefront.bags.slots import Task
+from joulefront.bags.survey import NothingFinished, survey, warning
+from joulefront.config.bags import Bag
+from joulefront.config.site import Site
+from joulefront.config.study import EnergySettings, Study
+from joulefront.decision.choice import describe_limits
+from joulefront.energy.channel import MODELLED
+from joulefront.errors import BadInput
+from joulefront.files import digest
+from joulefront.launch.crash import crash
+from joulefront.machine.disks import writes_to
+from joulefront.search.bag_space import configurations
+from joulefront.search.loop import search
+from joulefront.units import counted, format_duration
+
+CHANGED = "changed"  # as a value of a study's `remeasure`
+# The keys that a survey depends on. Limits are not among them: a new deadline must cost no task.
+_SURVEYED = {"at_once", "threads", "gpus", "knobs", "alternatives", "repeatable", "search"}
+_SURVEYED |= {"sample", "timeout"}
+
+
+class NoChoice(BadInput):
+    """No schedule is within the limits."""
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+class BagRunner:
+    def __init__(self, bag: Bag, folder: BagFolder, energy: EnergySettings, site: Site) -> None:
+        if bag.alternatives:  # their values are in labels, and in the stored survey
+            bag = bag.model_copy(update=masking.hidden({"alternatives": bag.alternatives}))
+        self.bag, self.folder, self.site, self._energy = bag, folder, site, energy
+        self.warnings: list[str] = []
+        self.redo = f"`joulefront run --config remeasure={CHANGED}`"  # runs the changed tasks again
+        self.redoes_changed = False
+        try:
+            self._listed = read_tasks(bag, self.warnings.append)
+        except BadInput as error:
+            raise BadInput(secrets.masked(str(error))) from None
+        self.tasks = numbering.numbered(self._listed, self.folder)
+        settings = bag.model_dump(mode="json", include=_SURVEYED)
+        self._key = digest([settings, [task.key for task in self.tasks]])
+
+    @classmethod
+    def of_study(cls, study: Study, name: str, site: Site) -> "BagRunner":
+        folder = BagFolder(study.results / "bags" / slug(name))
+        runner = cls(study.bags[name], folder, study.energy, site)
+        runner.redoes_changed = study.remeasure is True or CHANGED in (study.remeasure or ())
+        return runner
+
+    def stored_survey(self) -> StoredSurvey | None:
+        return self.folder.stored_survey(self._key)
+
+    def unfinished(self) -> list[Task]:
+        latest = self.folder.latest()
+        return [task for task in self.tasks if latest.get(task.key, {}).get("status") != "ok"]
+
+    def failures(self) -> list[str]:
+        """For each task whose last attempt failed, the cause and the path of its log."""
+        latest = self.folder.latest()
+        return [
+            f"{task}: {_cause(latest[task.key])}; see {task.log(self.folder.logs)}"
+            for task in self.tasks
+            if task.key in latest and latest[task.key]["status"] != "ok"
+        ]
+
+    def changes(self) -> changes.Changes:
+        return changes.find(self.folder, self.tasks)
+
+    def to_do(self) -> list[Task]:
+        """The unfinished tasks, and those whose inputs have changed if they are to be redone."""
+        return self.unfinished() + (self.changes().tasks if self.redoes_changed else [])
+
+    def _reopen_changed(self) -> None:
+        if self.redoes_changed and (tasks := self.changes().tasks):
+            with self.locked():
+                self.folder.reopen(tasks)
+            say(f"Redoing {wording.numbered(tasks)}, whose inputs have changed.")
+
+    def plan(self, found: StoredSurvey, tasks: int) -> plan.BagPlan:
+        """Plan for as many nodes as the bag allows, whether or not they are held."""
+        return plan.plan(found.survey, self.bag, plan.node_counts(self.bag, found.held), tasks)
+
+    def no_choice(self, remedy: str) -> NoChoice:
+        return NoChoice(f"no schedule is within {describe_limits(self.bag)}: {remedy}")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Lock the bag's folder, and fix the numbers of new tasks before anything uses them."""
+        writes_to(self.folder.path)
+        with self.folder.locked():
+            self.tasks = numbering.numbered(self._listed, self.folder, save=True)
+            yield
+
+    @contextmanager
+    def _nodes(self) -> Iterator[BagNodes]:
+        with self.locked(), ExitStack() as stack:
+            yield BagNodes(self.bag, self.tasks, self.folder, self._energy, self.site, stack)
+
+    def survey(self) -> None:
+        """Search and sample, unless that has been done or no task is left."""
+        self._reopen_changed()
+        if not self.stored_survey() and self.unfinished():
+            with self._nodes() as nodes:
+                self._survey(nodes)
+
+    def _survey(self, nodes: BagNodes) -> StoredSurvey:
+        space = configurations(self.bag, nodes.types)
+        held = {name: len(hosts) for name, hosts in nodes.hosts.items()}
+        left = [nodes.places[task.key] for task in self.unfinished()]
+        most = max(*(self.bag.nodes or [self.bag.max_nodes]), sum(held.values()))
+        say(f"Planning {counted(len(left), 'task')}; {counted(len(space), 'configuration')} fit.")
+        if doubt := warning(self.bag, space, len(left)):
+            say(doubt)
+        try:
+            found = search(survey(self.bag, space, left, most), nodes.probe)
+        except NothingFinished as error:
+            raise NothingFinished("; ".join([str(error), *self.failures()[:1]])) from None
+        energy = nodes.energy
+        assumptions = {model.assumptions for model in energy.models.values()}
+        warnings = sorted(assumptions) if energy.method == MODELLED else []
+        warnings += [f"Energy is flagged: {', '.join(sorted(nodes.flags))}."] if nodes.flags else []
+        kind = energy.method, energy.boundary
+        stored = StoredSurvey(self._key, found, held, len(self.unfinished()), *kind, warnings)
+        self.folder.save(stored)
+        return stored
+
+    def run(self) -> None:
+        """Run the rest on the nodes that are held, since they draw power even when unused."""
+        self._reopen_changed()
+        open_keys = {task.key for task in self.unfinished()}
+        if done := [task for task in self.tasks if task.key not in open_keys]:
+            say(f"Skipping what is already done: {wording.numbered(done)}.")
+        if not open_keys:
+            return
+        for sentence in wording.change_sentences(self.changes(), self.redo) if done else ():
+            say(sentence)  # before the rest is run, which may take hours or end in an error
+        with self._nodes() as nodes:
+            found = self.stored_survey()
+            kind = nodes.energy.method, nodes.energy.boundary
+            if not (
+                found
+                and nodes.hosts.keys() <= found.held.keys()
+                and kind == (found.energy_method, found.energy_boundary)
+            ):
+                found = self._survey(nodes)
+            if left := self.unfinished():
+                self._run(nodes, found, left)
+
+    def _run(self, nodes: BagNodes, found: StoredSurvey, left: Sequence[Task]) -> None:
+        bag, most = self.bag, sys.maxsize
+        if len(nodes.hosts) == 1 and bag.model_fields_set & {"nodes", "max_nodes"}:
+            most = max(bag.nodes or [bag.max_nodes])
+        counts = {name: [min(len(hosts), most)] for name, hosts in nodes.hosts.items()}
+        planned = plan.plan(found.survey, bag, counts, len(left))
+        if not (choice := planned.choice):
+            more = "More nodes may help: see `bag plan --max-nodes`"
+            raise self.no_choice(f"{planned.remedy}. {more}")
+        forecast = choice.forecast
+        about, latest = map(format_duration, (forecast.makespan_s, forecast.makespan_upper_s))
+        care = f" Take care: {planned.remedy}." if planned.remedy else ""
+        tasks = counted(len(left), "task")
+        say(f"Running {tasks} on {choice.label}: about {about}, at most {latest}.{care}")
+        placed = {
+            host: each for each, n in choice.parts for host in nodes.hosts[each.node_type][:n]
+        }
+        measured = {each.configuration: each for each in found.survey.performances}
+        parts = [(measured[each], count) for each, count in choice.parts]
+        sampled_s = found.survey.performances[0].task_s
+        scale = {host: sampled_s / measured[each].task_s for host, each in placed.items()}
+
+        def again(attempts: list[journal.Record], tasks: int) -> Forecast:
+            seen = [each["slot_s"] * scale[each["host"]] for each in attempts if "host" in each]
+            longer = replace(found.survey, sampled_s=found.survey.sampled_s + seen)
+            return plan.schedule(longer, bag, parts, tasks).forecast
+
+        # In random order, the tasks that have finished stay a fair sample of the rest.
+        shuffled = [left[index] for index in np.random.default_rng(0).permutation(len(left))]
+        facts = {"label": choice.label, "tasks": len(left), "predicted": asdict(forecast)}
+        path = self.folder.begin(journal.RUN, **facts)
+        with progress.shown(path, len(left), bag.deadline, again):
+            nodes.work(path, placed, shuffled, bag.timeout, bag.retries)
+
+
+def _cause(attempt: journal.Record) -> str | None:
+    if attempt["status"] == "timeout":
+        return "timed out"
+    return attempt.get("cause") or crash([attempt["code"]], "")  # the first release stored none
+
+
+def slug(name: str) -> str:
+    """A bag's name, made safe for use as a file name."""
+    is_plain = name.isascii() and name.replace("_", "a").replace("-", "a").isalnum()
+    return name if is_plain else digest(name)
