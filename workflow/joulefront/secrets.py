@@ -161,11 +161,14 @@ def revealed(text: str) -> str:
     return MARKER.sub(lambda marker: kept().get(marker[0], marker[0]), text)
 
 
-def _known(words: Sequence[str], variables: Mapping[str, str]) -> Iterable[tuple[str, str]]:
+def known_in(
+    words: Sequence[str], variables: Iterable[tuple[str, str]]
+) -> Iterator[tuple[str, str]]:
+    """The secrets in a command's words, in the variables and in the config, each with its name."""
     for index, word in enumerate(words):
         found = find(word, words[max(index - 20, 0) : index])
         yield from ((word[start:end], name) for start, end, name in found if word[start] != "$")
-    for name, value in [*os.environ.items(), *variables.items()]:
+    for name, value in variables:
         if name == VARIABLE:
             continue
         if is_secret(name, value):
@@ -181,7 +184,7 @@ def blank(text: str, words: Sequence[str] = (), variables: Mapping[str, str] | N
     Known are those of the config, those of this process's environment, and those in the given
     arguments and variables.
     """
-    known = dict(_known(words, variables or {}))
+    known = dict(known_in(words, [*os.environ.items(), *(variables or {}).items()]))
     present = [v for v in known if len(v) >= _LEAST_BLANKED and v in text]
     if not present:
         return text

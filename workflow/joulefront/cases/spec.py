@@ -11,7 +11,7 @@ from joulefront.config.settling import for_use
 from joulefront.config.site import Site
 from joulefront.config.study import Study
 from joulefront.errors import BadInput
-from joulefront.inputs.text import read_text
+from joulefront.inputs.text import read_bytes
 from joulefront.schedulers import restore
 from joulefront.schedulers.base import Scheduler
 
@@ -47,8 +47,8 @@ class Spec:
     def read(cls, path: Path) -> "Spec":
         """The file RESULTS/state/study.json is a study of RESULTS, wherever that lies now."""
         try:
-            spec = cls(**json.loads(read_text(path)))
-        except (json.JSONDecodeError, TypeError):
+            spec = cls(**json.loads(read_bytes(path)))
+        except (ValueError, TypeError):
             raise BadInput(f"{path}: not a study that `joulefront run` has resolved") from None
         if path.absolute().parent.name == "state":
             spec._move_to(Path(os.path.normpath(path.parent / "..")))

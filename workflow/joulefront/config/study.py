@@ -8,10 +8,12 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 from joulefront.config.bags import Bag
 from joulefront.config.fields import Duration, Many, Model, Name, Positive, Text, Watts
 from joulefront.config.programs import Benchmarks, Experiment, Limits, Program, Repeats
+from joulefront.energy.model import Calibration, PowerModel, model_for
 from joulefront.energy.sampler import SensorSettings
 from joulefront.energy.totals import BOUNDARIES
 from joulefront.errors import suggestion
 from joulefront.inputs import shell_words
+from joulefront.machine.topology import Node
 
 
 def _known_boundary(name: str) -> str:
@@ -59,6 +61,11 @@ class EnergySettings(Model):
         if self.idle_w and self.full_w and self.full_w < self.idle_w:
             raise ValueError(f"full_w ({self.full_w:g}) is below idle_w ({self.idle_w:g})")
         return self
+
+    def model(self, node: Node, tdp_w: float | None, calibration: Calibration | None) -> PowerModel:
+        """A node's power model. These settings overrule the TDP that was found on it."""
+        given = {"tdp_w": self.tdp_w or tdp_w, "idle_w": self.idle_w, "full_w": self.full_w}
+        return model_for(node, **given, calibration=calibration)
 
     def sensors(self) -> SensorSettings:
         command = tuple(_meter_arguments(self.meter_command or "")) or None

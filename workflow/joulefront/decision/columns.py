@@ -25,10 +25,6 @@ def by_round(case: Row, column: str) -> dict[str, float]:
     return {round_: value for round_, value in pairs if value}
 
 
-def is_ranked(launch: Row) -> bool:
-    return bool(launch["current"] and (launch["status"], launch["phase"]) == ("ok", "measure"))
-
-
 def kind_columns(total: Total | None) -> dict[str, Any]:
     return {
         "energy_method": total and total.method,

@@ -15,7 +15,7 @@ from joulefront.energy.channel import MODELLED
 from joulefront.energy.flags import ASSUMED_LOAD
 from joulefront.energy.marks import WHOLE_LAUNCH, Region
 from joulefront.energy.meter_trace import excerpt, read_meter_trace
-from joulefront.energy.model import Calibration, PowerModel, model_for
+from joulefront.energy.model import Calibration, PowerModel
 from joulefront.energy.sensors import nvml
 from joulefront.energy.totals import Total, totals
 from joulefront.energy.trace import Trace
@@ -38,13 +38,8 @@ _ABOVE_IDLE = 1.05
 
 
 def model_of(session: Session, settings: EnergySettings) -> PowerModel:
-    return model_for(
-        Node(**session.node),
-        tdp_w=settings.tdp_w or session.tdp_w,
-        idle_w=settings.idle_w,
-        full_w=settings.full_w,
-        calibration=Calibration.from_json(session.calibration) if session.calibration else None,
-    )
+    calibration = Calibration.from_json(session.calibration) if session.calibration else None
+    return settings.model(Node(**session.node), session.tdp_w, calibration)
 
 
 def modelled(model: PowerModel, regions: list[RegionRow]) -> list[Energy]:

@@ -67,7 +67,7 @@ class Finished:
     timed_out: bool  # or was stopped on request
 
 
-class _Output:
+class Output:
     """The start and the end of a stream of any length."""
 
     def __init__(self) -> None:
@@ -98,6 +98,7 @@ def run(
     attached_to: int | None = None,
     folder: Path | None = None,
     wants_stop: Callable[[bytes], bool] | None = None,
+    output: Output | None = None,
 ) -> Finished:
     """Run to the end. Output is kept, unless the command is `attached_to` a descriptor of ours.
 
@@ -115,7 +116,7 @@ def run(
         # In its own session the supervisor outlives a kill of our group, and cleans up.
         start_new_session=not attached,
     )
-    output = _Output()
+    output = output or Output()
     with process:
         try:
             timed_out = not _await(process, output, timeout_s, wants_stop)
@@ -138,7 +139,7 @@ def run(
 
 def _await(
     process: subprocess.Popen[bytes],
-    output: _Output,
+    output: Output,
     timeout_s: float | None,
     wants_stop: Callable[[bytes], bool] | None = None,
 ) -> bool:

@@ -32,7 +32,7 @@ _SET_FOR_EACH_JOB = re.compile(
     r"(CUDA|ROCR|HIP)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK"
 )
 # The loader, the launcher and the MPI library read these, often under names that they put together.
-_OF_RUNTIMES = re.compile(
+OF_RUNTIMES = re.compile(
     r"(LD|GLIBC|MALLOC|G?OMP|KMP|OMPI|PRTE|PMIX|OPAL|I_MPI|MPIR?|MPICH|MV2|HYDRA|UC[XC]|FI|PSM\d?"
     r"|HWLOC|N[CV]CL|CUDA|SLURM|JOULEFRONT)_"
 )
@@ -98,7 +98,7 @@ class VariableChanges:
 
     def _could_be_read(self, name: str, inputs: Inputs, words: Sequence[str]) -> bool:
         """A program can ask only for a variable whose name, or its start, it holds."""
-        if _OF_RUNTIMES.match(name) or not inputs.is_traced or any(name in word for word in words):
+        if OF_RUNTIMES.match(name) or not inputs.is_traced or any(name in word for word in words):
             return True
         return any(
             self._mentions(state.path, name)

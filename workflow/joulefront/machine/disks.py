@@ -3,6 +3,8 @@
 import errno
 import os
 import tempfile
+from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 
 from joulefront.errors import JoulefrontError
@@ -10,6 +12,7 @@ from joulefront.files import cache_folder
 
 _FULL = (errno.ENOSPC, errno.EDQUOT)
 _TRIAL_BYTES = 2**20  # a program may have removed what it had written
+_noise = cache(os.urandom)  # random, because some file systems compress
 _written_to: list[Path] = []
 
 
@@ -18,12 +21,12 @@ def writes_to(folder: Path) -> None:
     _written_to.append(folder.absolute())
 
 
-def _is_full(folder: Path) -> bool:
+def _is_full(folder: Path, trial_bytes: int = _TRIAL_BYTES) -> bool:
     """Try a write, since a quota does not show in a disk's free space."""
     try:
         existing = next(filter(Path.is_dir, [folder, *folder.absolute().parents]))
         with tempfile.TemporaryFile(dir=existing) as file:
-            file.write(os.urandom(_TRIAL_BYTES))
+            file.write(_noise(trial_bytes))
     except OSError as error:
         return error.errno in _FULL
     return False
@@ -44,6 +47,13 @@ def _movable() -> dict[Path, str]:
 def require_room(*folders: Path) -> None:
     for folder in filter(_is_full, folders):
         raise JoulefrontError(_remedy(folder))
+
+
+def require_some_room(folders: Iterable[Path]) -> None:
+    """A check that is cheap enough for every task of a bag: one small write for each disk."""
+    for folder in {each.stat().st_dev: each for each in folders if each.is_dir()}.values():
+        if _is_full(folder, 2**16):
+            raise JoulefrontError(_remedy(folder))
 
 
 def lack_of_room(*folders: Path) -> str:

@@ -46,7 +46,9 @@ class Results(StoredTables):
     def failed(self) -> list[Row]:
         """The cases with a failed launch. Those that never succeeded come first."""
         cases = self.rows("cases")
-        found = (c for c in cases if c["failures"] or c["status"] not in ("ok", "pending"))
+        found = (
+            c for c in cases if c["failures"] or c["status"] not in ("ok", "pending", "untried")
+        )
         return sorted(found, key=lambda case: case["status"] == "ok")
 
     @cached_property

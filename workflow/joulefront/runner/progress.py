@@ -40,10 +40,12 @@ class Display:
 
     def show(self, done: int, left: int, left_s: float | None, next_up: str) -> None:
         when = "time left unknown" if left_s is None else f"about {format_duration(left_s)} left"
-        text = f"{done}/{done + left} launches, {when}"
+        self.draw(done, done + left, f"{done}/{done + left} launches, {when}", next_up)
+
+    def draw(self, done: int, total: int, text: str, next_up: str = "") -> None:
         if self._console.is_terminal:
             text = f"{text}  {next_up}"[: max(self._console.width - 26, 20)]
-            self._bar.update(self._task, completed=done, total=done + left, description=text)
+            self._bar.update(self._task, completed=done, total=total, description=text)
             self._bar.refresh()
         elif time.monotonic() - self._printed >= _PLAIN_EVERY_S:
             self._printed = time.monotonic()

@@ -15,6 +15,7 @@ SCHEDULERS = {
     "local": "joulefront.schedulers.local:Local",
     "slurm": "joulefront.schedulers.slurm.scheduler:Slurm",
 }
+FOR_ARRAYS = "slurm"  # the scheduler that `bag plan --array` writes its script for
 JOB_OUTPUTS = ("slurm-*.out",)  # files that a user's own job writes into the study's folder
 
 

@@ -133,6 +133,10 @@ class Scheduler(ABC):
     def script(self, command: Command, preparations: Sequence[str], launch_s: float | None) -> str:
         """What a user pastes to run the command, which took `launch_s`, after those lines."""
 
+    def array_script(self, elements: int, gpus: int, minutes: int, lines: Sequence[str]) -> str:
+        """A job array of whole nodes. Each runs `lines`, with JOULEFRONT_ELEMENT from 1 up."""
+        raise NotImplementedError(f"{self.name} has no job arrays")
+
     # The job that we are in
 
     @classmethod

@@ -8,17 +8,18 @@ holds each launch's output and sensor readings, as gzip members that its record 
 import gzip
 import json
 import os
-import re
 import tempfile
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from joulefront.errors import JoulefrontError
 from joulefront.machine.disks import lack_of_room
+from joulefront.store.lines import whole_records
 from joulefront.store.records import Launch, LaunchOutline, Record, decode, encode
 from joulefront.store.version import FORMAT_VERSION, require_readable
 
@@ -39,22 +40,18 @@ class Journal:
         """Every whole record, with the name of its file. Launches may come in `outline`."""
         self.damage, self.damaged_files = [], set()
         for path in self.files():
-            name = path.stem
+            name, on_damage = path.stem, partial(self._note_damage, path)
             with path.open("rb", buffering=2**20) as file:
-                for number, line in enumerate(file, start=1):
-                    try:
-                        record = decode(line, outline)
-                    except ValueError:
-                        problem = "is damaged" if line.endswith(b"\n") else "was cut short"
-                        self.damage.append(f"{path}:{number}: a record {problem}, and is not used")
-                        self.damaged_files.add(name)
-                        if (saved := _last_of_joined(line, outline)) is None:
-                            continue
-                        record = saved
+                for record in whole_records(file, lambda line: decode(line, outline), on_damage):
                     if isinstance(record, int):
                         require_readable(record, path)
                     else:
                         yield name, record
+
+    def _note_damage(self, path: Path, number: int, line: bytes) -> None:
+        problem = "is damaged" if line.endswith(b"\n") else "was cut short"
+        self.damage.append(f"{path}:{number}: a record {problem}, and is not used")
+        self.damaged_files.add(path.stem)
 
     def raw(self, name: str, place: tuple[int, int] | None) -> dict[str, Any] | None:
         """A launch's `output`, `traces` and `regions`, unless that file was lost."""
@@ -67,14 +64,6 @@ class Journal:
                 return dict(json.loads(gzip.decompress(file.read(length))))
         except (OSError, EOFError, ValueError, zlib.error):
             return None
-
-
-def _last_of_joined(line: bytes, outline: bool) -> Record | LaunchOutline | int | None:
-    """A record that has lost its end shares its line with the next."""
-    for start in re.finditer(b'{"kind":"', line):
-        with suppress(ValueError):
-            return decode(line[start.start() :], outline)
-    return None
 
 
 class Writer:

@@ -70,7 +70,11 @@ LAUNCHES = pa.schema(
         ),
         column("round", WHOLE, "The shuffled round within the job."),
         column("started", TIME, "When it started."),
-        column("status", TEXT, "`ok`, `failed`, `timeout`, or `invalid` for a failed check."),
+        column(
+            "status",
+            TEXT,
+            "`ok`, `failed`, `timeout`, `invalid` for a failed check, or `stopped` on purpose.",
+        ),
         column("reason", TEXT, "Why it is not `ok`."),
         column("nodes", WHOLE, "The distinct hosts that its ranks reported from."),
         column("ranks", WHOLE, "The ranks that reported; a killed one cannot."),
@@ -160,7 +164,7 @@ CASES = pa.schema(
         column(
             "status",
             TEXT,
-            "`ok`, `pending`, `failed`, `timeout`, `invalid`, or `unverified` by `agree`.",
+            "`ok`, `pending`, `untried`, `failed`, `timeout`, `invalid`, or `unverified` by `agree`.",
         ),
         column("reason", TEXT, "Why it is not `ok`, or else why its last failed launch failed."),
         column("failures", WHOLE, "The launches that failed, ended early or gave another answer."),

@@ -64,6 +64,12 @@ class Slurm(Scheduler):
         options = self._options(JobRequest([layout], minutes))
         return sbatch.script(options, [*preparations, *knobs, str(command)])
 
+    def array_script(self, elements: int, gpus: int, minutes: int, lines: Sequence[str]) -> str:
+        """It names no account and no partition, which the user gives to sbatch."""
+        gres, others = f"gpu:{gpus}" if gpus else None, ["--exclusive", f"--array=1-{elements}"]
+        options = sbatch.Options(1, "", None, None, None, gres, None, others, minutes)
+        return sbatch.script(options, ["JOULEFRONT_ELEMENT=$SLURM_ARRAY_TASK_ID", *lines])
+
     @classmethod
     def is_in_job(cls) -> bool:
         return "SLURM_JOB_ID" in os.environ and bool(shutil.which("squeue"))
