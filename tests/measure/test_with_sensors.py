@@ -141,7 +141,7 @@ def test_knobs_hold_during_a_launch_and_one_without_effect_is_dropped(study, sys
     ]
 
 
-def _guardian_of(pid):
+def _watchdog_of(pid):
     for path in Path("/proc").glob("[0-9]*/stat"):
         with suppress(OSError):
             if f" (sh) S {pid} " in path.read_text():
@@ -150,7 +150,7 @@ def _guardian_of(pid):
 
 @pytest.mark.parametrize(
     ("how", "by"),
-    [(signal.SIGINT, "the runner"), (signal.SIGKILL, "its guardian"), (signal.SIGKILL, "the next")],
+    [(signal.SIGINT, "the runner"), (signal.SIGKILL, "its watchdog"), (signal.SIGKILL, "the next")],
 )
 def test_knobs_are_restored_after_a_stop(study, sysfs, how, by):
     kernel.node(sysfs)
@@ -163,9 +163,9 @@ def test_knobs_are_restored_after_a_stop(study, sysfs, how, by):
         await_that(began.exists, runner)
         assert kernel.snapshot(sysfs) != before
         if by == "the next":
-            os.kill(_guardian_of(runner.pid), signal.SIGKILL)
+            os.kill(_watchdog_of(runner.pid), signal.SIGKILL)
         os.killpg(runner.pid, how)
-    if by == "its guardian":
+    if by == "its watchdog":
         await_that(lambda: "Restored cpu_mhz" in (study.folder / "output.txt").read_text())
     if by == "the next":
         assert kernel.snapshot(sysfs) != before

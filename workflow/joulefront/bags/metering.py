@@ -10,12 +10,16 @@ from joulefront.energy.marks import WHOLE_LAUNCH, Region
 from joulefront.energy.model import Calibration
 from joulefront.energy.totals import Total, best, totals
 from joulefront.energy.trace import Trace
-from joulefront.launch.node_monitor import Description
+from joulefront.launch.node_monitor import NodeDescription
 
 
 class EnergyReader:
     def __init__(
-        self, nodes: list[Description], idle: list[Energy], settings: EnergySettings, uses_gpu: bool
+        self,
+        nodes: list[NodeDescription],
+        idle: list[Energy],
+        settings: EnergySettings,
+        uses_gpu: bool,
     ) -> None:
         """The best total that covers all the nodes at `idle` sets the kind of energy."""
         fits = {n.host: Calibration.from_json(n.calibration) for n in nodes if n.calibration}

@@ -24,7 +24,7 @@ from joulefront.launch import process
 from joulefront.launch.command import Command
 from joulefront.launch.crash import crash
 from joulefront.launch.node_group import Job, this_computer
-from joulefront.launch.node_monitor import Description, Order, Report
+from joulefront.launch.node_monitor import NodeDescription, NodeOrder, NodeReport
 from joulefront.machine.disks import require_room
 from joulefront.machine.layout import Layout
 from joulefront.machine.locks import machine
@@ -125,7 +125,7 @@ class BagNodes:
         used = {each.node_type: each for each in placed.values()}
         for name, each in used.items():
             # A monitor looks for the records of ranks in the order's folder, and finds none.
-            order = Order(batch.journal.parent, Command([], {}, knobs=dict(each.knobs)))
+            order = NodeOrder(batch.journal.parent, Command([], {}, knobs=dict(each.knobs)))
             self._groups[name].begin(order)
         if self._all.job:
             self._on_ranks(batch)
@@ -177,7 +177,7 @@ class BagNodes:
             )
 
 
-def _node_type(node: Description, job: Job | None) -> NodeType:
+def _node_type(node: NodeDescription, job: Job | None) -> NodeType:
     cores, gpus = node.node.cores, len(node.gpu_models)
     name = ", ".join([f"{cores}-core {node.node.cpu_model}", *sorted(set(node.gpu_models))])
     if job:
@@ -191,7 +191,7 @@ def _node_type(node: Description, job: Job | None) -> NodeType:
     return NodeType(name, cores, gpus)
 
 
-def _require_knobs(reports: Sequence[Report]) -> None:
+def _require_knobs(reports: Sequence[NodeReport]) -> None:
     for report in reports:
         if report.not_restored:
             raise JoulefrontError(report.not_restored)

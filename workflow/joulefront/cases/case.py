@@ -72,7 +72,7 @@ class Case:
 
     @cached_property
     def untuned_id(self) -> str:
-        """The id of the same case with the MPI's own settings."""
+        """The id of the same case with the MPI's default settings."""
         return replace(self, tuning=None).case_id if self.tuning else self.case_id
 
     @property
@@ -81,7 +81,7 @@ class Case:
 
     @property
     def policy(self) -> str | None:
-        """That of the low-power library, where it is loaded."""
+        """The policy of the low-power library, or None if it is not loaded."""
         return None if self.wait == "stock" else self.wait
 
     @property

@@ -73,12 +73,12 @@ class Plan:
         return subject.fingerprint
 
     def changes(self, case: Case, since: str) -> list[str]:
-        """What the case's build read, or its launches of that fingerprint, and has changed."""
+        """What has changed among the inputs of the case's build, or of the launches `since`."""
         of_build = self.revisions.changes(self._build_subject(case)) if case.build else []
         return of_build or self.revisions.changes(self._subjects[case.case_id], since)
 
     def note_session(self, session: Session) -> None:
-        """A job knows its nodes, where a plan could only expect them to be like the last job's."""
+        """Take the nodes that the job really has, in place of those that the last job had."""
         cores = [Core(*core) for core in session.cores]
         if not self.spec.scheduler.is_local and self.history.cores.get(session.place) != cores:
             self.history.cores[session.place] = cores
@@ -121,7 +121,7 @@ class Plan:
         return max(asked, self.history.generation[case.case_id])
 
     def _without_dead_knobs(self, case: Case) -> Case:
-        """Cases that differ only in a knob that does nothing are one case."""
+        """The case without the knobs that have no effect, so that such cases become one."""
         live = {}
         for name, value in case.knobs.items():
             if reason := self.target.refusal(name) or self._why_knob_has_no_effect(
@@ -193,7 +193,7 @@ class Plan:
         return digest(self._repeats(program).model_dump(exclude={"warmup", "profile"}))
 
     def may_drop(self, case: Case) -> bool:
-        """Under a power limit, a slower and hungrier case may be the only one that fits."""
+        """Whether racing may drop the case. Under a power limit, a loser may be all that fits."""
         settings = case.settings
         wanted = settings.drop_losers
         if wanted is None:

@@ -34,7 +34,7 @@ def _revised(fingerprint: str, number: int) -> str:
 
 
 class Revisions:
-    """They are settled once, where the study is resolved, and `system` hands them to every job."""
+    """Revisions are chosen where the study is resolved, and reach each job through `system`."""
 
     def __init__(self, history: History, system: dict[str, str]) -> None:
         self._history, self._system = history, system
@@ -51,7 +51,7 @@ class Revisions:
         return self._numbers.get(fingerprint, 0)
 
     def fingerprint(self, subject: Subject) -> str:
-        """That of the subject's present revision."""
+        """The fingerprint of the subject's present revision."""
         key = subject.fingerprint
         if not self._is_settled and key in self._history.depended and key not in self._examined:
             self._examined.add(key)
@@ -61,7 +61,7 @@ class Revisions:
         return _revised(key, self.number(key))
 
     def records(self, fingerprint: str) -> list[Depended]:
-        """Those of the subject's present revision."""
+        """The records of the subject's present revision."""
         known = self._history.depended.get(fingerprint, ())
         return [each for each in known if each.revision == self.number(fingerprint)]
 

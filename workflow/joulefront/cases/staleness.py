@@ -23,7 +23,7 @@ def _changes(plan: Plan, case: Case) -> list[str]:
 
 
 def own_outputs(plan: Plan, program: str) -> dict[str, str]:
-    """Files that the program's launches created, and that a run of the user's has since too.
+    """Files that the program's launches create, and that now exist in the study's folder too.
 
     Launches do not see them, so that none resumes from the user's checkpoint. Each comes with the
     command that created it.

@@ -12,7 +12,7 @@ from joulefront.text_table import table_lines
 from joulefront.units import counted
 
 if TYPE_CHECKING:
-    from joulefront.runner.doctor import Check, Diagnosis, Outlook
+    from joulefront.runner.doctor import DoctorCheck, DoctorReport, Outlook
 
 _WIDTH = 98  # after an indent of 2
 _REASON_WIDTH = 76
@@ -23,7 +23,7 @@ def _wrapped(*texts: str, width: int = _WIDTH) -> list[str]:
     return [line for text in texts for line in wrapper.wrap(text)]
 
 
-def _table(checks: list["Check"]) -> list[str]:
+def _table(checks: list["DoctorCheck"]) -> list[str]:
     rows = []
     for check in checks:
         reason = check.reason
@@ -40,7 +40,7 @@ def _measured(outlook: "Outlook") -> str:
     return f"{outlook.boundary}, measured by {outlook.source} ({outlook.method})."
 
 
-def _energy(found: "Diagnosis") -> list[str]:
+def _energy(found: "DoctorReport") -> list[str]:
     energy = found.energy
     if energy.assumptions:
         lines = [
@@ -55,7 +55,7 @@ def _energy(found: "Diagnosis") -> list[str]:
     return _wrapped(*lines, *found.doubts)
 
 
-def _fixes(found: "Diagnosis") -> list[str]:
+def _fixes(found: "DoctorReport") -> list[str]:
     """These lines are never wrapped, so that each can be pasted."""
     names: dict[str, list[str]] = {}
     for check in [*found.sensors, *found.knobs]:
@@ -64,7 +64,7 @@ def _fixes(found: "Diagnosis") -> list[str]:
     return [line for fix, each in names.items() for line in (f"# {', '.join(each)}", fix)]
 
 
-def _text(found: "Diagnosis") -> str:
+def _text(found: "DoctorReport") -> str:
     node = found.node
     parts = [
         node.cpu_model,

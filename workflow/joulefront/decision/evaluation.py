@@ -73,8 +73,8 @@ def metered(settings: EnergySettings, host: str, regions: list[Region]) -> list[
 
 
 @dataclass
-class Job:
-    """A session, with what follows from it."""
+class EvaluatedSession:
+    """One measuring job, with its energy model and its nodes' idle power."""
 
     session: Session
     model: PowerModel
@@ -84,7 +84,7 @@ class Job:
     ceilings: list[Ceiling] = field(default_factory=list)
 
     def idle_gpus(self, launch: Launch) -> list[str]:
-        """A program may fall back to the host, or put all its ranks on one card."""
+        """A warning for each GPU that stayed idle, as when a program falls back to the host."""
         resting = {
             row.channel
             for row in launch.energy
@@ -106,7 +106,7 @@ class Job:
 
 @dataclass(slots=True)
 class EvaluatedLaunch:
-    job: Job
+    job: EvaluatedSession
     entry: CaseEntry
     launch: Launch
     case: Case | None  # None unless it is a launch of today's study, under today's fingerprint
@@ -150,12 +150,12 @@ class Evaluator:
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
         self._patterns = cache(lambda program: patterns_digest(plan.study.experiments()[program]))
-        self.jobs: dict[str, Job] = {}
+        self.jobs: dict[str, EvaluatedSession] = {}
         self.notes: list[str] = []
 
     @cached_property
     def _meter_is_ready(self) -> bool:
-        """The log may not exist yet, and must never cost a timing."""
+        """Whether the meter's log can be read. If it cannot, the launches keep their times."""
         try:
             meter_log(self._plan.study.energy)
         except BadInput as error:
@@ -163,8 +163,8 @@ class Evaluator:
             return False
         return True
 
-    def job(self, session: Session) -> Job:
-        job = Job(session, model_of(session, self._plan.study.energy))
+    def job(self, session: Session) -> EvaluatedSession:
+        job = EvaluatedSession(session, model_of(session, self._plan.study.energy))
         return self.jobs.setdefault(session.session_id, job)
 
     def launches(self) -> Iterator[EvaluatedLaunch]:
@@ -203,12 +203,12 @@ class Evaluator:
         yield from held.values()
 
     def _lost_entry(self, launch: Launch) -> CaseEntry | None:
-        """The config can still describe a case of today's study."""
+        """Describe a launch's case from the config, if the journal has lost its description."""
         if self._plan.fingerprint.get(launch.case_id) != launch.fingerprint:
             return None
         return self._plan.entry(self._plan.cases[launch.case_id])
 
-    def evaluated(self, job: Job, entry: CaseEntry, launch: Launch) -> EvaluatedLaunch:
+    def evaluated(self, job: EvaluatedSession, entry: CaseEntry, launch: Launch) -> EvaluatedLaunch:
         is_current = self._plan.fingerprint.get(launch.case_id) == launch.fingerprint
         case = self._plan.cases[launch.case_id] if is_current else None
         job.is_current |= is_current
@@ -222,7 +222,7 @@ class Evaluator:
         energy = launch.energy + self._metered(job, launch) + modelled(job.model, launch.regions)
         return EvaluatedLaunch(job, entry, launch, case, reading, energy)
 
-    def _metered(self, job: Job, launch: Launch) -> list[Energy]:
+    def _metered(self, job: EvaluatedSession, launch: Launch) -> list[Energy]:
         """An external meter's log covers one node."""
         path = self._plan.study.energy.meter_trace
         if not (path and len(launch.hosts) == 1 and self._meter_is_ready):

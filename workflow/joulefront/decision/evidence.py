@@ -11,7 +11,7 @@ from itertools import compress
 from typing import NamedTuple
 
 from joulefront.cases.fingerprint import CHANGED
-from joulefront.decision.evaluation import EvaluatedLaunch, Job
+from joulefront.decision.evaluation import EvaluatedLaunch, EvaluatedSession
 from joulefront.energy.channel import MODELLED
 from joulefront.energy.marks import TIMED, WHOLE_LAUNCH
 from joulefront.energy.totals import Total
@@ -19,7 +19,7 @@ from joulefront.store.records import PROFILE, STOPPED, TRIAL
 
 Round = str  # the session, and the round within it
 # Where a launch's output lies: the session, and the offset and length in its file.
-Place = tuple[str, tuple[int, int] | None]
+OutputPlace = tuple[str, tuple[int, int] | None]
 
 
 class Basis(NamedTuple):
@@ -56,7 +56,7 @@ class Samples:
 
     @property
     def hung(self) -> int:
-        """A timeout that was shorter than a launch which finished was only set too low."""
+        """How many launches hung. A timeout below a finished launch's time was just too low."""
         if not self.timeouts_s:
             return 0
         longest_s = max(self.by_round(WHOLE_LAUNCH).values(), default=0)
@@ -99,7 +99,7 @@ class Samples:
             column.extend([math.nan] * missing)
         column.append(value)
 
-    def place(self, round_: Round) -> Place:
+    def place(self, round_: Round) -> OutputPlace:
         index = self.rounds.index(round_)
         offset, length = self._raw_offsets[index], self._raw_lengths[index]
         return round_.rpartition("/")[0], (offset, length) if length else None
@@ -137,12 +137,12 @@ class Evidence:
     )  # profiled launches, and trials of advice
     stopped: list[EvaluatedLaunch] = field(default_factory=list)  # early, on purpose
     # Of the last sound launch. Keeping the whole of it would be slow in a large study.
-    last_job: Job | None = None
+    last_job: EvaluatedSession | None = None
     last_launch_id: str = ""
     last_raw: tuple[int, int] | None = None
 
     @property
-    def job(self) -> Job:
+    def job(self) -> EvaluatedSession:
         assert self.last_job
         return self.last_job
 

@@ -54,7 +54,7 @@ class Option:
 
 
 def pareto(options: Iterable[Option]) -> list[Option]:
-    """Those that no other beats in one median without losing in the other, fastest first."""
+    """The options that no other beats in both median time and energy, the fastest first."""
     front: list[Option] = []
     last = (math.nan, math.inf)
     for option in sorted(options, key=lambda each: (each.time.value, each.energy.value)):

@@ -16,7 +16,7 @@ from joulefront.decision.agreement import disagreement
 from joulefront.decision.copies import may_share_work
 from joulefront.decision.early_exit import Kind, Transcript, early_exit, is_shorter, kinds_of
 from joulefront.decision.evaluation import EvaluatedLaunch
-from joulefront.decision.evidence import Evidence, Place, Round, Samples
+from joulefront.decision.evidence import Evidence, OutputPlace, Round, Samples
 from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.launch.placement_check import NO_MPI_INIT
 
@@ -95,7 +95,7 @@ class Soundness:
         typical = self._typical(case, own.measured.by_round(WHOLE_LAUNCH))
         return self._early_exit(case, launch.time_s, place, list(typical))
 
-    def _read_lines(self, case_id: str, place: Place) -> dict[Kind, str] | None:
+    def _read_lines(self, case_id: str, place: OutputPlace) -> dict[Kind, str] | None:
         raw = self._plan.journal.raw(*place)
         return kinds_of(raw["output"], self._plan.cases[case_id]) if raw else None
 
@@ -113,7 +113,7 @@ class Soundness:
             yield Transcript(case.label, times[rounds[middle]], lines, again if is_alike else None)
 
     def _early_exit(
-        self, case: Case, time_s: float, place: Place, complete: list[Transcript]
+        self, case: Case, time_s: float, place: OutputPlace, complete: list[Transcript]
     ) -> str | None:
         if not any(is_shorter(time_s, each.time_s) for each in complete):
             return None

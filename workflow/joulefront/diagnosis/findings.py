@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from statistics import median
 
-from joulefront.search.trials import Change
+from joulefront.search.trials import CaseChange
 
 OK, WARNING, FAULT, NOT_ASSESSED = "ok", "warning", "fault", "not assessed"
 UNEXAMINED = "binding and waits"  # the check that only a case without a usable profile has
@@ -30,7 +30,7 @@ class Advice:
     title: str
     action: str
     gain: Gain | None
-    change: Change | None = None
+    change: CaseChange | None = None
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from joulefront.diagnosis.findings import NOT_ASSESSED, OK, WARNING, Advice, Che
 from joulefront.diagnosis.profiled_case import ProfiledCase
 from joulefront.diagnosis.profiled_run import ProfiledRun
 from joulefront.search.profiling import works_outside_mpi
-from joulefront.search.trials import Change
+from joulefront.search.trials import CaseChange
 from joulefront.units import format_duration, three_digits
 
 _SMALL_BYTES = 4096  # below this, a message's cost is its latency
@@ -111,7 +111,7 @@ def _spinning(subject: ProfiledCase) -> Iterator[Check]:
     if subject.case.wait not in ("lowpower", "dvfs") and min(shares) > findings.LEAST_LOSS:
         title = "Waiting ranks keep their cores busy"
         action = "Let them sleep, with `knobs: {wait: [lowpower]}` or `joulefront lowpower`."
-        gain, change = Gain(shares, findings.CPU_TIME), Change(wait="lowpower")
+        gain, change = Gain(shares, findings.CPU_TIME), CaseChange(wait="lowpower")
         text = f"Long waits in MPI use {median(shares):.0%} of the CPU time."
         yield fault("waiting", text, Advice("spinning", title, action, gain, change))
 

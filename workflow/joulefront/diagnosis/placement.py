@@ -10,7 +10,7 @@ from joulefront.diagnosis.findings import NOT_ASSESSED, OK, WARNING, Advice, Che
 from joulefront.diagnosis.profiled_case import ProfiledCase
 from joulefront.diagnosis.profiled_run import ProfiledRun, RankTimes, wanted_s
 from joulefront.machine.topology import format_cpu_list, parse_cpu_list
-from joulefront.search.trials import Change
+from joulefront.search.trials import CaseChange
 from joulefront.store.profile import NodeProfile, Thread
 from joulefront.units import counted
 
@@ -104,7 +104,7 @@ def oversubscription(case: Case, cpus: int, gain: Gain | None = None) -> Advice:
         fitting = {"threads": max(cpus // layout.ranks_per_node, 1)}
         fitting |= {"ranks": cpus * layout.nodes} if layout.ranks_per_node > cpus else {}
         keys = " and ".join(f"`{name}: {count}`" for name, count in fitting.items())
-        change, action = Change(layout=fitting), f"Use {keys}, or more nodes."
+        change, action = CaseChange(layout=fitting), f"Use {keys}, or more nodes."
     title = "Oversubscription: more threads than CPUs"
     return Advice("oversubscription", title, action, gain, change)
 
@@ -140,7 +140,7 @@ def _binding(subject: ProfiledCase) -> Check:
             "as many as a rank starts."
         )
         title = f"Threads are bound to {'one core' if count == 1 else 'too few cores'}"
-        change = Change(env=_UNPINNED) if subject.case.layout.threads > 1 else None
+        change = CaseChange(env=_UNPINNED) if subject.case.layout.threads > 1 else None
         return fault("binding", evidence, Advice("shared_cpus", title, action, gain, change))
     for whole in _whole_nodes(run):
         allowed = _allowed(whole.threads)

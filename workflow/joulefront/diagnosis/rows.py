@@ -7,7 +7,7 @@ from statistics import median
 from joulefront.cases.plan import Plan
 from joulefront.decision.columns import interval
 from joulefront.decision.confirmation import UNCONFIRMED
-from joulefront.decision.evaluation import EvaluatedLaunch, Job
+from joulefront.decision.evaluation import EvaluatedLaunch, EvaluatedSession
 from joulefront.decision.evidence import Evidence
 from joulefront.decision.ranking import RankingGroup
 from joulefront.decision.soundness import Soundness
@@ -71,7 +71,7 @@ def _check(level: str, check: Check) -> Row:
     return {"level": level, "name": check.name, "status": check.status, "text": check.text}
 
 
-def _machine_checks(jobs: Iterable[Job]) -> Iterator[Row]:
+def _machine_checks(jobs: Iterable[EvaluatedSession]) -> Iterator[Row]:
     sessions = (job.session for job in jobs if job.is_current)
     found = (check for each in sessions for check in machine.checks(each.provenance, each.node))
     return (_check(SYSTEM, check) for check in dict.fromkeys(found))
@@ -103,7 +103,10 @@ def _threads(subject: ProfiledCase) -> Iterator[Row]:
 
 
 def diagnosis_tables(
-    plan: Plan, rankings: list[RankingGroup], evidence: Mapping[str, Evidence], jobs: Iterable[Job]
+    plan: Plan,
+    rankings: list[RankingGroup],
+    evidence: Mapping[str, Evidence],
+    jobs: Iterable[EvaluatedSession],
 ) -> dict[str, list[Row]]:
     found = diagnoses(plan, rankings)
     profiled = [(each, subject) for each in found for subject in each.subjects if subject.runs]

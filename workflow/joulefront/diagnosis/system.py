@@ -16,7 +16,7 @@ from joulefront.diagnosis.findings import (
 from joulefront.diagnosis.profiled_case import ProfiledCase
 from joulefront.diagnosis.profiled_run import ProfiledRun
 from joulefront.energy.marks import WHOLE_LAUNCH
-from joulefront.search.trials import Change
+from joulefront.search.trials import CaseChange
 from joulefront.stats.intervals import MIN_SAMPLES
 from joulefront.units import three_digits
 
@@ -121,7 +121,7 @@ def _page_faults(subject: ProfiledCase) -> Check:
     if machine.huge_page_mode(run.profile.nodes[0].settings) == "madvise":
         tunables.append("glibc.malloc.hugetlb=1")
     action = "Reuse large arrays, or let malloc keep its memory and ask for huge pages."
-    change = Change(env={"GLIBC_TUNABLES": ":".join(tunables)})
+    change = CaseChange(env={"GLIBC_TUNABLES": ":".join(tunables)})
     advice = Advice("page_faults", "Page faults take much of its time", action, gain, change)
     return fault("page faults", text, advice)
 

@@ -10,9 +10,9 @@ from joulefront.energy.knobs.control import recover
 
 @contextmanager
 def guarded() -> Iterator[None]:
-    """Until our end of its input closes without a word, it is only a sleeping shell."""
+    """Keep a sleeping shell that restores the knobs if this process is killed."""
     wait = ["/bin/sh", "-c", 'read -r word || exec "$@"', "sh"]
-    guardian = subprocess.Popen(
+    watchdog = subprocess.Popen(
         [*wait, sys.executable, "-m", __name__],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
@@ -21,7 +21,7 @@ def guarded() -> Iterator[None]:
     try:
         yield
     finally:
-        guardian.communicate(b"dismissed\n")
+        watchdog.communicate(b"dismissed\n")
 
 
 if __name__ == "__main__":

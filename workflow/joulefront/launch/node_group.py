@@ -12,7 +12,7 @@ from joulefront.energy.account import Energy
 from joulefront.energy.sampler import SensorSettings
 from joulefront.energy.trace import Trace
 from joulefront.launch.command import Command
-from joulefront.launch.node_monitor import Description, NodeMonitor, Order, Report
+from joulefront.launch.node_monitor import NodeDescription, NodeMonitor, NodeOrder, NodeReport
 from joulefront.store.profile import Ceiling
 
 
@@ -39,13 +39,13 @@ class NodeGroup(ABC):
         """Call a method of every node's monitor, and return their answers."""
 
     @cached_property
-    def nodes(self) -> list[Description]:
+    def nodes(self) -> list[NodeDescription]:
         return self._call("describe")
 
     def idle(self, seconds: float) -> list[Energy]:
         return [row for rows in self._call("idle", seconds) for row in rows]
 
-    def begin(self, order: Order) -> dict[str, float]:
+    def begin(self, order: NodeOrder) -> dict[str, float]:
         """How far each host's clock is ahead of ours, beyond what the delay could explain."""
         sent = time.time()
         times = self._call("begin", order)
@@ -58,7 +58,7 @@ class NodeGroup(ABC):
     def traces_so_far(self) -> list[Trace]:
         return self._call("trace_so_far")
 
-    def end(self) -> list[Report]:
+    def end(self) -> list[NodeReport]:
         return self._call("end")
 
     def ceilings(self, threads: int) -> list[Ceiling]:

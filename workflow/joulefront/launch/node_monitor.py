@@ -26,7 +26,7 @@ from joulefront.launch.file_trace import SUFFIX, FileTrace
 from joulefront.launch.knob_watchdog import guarded
 from joulefront.launch.profiling import inside
 from joulefront.launch.profiling.node import NodeWatch, ceiling
-from joulefront.launch.workspace import Place
+from joulefront.launch.workspace import LaunchPlace
 from joulefront.lowpower.loader import preloading
 from joulefront.machine.provenance import provenance
 from joulefront.machine.topology import Core, Node, cores_of, gpu_models, this_node, usable_cpus
@@ -35,7 +35,7 @@ from joulefront.store.profile import Ceiling, NodeProfile
 
 
 @dataclass(frozen=True)
-class Description:
+class NodeDescription:
     host: str
     node: Node
     gpu_models: list[str]
@@ -50,19 +50,19 @@ class Description:
 
 
 @dataclass(frozen=True)
-class Order:
+class NodeOrder:
     """What a node must do around one launch."""
 
     folder: Path  # where ranks leave their records; it has this name on every node
     command: Command
     sample_at_s: tuple[float, ...] | None = None  # given, if empty, for a profiled launch
-    place: Place = field(default_factory=Place)
+    place: LaunchPlace = field(default_factory=LaunchPlace)
 
 
 @dataclass(frozen=True)
-class Report:
+class NodeReport:
     trace: Trace
-    ranks: list[placement_check.Rank]
+    ranks: list[placement_check.RankRecord]
     knobs: dict[str, Applied]
     waits: list[lowpower.Rank]
     not_restored: str  # what is still changed, if anything
@@ -89,10 +89,10 @@ class NodeMonitor:
         with self._job:
             self._launch.close()
 
-    def describe(self) -> Description:
+    def describe(self) -> NodeDescription:
         node = this_node()
         calibration = load_calibration(node.node_type)
-        return Description(
+        return NodeDescription(
             host=self._sampler.host,
             node=node,
             gpu_models=gpu_models(),
@@ -109,8 +109,8 @@ class NodeMonitor:
     def idle(self, seconds: float) -> list[Energy]:
         return measure_idle(self._sampler, seconds)
 
-    def begin(self, order: Order) -> float:
-        """Returns the node's time, by which its clock is set against the runner's."""
+    def begin(self, order: NodeOrder) -> float:
+        """Set the knobs and start the sensors. Returns the node's time, to compare its clock."""
         self._folder, command = order.folder, order.command
         self._launch.callback(self._clear)
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -137,7 +137,7 @@ class NodeMonitor:
     def trace_so_far(self) -> Trace:
         return self._of_own_gpus(self._sampler.so_far())
 
-    def end(self) -> Report:
+    def end(self) -> NodeReport:
         trace = self._sampler.end()
         activity = self._node_watch.stop() if self._node_watch else None
         ranks = placement_check.read_ranks(self._folder, trace.host)
@@ -154,7 +154,7 @@ class NodeMonitor:
             not_restored = f"{trace.host}: {error}"
         cpus = {cpu for rank in ranks for cpu in rank.usage.cpus}
         knobs = self._applied | self._watch.verdicts(cpus, self._gpus)
-        return Report(
+        return NodeReport(
             self._of_own_gpus(trace),
             ranks,
             knobs,
@@ -214,7 +214,7 @@ class NodeMonitor:
                 self._mpi_refusal = str(error)
         return variables | preloading(inside.library(), command.environment() | given | variables)
 
-    def _watch_node(self, order: Order) -> NodeWatch | None:
+    def _watch_node(self, order: NodeOrder) -> NodeWatch | None:
         if order.sample_at_s is None:
             return None
         host, layout = self._sampler.host, order.command.layout

@@ -17,10 +17,10 @@ from joulefront.launch.command import Command
 from joulefront.launch.crash import crash
 from joulefront.launch.file_trace import FileTrace
 from joulefront.launch.node_group import NodeGroup
-from joulefront.launch.node_monitor import Order, Report
+from joulefront.launch.node_monitor import NodeOrder, NodeReport
 from joulefront.launch.observers import Observer, Watch
 from joulefront.launch.profiling import inside
-from joulefront.launch.workspace import Place
+from joulefront.launch.workspace import LaunchPlace
 from joulefront.store.profile import Profile
 from joulefront.store.records import STOPPED, RegionRow
 from joulefront.units import format_duration
@@ -35,9 +35,9 @@ _NOT_INTERCEPTED = "no MPI call was intercepted, so the `wait` policy did nothin
 
 @dataclass
 class Observation:
-    usage: process.Usage
+    usage: process.ProcessUsage
     output: str
-    reports: list[Report]
+    reports: list[NodeReport]
     is_step: bool = False  # srun launched it
     regions: dict[str, list[Region]] = field(default_factory=dict)  # by host
     energy: list[Energy] = field(default_factory=list)
@@ -46,7 +46,7 @@ class Observation:
     warnings: list[str] = field(default_factory=list)
 
     @property
-    def ranks(self) -> list[placement_check.Rank]:
+    def ranks(self) -> list[placement_check.RankRecord]:
         return [rank for report in self.reports for rank in report.ranks]
 
     @property
@@ -55,7 +55,7 @@ class Observation:
         return sorted(found, key=lambda rank: rank.rank)
 
     @property
-    def processes(self) -> list[process.Usage]:
+    def processes(self) -> list[process.ProcessUsage]:
         """The ranks, or else the one process that was started."""
         return [rank.usage for rank in self.ranks] or [self.usage]
 
@@ -99,12 +99,12 @@ def observe(
     *,
     attached_to: int | None = None,
     sample_at_s: tuple[float, ...] | None = None,
-    place: Place | None = None,
+    place: LaunchPlace | None = None,
     observers: Sequence[Observer] = (),
 ) -> Observation:
     first, layout = node_group.nodes[0], command.layout
     folder = first.temp_folder / f"ranks-{os.urandom(8).hex()}"
-    place = place or Place()
+    place = place or LaunchPlace()
     launcher, environment = node_group.placed(command)
     environment |= place.variables
     argv = list(command.argv)
@@ -116,7 +116,7 @@ def observe(
         own_marks = scratch / "launch.marks"
         environment[marks.VARIABLE] = str(own_marks)
         process.supervisor()  # built before the sensors start
-        ahead_s = node_group.begin(Order(folder, command, sample_at_s, place))
+        ahead_s = node_group.begin(NodeOrder(folder, command, sample_at_s, place))
         watch = Watch(observers, node_group.traces_so_far)
         finished = process.run(
             argv,
@@ -129,7 +129,9 @@ def observe(
         )
         output = secrets.blank(finished.output, command.argv, command.variables)
         seen = Observation(finished.usage, output, node_group.end(), command.is_step)
-        unlaunched = placement_check.Rank(finished.usage, None, placement_check.text_of(own_marks))
+        unlaunched = placement_check.RankRecord(
+            finished.usage, None, placement_check.text_of(own_marks)
+        )
     for report in seen.reports:
         if ranks := report.ranks or ([] if layout else [unlaunched]):
             _add_host(seen, report, ranks, ahead_s[report.trace.host])
@@ -144,7 +146,7 @@ def observe(
 
 
 def _add_host(
-    seen: Observation, report: Report, ranks: list[placement_check.Rank], ahead_s: float
+    seen: Observation, report: NodeReport, ranks: list[placement_check.RankRecord], ahead_s: float
 ) -> None:
     """Readings and marks are by the host's own clock."""
     launch, host = seen.usage, report.trace.host

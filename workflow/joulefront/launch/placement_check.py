@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from joulefront.launch.process import Usage
+from joulefront.launch.process import ProcessUsage
 from joulefront.machine.layout import Layout
 from joulefront.units import counted
 
@@ -17,8 +17,8 @@ NO_MPI_INIT = (
 
 
 @dataclass(frozen=True)
-class Rank:
-    usage: Usage
+class RankRecord:
+    usage: ProcessUsage
     world_size: int | None  # None: no call of MPI_Init was seen
     marks: str
     world_rank: int | None = None
@@ -30,23 +30,23 @@ def text_of(path: Path) -> str:
 
 
 def files_of_host(folder: Path, host: str) -> list[Path]:
-    """Nodes may share the folder, and then another may have just removed it."""
+    """One host's files. Another node that shares the folder may have removed it already."""
     return sorted(folder / name for name in glob.glob(f"{glob.escape(host)}@*", root_dir=folder))  # noqa: PTH207
 
 
-def read_ranks(folder: Path, host: str) -> list[Rank]:
+def read_ranks(folder: Path, host: str) -> list[RankRecord]:
     ranks = []
     for record in files_of_host(folder, host):
-        if record.suffix == ".rank" and (usage := Usage.read(record)):
+        if record.suffix == ".rank" and (usage := ProcessUsage.read(record)):
             world, marks, threads = (
                 text_of(record.with_suffix(suffix)) for suffix in (".world", ".marks", ".threads")
             )
             size, rank = map(int, world.split()) if world.endswith("\n") else (None, None)
-            ranks.append(Rank(usage, size, marks, rank, threads))
+            ranks.append(RankRecord(usage, size, marks, rank, threads))
     return ranks
 
 
-def wrong_world(ranks: list[Rank], layout: Layout) -> str | None:
+def wrong_world(ranks: list[RankRecord], layout: Layout) -> str | None:
     sizes = {rank.world_size for rank in ranks} - {None, layout.ranks}
     if sizes == {1}:
         return (
@@ -56,7 +56,7 @@ def wrong_world(ranks: list[Rank], layout: Layout) -> str | None:
     return f"MPI_COMM_WORLD had {sizes.pop()} ranks, not {layout.ranks}" if sizes else None
 
 
-def wrong_placement(ranks: list[Rank], layout: Layout) -> str | None:
+def wrong_placement(ranks: list[RankRecord], layout: Layout) -> str | None:
     if len(ranks) != layout.ranks:
         return f"{counted(len(ranks), 'rank')} ran, not {layout.ranks}"
     on_host = Counter(rank.usage.host for rank in ranks)
@@ -68,7 +68,7 @@ def wrong_placement(ranks: list[Rank], layout: Layout) -> str | None:
     return None
 
 
-def doubts(ranks: list[Rank], layout: Layout, bound: bool) -> list[str]:
+def doubts(ranks: list[RankRecord], layout: Layout, bound: bool) -> list[str]:
     found = []
     if layout.ranks > 1 and all(rank.world_size is None for rank in ranks):
         found.append(NO_MPI_INIT)

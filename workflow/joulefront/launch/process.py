@@ -33,7 +33,7 @@ def world_probe() -> Path:
 
 
 @dataclass(frozen=True)
-class Usage:
+class ProcessUsage:
     """What the supervisor saw of a launch, or of one rank."""
 
     host: str
@@ -53,7 +53,7 @@ class Usage:
     interrupted: bool = False  # it was told to stop, so a status of 0 says nothing
 
     @classmethod
-    def read(cls, path: Path) -> "Usage | None":
+    def read(cls, path: Path) -> "ProcessUsage | None":
         try:
             return cls(**json.loads(path.read_text()))
         except (OSError, ValueError):
@@ -62,7 +62,7 @@ class Usage:
 
 @dataclass(frozen=True)
 class Finished:
-    usage: Usage
+    usage: ProcessUsage
     output: str
     timed_out: bool  # or was stopped on request
 
@@ -125,7 +125,7 @@ def run(
                 process.send_signal(signal.SIGTERM)
                 if not _await(process, output, _STOP_S):
                     process.kill()
-    if usage := Usage.read(record):
+    if usage := ProcessUsage.read(record):
         return Finished(usage, output.text(), timed_out)
     if not attached:  # it may have been killed before it could end what it had started
         with suppress(ProcessLookupError):

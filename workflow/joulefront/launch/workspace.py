@@ -25,7 +25,7 @@ _NAMES_THE_FOLDER = ("PWD", "SLURM_SUBMIT_DIR", "PBS_O_WORKDIR")
 
 
 @dataclass(frozen=True)
-class Place:
+class LaunchPlace:
     """Where a launch runs, and how its files are traced."""
 
     folder: Path | None = None
@@ -81,11 +81,11 @@ class Workspace:
 
     def enter(
         self, command: Command, mirror: Mirror | None, calls: str, hidden: Collection[str]
-    ) -> tuple[Command, Place]:
+    ) -> tuple[Command, LaunchPlace]:
         """The command as it runs in the mirror, if any. `calls` are those to trace, if any."""
         tracing = {file_trace.VARIABLE: calls} if calls else {}
         if not mirror:
-            return command, Place(tracing=tracing)
+            return command, LaunchPlace(tracing=tracing)
         mirror.hide(hidden)
         tracing |= {
             "JOULEFRONT_MIRROR": mirror.root,
@@ -101,7 +101,7 @@ class Workspace:
         own = {name: moved(text) for name, text in command.variables.items()}
         command = replace(command, argv=list(map(moved, command.argv)), variables=own)
         variables = {name: text for name, text in variables.items() if name not in own}
-        return command, Place(mirror.folder, variables, tracing)
+        return command, LaunchPlace(mirror.folder, variables, tracing)
 
     def _is_here(self, variable: str) -> bool:
         return variable in os.environ and Path(os.environ[variable]).resolve() == self.study

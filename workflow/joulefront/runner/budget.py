@@ -5,7 +5,7 @@ import math
 from joulefront.cases.case import Allocation, Case
 from joulefront.cases.plan import Plan
 from joulefront.config.reading import Mistake
-from joulefront.runner.cost import Cost, cost, job_start_s
+from joulefront.runner.cost import StudyCost, cost, job_start_s
 from joulefront.search.confirming import PendingConfirmation
 from joulefront.units import three_digits
 
@@ -47,7 +47,7 @@ def allowances(plan: Plan, enforce: bool = True) -> dict[str, float]:
     }
 
 
-def _need(plan: Plan, allocation: Allocation, its_cost: Cost) -> float:
+def _need(plan: Plan, allocation: Allocation, its_cost: StudyCost) -> float:
     def is_short(case: Case) -> bool:
         done = plan.history.counted[plan.fingerprint[case.case_id], "measure"]
         return done < plan.repeats(case).min
@@ -57,7 +57,7 @@ def _need(plan: Plan, allocation: Allocation, its_cost: Cost) -> float:
     return max(its_cost.node_hours[0], allocation.nodes / 3600)
 
 
-def _length_s(its_cost: Cost) -> float:
+def _length_s(its_cost: StudyCost) -> float:
     return its_cost.time_s[1] + _UNTIMED_S * bool(its_cost.untimed_cases)
 
 

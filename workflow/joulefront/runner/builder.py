@@ -23,7 +23,7 @@ _DIAGNOSTIC = re.compile(r"\berror\b|undefined reference|not found|No such file"
 
 @contextmanager
 def _alone(folder: Path) -> Iterator[None]:
-    """Jobs of different node counts run at once, and share their builds and sources."""
+    """Lock the builds, which jobs of different node counts share while they run at once."""
     folder.mkdir(parents=True, exist_ok=True)
     with (folder / "lock").open("a") as lock:
         with suppress(OSError):  # some cluster file systems have no locks

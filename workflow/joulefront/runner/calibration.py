@@ -3,14 +3,14 @@
 from collections import defaultdict
 from contextlib import suppress
 
-from joulefront.decision.evaluation import EvaluatedLaunch, Job
+from joulefront.decision.evaluation import EvaluatedLaunch, EvaluatedSession
 from joulefront.energy.channel import MODELLED
 from joulefront.energy.model import cpu_load, fit_calibration, save_calibration
 from joulefront.energy.totals import best
 
 
 class Calibrator:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: EvaluatedSession) -> None:
         self._job = job
         self._points: dict[tuple[str, str], list[tuple[float, float]]] = defaultdict(list)
 

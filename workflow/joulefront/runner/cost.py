@@ -12,7 +12,7 @@ from joulefront.units import counted, format_duration, three_digits
 
 
 @dataclass
-class Cost:
+class StudyCost:
     """Each figure is for the fewest launches, then for the most."""
 
     cases: int = 0
@@ -66,7 +66,7 @@ def _profiled_launches(plan: Plan, allocation: Allocation | None) -> dict[str, t
 
 def cost(
     plan: Plan, allocation: Allocation | None = None, pending: PendingConfirmation | None = None
-) -> Cost:
+) -> StudyCost:
     """The cost of the open cases and their profiles or, if given, of the `pending` launches."""
     if pending is None:
         further = _profiled_launches(plan, allocation)
@@ -76,7 +76,7 @@ def cost(
     due = further.keys() | repeated
     cases = [case for case in plan.cases_of(allocation) if case.case_id in due]
     start_s = sum(each.nodes for each in {c.allocation for c in cases}) * job_start_s(plan)
-    total = Cost(node_hours=(start_s / 3600, start_s / 3600))
+    total = StudyCost(node_hours=(start_s / 3600, start_s / 3600))
     times = plan.launch_times(cases)
     for case in cases:
         launch_s = times[case.case_id]

@@ -42,7 +42,7 @@ _GET_MPI = "load your MPI's module, or install joulefront[mpich]"
 
 
 @dataclass(frozen=True)
-class Check:
+class DoctorCheck:
     name: str
     state: str  # "ok", "denied", "absent" or "broken"
     reason: str  # if ok, what was found
@@ -63,14 +63,14 @@ class Outlook:
 
 
 @dataclass(frozen=True)
-class Diagnosis:
+class DoctorReport:
     host: str
     node: Node
     usable_cpus: int
     recovered: list[str]
-    tools: list[Check]
-    sensors: list[Check]
-    knobs: list[Check]
+    tools: list[DoctorCheck]
+    sensors: list[DoctorCheck]
+    knobs: list[DoctorCheck]
     energy: Outlook
     gpu_energy: Outlook | None  # for work on a GPU, where a sensor covers one
     doubts: list[str]  # sensors that can be read, but gave no energy
@@ -107,52 +107,55 @@ def _complaint(text: str) -> str:
     return (named[-1:] or lines or [""])[0][:200]
 
 
-def compiler_checks() -> list[Check]:
+def compiler_checks() -> list[DoctorCheck]:
     try:
         compiler = c_compiler()
     except JoulefrontError as error:
-        return [Check("C compiler", ABSENT, str(error)), Check("OpenMP", ABSENT, "no C compiler")]
+        return [
+            DoctorCheck("C compiler", ABSENT, str(error)),
+            DoctorCheck("OpenMP", ABSENT, "no C compiler"),
+        ]
     try:
         _output(build(_OPENMP_SOURCE))
     except (JoulefrontError, OSError) as error:
-        broken = Check("C compiler", BROKEN, _complaint(describe(error)))
-        return [broken, Check("OpenMP", ABSENT, "no working C compiler")]
-    found = Check("C compiler", OK, compiler_version(compiler) or compiler[0])
+        broken = DoctorCheck("C compiler", BROKEN, _complaint(describe(error)))
+        return [broken, DoctorCheck("OpenMP", ABSENT, "no working C compiler")]
+    found = DoctorCheck("C compiler", OK, compiler_version(compiler) or compiler[0])
     try:
         threads = _output(build(_OPENMP_SOURCE, tuned_flags()), OMP_DYNAMIC="false")
     except (JoulefrontError, OSError) as error:
         advice = "set CC to gcc, or install clang's libomp"
-        return [found, Check("OpenMP", ABSENT, f"{_complaint(describe(error))}; {advice}")]
+        return [found, DoctorCheck("OpenMP", ABSENT, f"{_complaint(describe(error))}; {advice}")]
     if threads != "2":
-        return [found, Check("OpenMP", BROKEN, f"a team of 2 threads had {threads}")]
-    return [found, Check("OpenMP", OK, "a team of 2 threads ran")]
+        return [found, DoctorCheck("OpenMP", BROKEN, f"a team of 2 threads had {threads}")]
+    return [found, DoctorCheck("OpenMP", OK, "a team of 2 threads ran")]
 
 
-def _mpi_match(launcher: str) -> Check:
+def _mpi_match(launcher: str) -> DoctorCheck:
     """Only a launch can tell: a foreign launcher starts separate one-rank jobs, and exits 0."""
     arguments = identify(launcher).arguments(Request(Layout(ranks=2), bind=False))
     try:
         output = _output(launcher, *arguments, sys.executable, "-c", _PRINT_WORLD)
     except (JoulefrontError, OSError) as error:
-        return Check("MPI launch", BROKEN, f"2 ranks did not start: {describe(error)}")
+        return DoctorCheck("MPI launch", BROKEN, f"2 ranks did not start: {describe(error)}")
     if output.count("<world 2>") == 2:
-        return Check("MPI launch", OK, "launcher and library match: 2 ranks ran as one job")
+        return DoctorCheck("MPI launch", OK, "launcher and library match: 2 ranks ran as one job")
     reason = "2 ranks did not run as one job; use the launcher of the library's own MPI"
-    return Check("MPI launch", BROKEN, reason)
+    return DoctorCheck("MPI launch", BROKEN, reason)
 
 
-def mpi_checks() -> list[Check]:
+def mpi_checks() -> list[DoctorCheck]:
     try:
-        library = Check("MPI library", OK, _output(sys.executable, "-c", _PRINT_LIBRARY))
+        library = DoctorCheck("MPI library", OK, _output(sys.executable, "-c", _PRINT_LIBRARY))
     except JoulefrontError as error:
-        library = Check("MPI library", ABSENT, f"{error}; {_GET_MPI}")
+        library = DoctorCheck("MPI library", ABSENT, f"{error}; {_GET_MPI}")
     launcher = own_tool("mpiexec")
     if not launcher:
-        return [Check("MPI launcher", ABSENT, f"no mpiexec on PATH; {_GET_MPI}"), library]
+        return [DoctorCheck("MPI launcher", ABSENT, f"no mpiexec on PATH; {_GET_MPI}"), library]
     found = f"{identify(launcher)} at {launcher}"
     if (system := system_launcher()) and str(identify(system)) != str(identify(launcher)):
         found += f"; the machine's own is {identify(system)} at {system}"
-    checks = [Check("MPI launcher", OK, found), library]
+    checks = [DoctorCheck("MPI launcher", OK, found), library]
     return [*checks, _mpi_match(launcher)] if library.state == OK else checks
 
 
@@ -185,12 +188,14 @@ def _outlooks(rows: Sequence[Energy], host: str, sysfs: Path) -> tuple[Outlook, 
     )
 
 
-def knob_checks(sysfs: Path) -> list[Check]:
+def knob_checks(sysfs: Path) -> list[DoctorCheck]:
     controls = Controls(sysfs)
-    return [Check(**vars(controls.status(name)), unit=kind.unit) for name, kind in KNOBS.items()]
+    return [
+        DoctorCheck(**vars(controls.status(name)), unit=kind.unit) for name, kind in KNOBS.items()
+    ]
 
 
-def diagnose(sysfs: Path) -> Diagnosis:
+def diagnose(sysfs: Path) -> DoctorReport:
     """Examine the machine. The only change is to restore knobs that a killed run left set."""
     if not sysfs.is_dir():
         raise BadInput(f"--sysfs {sysfs}: not a folder")
@@ -199,7 +204,7 @@ def diagnose(sysfs: Path) -> Diagnosis:
         sampler.begin()
         time.sleep(_SAMPLE_S if sampler.channels else 0)
         trace = sampler.end()
-    sensors = [Check(one.source, one.state, one.reason, one.fix) for one in sampler.statuses]
+    sensors = [DoctorCheck(one.source, one.state, one.reason, one.fix) for one in sampler.statuses]
     readable = {check.name for check in sensors if check.state == OK}
     rows = _as_in_a_study(trace, readable)
     energy, gpu_energy = _outlooks(rows, trace.host, sysfs)
@@ -212,7 +217,7 @@ def diagnose(sysfs: Path) -> Diagnosis:
         f" ({each[0].channel}: {each[0].reason})."
         for source, each in silent.items()
     ]
-    return Diagnosis(
+    return DoctorReport(
         host=trace.host,
         node=this_node(sysfs),
         usable_cpus=len(usable_cpus()),

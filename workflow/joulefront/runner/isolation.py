@@ -20,7 +20,7 @@ from joulefront.launch.command import Command
 from joulefront.launch.file_trace import LISTED, READ, STARTED, FileTrace
 from joulefront.launch.mirror import Mirror
 from joulefront.launch.observe import Observation
-from joulefront.launch.workspace import Place, Workspace
+from joulefront.launch.workspace import LaunchPlace, Workspace
 from joulefront.schedulers import JOB_OUTPUTS
 from joulefront.store.dependencies import Depended, FileState, Inputs
 from joulefront.store.journal import Writer
@@ -49,7 +49,7 @@ class Isolation:
         self._hidden: dict[str, dict[str, str]] = {}  # by program
 
     def launch(
-        self, case: Case, phase: str, observe: Callable[[Command, Place], Observation]
+        self, case: Case, phase: str, observe: Callable[[Command, LaunchPlace], Observation]
     ) -> Observation:
         """Launch the case. If tracing or copying its files slowed or stopped it, launch again."""
         plan, workspace, program = self._plan, self._workspace, case.program

@@ -18,7 +18,7 @@ from joulefront.launch import outputs
 from joulefront.launch.command import Command
 from joulefront.launch.node_group import NodeGroup
 from joulefront.launch.observe import Observation, observe
-from joulefront.launch.workspace import Place, Workspace
+from joulefront.launch.workspace import LaunchPlace, Workspace
 from joulefront.machine.disks import lack_of_room
 from joulefront.machine.mpi import identify
 from joulefront.machine.topology import format_cpu_list, node_type_of
@@ -109,7 +109,7 @@ class Recorder:
         for (name, value), case in users.items():
             trial = replace(case, argv=("sleep", str(_TRIAL_S)), knobs={name: value}, wait=None)
             seen = self._observe(
-                plan.target.command(trial), Place(), 300, LaunchRequest(trial, TRIAL, 0)
+                plan.target.command(trial), LaunchPlace(), 300, LaunchRequest(trial, TRIAL, 0)
             )
             self._require_restored(seen)
             if (seen.ranks or not self.node_group.job) and not (knob := seen.knobs[name]).effective:
@@ -140,7 +140,7 @@ class Recorder:
         self.job.ceilings += probed.ceilings
 
     def _observe(
-        self, command: Command, place: Place, timeout_s: float, request: LaunchRequest
+        self, command: Command, place: LaunchPlace, timeout_s: float, request: LaunchRequest
     ) -> Observation:
         seen = observe(
             command,

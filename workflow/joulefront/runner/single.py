@@ -7,7 +7,7 @@ from typing import Any
 
 from joulefront.cases.case import Allocation
 from joulefront.config.study import EnergySettings
-from joulefront.decision.evaluation import Job, metered, model_of, modelled
+from joulefront.decision.evaluation import EvaluatedSession, metered, model_of, modelled
 from joulefront.energy.account import Energy
 from joulefront.energy.channel import MODELLED
 from joulefront.energy.marks import WHOLE_LAUNCH, Region
@@ -23,7 +23,7 @@ from joulefront.store.records import Idle
 @dataclass
 class Measurement:
     seen: Observation
-    job: Job
+    job: EvaluatedSession
     energy: list[Energy]
     uses_gpu: bool
 
@@ -98,7 +98,7 @@ def measure_once(
         raise BadInput(f"{settings.sysfs}: no such folder")
     with this_computer(settings.sensors()) as node_group:
         session = describe_session("", node_group, Allocation("cpu", 1), "")
-        job = Job(session, model_of(session, settings))
+        job = EvaluatedSession(session, model_of(session, settings))
         if idle_s and (rows := node_group.idle(idle_s)):
             job.note_idle(Idle([node_group.nodes[0].host], rows))
         seen = observe(Command(argv, {}), node_group, timeout_s, attached_to=output_to)

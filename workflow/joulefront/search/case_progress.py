@@ -84,7 +84,7 @@ class CaseProgress:
         return self.warmups_left + max(1, math.ceil(min(most - count, affordable) / 2))
 
 
-class Outlook:
+class WorkLeft:
     """Running sums, so that a launch's bookkeeping does not grow with the study."""
 
     def __init__(self, cases: list[CaseProgress]) -> None:

@@ -63,7 +63,7 @@ class Race:
         return not (self._evidence[case.case_id].failures or self._objections[case.case_id])
 
     def _is_safer(self, rival: Case, case: Case) -> bool:
-        """Limits hold for whole launches, where a rival with a long start-up may be the worse."""
+        """Whether the rival is also better in whole launches, on which the limits are judged."""
         limits = self._plan.study.limits_of(case.settings)
         own, theirs = (self._evidence[each.case_id].measured for each in (case, rival))
         keys: list[str | Basis] = [WHOLE_LAUNCH] if limits.deadline else []

@@ -9,7 +9,7 @@ from joulefront.cases.plan import DROPPED
 from joulefront.decision.basis import Comparable, comparable
 from joulefront.decision.evaluation import EvaluatedLaunch
 from joulefront.decision.soundness import groups
-from joulefront.search.case_progress import CaseProgress, Outlook
+from joulefront.search.case_progress import CaseProgress, WorkLeft
 from joulefront.search.racing import Race
 from joulefront.search.strategy import LaunchRequest, SearchState, Strategy
 
@@ -42,7 +42,7 @@ def repeat(
         random.shuffle(playing)
         if round_ == 1:  # a short job may not get through it, so those left behind go first
             playing.sort(key=lambda each: len(each.evidence.measured) - (each.to_confirm or 0))
-        outlook, finished = Outlook(playing), set[str]()
+        outlook, finished = WorkLeft(playing), set[str]()
         for each in playing:
             if not (yield from _take_turn(state, each, round_, outlook)):
                 finished.add(each.case.case_id)
@@ -64,7 +64,7 @@ def _compare(state: SearchState, running: list[CaseProgress]) -> list[Comparable
 
 
 def _take_turn(
-    state: SearchState, progress: CaseProgress, round_: int, outlook: Outlook
+    state: SearchState, progress: CaseProgress, round_: int, outlook: WorkLeft
 ) -> Generator[LaunchRequest, EvaluatedLaunch, bool]:
     """Any warm-up, and then one launch. Returns whether the case stays in the rounds."""
     while True:

@@ -34,7 +34,7 @@ class OutOfTime(Exception):
         self.has_progressed = has_progressed  # if not, a next job of this length would not either
 
 
-class Backend(Protocol):
+class LaunchBackend(Protocol):
     """Real nodes, or a recorded sweep. Only the loop calls `launch`."""
 
     def launch(self, request: LaunchRequest) -> EvaluatedLaunch:
@@ -64,7 +64,7 @@ class SearchState:
 
     plan: Plan
     allocation: Allocation
-    backend: Backend
+    backend: LaunchBackend
 
     @cached_property
     def evidence(self) -> dict[str, Evidence]:

@@ -15,7 +15,7 @@ from joulefront.store.records import TRIAL
 
 
 @dataclass(frozen=True)
-class Change:
+class CaseChange:
     """A change to a case that joulefront can make itself."""
 
     env: Mapping[str, str] = field(default_factory=dict)
@@ -33,7 +33,7 @@ class Trial:
     name: str
     case: Case
     fingerprint: str  # the case's
-    change: Change
+    change: CaseChange
     launches: int  # of each side
 
     @cached_property

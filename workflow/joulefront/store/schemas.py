@@ -164,7 +164,7 @@ CASES = pa.schema(
         column(
             "status",
             TEXT,
-            "`ok`, `pending`, `untried`, `failed`, `timeout`, `invalid`, or `unverified` by `agree`.",
+            "`ok`, `pending`, `untried`, `failed`, `timeout`, `invalid` or `unverified`.",
         ),
         column("reason", TEXT, "Why it is not `ok`, or else why its last failed launch failed."),
         column("failures", WHOLE, "The launches that failed, ended early or gave another answer."),

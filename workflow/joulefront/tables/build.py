@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from joulefront.cases.plan import Plan
-from joulefront.decision.evaluation import Evaluator, Job
+from joulefront.decision.evaluation import EvaluatedSession, Evaluator
 from joulefront.decision.evidence import gather
 from joulefront.decision.ranking import RankingGroup, rankings
 from joulefront.diagnosis.rows import diagnosis_tables
@@ -80,7 +80,7 @@ def _power_rows(plan: Plan, found: list[RankingGroup]) -> Iterator[Row]:
                     yield phase | {"time_s": start - zero[host], "end_s": end - zero[host]}
 
 
-def _provenance_rows(jobs: Iterable[Job]) -> Iterator[Row]:
+def _provenance_rows(jobs: Iterable[EvaluatedSession]) -> Iterator[Row]:
     for job in jobs:
         session = job.session
         facts = {

@@ -33,6 +33,6 @@ def _matches(word: shell_words.Word, values: Mapping[str, object]) -> list[str]:
 
 
 def _is_the_users(name: str) -> bool:
-    """A results folder appears and grows while the study runs, and is no input of it."""
+    """Whether the path lies outside every results folder, so that a wildcard may match it."""
     path = Path(name)
     return not any((each / "state/run.lock").exists() for each in (path, *path.parents[:-1]))

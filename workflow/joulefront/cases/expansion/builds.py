@@ -37,7 +37,7 @@ def _mpicc(name: str, target: Target) -> str:
 
 
 def _exports(spec: Spec) -> str:
-    """Those that builds read are part of the script, as they were where the study was resolved."""
+    """The `export` lines for CC, CFLAGS and the like, as set where the study was resolved."""
     if (key := "build variables") not in spec.system:
         given = (name for name in _VARIABLES if name in os.environ)
         line = "".join(f"export {n}={shlex.quote(os.environ[n])}; " for n in given)
@@ -48,7 +48,7 @@ def _exports(spec: Spec) -> str:
 def build_of(
     text: str, case: Case, values: Mapping[str, object], target: Target, spec: Spec
 ) -> Build:
-    """Its `product` is its folder, which holds only where the command runs what lies there."""
+    """The case's build. The caller changes its `product` if the build writes outside {build}."""
     named, mpi = template.placeholders(text), case.mpi or DEFAULT_MPI
     recipe = template.fill_build(text, {**values, "build": "{build}", "mpicc": f"mpicc of {mpi}"})
     recipe = _exports(spec) + recipe
@@ -71,13 +71,13 @@ def is_outside(path: Path, folder: Path) -> bool:
 
 
 def is_given(path: Path, folder: Path) -> bool:
-    """Whether a file that a command runs is no product of the build: a tool, or its script."""
+    """Whether a file that a command runs is a tool or a script, and not a product of the build."""
     is_tool = shutil.which(path.name) == str(path) and Path.cwd() not in path.absolute().parents
     return is_outside(path, folder) and (is_tool or not shutil.which(path.absolute()))
 
 
 def refuse_clashes(cases: Iterable[Case]) -> None:
-    """All builds come before the launches, so a later one would replace an earlier one's file."""
+    """Refuse builds that write the same file, since all builds come before the first launch."""
     first: dict[str, Case] = {}
     for case in cases:
         if not case.build:

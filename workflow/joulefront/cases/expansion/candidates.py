@@ -17,7 +17,7 @@ class Candidate(NamedTuple):
 
 
 def _widths(cores: list[Core], vary: str) -> list[int]:
-    """The cores of a rank on a full node: one, a few, a domain of each kind, or all."""
+    """The thread counts to try: one, a few, the cores of each kind of domain, and all."""
     domains = domain_widths(cores)
     few = next(
         (width for width in (4, 2, 3) if width < domains[-1] and domains[-1] % width == 0), 1
@@ -54,7 +54,7 @@ def _partly_filled(cores: list[Core], vary: str, share: Fraction) -> Iterator[Ca
 
 
 def on_cpus(cores: list[Core], vary: str, most: int = MOST) -> list[Candidate]:
-    """Full nodes, and then ever emptier ones while all of a share still fit within `most`."""
+    """Layouts that fill a node, and then emptier ones, for as long as they fit within `most`."""
     found = dict.fromkeys(_full(cores, vary))
     shares = [Fraction(1, 2), Fraction(1, 4), Fraction(3, 4)]
     shares += [Fraction(1, 2**power) for power in range(3, len(cores).bit_length())]

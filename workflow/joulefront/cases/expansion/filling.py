@@ -35,7 +35,7 @@ _SHELL_WORD = re.compile(
 
 
 def forget_files() -> None:
-    """They may have changed since the last expansion."""
+    """Forget which programs were found, since they may have changed since the last expansion."""
     which.cache_clear()
     _require_preloadable.cache_clear()
 
@@ -54,7 +54,7 @@ def completed(case: Case, spec: Spec, target: Target, keys: Keys) -> Case:
 
 
 def _refuse_inner_launcher(case: Case, target: Target, keys: Keys) -> None:
-    """On a cluster even a program without `ranks` is a step, confined to its threads' cores."""
+    """Refuse an `mpirun` in the command where joulefront starts it through a launcher too."""
     if case.mpi or target.scheduler.serial_launcher:
         for path in case.inputs:
             if path.stem in launchers.COMMANDS and os.access(path, os.X_OK):

@@ -45,7 +45,7 @@ def _by_compiler(script: str) -> tuple[bool, bool]:
 
 
 def _programs(command: str) -> list[Path]:
-    """All that the command names, since the first may only start another: `numactl ./app`."""
+    """Every program that the command names. In `numactl ./app`, the first only starts another."""
     words = (os.path.expanduser(word.strip("'\"")) for word in command.split())  # noqa: PTH111
     return [Path(found) for word in words if (found := shutil.which(word))]
 

@@ -41,7 +41,7 @@ def _library(name: str, target: Target) -> Mpi:
 
 
 def _topics(case: Case) -> list[str]:
-    """The collectives benchmark has no use for the algorithms of what it does not time."""
+    """What to tune. For the collectives benchmark, that is only the collectives it times."""
     topics: list[str] = [*(case.settings.tune or [])]
     if isinstance(case.settings, Program) or case.program != "collectives":
         return topics

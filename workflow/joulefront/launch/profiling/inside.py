@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from joulefront.launch.placement_check import Rank, files_of_host, text_of
+from joulefront.launch.placement_check import RankRecord, files_of_host, text_of
 from joulefront.native.preload import build_preload
 from joulefront.store.profile import RankProfile, Thread
 
@@ -61,7 +61,7 @@ def _longest(threads: Iterable[Thread]) -> list[Thread]:
     return [*ordered[:_MOST_THREADS], *sums.values()]
 
 
-def rank_profile(rank: Rank) -> RankProfile:
+def rank_profile(rank: RankRecord) -> RankProfile:
     threads = {
         (pid, tid): Thread(
             is_main=pid == tid,
@@ -94,7 +94,7 @@ def rank_profile(rank: Rank) -> RankProfile:
     )
 
 
-def counter_refusal(ranks: list[Rank]) -> str:
+def counter_refusal(ranks: list[RankRecord]) -> str:
     code = next((-count for rank in ranks for count in rank.usage.counters if count < 0), 0)
     if code in (errno.EACCES, errno.EPERM):
         return (

@@ -75,7 +75,7 @@ def sample(pid: int, threads: int, cache_bytes: int) -> PageSample:
 
 
 def marking_s_per_byte(size_bytes: int) -> float:
-    """What it costs a streaming loop to mark small pages again. It can treble the loop's time."""
+    """The time that a streaming loop loses in marking small pages again, which can be large."""
 
     def pass_s() -> float:
         started = time.perf_counter()
