@@ -14,8 +14,8 @@ from joulefront.claims.assessment import assess
 from joulefront.claims.claim_files import read_claims
 from joulefront.claims.subjects import StudyTables
 from joulefront.config.site import Site
-from joulefront.schedulers import restore
-from joulefront.schedulers.base import Shape
+from joulefront.schedulers.base import Pool
+from joulefront.schedulers.local import Local
 from joulefront.store.parquet import write_table
 from joulefront.store.schemas import TABLES
 from report import constructed
@@ -26,18 +26,14 @@ STEADY = (0.998, 1.002, 0.999, 1.0, 1.001, 0.9985, 1.0015)
 NOISY = (0.125, 8.0, 0.3, 1.0, 3.0, 0.2, 5.0)
 
 
-class LargeMachine(Target):
+class LargeMachine(Local):
     """Stands in for a node with many cores, GPUs and clock control."""
 
-    def __init__(self):
-        super().__init__(restore(None, Site(), Path("/sys")), {})
-        self.launcher_of = lambda name: ["mpiexec"]
+    def pool(self, device):
+        return Pool("a large machine", 1, 64, 64, 4 * (device == "gpu"))
 
-    def shape(self, device):
-        return Shape(64, 64, 4 * (device == "gpu"))
-
-    def require(self, knob):
-        pass
+    def knob_status(self, knob):
+        return None
 
 
 class Constructed(constructed.Study):
@@ -49,7 +45,9 @@ class Constructed(constructed.Study):
 
     def cases_of(self, **config):
         self.config |= config
-        return expand(Spec(config), LargeMachine())[0]
+        target = Target(LargeMachine("large", Site(), Path("/sys")), {})
+        target.launcher_of = lambda name: ["mpiexec"]
+        return expand(Spec(config), target)[0]
 
     def launched(self, case, time=1.0, energy=None, shares=STEADY, metrics=None, **columns):
         """A launch for each share. A figure is a list by launch, or is multiplied by the shares."""

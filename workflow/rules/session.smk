@@ -6,7 +6,7 @@
 import tempfile
 from functools import cache
 
-from snakemake.exceptions import WorkflowError, print_exception
+from snakemake.exceptions import RuleException, WorkflowError, print_exception
 from snakemake.persistence import PersistenceBase
 from snakemake_interface_executor_plugins.executors.remote import RemoteExecutor
 
@@ -56,10 +56,11 @@ def wrap_execution():
             execute_study.has_begun = True
             try:
                 execute(executor_plugin, executor_settings, **options)
-            except WorkflowError as error:
+            except (WorkflowError, RuleException) as error:
                 if IS_MODULE:
                     raise
-                print_exception(error, workflow.linemaps)  # now, so that our lines are the last
+                # Print it now, so that our lines are the last, and without blaming this file.
+                print_exception(error.with_traceback(None), workflow.linemaps)
                 has_failed = True
             finally:
                 has_failed |= outcome.conclude(PIPELINE) and not IS_MODULE
