@@ -40,11 +40,23 @@ def wrap_execution():
     """`onstart` comes after Snakemake has chosen the jobs, and no hook runs if there are none."""
     execute = workflow.execute
 
+    def succeeds(*arguments, **options):
+        try:
+            execute(*arguments, **options)
+        except (WorkflowError, RuleException) as error:
+            if IS_MODULE:
+                raise
+            # Print it now, so that our lines are the last, and without blaming this file.
+            print_exception(error.with_traceback(None), workflow.linemaps)
+            return False
+        return True
+
     def execute_study(executor_plugin, executor_settings, **options):
         if workflow.output_settings.dryrun:
             with plain_errors(), execution.dry_run(PIPELINE):
-                return execute(executor_plugin, executor_settings, **options)
-        has_failed = False
+                if not succeeds(executor_plugin, executor_settings, **options):
+                    sys.exit(1)
+            return
         with plain_errors(), execution.real_run(PIPELINE):
             folder = Path(".snakemake").absolute() if IS_MODULE else FILES.snakemake.absolute()
             folder.mkdir(exist_ok=True)
@@ -55,16 +67,10 @@ def wrap_execution():
                 executor_settings = scheduler.executor_settings(executor_settings, tag, folder)
             execute_study.has_begun = True
             try:
-                execute(executor_plugin, executor_settings, **options)
-            except (WorkflowError, RuleException) as error:
-                if IS_MODULE:
-                    raise
-                # Print it now, so that our lines are the last, and without blaming this file.
-                print_exception(error.with_traceback(None), workflow.linemaps)
-                has_failed = True
+                has_succeeded = succeeds(executor_plugin, executor_settings, **options)
             finally:
-                has_failed |= outcome.conclude(PIPELINE) and not IS_MODULE
-        if has_failed:
+                falls_short = outcome.conclude(PIPELINE)
+        if not has_succeeded or (falls_short and not IS_MODULE):
             sys.exit(1)
 
     execute_study.has_begun = False
