@@ -81,15 +81,14 @@ def test_a_launch_whose_output_does_not_fit_is_still_recorded(study):
     """The program lowers the largest size of a file, which stands in for a full disk."""
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     fill = f"prlimit --pid {os.getpid()} --fsize=100000: ; head -c 200000 /dev/urandom"
-    study.configure(programs={"p": {"run": f"test -e full || exit 0; {fill}", "shell": True}})
-    full = study.write("full", "")
+    once = f"mkdir {study.beside('filled')} || exit 0"
+    study.configure(programs={"p": {"run": f"{once}; {fill}", "shell": True}})
     try:
         with pytest.raises(JoulefrontError, match="run again"):
             study.measure()
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     (kept,) = study.journalled()
-    full.unlink()
     first, _ = study.measure()
     assert (first["launch_id"], first["status"], study.rows("cases")[0]["n"]) == (kept, "ok", 2)
 

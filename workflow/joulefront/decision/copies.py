@@ -44,7 +44,8 @@ def may_share_work(case: Case) -> bool:
         return True
     if not (case.inputs or shutil.which(case.argv[0], path=variables.get("PATH"))):
         return True
-    queue = list(dict.fromkeys([*filter(_is_code, case.inputs), *_named(command, variables)]))
+    given = [*case.inputs, *map(Path, case.argv)]  # whole, since a path may hold spaces
+    queue = list(dict.fromkeys([*filter(_is_code, given), *_named(command, variables)]))
     try:
         for path in queue:  # it grows by what each script names
             with path.open("rb") as file:

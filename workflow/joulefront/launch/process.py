@@ -128,13 +128,19 @@ def run(
     if usage := ProcessUsage.read(record):
         return Finished(usage, output.text(), timed_out)
     if not attached:  # it may have been killed before it could end what it had started
-        with suppress(ProcessLookupError):
-            os.killpg(process.pid, signal.SIGKILL)
+        _kill_session(process.pid)
     raise JoulefrontError(
         lack_of_room(scratch.parent)
         or f"the launch's supervisor ended with status {process.returncode} and left no record. "
         f"Finished launches are kept; run again for the rest. {output.text()[-300:]}"
     )
+
+
+def _kill_session(leader: int) -> None:
+    for pid in (int(path.name) for path in Path("/proc").glob("[0-9]*")):
+        with suppress(OSError):
+            if os.getsid(pid) == leader:
+                os.kill(pid, signal.SIGKILL)
 
 
 def _await(

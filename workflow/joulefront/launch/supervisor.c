@@ -190,6 +190,8 @@ int main(int argc, char **argv) {
     if (child < 0) return perror("joulefront: fork"), 1;
     if (!child) {
         if (!may_start) _exit(126);
+        /* Then a script's `kill 0` cannot reach us, whose sender we might not be able to tell. */
+        if (!is_rank && getsid(0) == getppid()) setpgid(0, 0);
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         sigprocmask(SIG_SETMASK, &original, NULL);
         execvp(command[0], command);
