@@ -6,6 +6,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from bench import Figure
 from joulefront.cases.case import Allocation
@@ -17,9 +18,13 @@ LAUNCHES = 300
 
 
 def _study_s(launches: int) -> float:
-    with tempfile.TemporaryDirectory(dir=".") as folder, contextlib.redirect_stderr(io.StringIO()):
+    with (
+        tempfile.TemporaryDirectory(dir=Path.cwd()) as folder,
+        contextlib.chdir(folder),  # what a study's files add is the figure of launch_folder
+        contextlib.redirect_stderr(io.StringIO()),
+    ):
         repeats = {"warmup": 0, "min": launches, "max": launches}
-        config = {"programs": {"p": {"run": "true"}}, "repeats": repeats, "results": folder}
+        config = {"programs": {"p": {"run": "true"}}, "repeats": repeats}
         plan = resolve(Document(config), Document())
         start = time.perf_counter()
         job.run(plan, Allocation("cpu", 1), log=None)

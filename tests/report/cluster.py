@@ -125,7 +125,8 @@ class Cluster(Study):
             }
         choice, baseline = found.choice, found.baseline
         columns |= saving("saving", choice, baseline) | slowdown(choice, baseline)
-        columns |= {"risk": found.risk.value, "risk_high": found.risk.high} if deadline else {}
+        if deadline:
+            columns = {"risk": found.risk.value, "risk_high": found.risk.high} | columns
         self.recommend(
             cases[choice.key],
             limits=describe_limits(limits),
@@ -170,7 +171,8 @@ class Cluster(Study):
             self.measured(OCEAN, on(64, threads), time, 620, {"cpu_mhz": 2450}, run="./ocean")
         doubts = ["in 2 of 8 launches, the energy sensor had a gap, which was filled in"]
         doubts += ["its time is known to 3.4%, short of the precision of 3.0%"]
-        self.power(self.rank(OCEAN, deadline=1500, warnings=doubts))
+        risky = {"risk": 0.3, "risk_high": 0.6}  # so that the first screen has every warning
+        self.power(self.rank(OCEAN, deadline=1500, warnings=doubts, **risky))
 
     def power(self, case):
         launch, end = {"launch_id": "last", "case_id": case["case_id"]}, case["time_s"]

@@ -85,12 +85,12 @@ def check_figures(page):
 
 def check_first_screen(page, height):
     for text in (
-        "Run with 256 ranks",
+        "Run with 512 ranks",
         re.compile(r"\d% less energy \(95%: [\d.]+% to [\d.]+%\)"),
         "Energy is measured by cray",
         "The risk that a launch misses a limit",
         "1 case had failures",
-        "srun --ntasks=256",
+        "srun --ntasks=512",
     ):
         box = page.locator("header .decision").get_by_text(text).first.bounding_box()
         assert 0 <= box["y"] < box["y"] + box["height"] <= height - SPARE_LINE, text
