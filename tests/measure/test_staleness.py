@@ -188,7 +188,7 @@ def test_variables_that_a_program_could_read(study, monkeypatch):
     monkeypatch.setenv("GRID_SIZE", "1")
     _measured(study, run="./p", env={"OMP_STACKSIZE": "8M"})
     login = ("SSH_CONNECTION", "TERM", "SHLVL", "XDG_SESSION_ID", "SLURM_JOB_NAME", "OURSITE_LOGIN")
-    for name in (*login, "OMP_STACKSIZE"):
+    for name in (*login, "LANG", "OMP_STACKSIZE"):
         monkeypatch.setenv(name, "7")
     monkeypatch.setenv("PATH", f"/nowhere:{os.environ['PATH']}")
     assert study.measure() == []

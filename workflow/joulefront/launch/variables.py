@@ -26,8 +26,8 @@ _VOLATILE = re.compile(
     |(GOTO|OPENBLAS|MKL|NUMEXPR)_NUM_THREADS|VECLIB_MAXIMUM_THREADS""",
     re.VERBOSE,
 )
-# Terminals and tools set these too, so they count only where the user's own files name them.
-_COMMON_WORDS = ("ARGS", "COLUMNS", "ENVIRONMENT", "LINES", "TEMP", "WINDOW")
+# Terminals, ssh and tools set these too, so they count only where the user's own files name them.
+_COMMON_WORDS = re.compile(r"ARGS|COLUMNS|ENVIRONMENT|LINES|TEMP|WINDOW|LANG(UAGE)?|LC_(?!ALL).*")
 _SET_FOR_EACH_JOB = re.compile(
     r"(CUDA|ROCR|HIP)_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK"
 )
@@ -104,7 +104,7 @@ class VariableChanges:
             self._mentions(state.path, name)
             for state in inputs.files
             if state.size > 0
-            and not (name in _COMMON_WORDS and state.path.startswith("/"))
+            and not (_COMMON_WORDS.fullmatch(name) and state.path.startswith("/"))
             and (state.use in (READ, STARTED) or state.path.endswith(".py"))
             and (
                 state.size < _LARGEST_SEARCHED_BYTES or state.use == STARTED or ".so" in state.path
