@@ -104,7 +104,7 @@ def script_of(words: Sequence[str]) -> str | None:
 def to_paste(script: str) -> str:
     """A short command line that does the same work as `argv(script)`."""
     if any(_background_jobs(script)) and not re.search(r"\bwait\s*\Z", script):
-        script = script.rstrip("\n") + "\nwait $(jobs -p)"
+        script = script.rstrip("\n") + "\nfor job in $(jobs -p); do wait $job; done"
     return shlex.join(["bash", "-ec", script])
 
 
