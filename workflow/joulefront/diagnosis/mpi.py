@@ -138,7 +138,13 @@ def _mpi(subject: ProfiledCase) -> Iterator[Check]:
 def _around_mpi(subject: ProfiledCase) -> Check:
     def lone_share(run: ProfiledRun) -> float:
         times_s = [rank.unseen_cpu_s for rank in run.ranks]
-        return (max(times_s) - fmean(times_s)) / run.launch.time_s
+        # Some MPIs spin in MPI_Init while other work keeps a rank from its CPU.
+        delayed_s = max(
+            sum(thread.queued_s or 0 for thread in rank.seen.threads if thread.is_main)
+            - rank.queued_s
+            for rank in run.ranks
+        )
+        return (max(times_s) - fmean(times_s) - max(delayed_s, 0)) / run.launch.time_s
 
     run, shares = subject.typical, list(map(lone_share, subject.runs))
     unseen_s = max(rank.unseen_cpu_s for rank in run.ranks)
