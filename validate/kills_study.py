@@ -17,7 +17,7 @@ from joulefront.store.records import Launch
 
 _LAUNCHES, _PROFILED, _CASES = 4, 2, 3
 _PROGRAM = {
-    "build": "echo build 0 >> $KILLS_LOG; {mpicc} kills_program.c -o {build}/work",
+    "build": 'echo build 0 >> "$KILLS_LOG"; {mpicc} kills_program.c -o {build}/work',
     "metrics": {"token": r"token (\d+)"},
 }
 _CONFIG = {
