@@ -112,7 +112,7 @@ def _try(study: Study, kills: Iterator[Kill]) -> tuple[int, int]:
         faults += _say(study, hit or "A miss", _leftovers(study, leader) + study.faults(bool(hit)))
     status = (leader := study.start(_RUN)).wait(_PATIENCE_S)
     found = _leftovers(study, leader) + study.faults(0)
-    found += [f"exit status {status}"] if status else study.faults_of_the_results()
+    found += study.faults_of_the_results(status) if status in (0, 1) else [f"exit status {status}"]
     return hits, faults + _say(study, "The study, run to its end", found)
 
 

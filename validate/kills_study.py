@@ -120,7 +120,7 @@ class Study:
         }
         return [fault for fault, is_so in checks.items() if is_so]
 
-    def faults_of_the_results(self) -> list[str]:
+    def faults_of_the_results(self, status: int) -> list[str]:
         """A case whose own process was killed may have failed. The others lack nothing."""
         results = self.folder / "results"
         rows, cases = (
@@ -130,7 +130,9 @@ class Study:
         counts = Counter((row["case_id"], row["phase"]) for row in rows)
         has_failures = any(row["status"] != "ok" for row in rows)
         found = [(case["n"], counts[case["case_id"], "profile"]) for case in cases]
+        usable = {case["program"] for case in cases if case["status"] == "ok"}
         checks = {
+            f"exit status {status}": status != (usable != set(_CONFIG["programs"])),
             "the tables are not the journal's": [row["launch_id"] for row in rows]
             != [each.launch_id for each in self._launches],
             f"the cases have {found} measured and profiled launches": (
