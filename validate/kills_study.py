@@ -132,7 +132,7 @@ class Study:
         found = [(case["n"], counts[case["case_id"], "profile"]) for case in cases]
         usable = {case["program"] for case in cases if case["status"] == "ok"}
         checks = {
-            f"exit status {status}": status != (usable != set(_CONFIG["programs"])),
+            f"exit status {status}": status != any(case["program"] not in usable for case in cases),
             "the tables are not the journal's": [row["launch_id"] for row in rows]
             != [each.launch_id for each in self._launches],
             f"the cases have {found} measured and profiled launches": (

@@ -2,11 +2,14 @@
 
 import json
 import logging
+import re
 from pathlib import Path
 
 from joulefront.errors import BadInput, naming_file
 
 MAX_BYTES = 512 * 2**20
+# An accented letter or a dash in UTF-8. No real text in Windows-1252 has these bytes in a row.
+_UTF_8_LETTER = re.compile(rb"\xc3[\x80-\xbf]|\xe2\x80[\x80-\xbf]")
 
 logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns about every empty file
 
@@ -31,7 +34,14 @@ def decode(data: bytes, source: str) -> str:
 
     # `detect_encoding` names the UTF. Latin-1 fits any bytes, so nothing is left to statistics.
     encodings = [json.detect_encoding(data), "windows-1252", "latin-1"]
-    text = UnicodeDammit(data, user_encodings=encodings).unicode_markup or ""
+    decoded = UnicodeDammit(data, user_encodings=encodings)
+    text = decoded.unicode_markup or ""
     if "\0" in text:
         raise BadInput(f"{source}: not a text file")
+    if decoded.original_encoding in encodings[1:] and (found := _UTF_8_LETTER.search(data)):
+        line = data.count(b"\n", 0, found.start()) + 1
+        raise BadInput(
+            f"{source}, line {line}: this line is in UTF-8, but other bytes of the file are not. "
+            "Save the file again as UTF-8"
+        )
     return text.replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
