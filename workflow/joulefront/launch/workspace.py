@@ -51,7 +51,7 @@ class Workspace:
         folders += [cache_folder("").resolve(), self._results / "build", self._results / "work"]
         folders.append(self._sysfs)  # its files are the machine's live state
         self._shared = [str(each) for each in folders if self.study in each.parents]
-        others = "|".join(re.escape(f"{each[len(str(self.study)) :]}") for each in self._shared)
+        others = "|".join(re.escape(each.removeprefix(str(self.study))) for each in self._shared)
         self._own_paths = re.compile(
             rf"(?<![\w./~+-]){re.escape(str(self.study))}(?![\w.~+-])(?!(?:{others or '(?!)'})\b)"
         )
@@ -93,8 +93,11 @@ class Workspace:
             "JOULEFRONT_SHARED": "\t".join(self._shared),
         }
         moved = partial(self._moved, Path(mirror.root))
-        inherited = {n: text for n, text in os.environ.items() if not _STAYS.fullmatch(n)}
-        variables = {n: moved(text) for n, text in inherited.items() if moved(text) != text}
+        variables = {
+            name: new
+            for name, text in os.environ.items()
+            if not _STAYS.fullmatch(name) and (new := moved(text)) != text
+        }
         variables |= {name: str(mirror.folder) for name in _NAMES_THE_FOLDER if self._is_here(name)}
         if Path(tempfile.gettempdir()).resolve() == self.study:  # the launcher's files are shared
             variables["TMPDIR"] = str(private_temp_folder())

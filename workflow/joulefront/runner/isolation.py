@@ -67,15 +67,15 @@ class Isolation:
             command = plan.target.command(case)
             seen = observe(*workspace.enter(command, mirror, calls, self._own_outputs(case)))
             trace, private = seen.files, set[str]()
-            folder = outputs.folder_of(plan.study.results, program, case.case_id)
             if mirror:
+                folder = outputs.folder_of(plan.study.results, program, case.case_id)
                 trace, private = workspace.leave(mirror, trace, folder)
             if not self._was_disturbed(program, phase, calls, trace):
                 break
         if subject:
             if learns:
                 self._learn(case, subject, seen, trace, private, mirror)
-            self._check(case, subject, seen, mirror)
+            self._check(case, subject, seen)
         if (
             calls
             and phase != "warmup"
@@ -179,7 +179,7 @@ class Isolation:
             if "/." not in name and "cache" not in name and _size(name) >= 0:
                 self._first_s.setdefault(case.case_id, (seen.usage.time_s, name))
 
-    def _check(self, case: Case, subject: str, seen: Observation, mirror: Mirror | None) -> None:
+    def _check(self, case: Case, subject: str, seen: Observation) -> None:
         if seen.outcome != "ok" or case.is_building:
             return
         if subject not in self._watched:
