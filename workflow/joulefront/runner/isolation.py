@@ -77,7 +77,7 @@ class Isolation:
                 self._learn(case, subject, seen, trace, private, mirror)
             self._check(case, subject, seen)
         if (
-            calls
+            mirror  # a built-in benchmark is not guarded, and opens its files at start-up
             and phase != "warmup"
             and trace.busy_s > max(_NOTABLE_SHARE * seen.usage.time_s, 0.05)
         ):
