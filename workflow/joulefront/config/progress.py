@@ -1,0 +1,159 @@
+"""How a program shows its progress: the key `progress`, and the codes whose lines are known."""
+
+import difflib
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator
+
+from joulefront.config.fields import Model, Text
+from joulefront.errors import suggestion
+
+TIME_GROUPS = ("elapsed", "took", "elapsed_ms", "took_ms")
+GROUPS = ("step", *TIME_GROUPS)
+
+
+@dataclass(frozen=True)
+class ProgressLine:
+    """One kind of progress line.
+
+    Beside `GROUPS`, a known code's pattern may have `total`, which tells several bars apart, and
+    `wall`, a wall clock in whole seconds beside an `elapsed` that is CPU time.
+    """
+
+    pattern: str
+    after: str = ""  # the line counts once after each line that matches this
+    from_start: bool = False  # the first such line comes before the first step
+
+
+@dataclass(frozen=True)
+class KnownCode:
+    lines: tuple[ProgressLine, ...]
+    files: tuple[str, ...] = ()  # followed as well as the output
+    advice: str = ""  # how to get progress lines, with a clock if the code can print one
+    pause: str = ""  # a line whose `took` is spent between steps
+    dated: str = ""  # a line with a `date`, at a `step` or else at the start of the stepping
+
+
+CODES = {
+    # Thermo rows have no fixed pattern, since their header names the columns.
+    "lammps": KnownCode(
+        (),
+        files=("log.*", "*.log"),
+        advice="LAMMPS needs `thermo N`. It prints a clock with `thermo_style custom step cpu`",
+    ),
+    "gromacs": KnownCode(
+        (
+            ProgressLine(r"^\s*(?P<step>\d+)\s+-?\d+\.\d+\s*$", r"^\s+Step\s+Time\b", True),
+            ProgressLine(r"^(?:(?:vol|imb|pme/F) .*)?step (?P<step>\d+)(?:,|\s*$)", "", True),
+        ),
+        files=("*.log",),
+        advice="GROMACS needs `mdrun -v`, or an `nstlog` of a few seconds' steps",
+        dated=r"^(?:Started mdrun .*? 0|Writing checkpoint, step (?P<step>\d+) at) (?P<date>.+)",
+    ),
+    "namd": KnownCode(
+        (
+            ProgressLine(r"^TIMING: +(?P<step>\d+) .*?Wall: (?P<elapsed>[^\s,]+),"),
+            ProgressLine(r"^ENERGY: +(?P<step>\d+) ", from_start=True),
+        ),
+        advice="NAMD prints a clock every `outputTiming` steps",
+    ),
+    "openfoam": KnownCode(
+        (
+            ProgressLine(
+                r"^ExecutionTime = (?P<elapsed>\S+)(?: s)? +ClockTime = (?P<wall>\S+)", "^Time = "
+            ),
+        ),
+        files=("log", "log.*Foam", "log.foam*Run"),
+    ),
+    # The outermost domain's time includes that of its nests.
+    "wrf": KnownCode(
+        (ProgressLine(r"^Timing for main.* on domain +1: +(?P<took>\S+) elapsed"),),
+        files=("rsl.error.0000", "rsl.out.0000"),
+        pause=r"^Timing for (?:Writing|processing) .*: +(?P<took>\S+) elapsed",
+    ),
+    "cp2k": KnownCode(
+        (
+            ProgressLine(r"^\s*(?P<step>\d+)(?:\s+-?\d+\.\d+){5}\s+(?P<took>\d+\.\d+)\s*$"),
+            ProgressLine(r"^ (?:MD\| Step number|STEP NUMBER +=) +(?P<step>\d+)"),
+        ),
+        files=("*.ener",),
+        advice="CP2K prints each step's time in its .ener file",
+    ),
+    "tqdm": KnownCode(
+        (
+            ProgressLine(
+                r"(?<![\w.])(?P<step>\d[\d.]*[kMGT]?)(?:/(?P<total>[\d.]+[kMGT]?|\?)|[A-Za-z ]*)"
+                r" \[(?P<elapsed>\d+(?::\d\d)+)[<,]",
+                from_start=True,
+            ),
+        ),
+        advice="tqdm draws no bar into a file or a pipe under `disable=None`",
+    ),
+}
+
+
+def _code_or_pattern(text: str) -> str:
+    if (name := text.strip().lower()) in CODES:
+        return name
+    if not name:
+        raise ValueError(f"give a regular expression, or one of {', '.join(CODES)}")
+    # A word that is close to a code's name is more likely a slip than a pattern.
+    near = difflib.get_close_matches(name, CODES, n=1, cutoff=0.66)
+    if near and re.fullmatch(r"[\w-]+", name) and abs(len(name) - len(near[0])) <= 2:
+        raise ValueError(
+            f"unknown code '{text}'; did you mean '{near[0]}'? "
+            f"To count the lines that hold this word, write '(?:{text})'"
+        )
+    try:
+        pattern = re.compile(text)
+    except (re.error, OverflowError) as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    for group in pattern.groupindex:
+        if group not in GROUPS:
+            raise ValueError(f"unknown group '{group}'; {suggestion(group, GROUPS)}")
+    if len(clocks := [group for group in pattern.groupindex if group in TIME_GROUPS]) > 1:
+        raise ValueError(f"give one group for the time, not {' and '.join(clocks)}")
+    if pattern.search("") and pattern.search("\0"):
+        raise ValueError("this pattern matches every line, even an empty one")
+    return text
+
+
+def _glob(text: str) -> str:
+    if not text.strip() or text.endswith("/"):
+        raise ValueError("give a file's name, such as run.log or '*.log'")
+    return text
+
+
+class Progress(Model):
+    """Where and how a program prints its progress."""
+
+    pattern: Annotated[Text, AfterValidator(_code_or_pattern)]
+    """A known code, or a regular expression for one line. Its groups may be `step`, and one of
+    `elapsed`, `took`, `elapsed_ms` and `took_ms`."""
+    file: Annotated[Text, AfterValidator(_glob)] | None = None
+    """The file with those lines, which may be a glob. Default: the output, and a known code's
+    usual logs."""
+
+    @property
+    def code(self) -> KnownCode:
+        """The known code's entry, or one that is made from the pattern."""
+        return CODES.get(self.pattern) or KnownCode((ProgressLine(self.pattern),))
+
+    @property
+    def files(self) -> tuple[str, ...]:
+        return (self.file,) if self.file else self.code.files
+
+
+def _in_full(value: Any) -> Any:
+    if isinstance(value, str):
+        return {"pattern": _code_or_pattern(value)}  # so that an error names `progress` itself
+    if not isinstance(value, dict | Progress):
+        raise ValueError("give a known code, a pattern in quotes, or {pattern: ..., file: ...}")
+    return value
+
+
+ProgressSetting = Annotated[
+    Progress, BeforeValidator(_in_full, json_schema_input_type=str | Progress)
+]

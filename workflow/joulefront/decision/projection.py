@@ -1,0 +1,278 @@
+"""When a run will end, from the curve of its first steps. docs/progress.md gives the method."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from joulefront.launch.progress_curve import Curve, Floats
+
+_FEW = 8  # with fewer intervals than this, slow steps and drift cannot be told from noise
+_BLOCKS = 8
+_Z = 2.0  # standard errors to each end of the interval
+# On 29 public logs, a straight line through the first 5% missed the whole by a median of 1.6%.
+# This is the standard deviation that gives that median, for each factor of e still to come.
+_UNSEEN = 0.016 / 0.6745 / math.sqrt(math.log(20))
+_UNSEEN_Z_HIGH = 3.0  # six of the seven large misses among those logs were too low
+_LAUNCH_NOISE = 0.02  # of a time that has no neighbours to be compared with
+_HORIZON = 20  # a trend is trusted for this many times the steps that showed it
+
+
+class Projection(NamedTuple):
+    total_s: float
+    low_s: float
+    high_s: float
+
+
+class _Intervals(NamedTuple):
+    """The stretches between a curve's points, with the time of slow steps set apart."""
+
+    edges: Floats  # in steps
+    usual: Floats  # seconds
+    slow: Floats  # seconds beyond the usual
+
+    @property
+    def widths(self) -> Floats:
+        return np.diff(self.edges)
+
+    @property
+    def length(self) -> float:
+        return float(self.edges[-1] - self.edges[0])
+
+    @property
+    def pace(self) -> float:
+        """The usual seconds a step."""
+        return float(self.usual.sum()) / self.length
+
+    def since(self, index: int) -> "_Intervals":
+        return _Intervals(self.edges[index:], self.usual[index:], self.slow[index:])
+
+    def block_paces(self, blocks: int) -> Floats:
+        grid = np.linspace(self.edges[0], self.edges[-1], min(blocks, len(self.usual)) + 1)
+        clock = np.concatenate([[0.0], np.cumsum(self.usual)])
+        return np.diff(np.interp(grid, self.edges, clock)) / np.diff(grid)
+
+
+def _arrays(curve: Curve) -> tuple[Floats, Floats]:
+    return np.asarray(curve.steps, dtype=float), np.asarray(curve.times_s, dtype=float)
+
+
+def _running_median(values: Floats, reach: int) -> Floats:
+    padded = np.pad(values, reach, mode="reflect")
+    return np.asarray(np.median(sliding_window_view(padded, 2 * reach + 1), axis=1))
+
+
+def _intervals(steps: Floats, times: Floats) -> _Intervals:
+    widths, spans = np.diff(steps), np.diff(times)
+    if len(spans) < _FEW:
+        return _Intervals(steps, spans, np.zeros_like(spans))
+    expected = _running_median(spans / widths, min(5, len(spans) // 3)) * widths
+    excess = spans - expected
+    # The upper quartile, since a coarse clock makes most of the deviations zero.
+    scatter = np.quantile(np.abs(excess), 0.75) / 1.15
+    is_slow = (excess > 4 * scatter) & (excess > 0.25 * expected)
+    slow = np.where(is_slow, excess, 0.0)
+    return _Intervals(steps, spans - slow, slow)
+
+
+def steady_from(curve: Curve) -> int:
+    """The index of the point at which start-up and warm-up are over."""
+    steps, times = _arrays(curve)
+    if len(steps) < 3:
+        return 0
+    if len(steps) <= _FEW:
+        paces = np.diff(times) / np.diff(steps)
+        index = 0
+        while index < len(paces) / 2 and paces[index] > 1.25 * paces[index + 1 :].max() > 0:
+            index += 1
+            if index == len(paces) - 1:
+                break
+        return index
+    intervals = _intervals(steps, times)
+    return max(_end_of_other_pace(intervals), _end_of_early_slow_steps(intervals))
+
+
+def _end_of_other_pace(intervals: _Intervals) -> int:
+    """The cut that leaves the mean with the least standard error (the rule called MSER)."""
+    widths, count = intervals.widths, len(intervals.usual)
+    deviations = intervals.usual / widths - intervals.pace
+
+    def from_each(values: Floats) -> Floats:
+        return np.cumsum(values[::-1])[::-1]
+
+    left, lengths = np.arange(count, 0, -1), from_each(widths)
+    means = from_each(widths * deviations) / lengths
+    variances = np.maximum(from_each(widths * deviations**2) - lengths * means**2, 0) / left
+    errors = (variances / lengths) + (1e-4 * intervals.pace) ** 2 * lengths[0] / lengths
+    for least_share, least_gain in ((0.25, 10.0), (0.5, 1.0)):
+        allowed = (lengths >= least_share * lengths[0]) & (left >= 4)
+        cut = int(np.argmin(errors[allowed]))
+        by_half = errors[lengths >= 0.5 * lengths[0]].min()
+        if errors[cut] * least_gain <= by_half:
+            break
+    # Of cuts that are about as good, the earliest keeps the most.
+    cut = int(np.argmax(errors <= 1.1 * errors[cut]))
+    if not cut:
+        return 0
+    head = lengths[0] - lengths[cut]
+    difference = abs(means[cut]) * lengths[0] / head
+    chance = math.sqrt(variances[cut] * (1 / head + 1 / lengths[cut]))
+    return cut if difference > max(3 * chance, 0.01 * intervals.pace) else 0
+
+
+def _end_of_early_slow_steps(intervals: _Intervals) -> int:
+    """Slow steps in the first fifth are warm-up if nothing like them comes later."""
+    is_early = intervals.edges[:-1] < intervals.edges[0] + intervals.length / 5
+    later = intervals.slow[~is_early].max(initial=0.0)
+    once = np.flatnonzero(is_early & (intervals.slow > 3 * later))
+    return int(once[-1]) + 1 if len(once) else 0
+
+
+def _slow_steps(intervals: _Intervals) -> tuple[float, float]:
+    """The seconds that slow steps add to the mean step, and the standard error of that."""
+    sizes, places = intervals.slow, intervals.edges[1:]
+    pace = variance = 0.0
+    is_large = sizes > sizes.max() / 3
+    gaps = np.diff(places[is_large])
+    if len(gaps) >= 2 and gaps.std() <= 0.1 * gaps.mean():
+        outside = max(places[is_large][0] - intervals.edges[0], places[-1] - places[is_large][-1])
+        if outside <= 1.2 * gaps.mean():  # they come on a schedule, so their number is known
+            pace = sizes[is_large].mean() / gaps.mean()
+            variance = sizes[is_large].var(ddof=1) / is_large.sum() / gaps.mean() ** 2
+            sizes = sizes[~is_large]
+    pace += sizes.sum() / intervals.length
+    return float(pace), math.sqrt(variance + (sizes**2).sum() / intervals.length**2)
+
+
+def _noise(intervals: _Intervals) -> float:
+    """The standard error of the usual pace, from the means of blocks and their correlation."""
+    paces = intervals.block_paces(2 * _BLOCKS)
+    deviations = paces - paces.mean()
+    if len(paces) < 2 or not deviations.any():
+        return 0.0
+    correlation = float(
+        np.clip(deviations[1:] @ deviations[:-1] / (deviations @ deviations), 0, 0.7)
+    )
+    return math.sqrt(paces.var(ddof=1) / len(paces) * (1 + correlation) / (1 - correlation))
+
+
+def _wander(intervals: _Intervals) -> float:
+    """How far the pace differs between long blocks, beyond what single steps' noise explains."""
+    widths = intervals.widths
+    changes = np.diff(intervals.usual / widths)
+    variance_of_step = np.mean(changes**2 / (1 / widths[1:] + 1 / widths[:-1]))
+    paces = intervals.block_paces(_BLOCKS)
+    by_chance = variance_of_step * len(paces) / intervals.length
+    return math.sqrt(max(0.0, paces.var(ddof=1) - 1.5 * by_chance))
+
+
+def _slope(paces: Floats) -> tuple[float, float]:
+    """The change of pace from one block to the next, and its standard error."""
+    places = np.arange(len(paces)) - (len(paces) - 1) / 2
+    slope = places @ paces / (places @ places)
+    residuals = paces - paces.mean() - slope * places
+    return float(slope), math.sqrt(residuals @ residuals / (len(paces) - 2) / (places @ places))
+
+
+def _trend(intervals: _Intervals) -> tuple[float, float]:
+    """The change of pace a step, if it is clear and does not level off; and its error."""
+    paces = intervals.block_paces(_BLOCKS)
+    if len(paces) < _BLOCKS:
+        return 0.0, 0.0
+    slope, error = _slope(paces)
+    if abs(slope) <= 4 * error or not slope:
+        return 0.0, 0.0
+    late, late_error = _slope(paces[_BLOCKS // 2 :])
+    persistence = np.clip((late / slope + late_error / abs(slope) - 0.5) / 0.4, 0, 1)
+    weight = float(persistence) * min(1.0, abs(slope) / (2 * error) - 2 if error else 1.0)
+    per_step = _BLOCKS / intervals.length
+    return weight * slope * per_step, weight * error * per_step
+
+
+def _mean_lead(length: float, ahead: float, horizon: float) -> float:
+    """The steps from the middle of what was seen to the mean step to come, up to a horizon."""
+    reach = min(ahead, horizon)
+    return length / 2 + reach * (1 - reach / (2 * ahead))
+
+
+def project(curve: Curve, steps: float) -> Projection:
+    """When the run of `steps` steps ends, on the curve's clock. The curve needs a step done."""
+    done, times = _arrays(curve)
+    if not len(done) or done[-1] <= 0:
+        raise ValueError("a projection needs a curve with at least one step done")
+    now_s, ahead = float(times[-1]), steps - float(done[-1])
+    if ahead <= 0:
+        end_s = float(np.interp(steps, done, times))
+        return Projection(end_s, end_s, end_s)
+    start = steady_from(curve)
+    whole = _intervals(done, times)
+    steady = whole.since(start)
+    if len(done) < 2 or times[-1] <= times[start]:
+        # Start-up cannot be told from stepping, so the steps took anything up to the whole time.
+        most_s = now_s / float(done[-1]) * ahead
+        return Projection(now_s + most_s, now_s, now_s + 1.25 * most_s)
+    slow_pace, slow_error = _slow_steps(steady)
+    pace = steady.pace + slow_pace
+    e_folds = math.log(1 + ahead / steady.length)
+    unseen = _UNSEEN * math.sqrt(e_folds) * pace
+    if len(steady.usual) < _FEW:
+        error = _error_of_few(done[start:], times[start:]) * pace
+        rise = fall = shift = 0.0
+    else:
+        # What is still to come has noise of its own.
+        noise = math.hypot(_noise(steady), slow_error) * math.sqrt(1 + steady.length / ahead)
+        error = math.hypot(noise, _wander(steady) * math.sqrt(e_folds))
+        shift, fall, rise = _drift(whole, start, ahead)
+    high = pace + rise + math.hypot(_Z * error, _UNSEEN_Z_HIGH * unseen)
+    low = (pace + fall) * math.exp(-_Z * math.hypot(error, unseen) / pace)
+    return Projection(*(now_s + ahead * each for each in (pace + shift, low, high)))
+
+
+def _drift(whole: _Intervals, start: int, ahead: float) -> tuple[float, float, float]:
+    """What a trend adds to the pace of the steps to come: likely, at least, and at most."""
+    steady = whole.since(start)
+    slope, error = _trend(steady)
+    # A slow rise looks like a warm-up to `steady_from`, and shows more clearly with that part.
+    longer = whole.since(min(start, len(whole.usual) // 10))
+    if not slope and start and (rise := _trend(longer))[0] > 0:
+        slope, error = rise
+    near = _mean_lead(steady.length, ahead, _HORIZON * whole.length)
+    if slope >= 0:
+        steepest = slope + _Z * error
+        endless = steepest * _mean_lead(steady.length, ahead, ahead)
+        return slope * near, 0.0, max(steepest * near, min(endless, steady.pace))
+    # A run that speeds up must level off, so its trend is trusted less far.
+    soon = _mean_lead(steady.length, ahead, whole.length)
+    likely, least = (steady.pace * math.expm1(slope * lead / steady.pace) for lead in (soon, near))
+    return likely, least, 0.0
+
+
+def _error_of_few(steps: Floats, times: Floats) -> float:
+    """The relative error of the pace between a few points, which may be separate launches."""
+    span_s = float(times[-1] - times[0])
+    of_ends = _LAUNCH_NOISE * math.hypot(times[0], times[-1]) / span_s
+    paces = np.diff(times) / np.diff(steps) / (span_s / (steps[-1] - steps[0]))
+    if len(paces) < 2:
+        return math.hypot(of_ends, 0.05)  # a single interval may hold a warm-up or a slow step
+    shares = np.diff(steps) / (steps[-1] - steps[0])
+    scatter = math.sqrt(shares @ (paces - 1) ** 2 / (len(paces) - 1))
+    return math.hypot(of_ends if len(paces) < 4 else _LAUNCH_NOISE, scatter * (1 + 2 / len(paces)))
+
+
+def rate_error(curve: Curve, first_step: float, last_step: float) -> float:
+    """The standard error of the logarithm of the time from `first_step` to `last_step`.
+
+    It is infinite if the curve does not show those steps taking any time.
+    """
+    steps, times = _arrays(curve)
+    first = max(0, int(np.searchsorted(steps, first_step, side="right")) - 1)
+    last = int(np.searchsorted(steps, last_step))
+    steps, times = steps[first : last + 1], times[first : last + 1]
+    if len(steps) < 2 or last_step <= first_step or times[-1] <= times[0]:
+        return math.inf
+    if len(steps) <= _FEW:
+        return _error_of_few(steps, times)
+    intervals = _intervals(steps, times)
+    slow_pace, slow_error = _slow_steps(intervals)
+    return math.hypot(_noise(intervals), slow_error) / (intervals.pace + slow_pace)
