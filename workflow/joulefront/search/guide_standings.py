@@ -1,0 +1,84 @@
+"""What each case's own probes say of it. The recommendation rests on this, and on no model."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from joulefront.search.guide_space import Observed, Space
+from joulefront.search.surrogate import Floats
+
+UPPER_END = 1.65  # standard errors: a one-sided bound of 95%
+_LEAST_ERROR = 1e-4
+
+
+class Limit(NamedTuple):
+    """`of_time * log(time) + of_energy * log(energy)` must not exceed `most`."""
+
+    of_time: int
+    of_energy: int
+    most: float
+
+    def excess(self, time: Floats, energy: Floats) -> Floats:
+        return self.of_time * time + self.of_energy * energy - self.most
+
+
+def limits_of(space: Space) -> list[Limit]:
+    given = ((1, 0, space.deadline), (0, 1, space.energy_budget), (-1, 1, space.power_limit))
+    return [
+        Limit(of_time, of_energy, math.log(most / (1 + space.margin)))
+        for of_time, of_energy, most in given
+        if most is not None
+    ]
+
+
+def worst_excess(limits: Sequence[Limit], time: Floats, energy: Floats) -> Floats:
+    """How far above its tightest limit each value is, as a logarithm."""
+    excesses = [limit.excess(time, energy) for limit in limits]
+    return np.max(excesses, axis=0) if excesses else np.full(np.shape(time), -np.inf)
+
+
+class Standings:
+    """The arrays have one entry for each of `cases`: those that were probed and never failed."""
+
+    def __init__(self, space: Space, seen: Sequence[Observed]) -> None:
+        self.failed = {each.case for each in seen if each.failed}
+        self.probes = [each for each in seen if each.case not in self.failed]
+        self.confirmed = {each.case for each in self.probes if each.confirms}
+        probed = np.array([each.case for each in self.probes], dtype=np.intp)
+        self.cases, which = np.unique(probed, return_inverse=True)
+        weights = np.array([max(each.error, _LEAST_ERROR) ** -2 for each in self.probes])
+
+        def total(values: Floats) -> Floats:
+            return np.bincount(which, values, len(self.cases)).astype(float)
+
+        self.precision = total(weights)
+        self.error = self.precision**-0.5
+        self.shares = total(np.array([each.share for each in self.probes]))
+        # The precision-weighted means of the logarithms.
+        self.time = total(weights * np.log([p.time_s for p in self.probes])) / self.precision
+        self.energy = total(weights * np.log([p.energy_j for p in self.probes])) / self.precision
+        self.excess = worst_excess(limits_of(space), self.time, self.energy)
+        self.is_safe = self.excess + UPPER_END * self.error <= 0
+        self._tie_errors = space.tie_errors
+        self.winner = self.best_of(np.ones(len(self.cases), dtype=bool))
+
+    def place(self, case: int) -> int:
+        """Where a probed case stands in the arrays."""
+        return int(np.searchsorted(self.cases, case))
+
+    def best_of(self, among: "np.typing.NDArray[np.bool_]") -> int | None:
+        """The case of least energy that is safely within the limits, else the likeliest to be."""
+        if not among.any():
+            return None
+        if not (safe := among & self.is_safe).any():
+            return int(self.cases[np.where(among, self.excess / self.error, np.inf).argmin()])
+        energy = np.where(safe, self.energy, np.inf)
+        confirmed = np.where(
+            [case in self.confirmed for case in self.cases.tolist()], energy, np.inf
+        )
+        holder = confirmed.argmin()
+        lead = self._tie_errors * np.hypot(self.error, self.error[holder])
+        challengers = np.where(energy < confirmed[holder] - lead, energy, np.inf)
+        return int(self.cases[challengers.argmin() if challengers.min() < np.inf else holder])
