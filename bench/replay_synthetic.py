@@ -37,6 +37,7 @@ def molecular_dynamics(seed: int) -> Sweep:
     ]
     if rng.random() < 0.5:
         layouts += [(cores // t, t - 1, rng.normal(0, 0.04)) for t in (4, 8, 16, 32)]
+    start_s = rng.choice([0, 1]) * _between(rng, 2, 60)  # it draws power, but is not timed
     rows = []
     for nodes, (ranks, threads, effect) in product(sizes, layouts):
         if not ranks or rng.random() < 0.15:
@@ -49,6 +50,7 @@ def molecular_dynamics(seed: int) -> Sweep:
         time_s = 1000 * (work + talk) * math.exp(effect + quirk * rng.standard_t(5) + slip)
         watts = 500 * (idle + (1 - idle) * fill**0.7 * (0.7 + 0.3 * work / (work + talk)))
         watts *= math.exp(0.03 * rng.standard_t(4))
+        watts *= 1 + start_s * rng.lognormal(0, 0.3) * (ranks * nodes / cores) ** 0.3 / time_s
         factors = {"nodes": nodes, "ranks_per_node": ranks, "threads": threads}
         rows.append((dict[str, object](factors), time_s, nodes * watts))
     return _sweep(rows)

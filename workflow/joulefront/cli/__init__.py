@@ -17,6 +17,7 @@ from joulefront.cli import (
     literature,
     lowpower,
     measure,
+    replay,
     run,
     study,
     workloads,
@@ -37,6 +38,7 @@ app.command()(doctor.doctor)
 app.command(context_settings={"allow_interspersed_args": False})(measure.measure)
 app.command(context_settings={"allow_interspersed_args": False})(lowpower.lowpower)
 app.command()(front.front)
+app.command(cls=replay.ManyColumns)(replay.replay)
 app.command()(compare.compare)
 app.command()(claims.claims)
 app.add_typer(workloads.bench, name="bench")

@@ -28,7 +28,9 @@ _ALLOWANCE, _FEWEST, _MOST = 0.4, 16, 60
 _BY_WAVE = (0.12, 0.7, 1.0)  # the share of the allowance that a job may reach, with several pools
 _PROSPECT = (0.25, 0.1, 0.0)  # a pool that is less likely to hold the best waits for a later wave
 _WORTH_OVERRUN = 0.01  # beyond the allowance, a shortest probe must save this much log energy
-_HANDFUL, _RULED_OUT = 6, 0.002  # so few cases all get a probe, unless this unlikely to win
+# Each of a handful of cases gets a probe, unless it is this unlikely to win even if the model may
+# be off by this much log time.
+_HANDFUL, _RULED_OUT, _DOUBT = 6, 0.002, 0.4
 _MOST_CONFIRMED, _MOST_FAILED = 5, 40
 _SHORTLIST = 3000  # a larger space is not weighed whole for each probe
 
@@ -227,14 +229,14 @@ class Guide:
         """The probe that saves the most for its cost, if it pays."""
         standings, outlook = self._assess(seen)
         assert outlook is not None
-        space, least, count = self.space, self.space.least_share, self._factors.count
+        least, count = self.space.least_share, self._factors.count
         shares = np.unique(np.minimum(least * _LONGER, 1))
         costs = self._costs(outlook, shares[:, None])
         allowed = (outlook.pools == pool) & (costs <= spare)
         if not allowed.any():
             return None
         if count <= _HANDFUL:
-            chances = np.where(allowed[0] & outlook.is_untried, outlook.could_win, -1)
+            chances = np.where(allowed[0] & outlook.is_untried, outlook.could_win(_DOUBT), -1)
             if chances.max() >= (_RULED_OUT if standings.is_safe.any() else 0):
                 return Probe(int(outlook.cases[chances.argmax()]), least, False)
         if len(standings.failed) >= _MOST_FAILED:
@@ -242,8 +244,8 @@ class Guide:
 
         # Costs count in shortest probes of the best case, whose cost is estimated over all that
         # could be the best.
-        odds = outlook.could_win + 1e-9 * (np.arange(len(outlook.cases)) == outlook.leader)
-        unit = math.exp(np.average(np.log(costs[0]), weights=odds))
+        odds = outlook.could_win() + 1e-12
+        unit = min(math.exp(np.average(np.log(costs[0]), weights=odds)), costs[0, outlook.leader])
         short = [each for each in seen if not each.confirms]
         planned = min(max(_ALLOWANCE / least, _FEWEST), _MOST)
         spent = max(

@@ -47,7 +47,7 @@ class Factor:
         return np.abs(np.subtract.outer(self.places[left], self.places[right]))
 
 
-def _role(name: str) -> str:
+def role_of(name: str) -> str:
     words = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
     return next((role for role, form in _ROLES.items() if re.fullmatch(form, words)), OTHER)
 
@@ -69,7 +69,7 @@ def _numbers(levels: Sequence[object], role: str) -> Floats | None:
 def _factor(name: str, cases: Sequence[Mapping[str, object]]) -> Factor:
     numbered: dict[object, int] = {}
     levels = np.array([numbered.setdefault(case.get(name), len(numbered)) for case in cases])
-    role = _role(name)
+    role = role_of(name)
     values = _numbers(list(numbered), role)
     if values is None:
         return Factor(OTHER, levels, None, None)

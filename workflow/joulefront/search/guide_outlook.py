@@ -51,10 +51,7 @@ class Outlook:
         self._probed = np.searchsorted(cases, standings.cases)
         self.precision, self.shares = self._own(standings.precision), self._own(standings.shares)
         self.is_untried = self.precision == 0
-        self.chance = np.ones(len(cases))  # of being within the limits
-        for limit in limits:
-            excess = limit.excess(belief.time, belief.energy)
-            self.chance *= ndtr(-excess / np.sqrt(_variance(limit, belief)))
+        self.chance = self._chance(belief)  # of being within the limits
         self._losses = belief.energy + _MISS * (1 - self.chance)
         safe = self._probed[standings.is_safe]
         self._ranked = safe[np.argsort(self._losses[safe], kind="stable")]
@@ -73,19 +70,31 @@ class Outlook:
     def place(self, case: int) -> int:
         return int(np.searchsorted(self.cases, case))
 
-    @cached_property
-    def could_win(self) -> Floats:
-        """The chance that each case is within the limits and needs less than the leader."""
-        lead = (self._to_beat - self.belief.energy) / np.sqrt(self.belief.energy_variance)
-        return np.asarray(self.chance * ndtr(lead))
+    def could_win(self, doubt: float = 0.0) -> Floats:
+        """The chance that each case is within the limits and needs less than the leader.
+
+        `doubt` is a further standard deviation of its log time.
+        """
+        belief = self._widened(doubt)
+        lead = (self._to_beat - belief.energy) / np.sqrt(belief.energy_variance)
+        return np.asarray(self._chance(belief) * ndtr(lead))
+
+    def _widened(self, doubt: float) -> Belief:
+        wider = self.is_untried * doubt**2
+        return Belief(*self.belief[:2], *(each + wider for each in self.belief[2:]))
+
+    def _chance(self, belief: Belief) -> Floats:
+        chance = np.ones(len(self.cases))
+        for limit in self._limits:
+            excess = limit.excess(belief.time, belief.energy)
+            chance *= ndtr(-excess / np.sqrt(_variance(limit, belief)))
+        return chance
 
     def gains(self, noise: Floats) -> Floats:
         """The log energy that a probe is expected to save. It has a row for each variance given."""
         noise, belief = noise[:, None], self.belief
-        wider = self.is_untried * _SURPRISE**2
-        surprised = Belief(belief.time, belief.energy, *(each + wider for each in belief[2:]))
         gains = (1 - _SURPRISING) * self._overtaking(belief, noise)
-        gains += _SURPRISING * self._overtaking(surprised, noise)
+        gains += _SURPRISING * self._overtaking(self._widened(_SURPRISE), noise)
         if not len(self._ranked):
             return gains + self._nearing(noise)
         gains[:, self.leader] = self._dethroning(self.leader, noise)
