@@ -58,6 +58,7 @@ class Case:
     tuning: str | None = None  # the one setting of the MPI that it tries, such as `bcast:binomial`
     build: Build | None = None
     is_building: bool = False  # this launch makes the program, and does not run it
+    is_current: bool = False  # how the program is run today; savings are set against it
 
     @cached_property
     def factors(self) -> dict[str, object]:

@@ -2,7 +2,17 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, create_model, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    create_model,
+    field_validator,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
 
 from joulefront.config.fields import (
     CapturingPattern,
@@ -26,6 +36,7 @@ from joulefront.workloads.catalogue import BENCHMARKS
 LAYOUT_FACTORS = ("nodes", "ranks", "threads", "gpus")
 
 Bind = Literal["compact", "spread", "compact-smt", "spread-smt", "none"]
+Wait = Literal["stock", "spin", "lowpower", "dvfs"]
 Topic = Literal[
     "allreduce", "reduce", "bcast", "barrier", "allgather", "alltoall", "gather", "scatter", "eager"
 ]
@@ -80,8 +91,72 @@ class Knobs(Model):
     """GPU core clocks."""
     gpu_cap_w: Levels[Positive] | None = None
     """Power caps for each GPU."""
-    wait: Levels[Literal["stock", "spin", "lowpower", "dvfs"]] | None = None
+    wait: Levels[Wait] | None = None
     """How ranks wait in MPI. `stock` leaves the library alone, and `spin` only counts."""
+
+
+class Current(Model):
+    """How the program is run today. An alternative may also stand here by its own name."""
+
+    model_config = ConfigDict(json_schema_extra={"additionalProperties": True})
+
+    nodes: Count | None = None
+    """Default: the fewest that hold the ranks."""
+    ranks: Count | None = None
+    """In all. Default: the first listed that fits; with `layout` or `scaling`, full `nodes`."""
+    threads: Count | None = None
+    """For each rank. Default: the first listed, or 1."""
+    gpus: Annotated[int, Field(ge=0, le=64)] | None = None
+    """For each rank. Default: the first listed, or 0."""
+    bind: Bind | None = None
+    """Default: the usual binding, for which a listed `compact` can stand."""
+    mpi: Name | None = None
+    """Default: the first listed."""
+    cpu_mhz: Positive | None = None
+    """The CPU clock. Default: not set."""
+    cpu_cap_w: Positive | None = None
+    """The power cap of each CPU package. Default: not set."""
+    gpu_mhz: Positive | None = None
+    """The GPU core clock. Default: not set."""
+    gpu_cap_w: Positive | None = None
+    """The power cap of each GPU. Default: not set."""
+    wait: Wait | None = None
+    """How ranks wait in MPI. Default: `stock`."""
+    alternatives: dict[Identifier, Text] = Field(default={})
+    """A value for any of the program's `alternatives`. Default: the first listed."""
+
+    @model_validator(mode="after")
+    def _clock_is_set_once(self) -> Self:
+        if self.wait == "dvfs" and self.cpu_mhz:
+            raise ValueError("`dvfs` moves the clock, so it cannot go with `cpu_mhz`")
+        return self
+
+    @property
+    def knobs(self) -> dict[str, float]:
+        """The clocks and caps that are set."""
+        return self.model_dump(include=Knobs.model_fields.keys() - {"wait"}, exclude_none=True)
+
+
+def _sorted_factors(given: dict[str, Any], alternatives: list[str], sweep: list[str]) -> Any:
+    """Put the factors of `current` where `Current` has them, whether they were nested or not."""
+    flat: dict[str, Any] = {}
+    for key, value in given.items():
+        is_nested = key in ("knobs", "alternatives") and isinstance(value, dict)
+        flat |= value if is_nested else {key: value}
+    known = [*(name for name in Current.model_fields if name != "alternatives"), *alternatives]
+    for name, value in flat.items():
+        if name in sweep and name not in known:
+            raise ValueError(
+                f"'{name}' is in `sweep`, so it changes the work. Leave it out: `current` holds "
+                "for each of its values"
+            )
+        if name not in known:
+            context = {"key": str(name), "hint": suggestion(str(name), known)}
+            raise PydanticCustomError("unknown_key", "unknown factor; {hint}", context)
+        if isinstance(value, list):
+            raise ValueError(f"give one value for `{name}`, the one that is used today")
+    ways = {name: value for name in alternatives if (value := flat.pop(name, None)) is not None}
+    return flat | {"alternatives": ways}
 
 
 class Scaling(Model):
@@ -193,6 +268,18 @@ class Program(Experiment):
     """Factors that change the work. Their cases are never ranked against each other."""
     alternatives: dict[Identifier, Levels[Text]] = Field(default={})
     """Factors that do the same work another way. Their cases are ranked."""
+    current: Current | None = None
+    """How it is run today, such as `{ranks: 128}`. Always measured, and savings are against it."""
+
+    @field_validator("current", mode="before")
+    @classmethod
+    def _current_names_factors(cls, given: Any, info: ValidationInfo) -> Any:
+        if (scaling := info.data.get("scaling")) and scaling.grow:
+            raise ValueError("weak scaling ranks no cases, so there is no saving; leave it out")
+        if not isinstance(given, dict):
+            return given
+        names = (list(info.data.get(kind, ())) for kind in ("alternatives", "sweep"))
+        return _sorted_factors(given, *names)
 
     @model_validator(mode="after")
     def _factors_have_their_own_names(self) -> Self:

@@ -12,9 +12,20 @@ UNCONFIRMED = "unconfirmed"
 def finalists(ranking: RankingGroup) -> list[Case]:
     """The recommended case, and the one that it is set against."""
     decision = ranking.decision
-    options = [decision.choice, decision.baseline] if decision else []
+    options = [decision.choice, _opponent(ranking)] if decision else []
     by_id: dict[object, Case] = {case.case_id: case for case in ranking.cases}
     return [by_id[option.key] for option in options if option]
+
+
+def _opponent(ranking: RankingGroup) -> Option | None:
+    """The current case, unless that is the choice or has failed while it was confirmed."""
+    decision, current = ranking.decision, ranking.current_option
+    assert decision
+    if current and decision.choice and current is not decision.choice:
+        return (
+            decision.baseline if ranking.evidence[str(current.key)].confirming.faults else current
+        )
+    return decision.baseline
 
 
 def fresh_options(ranking: RankingGroup) -> list[Option] | None:
@@ -40,7 +51,7 @@ def verdict(ranking: RankingGroup) -> str:
         return "contradicted"
     assert ranking.decision
     # A baseline that was passed over for its risk stays out, however its fresh launches went.
-    is_candidate = ranking.decision.baseline in ranking.decision.candidates
+    is_candidate = _opponent(ranking) in ranking.decision.candidates
     competes = is_candidate and is_safe(ranking.limits, baseline)
     if competes and is_worse(ratio(choice.energies, baseline.energies)):
         return "contradicted"

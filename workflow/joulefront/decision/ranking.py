@@ -18,12 +18,20 @@ from joulefront.energy.totals import best
 
 
 def _intricacy(case: Case) -> tuple[float, ...]:
-    """Fewer special settings are plainer, then higher clocks and caps, then less hardware."""
+    """The current case is the plainest. Then come fewer special settings, higher clocks and caps,
+    and less hardware."""
+    if case.is_current:
+        return ()
     layout = case.layout
     special = [case.policy, case.bind not in (None, "compact"), "mpi" in case.factors]
     throttled = [-value for _, value in sorted(case.knobs.items())]
     hardware = layout.nodes, layout.ranks * layout.gpus, layout.ranks * layout.threads
     return sum(map(bool, special)), len(throttled), *throttled, *hardware, layout.threads
+
+
+def _has_listed_knobs(case: Case) -> bool:
+    lists = case.settings.knobs.model_dump(exclude_none=True, exclude={"wait"})
+    return all(case.knobs.get(name) in values for name, values in lists.items())
 
 
 def without_idle_policy(case: Case) -> Case:
@@ -37,6 +45,7 @@ class RankingGroup(Comparable):
 
     evidence: Mapping[str, Evidence]
     limits: Limits
+    current: Case | None = None  # of the whole group, so it may not be among these cases
 
     def option(self, case: Case, samples: Samples) -> Option | None:
         times, energies = samples.by_round(self.basis.region), samples.by_round(self.basis_of(case))
@@ -63,6 +72,11 @@ class RankingGroup(Comparable):
     def options(self) -> dict[str, Option]:
         found = {c.case_id: self.option(c, self.evidence[c.case_id].measured) for c in self.cases}
         return {case_id: option for case_id, option in found.items() if option}
+
+    @property
+    def current_option(self) -> Option | None:
+        """The figures of the current case, whether or not it may be recommended."""
+        return self.options.get(self.current.case_id) if self.current else None
 
     @cached_property
     def excluded(self) -> dict[str, str]:
@@ -96,13 +110,18 @@ class RankingGroup(Comparable):
         """The model has no term for clocks or caps, so it may rank only the least throttled."""
         if not (cases := self.candidates) or not self.basis.modelled:
             return cases
-        names = sorted({name for case in cases for name in case.knobs})
+        # A current case that sets no clock must not put all the listed ones out of the ranking.
+        listed = [case for case in cases if not case.is_current or _has_listed_knobs(case)]
+        highest = max(map(self.clocks, listed or cases))
+        return [case for case in cases if self.clocks(case) >= highest and case.wait != "dvfs"]
 
-        def settings(case: Case) -> list[float]:
-            return [case.knobs.get(name, float("inf")) for name in names]
+    def clocks(self, case: Case) -> list[float]:
+        """The case's clocks and caps, in an order common to the group. One not set is infinite."""
+        return [case.knobs.get(name, float("inf")) for name in self._knob_names]
 
-        highest = max(map(settings, cases))
-        return [case for case in cases if settings(case) == highest and case.wait != "dvfs"]
+    @cached_property
+    def _knob_names(self) -> list[str]:
+        return sorted({name for case in self.cases for name in case.knobs})
 
     @cached_property
     def decision(self) -> Decision | None:
@@ -116,8 +135,10 @@ def rankings(plan: Plan, evidence: Mapping[str, Evidence]) -> list[RankingGroup]
     for group in groups(plan):
         soundness.apply(group)
         limits = plan.study.limits_of(group[0].settings)
+        current = next((case for case in group if case.is_current), None)
         for part in comparable(group, evidence):
-            found.append(ranking := RankingGroup(**vars(part), evidence=evidence, limits=limits))
+            ranking = RankingGroup(**vars(part), evidence=evidence, limits=limits, current=current)
+            found.append(ranking)
             if 0 < len(ranking.rivals) < len(ranking.candidates):
                 ranking.notes.append(
                     "Modelled energy cannot judge clocks or caps, so only the highest setting is "

@@ -37,11 +37,12 @@ def opening(results: Results) -> dict[str, Any]:
 def _card(results: Results, row: Row, with_front: bool) -> dict[str, Any]:
     fits = bool(row["case_id"])
     kind = "modelled energy" if words.is_modelled(row) else "measured energy"
+    verb = recommendation.verb(row).capitalize()
     against, change, rest = recommendation.comparison_parts(row)
     rivals, advice = results.ranked_groups.get(row["group"]), results.first_advice.get(row["group"])
     return {
         "group": row["group"],
-        "headline": f"Run with {row['label']}" if fits else f"Nothing is within {row['limits']}",
+        "headline": f"{verb} with {row['label']}" if fits else f"Nothing is within {row['limits']}",
         "lead": f"{recommendation.aim(row) if fits else row['remedy']}.",
         "badges": [kind, row["confirmation"]] if fits else [kind],
         "figures": _figures(row) if fits else {},

@@ -40,14 +40,40 @@ def _saving(row: Row, column: str) -> str:
     return words.change(figure_of(row, column), words.energy_noun(row), "less", "more")
 
 
+def _baseline(row: Row) -> str:
+    if row["baseline_role"] != "current":
+        return f"{row['baseline_role']} ({row['baseline']})"
+    misses = "" if row["baseline_within_limits"] else ", which is outside the limits"
+    return f"current configuration ({row['baseline']}){misses}"
+
+
+def verb(row: Row) -> str:
+    return "keep running" if row["current"] else "run"
+
+
+def against_current(row: Row) -> str:
+    """The saving against the current configuration in a few words, if there is one."""
+    if row["current"]:
+        return "as it is run today"
+    if row["baseline_role"] != "current" or row["saving"] is None:
+        return ""
+    change = _saving(row, "saving").partition(" (")[0]
+    return f"{change} {'with' if change.startswith('a tie') else 'than'} today's"
+
+
 def comparison_parts(row: Row) -> tuple[str, str, str]:
     """A sentence in three parts: the baseline, the saving, and its interval with the slowdown."""
+    if row["current"]:
+        return "This is how it is run today, so there is", "nothing to change.", ""
     if not row["baseline"]:
         return "It is the only ranked configuration, so there is", "nothing to compare it with.", ""
     slowdown = words.change(figure_of(row, "slowdown"), "time", "more", "less")
     also = "It also has the least median time. " if row["baseline_role"] == "runner-up" else ""
+    against = f"{also}Against the {_baseline(row)}:"
+    if row["saving"] is None:
+        change, _, interval = slowdown.partition(" (")
+        return against, change, f"({interval}. The saving in energy is unknown."
     saving, _, interval = _saving(row, "saving").partition(" (")
-    against = f"{also}Against the {row['baseline_role']} ({row['baseline']}):"
     return against, saving, f"({interval} and {slowdown}."
 
 

@@ -62,14 +62,15 @@ def _choice(row: Row, in_full: bool) -> Iterator[str]:
     if in_full:
         is_within = row["limits"] and not recommendation.is_risky(row)
         within = f", within {row['limits']}" if is_within else ""
-        yield f"{group}: run with {label}{within} [{_standing(row)}]"
+        yield f"{group}: {recommendation.verb(row)} with {label}{within} [{_standing(row)}]"
         whole = recommendation.whole_command(row)
         energy = words.with_interval(figure_of(row, "energy", "_j"), format_energy)
         figures = f"{recommendation.time(row)} and {words.marked(energy, row)}"
         yield f"  {figures}; with start-up, {whole}" if whole else f"  {figures}"
         yield "  " + words.one_line(" ".join(recommendation.comparison_parts(row)), _LONGEST)
     else:
-        yield f"{group}: {label}, {words.time_and_energy(row)} [{_standing(row)}]"
+        figures = words.joined(words.time_and_energy(row), recommendation.against_current(row))
+        yield f"{group}: {label}, {figures} [{_standing(row)}]"
     command = row["command"].strip()
     yield "  The script to paste is in the report." if "\n" in command else f"  {command}"
 

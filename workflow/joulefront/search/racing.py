@@ -28,14 +28,16 @@ class Race:
         # The model knows nothing of clocks, so only cases with equal knobs are set side by side.
         heats: dict[object, list[tuple[Case, list[float], list[float]]]] = defaultdict(list)
         for part in (part for part in parts if SHORT not in part.kind.flags):
-            for case in filter(self._plan.may_drop, part.cases):
+            entered = [case for case in part.cases if self._plan.may_drop(case)]
+            # The current case is never dropped, but others may lose to it.
+            for case in entered and [*entered, *(c for c in part.cases if c.is_current)]:
                 samples = self._evidence[case.case_id].measured
                 keys = part.basis.region, part.basis_of(case)
                 times, energies = (list(samples.by_round(key).values()) for key in keys)
                 knobs = (*case.knobs.items(), case.wait == "dvfs")
                 if min(energies) > 0:
                     heats[part.name, case.layout.device, knobs].append((case, times, energies))
-        exposed = {case.case_id for case in running} - self._defaults
+        exposed = {case.case_id for case in running if not case.is_current} - self._defaults
         return dict(pair for heat in heats.values() for pair in self._losers_of(heat, exposed))
 
     def _losers_of(

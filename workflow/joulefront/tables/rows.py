@@ -8,8 +8,9 @@ from joulefront.cases.case import Case
 from joulefront.cases.fingerprint import CHANGED
 from joulefront.cases.plan import Plan
 from joulefront.decision import confirmation
+from joulefront.decision.baseline import baseline_columns, current_warnings
 from joulefront.decision.choice import admits, describe_limits
-from joulefront.decision.columns import footprint, interval, kind_columns, saving, slowdown
+from joulefront.decision.columns import footprint, interval, kind_columns
 from joulefront.decision.evidence import Evidence, cpu_time
 from joulefront.decision.front import Option, is_beaten
 from joulefront.decision.ranking import RankingGroup, without_idle_policy
@@ -133,6 +134,7 @@ def _identity(plan: Plan, case: Case, evidence: Evidence) -> Row:
         "reason": reason,
         "failures": len(evidence.failures),
         "dropped": bool(plan.dropped_for(case)),
+        "current": case.is_current,
         "n": 0,
         "warnings": [],
     }
@@ -185,9 +187,10 @@ def _choice(plan: Plan, ranking: RankingGroup, choice: Option) -> Row:
     case, decision = plan.cases[str(choice.key)], ranking.decision
     assert decision
     advised = without_idle_policy(case)
-    if advised.case_id in plan.cases:  # the plain case was tried too, and is not the choice
+    # The plain case was tried too and is not the choice, or this one is run today.
+    if advised.case_id in plan.cases or case.is_current:
         advised = case
-    row = {
+    return {
         "case_id": case.case_id,
         "label": advised.label,
         "command": plan.target.to_paste(advised, plan.history.launch_s.get(case.case_id)),
@@ -198,12 +201,10 @@ def _choice(plan: Plan, ranking: RankingGroup, choice: Option) -> Row:
         "too_risky": decision.too_risky and decision.too_risky.label,
         "confirmation": confirmation.verdict(ranking),
         **footprint(choice.energy.value, plan.study.energy),
-        "warnings": [*ranking.notes, *_warnings(plan, ranking, case)],
+        **baseline_columns(ranking, choice),
+        "warnings": [
+            *current_warnings(ranking, choice),
+            *ranking.notes,
+            *_warnings(plan, ranking, case),
+        ],
     }
-    if baseline := decision.baseline:
-        row |= saving("saving", choice, baseline) | slowdown(choice, baseline)
-        row["baseline"] = baseline.label
-        row["baseline_role"] = "fastest" if baseline is decision.fastest[0] else "runner-up"
-        if fresh := confirmation.fresh_options(ranking):
-            row |= saving("confirmed_saving", *fresh)
-    return row

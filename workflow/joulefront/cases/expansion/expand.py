@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from itertools import product
 from typing import TypeVar
 
 from joulefront.cases.case import Case
 from joulefront.cases.expansion import builds, candidates, template
+from joulefront.cases.expansion.current import with_current
 from joulefront.cases.expansion.filling import completed, forget_files, point_of
 from joulefront.cases.expansion.layouts import layouts
 from joulefront.cases.expansion.parallelism import parallelism
@@ -49,8 +51,10 @@ def expand(spec: Spec, target: Target) -> tuple[list[Case], list[str]]:
         for case, refusal in refusals:
             if all(other.work != case.work for other in own):
                 raise refusal
+        complete = partial(completed, spec=spec, target=target, keys=keys)
+        cases += with_current(own, target, keys, complete)
         with at(*keys, "tune"):
-            cases += [*own, *tuned_cases(own, target, skipped)]
+            cases += tuned_cases(own, target, skipped)
     builds.refuse_clashes(cases)
     return cases, skipped
 

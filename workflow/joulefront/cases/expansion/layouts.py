@@ -17,7 +17,8 @@ from joulefront.units import counted
 Placement = tuple[Layout, str | None]  # with its `bind`
 
 
-def _obstacle(placement: Placement, settings: Experiment, target: Target) -> str | None:
+def obstacle(placement: Placement, settings: Experiment, target: Target) -> str | None:
+    """Why the placement cannot run here."""
     layout, bind = placement
     if layout.ranks % layout.nodes:
         return f"{counted(layout.ranks, 'rank')} cannot be spread evenly over {layout.nodes} nodes"
@@ -65,10 +66,10 @@ def layouts(settings: Experiment, target: Target, keys: Keys) -> tuple[list[Plac
             if settings.layout
             else product(_asked(settings, target), binds)
         )
-    obstacles = {each: _obstacle(each, settings, target) for each in asked}
+    obstacles = {each: obstacle(each, settings, target) for each in asked}
     if settings.scaling and (reason := next(filter(None, obstacles.values()), None)):
         raise Mistake((*keys, "scaling"), reason)
-    fitting = [each for each, obstacle in obstacles.items() if not obstacle]
+    fitting = [each for each, why in obstacles.items() if not why]
     fitting.sort(key=lambda each: astuple(each[0]))
     unusable = [
         (factor, value)

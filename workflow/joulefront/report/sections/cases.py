@@ -20,7 +20,7 @@ _HEADINGS = ("Group", "Configuration", "Time", "Energy", "Launches", "Standing",
 def blocks(results: Results) -> Iterator[Block]:
     if not (cases := results.rows("cases")):
         return
-    by_interest = sorted(cases, key=lambda case: [not case[name] for name in _HONOURS])
+    by_interest = sorted(cases, key=lambda case: [not case[n] for n in ("current", *_HONOURS)])
     kept, left_out = at_most(MOST_ROWS, by_interest, "cases, the best first,", "cases")
     shown = {case["case_id"] for case in kept}
     yield (
@@ -32,12 +32,13 @@ def blocks(results: Results) -> Iterator[Block]:
 
 
 def _row(case: Row) -> list[str | Cell]:
+    label = Cell(case["label"], "current") if case["current"] else case["label"]
     if case["time_s"] is None:
         status = "no energy figure" if case["status"] == "ok" else case["status"]
-        return [case["group"], case["label"], "", "", "", status, case["reason"] or ""]
+        return [case["group"], label, "", "", "", status, case["reason"] or ""]
     return [
         case["group"],
-        case["label"],
+        label,
         *time_and_energy(case),
         Cell(f"{case['n']:,}", f"region: {words.one_line(case['region'], 20)}"),
         _standing(case),
