@@ -14,6 +14,7 @@ from pathlib import Path
 VARIABLE = "JOULEFRONT_MARKS"
 WHOLE_LAUNCH = "launch"
 TIMED = "timed"  # cases are ranked on this region where a program marks it
+STEADY = "steady"  # joulefront marks it in a probe: the steps after the warm-up
 
 _ROUNDING_S = 0.005  # of a time printed with few decimals
 _MOST_WARNINGS = 10

@@ -58,6 +58,10 @@ class NodeGroup(ABC):
     def traces_so_far(self) -> list[Trace]:
         return self._call("trace_so_far")
 
+    def stop_ranks(self) -> None:
+        """End the ranks of a followed probe on all nodes at once, and wait for their records."""
+        self._call("stop_ranks")
+
     def end(self) -> list[NodeReport]:
         return self._call("end")
 

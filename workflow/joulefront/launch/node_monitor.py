@@ -19,13 +19,14 @@ from joulefront.energy.sensors import nvml
 from joulefront.energy.trace import Trace
 from joulefront.errors import JoulefrontError
 from joulefront.files import private_temp_folder
-from joulefront.launch import placement_check, process
+from joulefront.launch import placement_check, process, unbuffered
 from joulefront.launch.clock_watch import ClockWatch
 from joulefront.launch.command import Command
 from joulefront.launch.file_trace import SUFFIX, FileTrace
 from joulefront.launch.knob_watchdog import guarded
 from joulefront.launch.profiling import inside
 from joulefront.launch.profiling.node import NodeWatch, ceiling
+from joulefront.launch.running_ranks import STOPPABLE, Load, RunningRanks
 from joulefront.launch.workspace import LaunchPlace
 from joulefront.lowpower.loader import preloading
 from joulefront.machine.provenance import provenance
@@ -47,6 +48,7 @@ class NodeDescription:
     supervisor: Path  # these two were built on the node
     world_probe: Path
     cores: list[Core]
+    sensor_spans_s: list[float]  # the shortest time that each sensor can measure
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class NodeOrder:
     command: Command
     sample_at_s: tuple[float, ...] | None = None  # given, if empty, for a profiled launch
     place: LaunchPlace = field(default_factory=LaunchPlace)
+    followed_files: tuple[str, ...] | None = None  # given, even if empty, for a followed probe
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,11 @@ class NodeReport:
     node: NodeProfile | None = None
     mpi_refusal: str = ""  # why a profiled launch's MPI calls could not be timed
     files: FileTrace = field(default_factory=FileTrace)
+    load: Load | None = None  # of a followed probe
+
+    @property
+    def started_ranks(self) -> int:
+        return self.load.ranks if self.load else len(self.ranks)
 
 
 class NodeMonitor:
@@ -104,6 +112,7 @@ class NodeMonitor:
             supervisor=process.supervisor(),
             world_probe=process.world_probe(),
             cores=cores_of(usable_cpus()),
+            sensor_spans_s=[channel.shortest_s for channel in self._sampler.channels],
         )
 
     def idle(self, seconds: float) -> list[Energy]:
@@ -121,6 +130,14 @@ class NodeMonitor:
         self._mpi_refusal = ""
         if order.sample_at_s is not None:
             variables |= self._load_profiler(command, variables)
+        self._ranks = None
+        if order.followed_files is not None:
+            variables |= unbuffered.variables(
+                order.followed_files, command.environment() | variables
+            )
+            variables[STOPPABLE] = "1"
+            self._ranks = RunningRanks(self._folder, self._sampler.host)
+            self._launch.callback(self._ranks.load)
         if variables:
             lines = (f"{name}={value}\n" for name, value in variables.items())
             self._own("all.env").write_text("".join(lines))
@@ -136,6 +153,10 @@ class NodeMonitor:
 
     def trace_so_far(self) -> Trace:
         return self._of_own_gpus(self._sampler.so_far())
+
+    def stop_ranks(self) -> None:
+        if self._ranks:
+            self._ranks.stop()
 
     def end(self) -> NodeReport:
         trace = self._sampler.end()
@@ -163,6 +184,7 @@ class NodeMonitor:
             activity,
             self._mpi_refusal,
             files,
+            self._ranks.load() if self._ranks else None,
         )
 
     def _of_own_gpus(self, trace: Trace) -> Trace:

@@ -11,18 +11,19 @@ from joulefront import lowpower, secrets
 from joulefront.energy import marks
 from joulefront.energy.account import Energy, account
 from joulefront.energy.knobs.control import Applied
-from joulefront.energy.marks import WHOLE_LAUNCH, Region, read_regions
+from joulefront.energy.marks import STEADY, WHOLE_LAUNCH, Region, read_regions
 from joulefront.launch import placement_check, process
 from joulefront.launch.command import Command
 from joulefront.launch.crash import crash
 from joulefront.launch.file_trace import FileTrace
+from joulefront.launch.following import Following, ProbeObserver
 from joulefront.launch.node_group import NodeGroup
 from joulefront.launch.node_monitor import NodeOrder, NodeReport
 from joulefront.launch.observers import Observer, Watch
 from joulefront.launch.profiling import inside
 from joulefront.launch.workspace import LaunchPlace
 from joulefront.store.profile import Profile
-from joulefront.store.records import STOPPED, RegionRow
+from joulefront.store.records import STOPPED, Progressed, RegionRow
 from joulefront.units import format_duration
 
 _INTERRUPTED = "a signal told it to stop before it was done"
@@ -44,6 +45,7 @@ class Observation:
     outcome: str = "ok"
     reason: str = ""
     warnings: list[str] = field(default_factory=list)
+    progressed: Progressed | None = None
 
     @property
     def ranks(self) -> list[placement_check.RankRecord]:
@@ -101,6 +103,7 @@ def observe(
     sample_at_s: tuple[float, ...] | None = None,
     place: LaunchPlace | None = None,
     observers: Sequence[Observer] = (),
+    following: Following | None = None,
 ) -> Observation:
     first, layout = node_group.nodes[0], command.layout
     folder = first.temp_folder / f"ranks-{os.urandom(8).hex()}"
@@ -108,6 +111,10 @@ def observe(
     launcher, environment = node_group.placed(command)
     environment |= place.variables
     argv = list(command.argv)
+    follower = following and ProbeObserver(following, place.folder or Path.cwd())
+    if follower:
+        observers = [*observers, follower]
+        launcher += ["--unbuffered"] * command.is_step
     if layout:
         probe = first.world_probe if command.is_mpi else ""
         argv = [*launcher, *map(str, [first.supervisor, "rank", folder, probe]), *argv]
@@ -116,8 +123,9 @@ def observe(
         own_marks = scratch / "launch.marks"
         environment[marks.VARIABLE] = str(own_marks)
         process.supervisor()  # built before the sensors start
-        ahead_s = node_group.begin(NodeOrder(folder, command, sample_at_s, place))
-        watch = Watch(observers, node_group.traces_so_far)
+        files = following.progress.files if following else None
+        ahead_s = node_group.begin(NodeOrder(folder, command, sample_at_s, place, files))
+        watch = Watch(observers, node_group.traces_so_far, node_group.stop_ranks)
         finished = process.run(
             argv,
             environment,
@@ -133,16 +141,36 @@ def observe(
             finished.usage, None, placement_check.text_of(own_marks)
         )
     for report in seen.reports:
-        if ranks := report.ranks or ([] if layout else [unlaunched]):
+        if (ranks := report.ranks or ([] if layout else [unlaunched])) or report.started_ranks:
             _add_host(seen, report, ranks, ahead_s[report.trace.host])
     _lend_regions(seen, ahead_s)
+    if follower and (progressed := follower.progressed(bool(watch.reason_to_stop))):
+        seen.progressed = progressed
+        _add_steady(seen, progressed, watch.began, ahead_s)
     for report in seen.reports:
         seen.energy += account(report.trace, seen.regions.get(report.trace.host, []))
     if watch.reason_to_stop:
-        seen.outcome, seen.reason = STOPPED, watch.reason_to_stop
+        failure = _failure_before_stop(seen, command, watch.stopped_at, ahead_s)
+        _judge(seen, command, failure, STOPPED, watch.reason_to_stop)
+    elif timeout_s and finished.timed_out:
+        seen.outcome, seen.reason = "timeout", f"still running after {format_duration(timeout_s)}"
     else:
-        _check(seen, command, timeout_s if finished.timed_out else None)
+        _judge(seen, command, _failure_at_end(seen, command))
+    if follower and seen.outcome in ("ok", STOPPED) and follower.failure:
+        seen.outcome, seen.reason = "failed", follower.failure
     return seen
+
+
+def _add_steady(
+    seen: Observation, progressed: Progressed, began: float, ahead_s: dict[str, float]
+) -> None:
+    first_s, last_s = progressed.times_s[progressed.steady_from], progressed.times_s[-1]
+    for report in seen.reports:
+        if (host := report.trace.host) in seen.regions:
+            start, end = (began + ahead_s[host] + each for each in (first_s, last_s))
+            cpu_s = report.load.cpu_s(start, end) if report.load else None
+            others = [region for region in seen.regions[host] if region.name != STEADY]
+            seen.regions[host] = [*others, Region(STEADY, ((start, end),), cpu_s)]
 
 
 def _add_host(
@@ -171,26 +199,45 @@ def _lend_regions(seen: Observation, ahead_s: dict[str, float]) -> None:
             own.append(Region(name, intervals, None))
 
 
-def _check(seen: Observation, command: Command, exceeded_s: float | None) -> None:
-    layout, ranks = command.layout, seen.ranks
-    if exceeded_s:
-        seen.outcome, seen.reason = "timeout", f"still running after {format_duration(exceeded_s)}"
-        return
-    unset = (f"{n} could not be set: {k.reason}" for n, k in seen.knobs.items() if not k.effective)
-    usages = [*seen.processes, seen.usage]
-    failure = (
+def _failure_before_stop(
+    seen: Observation, command: Command, stopped_at: float, ahead_s: dict[str, float]
+) -> str | None:
+    """How the ranks end once they are told to stop says nothing, and one may leave no record."""
+    layout, started = command.layout, sum(report.started_ranks for report in seen.reports)
+    usages = (rank.usage for rank in seen.ranks)
+    ended = (u for u in usages if u.started + u.time_s - ahead_s[u.host] < stopped_at)
+    is_whole = layout and started == layout.ranks and len(seen.regions) == layout.nodes
+    return (
+        (layout and placement_check.wrong_world(seen.ranks, layout))
+        or crash((usage.code for usage in ended), seen.output)
+        or (layout and started and not is_whole and placement_check.wrong_placement(seen.ranks, layout))
+        or None
+    )
+
+
+def _failure_at_end(seen: Observation, command: Command) -> str | None:
+    layout, ranks, usages = command.layout, seen.ranks, [*seen.processes, seen.usage]
+    return (
         (layout and placement_check.wrong_world(ranks, layout))
         or crash((usage.code for usage in usages), seen.output)
         or (any(usage.interrupted for usage in usages) and _INTERRUPTED)
         or (any(usage.survivors for usage in seen.processes) and _UNFINISHED)
         or (layout and placement_check.wrong_placement(ranks, layout))
-        or (seen.usage.suspended and "the computer was suspended during the launch")
-        or next(unset, None)
         or (command.policy and not lowpower.Profile(seen.waits).intercepted and _NOT_INTERCEPTED)
+        or None
     )
-    if failure:
+
+
+def _judge(
+    seen: Observation, command: Command, failure: str | None, outcome: str = "ok", reason: str = ""
+) -> None:
+    layout, ranks = command.layout, seen.ranks
+    unset = (f"{n} could not be set: {k.reason}" for n, k in seen.knobs.items() if not k.effective)
+    suspended = "the computer was suspended during the launch" * seen.usage.suspended
+    if failure := failure or suspended or next(unset, None):
         seen.outcome, seen.reason = "failed", failure
         return
+    seen.outcome, seen.reason = outcome, reason
     if layout and command.launcher:
         seen.warnings += placement_check.doubts(ranks, layout, command.bind)
     if command.binding:

@@ -38,8 +38,15 @@ Observer = Callable[[LiveLaunch], str | None]
 class Watch:
     """Feeds one launch's output to its observers."""
 
-    def __init__(self, observers: Sequence[Observer], traces: Callable[[], list[Trace]]) -> None:
+    def __init__(
+        self,
+        observers: Sequence[Observer],
+        traces: Callable[[], list[Trace]],
+        stop_ranks: Callable[[], None],
+    ) -> None:
         self.reason_to_stop = ""
+        self.began, self.stopped_at = time.time(), 0.0  # unix times
+        self._stop_ranks = stop_ranks
         self._observers, self._launch = observers, LiveLaunch(traces)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._unfinished_line = ""
@@ -53,4 +60,7 @@ class Watch:
         self._launch.elapsed_s = time.monotonic() - self._began
         reasons = [observer(self._launch) for observer in self._observers]
         self.reason_to_stop = next(filter(None, reasons), "")
+        if self.reason_to_stop:
+            self.stopped_at = time.time()
+            self._stop_ranks()
         return bool(self.reason_to_stop)

@@ -6,7 +6,11 @@
  * It adopts orphans, so a process that leaves its session is still found, and it is told when its
  * parent dies, so even `kill -9` of the runner ends the launch. It writes one JSON record, and on
  * request a trace of the command's files (see file_trace.h) to RECORD.files, or beside the
- * rank's record. */
+ * rank's record.
+ *
+ * With JOULEFRONT_STOPPABLE, a rank's supervisor leaves a file NAME.running, and can be told to
+ * stop its rank. It then stays until the launcher ends it, because a launcher that sees one rank
+ * go kills the others before they have written their records. */
 #define _GNU_SOURCE
 #include <dirent.h>
 #include <errno.h>
@@ -26,9 +30,12 @@
 #include "counters.h"
 #include "file_trace.h"
 
-enum { GRACE_SECONDS = 3, MAX_CPUS = 16384 };
+enum { GRACE_SECONDS = 3, LINGER_SECONDS = 20, MAX_CPUS = 16384 };
 #define SURVIVORS_SECONDS 0.25
 #define PARENT_DIED SIGRTMIN
+#define STOP_RANK SIGURG /* which any other process ignores */
+
+static int lingers;
 
 static double now(clockid_t clock) {
     struct timespec time;
@@ -97,12 +104,15 @@ static int await_child(pid_t child, pid_t parent, const sigset_t *signals, int *
         int signal = sigwaitinfo(signals, &sent);
         /* The notice also comes when just the thread that started us ends. */
         if (signal == PARENT_DIED) signal = getppid() == parent ? SIGCHLD : SIGTERM;
+        const int is_planned = signal == STOP_RANK;
+        if (is_planned) signal = SIGTERM;
+        if (signal == SIGTERM) lingers = is_planned;
         if (signal == SIGALRM) {
             kill(child, SIGKILL);
         } else if (signal == SIGUSR1 || signal == SIGUSR2) {
             kill(child, signal);
         } else if (signal > 0 && signal != SIGCHLD && !stopping++) {
-            *interrupted = getpgid(sent.si_pid) != getpgrp();
+            *interrupted = is_planned || getpgid(sent.si_pid) != getpgrp();
             kill(child, signal);
             kill(child, SIGCONT); /* the profiler may have paused it */
             alarm(GRACE_SECONDS);
@@ -110,6 +120,14 @@ static int await_child(pid_t child, pid_t parent, const sigset_t *signals, int *
         for (pid_t reaped; (reaped = waitpid(-1, &status, WNOHANG)) > 0;)
             if (reaped == child) return status;
     }
+}
+
+static void linger(void) {
+    sigset_t endings;
+    sigemptyset(&endings);
+    const int each[] = {SIGTERM, SIGINT, SIGHUP, PARENT_DIED};
+    for (size_t i = 0; i < sizeof each / sizeof *each; i++) sigaddset(&endings, each[i]);
+    sigtimedwait(&endings, NULL, &(struct timespec){.tv_sec = LINGER_SECONDS});
 }
 
 static void print_cpus(FILE *file) {
@@ -177,7 +195,11 @@ int main(int argc, char **argv) {
                            SIGALRM, SIGUSR1, SIGUSR2, PARENT_DIED};
     for (size_t i = 0; i < sizeof handled / sizeof *handled; i++) sigaddset(&signals, handled[i]);
     signal(SIGCHLD, SIG_DFL);
+    const int is_stoppable = is_rank && getenv("JOULEFRONT_STOPPABLE");
+    if (is_stoppable) sigaddset(&signals, STOP_RANK);
     sigprocmask(SIG_BLOCK, &signals, &original);
+    char *running;
+    if (is_stoppable && asprintf(&running, "%s.running", stem) > 0) close(creat(running, 0600));
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     const pid_t parent = getppid();
     prctl(PR_SET_PDEATHSIG, PARENT_DIED);
@@ -227,6 +249,7 @@ int main(int argc, char **argv) {
     print_step(record);
     fputs("\"}\n", record);
     if (fclose(record)) return perror(path), 1;
+    if (lingers) linger();
     /* A leak checker in the user's LD_PRELOAD would report us at exit(), and change the status. */
     _exit(code < 0 ? 128 - code : code);
 }

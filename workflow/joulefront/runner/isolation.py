@@ -180,7 +180,7 @@ class Isolation:
                 self._first_s.setdefault(case.case_id, (seen.usage.time_s, name))
 
     def _check(self, case: Case, subject: str, seen: Observation) -> None:
-        if seen.outcome != "ok" or case.is_building:
+        if seen.outcome not in ("ok", STOPPED) or case.is_building:
             return
         if subject not in self._watched:
             known = self._plan.revisions.inputs(subject)
@@ -188,7 +188,8 @@ class Isolation:
         # Only the program's very first launch is whole, so that one is held against all its cases.
         own = self._first_s.get(case.case_id, (0, ""))
         first_s, leftover = self._resuming.get(case.program, own)
-        has_resumed = seen.usage.time_s < min(_RESUMED_SHARE * first_s, first_s - _RESUMED_LEAST_S)
+        most_s = min(_RESUMED_SHARE * first_s, first_s - _RESUMED_LEAST_S)
+        has_resumed = seen.usage.time_s < most_s and not case.steps  # probes differ in length
         if changes := dependencies.changes(self._watched[subject], self._study):
             seen.outcome, seen.reason = "failed", f"{CHANGED}: {changes[0]}"
         elif has_resumed:

@@ -1,6 +1,6 @@
 """One job: make the launches that a strategy asks for, while there is time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from joulefront.cases.case import Allocation, Case
@@ -29,6 +29,8 @@ class Runner:
         self._recorder, self._display = recorder, display
         self._limit = time_limit(self._plan, allocation, recorder)
         self.calibrator = Calibrator(recorder.job)
+        nodes = recorder.node_group.nodes
+        self.sensor_spans_s: Sequence[float] = [s for node in nodes for s in node.sensor_spans_s]
         self._launches = 0
         self._has_progressed = False
         self._counts = False  # whether the last launch that was asked for is one that is ranked

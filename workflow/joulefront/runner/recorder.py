@@ -36,6 +36,7 @@ from joulefront.store.records import (
     Launch,
     Probed,
     Profiled,
+    Progressed,
     Session,
 )
 
@@ -149,6 +150,7 @@ class Recorder:
             sample_at_s=request.sample_at_s,
             place=place,
             observers=request.observers,
+            following=request.following,
         )
         if seen.outcome not in ("ok", STOPPED):
             self._require_fair_trial(seen)
@@ -183,8 +185,10 @@ class Recorder:
                 self._require_restored(seen)
                 raise OutOfTime
             seen.reason = too_long
-        if seen.outcome == "ok" and self._inputs.have_changed(case):
+        if seen.outcome in ("ok", STOPPED) and self._inputs.have_changed(case):
             seen.outcome, seen.reason = "failed", CHANGED
+        if request.steps:
+            seen.progressed = Progressed([request.steps], [seen.usage.time_s])
         launch = self._record(case, phase, request.round, seen)
         launch.warnings += self.job.idle_gpus(launch) if case.layout.gpus else []
         self._writer.append_launch(launch, seen.raw())
@@ -228,6 +232,7 @@ class Recorder:
             if self._accountant and seen.is_step and seen.ranks
             else "",
             profile=seen.profile,
+            progressed=seen.progressed,
         )
 
     def append(self, record: Closed | Profiled) -> None:

@@ -9,6 +9,7 @@ from joulefront.cases.case import Allocation, Case
 from joulefront.cases.plan import Plan
 from joulefront.decision.evaluation import EvaluatedLaunch, Evaluator
 from joulefront.decision.evidence import Evidence, gather
+from joulefront.launch.following import Following
 from joulefront.launch.observers import Observer
 from joulefront.store.records import Closed, Profiled
 
@@ -16,12 +17,14 @@ from joulefront.store.records import Closed, Profiled
 @dataclass(frozen=True)
 class LaunchRequest:
     case: Case
-    phase: str  # warmup, measure, confirm, profile or trial
+    phase: str  # warmup, measure, probe, confirm, profile or trial
     round: int
     needs_s: float = 0.0  # the time that must be left for it to be worth starting
     observers: Sequence[Observer] = ()  # any of them may stop it
     sample_at_s: tuple[float, ...] | None = None  # given, even if empty, for a profiled launch
     outlook: tuple[int, float | None] | None = None  # the launches and seconds left, for display
+    following: Following | None = None  # for a probe that is stopped by its progress
+    steps: int | None = None  # for a probe whose command asks for so many steps
 
 
 Strategy = Generator[LaunchRequest, EvaluatedLaunch, None]
@@ -36,6 +39,12 @@ class OutOfTime(Exception):
 
 class LaunchBackend(Protocol):
     """Real nodes, or a recorded sweep. Only the loop calls `launch`."""
+
+    sensor_spans_s: Sequence[float]  # the shortest time that each sensor can measure
+
+    @property
+    def left_s(self) -> float:
+        """How long the budget lets these nodes be held."""
 
     def launch(self, request: LaunchRequest) -> EvaluatedLaunch:
         """Make the launch and write it to the journal, or raise `OutOfTime`."""

@@ -13,6 +13,7 @@ from joulefront.store.dependencies import Depended, Inputs
 from joulefront.store.profile import Ceiling, Profile
 
 PROFILE, TRIAL = "profile", "trial"  # phases that say nothing for or against the case itself
+PROBE, CONFIRM = "probe", "confirm"  # with `steps`: a short probe, and the winner's longer one
 STOPPED = "stopped"  # the outcome of a launch that an observer ended on purpose: it is no failure
 
 RegionRow = tuple[str, str, float, float | None]  # host, name, time_s, cpu_s
@@ -62,12 +63,21 @@ class Reading:
     warnings: list[str] = field(default_factory=list)
 
 
+@dataclass
+class Progressed:
+    """How far a probe came. One with fewer `{steps}` has one point, which is its end."""
+
+    steps: list[float]
+    times_s: list[float]  # from the launch's start
+    steady_from: int = 0  # the point at which its warm-up was over, and its region `steady` began
+
+
 @dataclass(slots=True)
 class Launch:
     launch_id: str
     case_id: str
     fingerprint: str
-    phase: str  # warmup, measure, confirm, profile or trial
+    phase: str  # warmup, measure, probe, confirm, profile or trial
     round: int
     started: float
     time_s: float
@@ -86,6 +96,7 @@ class Launch:
     step: str = ""  # of Slurm, where an `Accounted` record is to follow
     raw: tuple[int, int] | None = None  # where its output and sensor readings lie
     profile: Profile | None = None
+    progressed: Progressed | None = None
 
     def verdict(self, reading: Reading | None = None) -> tuple[str, str]:
         """The status and its reason."""
@@ -155,6 +166,15 @@ class Profiled:
     launches: dict[str, int]  # as many as the config asked for, by fingerprint
 
 
+@dataclass
+class Searched:
+    """A group's search is over, while its cases, their fingerprints and the `rule` stand."""
+
+    cases: str  # digests their ids
+    fingerprints: list[str]  # of those that were launched
+    rule: str
+
+
 Record = (
     Session
     | CaseEntry
@@ -166,6 +186,7 @@ Record = (
     | DeadKnob
     | Probed
     | Profiled
+    | Searched
     | Inputs
     | Depended
 )
@@ -180,6 +201,7 @@ KINDS: dict[str, type[Record]] = {
     "dead_knob": DeadKnob,
     "probed": Probed,
     "profiled": Profiled,
+    "searched": Searched,
     "inputs": Inputs,
     "depended": Depended,
 }
