@@ -24,6 +24,7 @@ rule all:
     input:
         # Named here too, or Snakemake would not notice that one is gone.
         PIPELINE.stamps[MEASURE],
+        PIPELINE.searched,
         PIPELINE.bag_stamps,
         FILES.tabulated,
         rules.claims.output,

@@ -2,13 +2,14 @@ rule tables:
     """Aggregate the journal into Parquet tables, and rank the cases."""
     input:
         PIPELINE.stamps[MEASURE],
+        PIPELINE.searched,
         PIPELINE.stamps[CONFIRM],
         PIPELINE.meter_logs,
         if_outdated(FILES.tabulated),
         spec=FILES.spec,
     output:
         FILES.table("launches", "energy", "metrics", "cases", "recommendations"),
-        FILES.table("ranks", "mpi_calls", "power", "provenance", "notes"),
+        FILES.table("ranks", "mpi_calls", "power", "probes", "provenance", "notes"),
         FILES.table("advice", "checks", "efficiencies", "threads", "scaling"),
         touch(FILES.tabulated),
     log:

@@ -12,7 +12,7 @@ from joulefront.config.reading import Document
 from joulefront.errors import JoulefrontError
 from joulefront.inputs.arguments import flag_values
 from joulefront.machine.disks import explained
-from joulefront.pipeline.jobs import CONFIRM, MEASURE, WHOLE_MACHINE
+from joulefront.pipeline.jobs import CONFIRM, MEASURE, STAGES, WAVES, WHOLE_MACHINE
 from joulefront.pipeline.jobs import Invocation, Pipeline, PlannedPipeline
 
 USES_CONDA = any(each.name == "CONDA" for each in workflow.deployment_settings.deployment_method)

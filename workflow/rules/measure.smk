@@ -17,7 +17,7 @@ rule study:
         "printf '%s\\n' {params.spec:q} > {output:q} 2> {log:q}"
 
 
-for stage in (MEASURE, CONFIRM):
+for stage in STAGES:
 
     checkpoint:
         """One job's launches. They go to the journal, which is no rule's output."""
@@ -37,7 +37,7 @@ for stage in (MEASURE, CONFIRM):
             **PIPELINE.resources(stage),
         params:
             joulefront=PIPELINE.command,
-            stage=stage,
+            stage=f"search --wave {WAVES[stage]}" if stage in WAVES else stage,
         shell:
             "exec {params.joulefront} study {params.stage} {wildcards.allocation} {input.spec:q}"
             " --log {log:q} --outcome {output:q}"
@@ -54,3 +54,26 @@ for stage in (MEASURE, CONFIRM):
         wildcard_constraints:
             allocation=PIPELINE.unstamped(stage),
         localrule: True
+
+
+rule searched:
+    """Note in the journal that the searches are over, once their last wave has ended."""
+    input:
+        [PIPELINE.stamps[stage] for stage in WAVES],
+        if_outdated(FILES.searched),
+        spec=ancient_for(FILES.searched, FILES.spec),
+    output:
+        touch(FILES.searched),
+    log:
+        FILES.log("searched"),
+    localrule: True
+    conda:
+        ENVIRONMENT
+    resources:
+        machine=1,
+    params:
+        joulefront=PIPELINE.command,
+    message:
+        "Ending the search"
+    shell:
+        "{params.joulefront} study searched {input.spec:q} 2>&1 | tee {log:q} >&2"

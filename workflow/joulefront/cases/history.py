@@ -1,5 +1,6 @@
 """What planning needs from the journal."""
 
+import math
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
@@ -16,6 +17,7 @@ from joulefront.store.records import (
     Ended,
     LaunchOutline,
     Profiled,
+    Searched,
     Session,
 )
 
@@ -25,6 +27,9 @@ class History:
     generation: Counter[str] = field(default_factory=Counter)  # by case id
     launch_s: dict[str, float] = field(default_factory=dict)  # by case id, under any fingerprint
     counted: Counter[tuple[str, str]] = field(default_factory=Counter)  # by fingerprint and phase
+    launched: Counter[str] = field(default_factory=Counter)  # by fingerprint, however they ended
+    searched: list[Searched] = field(default_factory=list)
+    held_per_launched: dict[str, float] = field(default_factory=dict)  # each job's time, by session
     closed: dict[str, list[Closed]] = field(default_factory=lambda: defaultdict(list))
     failed: set[str] = field(default_factory=set)  # fingerprints with a failed launch
     profiled: Counter[str] = field(default_factory=Counter)  # the launches asked, by fingerprint
@@ -43,6 +48,7 @@ class History:
         history = cls()
         sessions: dict[str, Session] = {}
         last_seen: dict[str, float] = {}
+        launched_s: dict[str, float] = defaultdict(float)
         entries = history.entries
         for name, record in journal.records(outline=True):
             match record:
@@ -56,6 +62,8 @@ class History:
                     last_seen[name] = record.started + record.time_s
                     if record.fingerprint in entries:
                         history.last_entry[record.case_id] = entries[record.fingerprint]
+                    launched_s[name] += record.time_s
+                    history.launched[record.fingerprint] += record.phase != "build"
                     if record.phase == "build" or record.outcome == STOPPED:
                         continue
                     if record.outcome == "ok" and not record.reading.objection:
@@ -73,6 +81,8 @@ class History:
                     history.closed[record.fingerprint].append(record)
                     if record.why == "failed":
                         history.failed.add(record.fingerprint)
+                case Searched():
+                    history.searched.append(record)
                 case Session():
                     sessions[name] = record
                     history.node_type[record.place, record.allocation] = record.node_type
@@ -92,6 +102,7 @@ class History:
                         history.launch_s[case_id] = known if known > seconds else 2 * seconds
         for name, session in sessions.items():
             held_s = max(last_seen.get(name, 0) - session.started, 0)
+            history.held_per_launched[name] = max(held_s / (launched_s[name] or math.inf), 1)
             before = history.node_seconds.get(session.allocation, 0)
             history.node_seconds[session.allocation] = before + session.nodes * held_s
         return history

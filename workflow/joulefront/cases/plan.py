@@ -7,9 +7,11 @@ from statistics import median
 
 from joulefront.cases.case import Allocation, Case
 from joulefront.cases.expansion.expand import expand
+from joulefront.cases.expansion.filling import with_steps
 from joulefront.cases.fingerprint import Fingerprints
 from joulefront.cases.history import History
 from joulefront.cases.revisions import Revisions, Subject
+from joulefront.cases.searches import SearchGroup, search_groups
 from joulefront.cases.spec import Spec
 from joulefront.cases.target import Target
 from joulefront.config.programs import Repeats
@@ -18,7 +20,7 @@ from joulefront.errors import JoulefrontError, suggestion
 from joulefront.files import digest
 from joulefront.launch import outputs
 from joulefront.machine.topology import Core, gpu_models, node_type_of, this_node
-from joulefront.store.journal import Journal
+from joulefront.store.journal import Journal, Writer
 from joulefront.store.records import CaseEntry, Closed, Session
 
 FAILED, DROPPED, UNTRIED = "failed", "dropped", "untried"
@@ -53,9 +55,40 @@ class Plan:
             key: self.revisions.fingerprint(subject) for key, subject in self._subjects.items()
         }
         self._by_fingerprint = {self.fingerprint[key]: case for key, case in self.cases.items()}
+        self.searches = search_groups(self.cases.values(), self.fingerprint, self.history)
+        self.open_searches = [
+            each
+            for each in self.searches
+            if not each.is_over(self.search_rule(each, is_whole) for is_whole in (True, False))
+        ]
+        self._open_names = {each.name for each in self.open_searches}
+
+    def search_rule(self, group: SearchGroup, is_all_tried: bool) -> str:
+        """The settings under which a search stays over. Others may call for an untried case."""
+        settings = group.cases[0].settings
+        rule: list[object] = [self.closing_rule(group.cases[0], FAILED) if group.has_failed else ""]
+        if not is_all_tried:
+            limits = self.study.limits_of(settings).model_dump()
+            rule += [limits, self.study.budget, settings.is_guided, settings.full_steps]
+            rule += [case.case_id for case in group.cases if case.is_current]
+        return digest(rule)
+
+    def end_searches(self) -> None:
+        ends = [
+            each.conclusion(self.search_rule(each, each.is_all_tried))
+            for each in self.open_searches
+        ]
+        if ends:
+            with Writer(self.journal) as writer:
+                writer.append(*ends)
 
     def _subject(self, case: Case) -> Subject:
+        if case.settings.asks_for_steps:  # its probes hold for a run of any length
+            case = with_steps(case, 0)
         own = self._fingerprints.of(case, self.node_type(case), self.generation(case))
+        if case.settings.full_steps:
+            progress = case.settings.followed
+            own = digest([own, "probes", progress and progress.model_dump()])
         if case.build:
             build = self._build_subject(case)
             if (revised := self.revisions.fingerprint(build)) != build.fingerprint:
@@ -87,7 +120,7 @@ class Plan:
         key = session.place, session.allocation
         if self.history.node_type.get(key) != session.node_type:
             cases = self.cases_of(self.allocations()[session.allocation])
-            counts = (self.history.counted[self.fingerprint[c.case_id], "measure"] for c in cases)
+            counts = (self.count(case) for case in cases)
             if not self.spec.scheduler.is_local and any(counts):
                 raise JoulefrontError(
                     f"this job's nodes ({session.node['cpu_model']}) differ from those measured "
@@ -96,6 +129,12 @@ class Plan:
                 )
             self.history.node_type[key] = session.node_type
             self.refresh()
+
+    def count(self, case: Case) -> int:
+        """The launches that its figures rest on. Of a case with `steps`, all launches count."""
+        fingerprint, history = self.fingerprint[case.case_id], self.history
+        is_probed = case.settings.full_steps and fingerprint not in history.failed
+        return history.launched[fingerprint] if is_probed else history.counted[fingerprint, "measure"]
 
     def entry(self, case: Case, fingerprint: str | None = None) -> CaseEntry:
         """A case that is not in the plan needs a `fingerprint`."""
@@ -189,7 +228,8 @@ class Plan:
         settings = self.study.experiments()[program]
         if failed:
             timeout_s = settings.timeout or self.study.timeout
-            return digest([settings.check, timeout_s, self.spec.site.max_walltime])
+            steps = [settings.full_steps] if settings.full_steps else []
+            return digest([settings.check, timeout_s, self.spec.site.max_walltime, *steps])
         return digest(self._repeats(program).model_dump(exclude={"warmup", "profile"}))
 
     def may_drop(self, case: Case) -> bool:
@@ -211,7 +251,13 @@ class Plan:
         return None
 
     def is_open(self, case: Case) -> bool:
+        if case.settings.is_searched and (case.group, case.layout.device) not in self._open_names:
+            return False
         return not self._closing(case)
+
+    def closed_for(self, case: Case) -> str | None:
+        closing = self._closing(case)
+        return closing and closing.why
 
     def dropped_for(self, case: Case) -> Case | None:
         closing = self._closing(case)
@@ -237,12 +283,16 @@ class Plan:
         return digest([state, revision]) if revision else state
 
     def open_cases(self, allocation: Allocation | None = None) -> list[Case]:
-        return [case for case in self.cases_of(allocation) if self.is_open(case)]
+        """Those that are to be launched in rounds. A search chooses its own."""
+        cases = self.cases_of(allocation)
+        return [case for case in cases if not case.settings.is_searched and self.is_open(case)]
 
     def profiles(self, case: Case) -> int:
         repeats = self.repeats(case)
         usual = 0 if case.builtin else min(3, repeats.max)
-        return 0 if case.tuning else usual if repeats.profile is None else repeats.profile
+        if case.tuning or case.settings.is_searched:
+            return 0
+        return usual if repeats.profile is None else repeats.profile
 
     def unprofiled(self, allocation: Allocation | None = None) -> list[Case]:
         """The cases that have worked or yet may, and have not been considered for profiling."""

@@ -48,6 +48,7 @@ def _resolved(path: Path, writes_tables: bool = True) -> "Spec":
 
 
 @app.command("confirm", help=_CONFIRM_HELP)
+@app.command("search", help="Make the probes of one allocation in one wave of the searches.")
 @app.command("measure", help="Launch the cases of one allocation that still need it.")
 def _launch(
     context: typer.Context,
@@ -55,6 +56,7 @@ def _launch(
     spec: SpecFile = _USUAL,
     log: Annotated[Path | None, option("FILE", "Write a line for each launch here.")] = None,
     outcome: OutcomeFile = None,
+    wave: Annotated[int, typer.Option(min=1, max=3, help="Which wave, for `search`.")] = 1,
 ) -> None:
     from joulefront.cases.plan import Plan
     from joulefront.files import write_text
@@ -74,12 +76,21 @@ def _launch(
             raise BadInput(f"the study has no allocation '{allocation}'; {hint}")
         try:
             pending = pending_confirmation(plan) if context.info_name == "confirm" else None
-            goes_on = job.run(plan, known[allocation], log, pending)
+            wave *= context.info_name == "search"
+            goes_on = job.run(plan, known[allocation], log, pending, wave)
         except (KeyboardInterrupt, SystemExit):
             print("Stopped. Finished launches are kept; run again for the rest.", file=sys.stderr)
             raise
     if outcome:
         write_text(outcome, _GOES_ON if goes_on else "")
+
+
+@app.command()
+def searched(spec: SpecFile = _USUAL) -> None:
+    """Note that the searches are over, so that the next run does not take them up again."""
+    from joulefront.cases.plan import Plan
+
+    Plan(_resolved(spec, writes_tables=False)).end_searches()
 
 
 @app.command()

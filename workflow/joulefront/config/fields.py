@@ -79,6 +79,15 @@ def _matching(pattern: str, rule: str) -> Callable[[str], str]:
     return check
 
 
+def _whole(value: Any) -> Any:
+    """YAML reads `5e6` as text."""
+    if isinstance(value, str) and re.fullmatch(r"\d+(\.\d*)?[eE]\+?\d\d?", value):
+        return float(value)
+    if isinstance(value, bool):
+        raise ValueError("give a whole number")
+    return value
+
+
 def _quantity(parse: Callable[[Any], float]) -> BeforeValidator:
     return BeforeValidator(parse, json_schema_input_type=float | str)
 
@@ -88,6 +97,7 @@ Many = Annotated[list[T], BeforeValidator(_listed)]
 Levels = Annotated[list[T], BeforeValidator(_listed), AfterValidator(_distinct)]
 
 Count = Annotated[int, Field(ge=1, le=10**8)]
+Steps = Annotated[int, Field(ge=1, le=10**15), BeforeValidator(_whole)]
 Positive = Annotated[float, Field(gt=0)]
 Duration = Annotated[float, Field(gt=0), _quantity(parse_duration)]
 Joules = Annotated[float, Field(gt=0), _quantity(parse_energy)]

@@ -26,10 +26,13 @@ from joulefront.config.fields import (
     Name,
     Pattern,
     Positive,
+    Steps,
     Text,
     Watts,
 )
+from joulefront.config.progress import Progress, ProgressSetting
 from joulefront.errors import suggestion
+from joulefront.inputs.shell_words import PLACEHOLDER
 from joulefront.workloads.benchmark import Benchmark, Option
 from joulefront.workloads.catalogue import BENCHMARKS
 
@@ -234,7 +237,7 @@ class Experiment(Limits):
     timeout: Duration | None = None
     """When a launch counts as hung. Default: the study's."""
     estimate: Duration | None = None
-    """The rough time of one launch, for the dry run, until one has been measured."""
+    """The rough time of one whole run, for the dry run, until one has been measured."""
     repeats: Repeats = Repeats()
     """Overrides of the study's `repeats`."""
 
@@ -254,6 +257,30 @@ class Experiment(Limits):
     def has_launcher(self) -> bool:
         return bool(self.nodes or self.ranks or self.scaling or self.layout in ("hybrid", "ranks"))
 
+    @property
+    def full_steps(self) -> int | None:
+        """The full run's length, where probes stand in for it."""
+        return None
+
+    @property
+    def followed(self) -> Progress | None:
+        """The progress by which its probes are stopped."""
+        return None
+
+    @property
+    def asks_for_steps(self) -> bool:
+        """Whether the command holds `{steps}`, for the run's length."""
+        return False
+
+    @property
+    def is_guided(self) -> bool:
+        return False
+
+    @property
+    def is_searched(self) -> bool:
+        """Whether the guided search chooses its launches. Otherwise they are made in rounds."""
+        return bool(self.full_steps or self.is_guided)
+
 
 class Program(Experiment):
     """A user's own program."""
@@ -268,6 +295,12 @@ class Program(Experiment):
     """Factors that change the work. Their cases are never ranked against each other."""
     alternatives: dict[Identifier, Levels[Text]] = Field(default={})
     """Factors that do the same work another way. Their cases are ranked."""
+    steps: Steps | None = None
+    """The full run's length. Short probes then stand in for it. It needs `progress` or `{steps}`."""
+    progress: ProgressSetting | None = None
+    """How it shows its steps: a known code, a pattern, or `{pattern: ..., file: run.log}`."""
+    search: Literal["guided", "exhaustive"] | None = None
+    """Whether every case is tried. Default: `guided` with `steps` and without `scaling`."""
     current: Current | None = None
     """How it is run today, such as `{ranks: 128}`. Always measured, and savings are against it."""
 
@@ -280,6 +313,50 @@ class Program(Experiment):
             return given
         names = (list(info.data.get(kind, ())) for kind in ("alternatives", "sweep"))
         return _sorted_factors(given, *names)
+
+    @property
+    def full_steps(self) -> int | None:
+        return self.steps
+
+    @property
+    def followed(self) -> Progress | None:
+        return self.progress
+
+    @property
+    def asks_for_steps(self) -> bool:
+        return bool(self.steps) and self._holds_steps()
+
+    def _holds_steps(self) -> bool:
+        texts = [*([self.run] if isinstance(self.run, str) else self.run), *self.env.values()]
+        return any(found[2] == "steps" for text in texts for found in PLACEHOLDER.finditer(text))
+
+    @property
+    def is_guided(self) -> bool:
+        return self.search == "guided" if self.search else bool(self.steps and not self.scaling)
+
+    @model_validator(mode="after")
+    def _can_be_probed(self) -> Self:
+        has_factor = "steps" in self.sweep or "steps" in self.alternatives
+        if not self.steps and (self.progress or (self._holds_steps() and not has_factor)):
+            what = "`progress`" if self.progress else "{steps}"
+            raise ValueError(f"{what} needs `steps`, the length of the full run")
+        if self.steps and has_factor:
+            raise ValueError("`steps` is both a key and a factor; give the factor another name")
+        if self.steps and not (self.progress or self.asks_for_steps):
+            raise ValueError(
+                "a probe must end before the full run does: give `progress`, or put {steps} into "
+                "the command"
+            )
+        if self.steps and self.region:
+            raise ValueError("with `steps` the full run is ranked; leave out `region`")
+        if self.is_searched and self.tune:
+            raise ValueError(
+                "`tune` compares many whole launches, so it cannot go with `steps` or a guided "
+                "search. Give it a program of its own, with a short run"
+            )
+        if self.is_guided and self.scaling and self.scaling.grow:
+            raise ValueError("weak scaling ranks no cases, so there is nothing to search for")
+        return self
 
     @model_validator(mode="after")
     def _factors_have_their_own_names(self) -> Self:

@@ -144,7 +144,7 @@ def observe(
         if (ranks := report.ranks or ([] if layout else [unlaunched])) or report.started_ranks:
             _add_host(seen, report, ranks, ahead_s[report.trace.host])
     _lend_regions(seen, ahead_s)
-    if follower and (progressed := follower.progressed(bool(watch.reason_to_stop))):
+    if follower and (progressed := follower.progressed(not finished.timed_out)):
         seen.progressed = progressed
         _add_steady(seen, progressed, watch.began, ahead_s)
     for report in seen.reports:
@@ -156,8 +156,10 @@ def observe(
         seen.outcome, seen.reason = "timeout", f"still running after {format_duration(timeout_s)}"
     else:
         _judge(seen, command, _failure_at_end(seen, command))
-    if follower and seen.outcome in ("ok", STOPPED) and follower.failure:
-        seen.outcome, seen.reason = "failed", follower.failure
+    if follower and follower.timeout and seen.outcome == STOPPED:
+        seen.outcome = "timeout"
+    elif follower and seen.outcome == "ok" and not seen.progressed:
+        seen.outcome, seen.reason = "failed", follower.no_progress("before it ended")
     return seen
 
 

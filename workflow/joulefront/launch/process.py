@@ -19,6 +19,7 @@ from joulefront.native.preload import build_preload
 
 KEPT_BYTES = 4 * 2**20  # of the output's start, and again of its end
 GAP = "\n[joulefront left out some output here]\n"
+STOP = "\n[joulefront stopped the launch here]\n"
 _STOP_S = 15  # far beyond the supervisor's own grace period
 
 
@@ -166,6 +167,7 @@ def _await(
             elif process.poll() is not None:  # something outside the launch holds the pipe
                 break
             if wants_stop and wants_stop(chunk):
+                output.add(STOP.encode())
                 return False
         process.wait()
         return True

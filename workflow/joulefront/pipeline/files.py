@@ -17,14 +17,14 @@ _TABLES = [name for each in (schemas, diagnosis, findings, claims) for name in e
 _TABLES += ["works", "citations"]
 _FOLDERS = ("journal", "tables", "figures", "figures/captions", "state", "logs", "work", "outputs")
 # The names of our files that cannot be known by their content.
-_JOBS = r"(measure|confirm)-[cg]pu-\d+"
+_JOBS = r"(measure|confirm|wave\d)-[cg]pu-\d+"
 _NAMES = {
     "state": re.compile(
-        r"study\.json|literature\.(ttl|json)|(tables|claims|report)\.done"
+        r"study\.json|literature\.(ttl|json)|(searched|tables|claims|report)\.done"
         rf"|{_JOBS}\.(done|job-\d+)|bag-.+\.(plan|run|changes)"
     ),
     "logs": re.compile(
-        r"(study|literature|tables|tuning|changes|schedules|claims|report"
+        r"(study|searched|literature|tables|tuning|changes|schedules|claims|report"
         rf"|{_JOBS}-\d+|bag-.+-(plan|run))\.log"
     ),
 }
@@ -35,6 +35,7 @@ class Files:
         self.results = results
         self.spec = results / "state/study.json"
         self.tabulated = results / "state/tables.done"
+        self.searched = results / "state/searched.done"
         self.reported = results / "state/report.done"
         self.literature_list = results / "state/literature.json"
         self.snakemake = results / "state/.snakemake"

@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -25,12 +26,15 @@ from joulefront.pipeline.bags import BagJobs
 from joulefront.pipeline.files import Files
 from joulefront.pipeline.pending import pending_confirmation
 from joulefront.pipeline.resolve import literature_files, located, resolve
+from joulefront.pipeline.waves import lengthened, wave_requests
 from joulefront.runner import budget
 from joulefront.runner.cost import cost
 from joulefront.schedulers.base import JobRequest
 from joulefront.search.confirming import PendingConfirmation
 
 MEASURE, CONFIRM = "measure", "confirm"
+WAVES = {f"wave{number}": number for number in (1, 2, 3)}  # the stages of a search
+STAGES = (MEASURE, *WAVES, CONFIRM)
 # A measuring job takes all of this resource and every other job a little, so none runs beside it.
 WHOLE_MACHINE = 100
 
@@ -73,7 +77,8 @@ class Pipeline:
         self.files = Files(
             Path(config.data.get("results") or Study.model_fields["results"].default)
         )
-        self.stamps: dict[str, list[Path]] = {MEASURE: [], CONFIRM: []}
+        self.stamps: dict[str, list[Path]] = {stage: [] for stage in STAGES}
+        self.searched: list[Path] = []  # the stamp of the searches, if the study has any
         self.literature: list[Path] = []
         self.claims: list[Path] = []
         self.bag_files: list[Path] = []
@@ -140,8 +145,15 @@ class PlannedPipeline(Pipeline):
         stages = [MEASURE, *[CONFIRM] * any(each.endswith(CONFIRM) for each in asked.targets)]
         for stage in stages if self.measures else ():
             self.stamps[stage] = [self.files.stamp(stage, name) for name in plan.allocations()]
+        self._waves: dict[str, dict[str, JobRequest]] = {}  # by stage and allocation, once known
+        if self.measures and plan.searches:
+            self.searched = [self.files.searched]
+        for group in plan.open_searches if self.measures else ():
+            for stage in list(WAVES)[: 1 if len(group.allocations) == 1 else None]:
+                stamps = (self.files.stamp(stage, str(each)) for each in group.allocations)
+                self.stamps[stage] = sorted({*self.stamps[stage], *stamps})
         if not self.submits:  # so that no sampled task pays for building a benchmark's kernels
-            self.before_bags = self.stamps[MEASURE]
+            self.before_bags = self.stamps[MEASURE] + self.searched
         self.bag_stamps = self.bags.stamps() if self.measures else []
         self.outdated = set(filter(Path.exists, self.unfinished_outputs()))
 
@@ -154,8 +166,12 @@ class PlannedPipeline(Pipeline):
         paths = self.bags.due_stamps() if self.measures else []
         for name in self._due:
             paths += files.of_stage(MEASURE, name)
+        if self.stamps["wave1"]:
+            paths.append(files.searched)
+            for stage, name in product(WAVES, self.plan.allocations()):
+                paths += files.of_stage(stage, name)
         for name in self.plan.allocations() if self.stamps[CONFIRM] else ():
-            if self._due or self._needs_confirming(name):
+            if self._due or self.stamps["wave1"] or self._needs_confirming(name):
                 paths += files.of_stage(CONFIRM, name)
         if is_older(files.tabulated, [*journal.files(), *filter(Path.exists, [journal.folder])]):
             paths.append(files.tabulated)
@@ -185,27 +201,48 @@ class PlannedPipeline(Pipeline):
 
         `await_job` raises, in the way of Snakemake's checkpoints, for a job that has not run.
         """
-        outcomes: list[Path] = []
+        outcomes = [
+            outcome
+            for earlier in STAGES[: STAGES.index(stage)]
+            for other in self._due_in(earlier)
+            for outcome in self._chain(earlier, other, await_job)
+        ]
         if stage == CONFIRM:
-            outcomes = [path for due in self._due for path in self.jobs(MEASURE, due, await_job)]
             has_begun = self._is_current(self.files.outcome(stage, name, "1"))
-            if not (has_begun or self._needs_confirming(name)):
-                return outcomes
-        elif name not in self._due:
-            return []
-        for part in map(str, range(1, sys.maxsize)):
-            await_job(stage, name, part)
+            is_due = has_begun or self._needs_confirming(name)
+        else:
+            is_due = name in self._due_in(stage)
+        return outcomes + (self._chain(stage, name, await_job) if is_due else [])
+
+    def _chain(
+        self, stage: str, name: str, await_job: Callable[[str, str, str], Any]
+    ) -> list[Path]:
+        outcomes: list[Path] = []
+        while not outcomes or outcomes[-1].read_text():
+            await_job(stage, name, part := str(len(outcomes) + 1))
             outcomes.append(self.files.outcome(stage, name, part))
-            if not outcomes[-1].read_text():
-                break
         return outcomes
+
+    def _due_in(self, stage: str) -> Collection[str]:
+        """A wave is chosen once, when the jobs before it have ended."""
+        if stage == MEASURE:
+            return self._due
+        if stage not in self._waves:
+            self._waves[stage] = self._wave(stage)
+        return self._waves[stage]
+
+    def _wave(self, stage: str) -> dict[str, JobRequest]:
+        return wave_requests(self._now(stage)[0], WAVES[stage]) if self.stamps[stage] else {}
 
     def requests(self) -> list[JobRequest]:
         """The first request of each allocation and bag that has work left."""
-        return [self._request(MEASURE, name) for name in self._due] + self.bags.requests()
+        measuring = [self._request(MEASURE, name) for name in self._due]
+        return [*measuring, *self._wave("wave1").values(), *self.bags.requests()]
 
     def _request(self, stage: str, name: str) -> JobRequest:
         (plan, pending), allocation = self._now(stage), self.plan.allocations()[name]
+        if stage in WAVES:
+            return lengthened(plan, allocation, self._waves[stage][name])
         layouts = [case.layout for case in plan.cases_of(allocation)]
         return JobRequest(layouts, budget.job_minutes(plan, allocation, pending))
 

@@ -39,7 +39,8 @@ def conclude(pipeline: PlannedPipeline) -> bool:
 def _is_finished(pipeline: PlannedPipeline) -> bool:
     """Whether the report is that of this study, and of all that the journal holds."""
     files, plan = pipeline.files, pipeline.plan
-    stamps = pipeline.stamps[MEASURE] + pipeline.stamps[CONFIRM] + pipeline.bag_stamps
+    stamps = pipeline.stamps[MEASURE] + pipeline.searched + pipeline.stamps[CONFIRM]
+    stamps += pipeline.bag_stamps
     return (
         all(path.exists() for path in (files.page, files.tabulated, files.spec, *stamps))
         and Spec.read(files.spec).state == plan.spec.state
@@ -53,7 +54,7 @@ def shortfalls(study: Study) -> Iterator[str]:
     for program, cases in grouped(tables.rows("cases"), lambda case: case["program"]).items():
         statuses = [case["status"] for case in cases]
         if "ok" not in statuses:
-            pending = statuses.count("pending")
+            pending = statuses.count("pending") + statuses.count("untried")
             counts = {"failed": len(cases) - pending, "not measured": pending}
             found = ", ".join(f"{counted(n, 'case')} {what}" for what, n in counts.items() if n)
             yield f"{words.one_line(program)} has no usable case: {found}."

@@ -6,6 +6,7 @@ from joulefront.cases.case import Allocation, Case
 from joulefront.cases.plan import Plan
 from joulefront.config.reading import Mistake
 from joulefront.runner.cost import StudyCost, cost, job_start_s
+from joulefront.runner.search_cost import least_search_hours
 from joulefront.search.confirming import PendingConfirmation
 from joulefront.units import three_digits
 
@@ -19,20 +20,27 @@ def spent_hours(plan: Plan, allocation: Allocation | None = None) -> float:
     return (sum(spent.values()) if allocation is None else spent.get(str(allocation), 0)) / 3600
 
 
+def left_node_s(plan: Plan) -> float:
+    return ((plan.study.budget or math.inf) - spent_hours(plan)) * 3600
+
+
 def allowances(plan: Plan, enforce: bool = True) -> dict[str, float]:
     """The total that each allocation may reach. Jobs run at once, so it is shared out beforehand.
 
-    Each gets what its fewest launches need, and of the rest a share by its size.
+    Each gets what its fewest launches need, and of the rest a share by its size. Half of that rest
+    is kept for any searches, which come later.
     """
     if (budget := plan.study.budget) is None:
         return {}
     left = max(budget - spent_hours(plan), 0)
     costs = {each: cost(plan, each) for each in plan.allocations().values()}
     needs = {each: _need(plan, each, costs[each]) for each in costs}
-    if enforce and any(needs.values()) and (sum(needs.values()) > left or not left):
+    unbegun = (group for group in plan.open_searches if not any(map(plan.count, group.cases)))
+    least = sum(needs.values()) + sum(least_search_hours(plan, group) for group in unbegun)
+    if enforce and least > left:
         raise Mistake(
             ("budget",),
-            f"the study needs at least {three_digits(sum(needs.values()))} node-hours more, and "
+            f"the study needs at least {three_digits(least)} node-hours more, and "
             f"{three_digits(left)} of {budget:g} are left. Raise the budget, list fewer cases, or "
             "report what exists with the target `so_far`",
         )
@@ -40,7 +48,7 @@ def allowances(plan: Plan, enforce: bool = True) -> dict[str, float]:
     sizes = {each: each.nodes * _length_s(costs[each]) for each in costs}
     if not any(sizes.values()):
         sizes = {each: each.nodes for each in costs}
-    spare = max(left - sum(needs.values()), 0)
+    spare = max(left - least, 0) / (2 if plan.open_searches else 1)
     return {
         str(each): spent_hours(plan, each) + needs[each] + spare * size / sum(sizes.values())
         for each, size in sizes.items()

@@ -189,7 +189,7 @@ class Isolation:
         own = self._first_s.get(case.case_id, (0, ""))
         first_s, leftover = self._resuming.get(case.program, own)
         most_s = min(_RESUMED_SHARE * first_s, first_s - _RESUMED_LEAST_S)
-        has_resumed = seen.usage.time_s < most_s and not case.steps  # probes differ in length
+        has_resumed = seen.usage.time_s < most_s and not case.settings.full_steps  # probes differ in length
         if changes := dependencies.changes(self._watched[subject], self._study):
             seen.outcome, seen.reason = "failed", f"{CHANGED}: {changes[0]}"
         elif has_resumed:

@@ -24,16 +24,22 @@ _MARGIN = 1.2  # a launch is begun only if this many times what it needs is left
 class Runner:
     """The backend of real nodes."""
 
-    def __init__(self, allocation: Allocation, recorder: Recorder, display: Display) -> None:
+    def __init__(
+        self, allocation: Allocation, recorder: Recorder, display: Display, searches: bool
+    ) -> None:
         self._plan, self._allocation = recorder.plan, allocation
         self._recorder, self._display = recorder, display
-        self._limit = time_limit(self._plan, allocation, recorder)
+        self._limit = time_limit(self._plan, allocation, recorder, searches)
         self.calibrator = Calibrator(recorder.job)
         nodes = recorder.node_group.nodes
         self.sensor_spans_s: Sequence[float] = [s for node in nodes for s in node.sensor_spans_s]
         self._launches = 0
         self._has_progressed = False
         self._counts = False  # whether the last launch that was asked for is one that is ranked
+
+    @property
+    def left_s(self) -> float:
+        return self._limit.left_s
 
     def say(self, text: str) -> None:
         self._display.say(text)
@@ -104,20 +110,23 @@ class Runner:
 
 
 def run(
-    plan: Plan, allocation: Allocation, log: Path | None, pending: PendingConfirmation | None = None
+    plan: Plan,
+    allocation: Allocation,
+    log: Path | None,
+    pending: PendingConfirmation | None = None,
+    wave: int = 0,
 ) -> bool:
-    """Measure the allocation's open cases, or else confirm what is `pending`.
+    """Measure the allocation's open cases; or confirm what is `pending`; or search, in a `wave`.
 
     Returns whether another job should go on from here.
     """
-    if not strategies.has_work(plan, allocation, pending):
+    if not strategies.has_work(plan, allocation, pending, wave):
         return False
     with recording(plan, allocation) as recorder, Display(log) as display:
-        runner = Runner(allocation, recorder, display)
+        runner = Runner(allocation, recorder, display, searches=bool(wave))
         try:
-            search(
-                strategies.for_job(SearchState(plan, allocation, runner), pending), runner.launch
-            )
+            state = SearchState(plan, allocation, runner)
+            search(strategies.for_job(state, pending, wave), runner.launch)
         except OutOfTime:
             return runner.hand_over()
         finally:

@@ -22,9 +22,13 @@ class TimeLimit:
         return self.ends - time.time()
 
 
-def time_limit(plan: Plan, allocation: Allocation, recorder: Recorder) -> TimeLimit:
+def time_limit(plan: Plan, allocation: Allocation, recorder: Recorder, searches: bool) -> TimeLimit:
     job, started = recorder.node_group.job, recorder.job.session.started
-    paid_until = started + budget.allowed_s(plan, allocation)
+    paid_until = started + (
+        budget.left_node_s(plan) / allocation.nodes
+        if searches  # it has what the others left. Jobs that run at once share that by their lengths
+        else budget.allowed_s(plan, allocation)
+    )
     if not job:
         return TimeLimit(paid_until)
     length_s = job.ends - job.started

@@ -44,7 +44,7 @@ class LaunchBackend(Protocol):
 
     @property
     def left_s(self) -> float:
-        """How long the budget lets these nodes be held."""
+        """Until the job's time or the budget is used up."""
 
     def launch(self, request: LaunchRequest) -> EvaluatedLaunch:
         """Make the launch and write it to the journal, or raise `OutOfTime`."""

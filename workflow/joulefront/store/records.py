@@ -172,6 +172,7 @@ class Searched:
 
     cases: str  # digests their ids
     fingerprints: list[str]  # of those that were launched
+    launches: int  # of those
     rule: str
 
 

@@ -5,7 +5,7 @@ import re
 import shlex
 import shutil
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
@@ -79,8 +79,9 @@ def _values(case: Case) -> dict[str, object]:
     return {**case.work, **case.alternatives, **vars(case.layout), **mpi, **folder}
 
 
-def _with_surroundings(case: Case, keys: Keys, argv: Sequence[str], files: list[Path]) -> Case:
-    values = _values(case)
+def _with_surroundings(
+    case: Case, keys: Keys, argv: Sequence[str], files: list[Path], values: Mapping[str, object]
+) -> Case:
     with at(*keys, "env"):
         env = {name: template.fill(text, values) for name, text in case.settings.env.items()}
     with at(*keys, "inputs"):
@@ -92,10 +93,18 @@ def _with_surroundings(case: Case, keys: Keys, argv: Sequence[str], files: list[
     return replace(case, argv=tuple(argv), env=env, inputs=(*files, *declared, *library))
 
 
-def _program_case(case: Case, keys: Keys) -> Case:
+def with_steps(case: Case, steps: int) -> Case:
+    """The case with another number for `{steps}`."""
+    filled = _program_case(case, (), steps)
+    return replace(case, argv=filled.argv, env=filled.env)
+
+
+def _program_case(case: Case, keys: Keys, steps: int | None = None) -> Case:
     program = case.settings
     assert isinstance(program, Program)
     values = _values(case)
+    if program.steps:
+        values["steps"] = program.steps if steps is None else steps
     with at(*keys, "run"):
         if program.shell:
             script = program.run if isinstance(program.run, str) else " ".join(program.run)
@@ -116,7 +125,7 @@ def _program_case(case: Case, keys: Keys) -> Case:
                 _require_preloadable(str(files[0].absolute()))
     if build := case.build:
         files = [*(path for path in files if builds.is_given(path, build.folder)), *build.sources]
-    case = _with_surroundings(case, keys, argv, files)
+    case = _with_surroundings(case, keys, argv, files, values)
     if build and not any(str(build.folder) in text for text in [*argv, *case.env.values()]):
         line = shell.script_of(argv) or shlex.join(argv)
         product = os.path.normpath(argv[0]) if "/" in argv[0] else line
@@ -144,7 +153,7 @@ def _benchmark_case(case: Case, keys: Keys) -> Case:
     files = [Path(value) for key, value in point.options.items() if benchmark.options[key].is_file]
     ranked = case.ranked and benchmark.does_fixed_work(point)
     case = replace(case, builtin=True, ranked=ranked, guess_s=benchmark.guess_s(point))
-    return _with_surroundings(case, keys, argv, [*sources, *files])
+    return _with_surroundings(case, keys, argv, [*sources, *files], _values(case))
 
 
 def with_layout(case: Case, layout: Layout) -> Case:
