@@ -29,8 +29,8 @@ def compare(
     ] = 0.03,
     as_json: JsonFlag = False,
 ) -> None:
-    """Find what became slower, faster or hungrier. Exits with 3 for a regression, else with 2 if
-    anything could not be compared."""
+    """Find what became slower, faster or hungrier, and which metrics changed. Exits with 3 for a
+    regression, else with 2 if anything could not be compared."""
     from joulefront.tables import comparison
 
     if not 0 < least_effect < 1:
@@ -45,6 +45,7 @@ def compare(
         "compared": len(found.rows) - len(unknown),
         "unknown": unknown,
         "unmatched_cases": len(before.cases.keys() ^ after.cases.keys()),
+        "metrics_not_compared": found.other_metrics,
         "drift": found.drift,
         "provenance": found.provenance,
     }
@@ -55,22 +56,33 @@ def compare(
         first = unknown[0]
         raise BadInput(
             f"{counted(len(unknown), 'figure')} could not be compared, such as the "
-            f"{first['figure']} of {first['group']}, {first['label']}, with {first['reason']}"
+            f"{comparison.figure_name(first)} of {first['group']}, {first['label']}, with "
+            f"{first['reason']}"
         )
     if not any(row.get("ratio") for row in found.rows):
         raise BadInput("no case can be compared: none works in both studies")
 
 
 def _change(row: dict[str, Any]) -> str:
+    from joulefront.report.metrics import number
+    from joulefront.tables.comparison import figure_name
+
     case = f"{row['group']}, {row['label']}"
     if row["verdict"] in ("fails", "fixed"):
         return f"{case}: {row['reason']}"
-    value, low, high = (f"{row[key] - 1:+.1%}" for key in ("ratio", "ratio_low", "ratio_high"))
-    figure = "modelled energy" if row["energy_method"] == "modelled" else row["figure"]
-    return f"{case}: {figure} {value} ({low} to {high})"
+    parts = []
+    if row.get("ratio"):
+        value, low, high = (f"{row[key] - 1:+.1%}" for key in ("ratio", "ratio_low", "ratio_high"))
+        parts.append(f"{value} ({low} to {high})")
+    if "old" in row:
+        parts.append(f"from {number(row['old'])} to {number(row['new'])}")
+    return f"{case}: {figure_name(row)} {', '.join(parts)}"
 
 
 def _lines(found: "Comparison", data: dict[str, Any]) -> list[str]:
+    from joulefront.report.words import listed
+    from joulefront.tables.comparison import METRIC, figure_name
+
     lines = table_lines((row["verdict"], _change(row)) for row in found.changes)
     lines.append(
         f"{len(found.changes) or 'None'} of {counted(data['compared'], 'figure')} changed. The "
@@ -78,10 +90,14 @@ def _lines(found: "Comparison", data: dict[str, Any]) -> list[str]:
     )
     for row in found.unknown[:_MOST_UNKNOWN]:
         case = f"{row['group']}, {row['label']}"
-        lines.append(f"Not compared: the {row['figure']} of {case}, with {row['reason']}.")
+        lines.append(f"Not compared: the {figure_name(row)} of {case}, with {row['reason']}.")
     if (rest := len(found.unknown) - _MOST_UNKNOWN) > 0:
         lines.append(f"Not compared: {counted(rest, 'more figure')}, which --json lists.")
-    if broken := sum(row["verdict"] == "same" and not row.get("ratio") for row in found.rows):
+    if found.other_metrics:
+        names = listed(found.other_metrics)
+        lines.append(f"Metrics that a study lacks, or has too few launches of: {names}.")
+    costs = (row for row in found.rows if row["figure"] != METRIC)
+    if broken := sum(row["verdict"] == "same" and not row.get("ratio") for row in costs):
         lines.append(f"Failing in both studies: {counted(broken, 'case')}.")
     facts = (f"  {row['name']}: {row['old']} -> {row['new']}" for row in found.provenance)
     return [*lines, *(["What differs:", *facts] if found.provenance else [])]

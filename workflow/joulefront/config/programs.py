@@ -29,6 +29,7 @@ from joulefront.config.fields import (
     Text,
     Watts,
 )
+from joulefront.config.rate import Rate
 from joulefront.errors import suggestion
 from joulefront.workloads.benchmark import Benchmark, Option
 from joulefront.workloads.catalogue import BENCHMARKS
@@ -254,6 +255,11 @@ class Experiment(Limits):
     def has_launcher(self) -> bool:
         return bool(self.nodes or self.ranks or self.scaling or self.layout in ("hybrid", "ranks"))
 
+    @property
+    def ranked_rate(self) -> Rate | None:
+        """The rate by which cases are compared for each unit of work; None compares launches."""
+        return None
+
 
 class Program(Experiment):
     """A user's own program."""
@@ -270,6 +276,28 @@ class Program(Experiment):
     """Factors that do the same work another way. Their cases are ranked."""
     current: Current | None = None
     """How it is run today, such as `{ranks: 128}`. Always measured, and savings are against it."""
+    rate: Rate | None = None
+    """The metric that is its work over time. Cases are then ranked for each unit of work."""
+
+    @property
+    def ranked_rate(self) -> Rate | None:
+        """All that ranks, races, validates or compares by the rate asks here, and not `rate`."""
+        return self.rate
+
+    @field_validator("rate", mode="before", json_schema_input_type=str | Rate | None)
+    @classmethod
+    def _rate_is_a_metric(cls, given: Any, info: ValidationInfo) -> Any:
+        is_name, metrics = isinstance(given, str), info.data.get("metrics", {})
+        name = given if is_name else isinstance(given, dict) and given.get("metric")
+        if isinstance(name, str) and name not in metrics:
+            if metrics:
+                raise ValueError(f"'{name}' is not in `metrics`; {suggestion(name, metrics)}")
+            if is_name:
+                raise ValueError(
+                    f"'{name}' is not in `metrics`; give its pattern there. For a figure of the "
+                    f"program's JSON line, write `rate: {{metric: {name}}}`"
+                )
+        return {"metric": given} if is_name else given
 
     @field_validator("current", mode="before")
     @classmethod

@@ -19,6 +19,13 @@ ACCEPTABLE_RISK = 0.05
 _PREFERRED_RISK = 0.02
 
 
+class RateLimits(Limits):
+    """For options whose times are for each unit of work, and so are 1 / rate."""
+
+    least_rate: float
+    rate_unit: str
+
+
 @dataclass(frozen=True)
 class _Limit:
     name: str
@@ -26,6 +33,7 @@ class _Limit:
     typical: Callable[[Option], float]
     series: Callable[[Option], Series]
     format: Callable[[float], str]
+    is_on_command: bool = True
 
     def admits(self, option: Option) -> bool:
         # A time of 8.702 ms meets a deadline of 0.008702 s, whatever the rounding.
@@ -42,7 +50,15 @@ def _active(limits: Limits) -> list[_Limit]:
         _Limit(name, most, attrgetter(f"command.{one}.value"), attrgetter(f"command.{each}"), form)
         for name, most, one, each, form in kinds
         if most
-    ]
+    ] + ([_rate_limit(limits)] if isinstance(limits, RateLimits) else [])
+
+
+def _rate_limit(limits: RateLimits) -> _Limit:
+    def as_rate(time: float) -> str:
+        return f"{three_digits(1 / time)} {limits.rate_unit}"
+
+    figures = attrgetter("time.value"), attrgetter("times")
+    return _Limit("rate requirement", 1 / limits.least_rate, *figures, as_rate, is_on_command=False)
 
 
 def describe_limits(limits: Limits) -> str:
@@ -167,7 +183,8 @@ def _remedy(options: Sequence[Option], limits: list[_Limit]) -> str:
     def eased(limit: _Limit, option: Option) -> str:
         # Rounded up, so that the figure as printed does admit the option.
         figure = limit.format(limit.typical(option) * 1.005)
-        return f"the {limit.name} were {figure}{' (start-up counts)' * bool(option.whole)}"
+        is_wider = limit.is_on_command and bool(option.whole)
+        return f"the {limit.name} were {figure}{' (start-up counts)' * is_wider}"
 
     ways = []
     for limit in limits:

@@ -20,8 +20,15 @@ def interval(
 
 
 def by_round(case: Row, column: str) -> dict[str, float]:
-    """From one of a case's lists, such as `times_s`, the figures that are known."""
-    pairs = zip(case["rounds"] or [], case[column] or [], strict=True)
+    """From one of a case's lists, such as `times_s`, the figures that are known.
+
+    They are for ratios between cases. With `rate`, each is divided by its launch's work.
+    """
+    values = case[column] or []
+    if rates := case.get("work_rates"):
+        launches = zip(values, case["times_s"], rates, strict=True)
+        values = [value and value / time_s / rate for value, time_s, rate in launches]
+    pairs = zip(case["rounds"] or [], values, strict=True)
     return {round_: value for round_, value in pairs if value}
 
 

@@ -106,9 +106,10 @@ def _symptom(own: Transcript, complete: Transcript, is_checked: bool) -> str | N
 def early_exit(case: Case, own: Transcript, complete: Sequence[Transcript]) -> str | None:
     """Why a launch counts as unfinished, if half or more of the longer launches suggest so.
 
-    A launch that has passed the user's `check` or `agree` is doubted only if it reports an error.
+    A launch that has passed the user's `check` or `agree`, or has stated its `rate`, is doubted
+    only if it reports an error.
     """
-    is_checked = bool(case.settings.check or case.settings.agree)
+    is_checked = bool(case.settings.check or case.settings.agree or case.settings.ranked_rate)
     longer = [each for each in complete if is_shorter(own.time_s, each.time_s)]
     witnesses = [each for each in longer if each.usual] or longer
     found = [(each, why) for each in witnesses if (why := _symptom(own, each, is_checked))]

@@ -9,7 +9,7 @@ from statistics import fmean
 from joulefront.cases.case import Case
 from joulefront.cases.plan import Plan
 from joulefront.config.study import EnergySettings
-from joulefront.decision.patterns import patterns_digest, read_output
+from joulefront.decision.patterns import objection_to_rate, patterns_digest, read_output
 from joulefront.energy.account import Energy, account, flagged
 from joulefront.energy.channel import MODELLED
 from joulefront.energy.flags import ASSUMED_LOAD
@@ -218,7 +218,8 @@ class Evaluator:
                 reading = read_output(raw["output"], case)
             else:
                 lost = "its output is lost, so the new check and metrics could not be applied"
-                reading = replace(reading, warnings=[*reading.warnings, lost])
+                objection = reading.objection or objection_to_rate(reading, case.settings)
+                reading = replace(reading, objection=objection, warnings=[*reading.warnings, lost])
         energy = launch.energy + self._metered(job, launch) + modelled(job.model, launch.regions)
         return EvaluatedLaunch(job, entry, launch, case, reading, energy)
 

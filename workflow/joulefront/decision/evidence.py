@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from joulefront.cases.fingerprint import CHANGED
 from joulefront.decision.evaluation import EvaluatedLaunch, EvaluatedSession
+from joulefront.decision.patterns import rate_in
 from joulefront.energy.channel import MODELLED
 from joulefront.energy.marks import TIMED, WHOLE_LAUNCH
 from joulefront.energy.totals import Total
@@ -31,6 +32,7 @@ class Basis(NamedTuple):
 
 
 _basis = cache(Basis)
+RATE = "work rate"  # the key of the rates that cases are ranked on
 
 
 @cache
@@ -48,6 +50,7 @@ class Samples:
         self.timeouts_s: list[float] = []  # how long those of them ran that met their timeout
         self.kinds: dict[Basis, Total] = {}  # each with the flags of all its launches
         self.flag_counts: Counter[tuple[Basis, str]] = Counter()
+        self.rate_unit = ""  # as it was read with the last rate
         self._columns: dict[str | Basis, array[float]] = {}
         self._raw_offsets, self._raw_lengths = array("q"), array("q")
 
@@ -74,6 +77,10 @@ class Samples:
         offset, length = evaluated.launch.raw or (0, 0)
         self._raw_offsets.append(offset)
         self._raw_lengths.append(length)
+        settings = evaluated.case and evaluated.case.settings
+        if settings and settings.ranked_rate and (rate := rate_in(evaluated.reading, settings)):
+            self._put(RATE, rate[0])
+            self.rate_unit = rate[1]
         for region in regions:
             time_s, cpu_s = evaluated.times_s(region)
             if time_s:
@@ -130,6 +137,7 @@ class Evidence:
     unranked: tuple[str, str] | None = None  # the same, of a case whose figures may not compete
     warnings: Counter[str] = field(default_factory=Counter)
     answers: dict[str, list[float]] = field(default_factory=dict)  # of the metrics in `agree`
+    metric_names: dict[str, None] = field(default_factory=dict)  # that a user's program gave
     changed_its_inputs: bool = False  # in its last launch, whose fingerprint is so out of date
     spent_s: float = 0.0
     asides: list[EvaluatedLaunch] = field(
@@ -181,6 +189,8 @@ class Evidence:
             for name in evaluated.case.settings.agree:
                 found = (value for metric, value, _ in evaluated.reading.metrics if metric == name)
                 self.answers.setdefault(name, []).append(next(found, math.nan))
+            if evaluated.reading.metrics and not evaluated.case.builtin:
+                self.metric_names |= {name: None for name, _, _ in evaluated.reading.metrics}
             self.spent_s += launch.time_s
             self.last_job, self.last_launch_id, self.last_raw = (
                 evaluated.job,

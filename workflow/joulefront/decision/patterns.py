@@ -14,11 +14,33 @@ from joulefront.launch.terminal import plain_text
 from joulefront.store.records import Reading
 
 _TOO_LONG = f"only the first and last {KEPT_BYTES // 2**20} MiB of output are read, so print less"
+_LEAST_RATE = 1e-100  # dividing by less could overflow
 _READER_VERSION = 2  # raise it when the same output reads differently: stored output is read again
 
 
 def patterns_digest(settings: Experiment) -> str:
-    return digest([settings.check, settings.metrics, _READER_VERSION])
+    rate = [settings.ranked_rate.metric] if settings.ranked_rate else []
+    return digest([settings.check, settings.metrics, _READER_VERSION, *rate])
+
+
+def rate_in(reading: Reading, settings: Experiment) -> tuple[float, str] | None:
+    """The value and the unit of the rate that cases are ranked on, if the launch gave one."""
+    name = settings.ranked_rate and settings.ranked_rate.metric
+    return next(((v, unit) for each, v, unit in reversed(reading.metrics) if each == name), None)
+
+
+def objection_to_rate(reading: Reading, settings: Experiment) -> str:
+    """A launch that states no rate, or none above zero, cannot show that it did any work."""
+    if not settings.ranked_rate:
+        return ""
+    name = settings.ranked_rate.metric
+    if not (found := rate_in(reading, settings)):
+        why = (text for text in reading.warnings if f"metric '{name}'" in text)
+        return f"it gave no rate: {next(why, f'its output has no metric {name!r}')}"
+    value, unit = found
+    if unit in ("s", "J", "W"):
+        return f"its rate '{name}' is {value:g} {unit}, which is not work over time"
+    return "" if value > _LEAST_RATE else f"its rate '{name}' is {value:g}, so it did no work"
 
 
 def read_output(output: str, case: Case) -> Reading:
@@ -55,6 +77,8 @@ def read_output(output: str, case: Case) -> Reading:
         reading.objection = "the program found its own answer wrong"
     elif case.builtin:
         reading.objection = _objection_to_benchmark(result, case)
+    else:
+        reading.objection = objection_to_rate(reading, case.settings)
     return reading
 
 

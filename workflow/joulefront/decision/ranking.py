@@ -11,6 +11,7 @@ from joulefront.decision.basis import Comparable, comparable
 from joulefront.decision.choice import Decision, decide
 from joulefront.decision.evidence import Basis, Evidence, Samples
 from joulefront.decision.front import Option
+from joulefront.decision.rate import per_work, with_least_rate
 from joulefront.decision.soundness import Soundness, groups
 from joulefront.energy.channel import MODELLED
 from joulefront.energy.marks import WHOLE_LAUNCH
@@ -57,7 +58,7 @@ class RankingGroup(Comparable):
             whole_times = samples.by_round(WHOLE_LAUNCH)
             whole_energies = samples.by_round(self._whole_basis(case, samples))
             option.whole = replace(option, times=whole_times, energies=whole_energies)
-        return option
+        return per_work(option, case, samples, self.basis_of(case))
 
     def _whole_basis(self, case: Case, samples: Samples) -> Basis:
         """The ranked boundary, unless its sensor failed outside the region in every launch."""
@@ -72,6 +73,12 @@ class RankingGroup(Comparable):
     def options(self) -> dict[str, Option]:
         found = {c.case_id: self.option(c, self.evidence[c.case_id].measured) for c in self.cases}
         return {case_id: option for case_id, option in found.items() if option}
+
+    @cached_property
+    def least_energy(self) -> float:
+        """The least median energy of the ranked cases, or of all if none is ranked."""
+        cases = self.rivals or self.cases
+        return min(self.options[case.case_id].energy.value for case in cases)
 
     @property
     def current_option(self) -> Option | None:
@@ -134,9 +141,10 @@ def rankings(plan: Plan, evidence: Mapping[str, Evidence]) -> list[RankingGroup]
     soundness, found = Soundness(plan, evidence), list[RankingGroup]()
     for group in groups(plan):
         soundness.apply(group)
-        limits = plan.study.limits_of(group[0].settings)
+        given = plan.study.limits_of(group[0].settings)
         current = next((case for case in group if case.is_current), None)
         for part in comparable(group, evidence):
+            limits = with_least_rate(given, part.cases[0], evidence[part.cases[0].case_id].measured)
             ranking = RankingGroup(**vars(part), evidence=evidence, limits=limits, current=current)
             found.append(ranking)
             if 0 < len(ranking.rivals) < len(ranking.candidates):

@@ -17,6 +17,7 @@ from joulefront.decision.copies import may_share_work
 from joulefront.decision.early_exit import Kind, Transcript, early_exit, is_shorter, kinds_of
 from joulefront.decision.evaluation import EvaluatedLaunch
 from joulefront.decision.evidence import Evidence, OutputPlace, Round, Samples
+from joulefront.decision.rate import ranked
 from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.launch.placement_check import NO_MPI_INIT
 
@@ -158,15 +159,17 @@ class Soundness:
         if self._may_share_work[key]:
             return False
         # Ranks can also share work in ways that no file shows, such as through a queue.
-        slowest_s = max(own.measured.by_round(WHOLE_LAUNCH).values())
+        slowest = max(ranked(case, own.measured).values())
         fewer = (
-            self._evidence[other.case_id].measured.by_round(WHOLE_LAUNCH).values()
+            ranked(other, self._evidence[other.case_id].measured).values()
             for other in cases
             if other.layout.ranks < case.layout.ranks
             and other.variant == case.variant
             and (other.layout.threads, other.layout.gpus) == (case.layout.threads, case.layout.gpus)
         )
-        return not any(is_shorter(slowest_s, min(times), _SPEED_UP) for times in fewer)
+        if case.settings.ranked_rate:  # these are no seconds, so no least gap applies
+            return not any(min(times) >= _SPEED_UP * slowest for times in fewer)
+        return not any(is_shorter(slowest, min(times), _SPEED_UP) for times in fewer)
 
     def _find_other_answers(
         self, reference: Case, cases: list[Case], found: dict[str, Objections]

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from matplotlib.axes import Axes
 
-from joulefront.report import words
+from joulefront.report import metrics, words
 from joulefront.stats.intervals import Estimate
 from joulefront.store.parquet import Row
 from joulefront.store.rows import Item, figure_of
-from joulefront.units import format_duration, format_energy
+from joulefront.units import format_duration, format_energy, three_digits
 
 MOST_PLOTS = 12  # of one kind, since each takes a few tenths of a second to draw
 MOST_ROWS = 300
@@ -102,6 +102,23 @@ def first_plots(plots: Iterable[Plot], what: str, table: str) -> list[Block]:
 
 def cell(figure: Estimate, form: Callable[[float], str], mark: str = "") -> Cell:
     return Cell(f"{form(figure.value)} {mark}".strip(), words.interval(figure, form))
+
+
+def _times_the_least(case: Row) -> Cell:
+    """Energy for each unit of work, where the rate's unit is unknown."""
+    figure = figure_of(case, "relative_energy")
+    text = f"{figure.value:,.2f} times the least"
+    return Cell(words.marked(text, case), words.interval(figure, "{:,.2f}".format))
+
+
+def rate_and_energy(case: Row) -> list[Cell]:
+    """Of a case that is ranked for each unit of work."""
+    interval = words.interval(figure_of(case, "work_rate"), three_digits)
+    rate = Cell(metrics.rate(case, with_interval=False), interval)
+    if not case["work_unit"]:
+        return [rate, _times_the_least(case)]
+    figure = figure_of(case, "energy_per_work", "_j")
+    return [rate, cell(figure, format_energy, words.energy_mark(case))]
 
 
 def time_and_energy(case: Row) -> list[Cell]:

@@ -2,48 +2,86 @@
 
 from functools import partial
 
+from joulefront.config.rate import RateUnit
 from joulefront.energy.marks import WHOLE_LAUNCH
-from joulefront.report import recommendation, tradeoff, words
+from joulefront.report import metrics, recommendation, tradeoff, words
 from joulefront.report.blocks import Plot
+from joulefront.stats.intervals import Estimate
 from joulefront.store.parquet import Row
-from joulefront.store.rows import columns, figure_columns, figure_of
+from joulefront.store.rows import columns, figure_columns, figure_of, slowness
 
 _LIMITS = ("deadline_s", "energy_budget_j", "power_limit_w")
 
 
-def _point(case: Row) -> tradeoff.TradeoffPoint:
-    time, energy = figure_of(case, "time", "_s"), figure_of(case, "energy", "_j")
+def _figures(case: Row) -> list[tuple[str, str]]:
+    """The names and units of the columns that stand for the case's time and energy."""
+    if not case["rate_metric"]:
+        return [("time", "_s"), ("energy", "_j")]
+    if case["work_unit"]:
+        return [("time_per_work", "_s"), ("energy_per_work", "_j")]
+    return [("work_rate", ""), ("relative_energy", "")]
+
+
+def _point(case: Row, best_rate: float | None) -> tradeoff.TradeoffPoint:
+    """`best_rate` is given where the rate's unit is unknown, and the times are then relative."""
+    time, energy = (figure_of(case, *each) for each in _figures(case))
+    if best_rate:
+        low, high = (end and best_rate / end for end in (time.high, time.low))
+        time = Estimate(best_rate / time.value, low, high, time.n)
     role = tradeoff.UNRANKED if case["on_front"] is None else ""
     return tradeoff.point_of(case, time, energy, role)
 
 
+def _limits(choice: Row, case: Row, best_rate: float | None) -> Row:
+    """Those that can be drawn. A limit on one launch has no place on axes for each unit of work."""
+    if not case["rate_metric"]:
+        return choice
+    limits = {} if best_rate else columns(choice, "power_limit_w")
+    if least := choice["least_rate"]:
+        scale = best_rate or RateUnit(*case["rate_unit"].rsplit("/", 1)).seconds
+        limits["longest"] = f"rate requirement of {metrics.rate_text(case, least)}", scale / least
+    return limits
+
+
 def plot(choice: Row, cases: list[Row]) -> Plot:
     # Where CPU and GPU cases compete, only the boundary of the latter names the cards.
-    points, first = list(map(_point, cases)), max(cases, key=lambda case: case["gpus"])
+    first = max(cases, key=lambda case: case["gpus"])
+    is_relative = bool(first["rate_metric"] and not first["work_unit"])
+    best_rate = max(case["work_rate"] for case in cases) if is_relative else None
+    points, per_work = [_point(case, best_rate) for case in cases], metrics.per_work(first)
     origin = "Modelled" if words.is_modelled(first) else "Measured"
-    names = "Time", f"{origin} energy, {first['energy_boundary']} level"
+    names = f"Time{per_work}", f"{origin} energy{per_work}, {first['energy_boundary']} level"
     caption = (
         "Lower left is better: nothing beats a point of the front in both time and energy. "
         f"{_lesson(cases)} {words.bars(p.time for p in points)} Figures are for "
         f"{recommendation.region(first)}. Energy is {words.energy_kind(first)}."
     )
-    if any(map(choice.get, _LIMITS)) and first["region"] != WHOLE_LAUNCH:
+    if per_work and (choice["deadline_s"] or choice["energy_budget_j"]):
+        caption += " A deadline and an energy budget apply to one launch, and are not drawn."
+    elif any(map(choice.get, _LIMITS)) and first["region"] != WHOLE_LAUNCH:
         caption += " Limits apply to the whole command, so a point inside one may still break it."
     data = [
         columns(case, "group", "label", "n", "region")
-        | figure_columns("time", "_s", point.time)
-        | figure_columns("energy", "_j", point.energy)
+        | _drawn_columns(case)
         | columns(case, "energy_method", "energy_boundary", "on_front", "within_limits")
         | {"standing": point.role}
         for case, point in zip(cases, points, strict=True)
     ]
-    draw = partial(tradeoff.draw, points=points, limits=choice, names=names)
+    limits = _limits(choice, first, best_rate)
+    draw = partial(
+        tradeoff.draw, points=points, limits=limits, names=names, is_relative=is_relative
+    )
     group = choice["group"]
     return Plot(f"front {group}", f"Time and energy: {group}", caption, data, draw)
 
 
+def _drawn_columns(case: Row) -> Row:
+    time, energy = (figure_columns(*each, figure_of(case, *each)) for each in _figures(case))
+    return time | energy
+
+
 def _lesson(cases: list[Row]) -> str:
-    front = sorted((case for case in cases if case["on_front"]), key=lambda case: case["time_s"])
+    front = sorted((case for case in cases if case["on_front"]), key=slowness)
     fastest, cheapest = front[0], front[-1]
     if fastest is cheapest:
         return f"The front is one point: {fastest['label']} has the least median time and energy."

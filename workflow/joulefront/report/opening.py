@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from joulefront.report import fronts, recommendation, words
-from joulefront.report.blocks import MOST_PLOTS, Cell, at_most, cell
+from joulefront.report import fronts, metrics, recommendation, words
+from joulefront.report.blocks import MOST_PLOTS, Cell, at_most, cell, rate_and_energy
 from joulefront.report.results import Results
 from joulefront.report.summary import bag_outcomes
 from joulefront.store.parquet import Row
@@ -11,6 +11,7 @@ from joulefront.store.rows import figure_of
 from joulefront.units import counted, format_duration, format_energy
 
 _MOST_GROUPS = 50
+_LONGEST = 400
 
 
 def opening(results: Results) -> dict[str, Any]:
@@ -19,6 +20,10 @@ def opening(results: Results) -> dict[str, Any]:
     rows, left_out = at_most(_MOST_GROUPS, choices, "groups", "recommendations")
     drawn, undrawn = at_most(MOST_PLOTS, rows, "fronts", "cases")
     cards = [_card(results, row, with_front=row in drawn) for row in rows]
+    printed = metrics.of_choices(results, rows)
+    for card, row in zip(cards, rows, strict=True):
+        if own := printed.get(row["case_id"]):
+            card["details"] = {"Metrics": f"{metrics.listed(own, _LONGEST)}.", **card["details"]}
     warned = sum(bool(card["warnings"] or not card["figures"]) for card in cards[1:])
     counts = [
         (len(results.failed), "case", "had failures"),
@@ -58,6 +63,15 @@ def _card(results: Results, row: Row, with_front: bool) -> dict[str, Any]:
 
 
 def _figures(row: Row) -> dict[str, Cell]:
+    if row["rate_metric"]:
+        rate, _ = rate_and_energy(row)
+        if not row["work_unit"]:
+            return {
+                "rate": rate,
+                "mean power": Cell(words.watts(row["power_w"]), words.energy_mark(row)),
+            }
+        energy = cell(figure_of(row, "energy_per_work", "_j"), format_energy)
+        return {"rate": rate, words.energy_noun(row) + metrics.per_work(row): energy}
     return {
         "time": cell(figure_of(row, "time", "_s"), format_duration),
         words.energy_noun(row): cell(figure_of(row, "energy", "_j"), format_energy),

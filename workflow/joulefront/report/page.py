@@ -26,6 +26,7 @@ Section = Callable[[Results], Iterable[Block]]
 
 # Each section's title and module, in the page's order. One that yields nothing is left out.
 _MODULES = {
+    "Metrics": "metrics",
     "Machine": "machine",
     "Roofline": "roofline",
     "Lattice QCD": "qcd",

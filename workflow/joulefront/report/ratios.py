@@ -19,7 +19,9 @@ def ratio_cell(row: Row) -> str | Cell:
     return cell(figure_of(row, "ratio"), lambda r: f"{r - 1:+.1%}") if row["ratio"] else ""
 
 
-def ratio_plot(name: str, title: str, axis: str, named: list[tuple[str, Row]]) -> Plot:
+def ratio_plot(
+    name: str, title: str, axis: str, named: list[tuple[str, Row]], better: str = "Left"
+) -> Plot:
     """Plot the first of the named rows, from the top down."""
     shown = named[:_MOST_ROWS]
 
@@ -40,7 +42,7 @@ def ratio_plot(name: str, title: str, axis: str, named: list[tuple[str, Row]]) -
         axes.set_xlabel(axis)
 
     first = f"The first {len(shown)} of {len(named):,}. " * (len(shown) < len(named))
-    caption = f"{first}Left of the line is better. The intervals all hold together with 95%."
+    caption = f"{first}{better} of the line is better. The intervals all hold together with 95%."
     names = ("ratio", "ratio_low", "ratio_high", "verdict")
     data = [{"name": text} | columns(row, *names) for text, row in named]
     return Plot(name, title, caption, data, draw, drawing.height_for(len(shown)))

@@ -1,7 +1,7 @@
 """A row of the recommendations table, in plain words."""
 
 from joulefront.energy.marks import WHOLE_LAUNCH
-from joulefront.report import words
+from joulefront.report import metrics, words
 from joulefront.store.parquet import Row
 from joulefront.store.rows import figure_of
 from joulefront.units import counted, format_duration, format_energy, three_digits
@@ -29,7 +29,7 @@ def aim(row: Row) -> str:
         return f"The least risk of missing {row['limits']}"
     within = f" within {row['limits']}" if row["limits"] else ""
     tied = f"Tied with {len(row['ties']):,} more for the" if row["ties"] else "The"
-    return f"{tied} least {words.energy_noun(row)}{within}"
+    return f"{tied} least {words.energy_noun(row)}{metrics.per_work(row)}{within}"
 
 
 def time(row: Row) -> str:
@@ -37,7 +37,8 @@ def time(row: Row) -> str:
 
 
 def _saving(row: Row, column: str) -> str:
-    return words.change(figure_of(row, column), words.energy_noun(row), "less", "more")
+    noun = words.energy_noun(row) + metrics.per_work(row)
+    return words.change(figure_of(row, column), noun, "less", "more")
 
 
 def _baseline(row: Row) -> str:
@@ -67,8 +68,11 @@ def comparison_parts(row: Row) -> tuple[str, str, str]:
         return "This is how it is run today, so there is", "nothing to change.", ""
     if not row["baseline"]:
         return "It is the only ranked configuration, so there is", "nothing to compare it with.", ""
-    slowdown = words.change(figure_of(row, "slowdown"), "time", "more", "less")
-    also = "It also has the least median time. " if row["baseline_role"] == "runner-up" else ""
+    slowdown = words.change(
+        figure_of(row, "slowdown"), f"time{metrics.per_work(row)}", "more", "less"
+    )
+    best = "highest median rate" if row["rate_metric"] else "least median time"
+    also = f"It also has the {best}. " if row["baseline_role"] == "runner-up" else ""
     against = f"{also}Against the {_baseline(row)}:"
     if row["saving"] is None:
         change, _, interval = slowdown.partition(" (")
@@ -114,6 +118,9 @@ def confirmation(row: Row) -> str:
 
 
 def region(row: Row) -> str:
+    if rate := row["rate_metric"]:
+        part = "whole launch" if row["region"] == WHOLE_LAUNCH else f"region '{row['region']}'"
+        return f"each unit of work, from {words.one_line(rate)} and the mean power of the {part}"
     if row["region"] == WHOLE_LAUNCH:
         return "the whole launch, with its start-up"
     return f"the region '{row['region']}' only: start-up is excluded"
@@ -121,9 +128,16 @@ def region(row: Row) -> str:
 
 def whole_command(row: Row) -> str:
     """The whole command's time and energy, or nothing if those are the ranked figures."""
-    if row["region"] == WHOLE_LAUNCH or not row["launch_time_s"]:
+    if (row["region"] == WHOLE_LAUNCH and not row["rate_metric"]) or not row["launch_time_s"]:
         return ""
     return words.time_and_energy(row, "launch_time_s", "launch_energy_j")
+
+
+def _launch(row: Row) -> dict[str, str]:
+    whole = whole_command(row)
+    if row["rate_metric"]:
+        return {"One launch": f"{whole}. A deadline and an energy budget apply to these."}
+    return {"With start-up": whole and f"{whole}. Limits apply to these."}
 
 
 def _idle(row: Row) -> str:
@@ -133,6 +147,7 @@ def _idle(row: Row) -> str:
     if row["energy_above_idle_j"] is None:
         return f"Too little to tell from the idle power of {words.marked(idle, row)}."
     above = words.marked(format_energy(row["energy_above_idle_j"]), row)
+    above += " in one launch" if row["rate_metric"] else ""
     return f"{above}. The full figure includes an idle power of {idle}."
 
 
@@ -141,8 +156,12 @@ def _systematic(row: Row) -> str:
     low, high = row["energy_systematic_low_j"], row["energy_systematic_high_j"]
     if low is None:
         return f"The {whose}'s own error is unknown, and is not in the 95% interval."
+    unit = " in one launch" if row["rate_metric"] else ""
+    if row["work_unit"]:
+        share, unit = row["energy_per_work_j"] / row["energy_j"], metrics.per_work(row)
+        low, high = low * share, high * share
     return (
-        f"{format_energy(low)} to {format_energy(high)}, from the {whose}'s own error. "
+        f"{format_energy(low)} to {format_energy(high)}{unit}, from the {whose}'s own error. "
         "It is not in the 95% interval, and more launches do not narrow it."
     )
 
@@ -169,7 +188,7 @@ def details(row: Row, assumptions: list[str]) -> dict[str, str]:
         "Limits": f"{words.sentence(row['limits'])} {risk(row)}" if row["limits"] else "None set.",
         "Confirmation": confirmation(row),
         **basis,
-        "With start-up": whole_command(row) and f"{whole_command(row)}. Limits apply to these.",
+        **_launch(row),
         "Systematic range": _systematic(row),
         "Without idle": _idle(row),
         "Mean power": f"{power}.",

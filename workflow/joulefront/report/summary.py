@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from joulefront.bags import wording
-from joulefront.report import recommendation, words
+from joulefront.report import metrics, recommendation, words
 from joulefront.report.results import Results
 from joulefront.store.parquet import Row
 from joulefront.store.rows import figure_of
@@ -18,6 +18,8 @@ def summarise(results: Path) -> str:
     study = Results(results)
     rows = study.rows("recommendations")
     bags = bag_outcomes(study)
+    found = metrics.of_choices(study, rows[:MOST_LINES])
+    printed = {key: metrics.listed(own, _LONGEST) for key, own in found.items() if own}
     head = list(_choice(rows[0], in_full=True)) if rows else []
     for warning in recommendation.warnings(rows[0])[:1] if rows else ():
         head.append("  " + words.one_line(warning, _LONGEST))
@@ -33,7 +35,14 @@ def summarise(results: Path) -> str:
 
     # What is left goes to bags and other groups, then to their commands, then to more failures.
     room = MOST_LINES - len([*head, *basis, "Report", *retry, *failures[:1]])
-    others = [[line] for line in bags] + [list(_choice(row, in_full=False)) for row in rows[1:]]
+    others = [[line] for line in bags]
+    others += [list(_choice(row, False, printed.get(row["case_id"], ""))) for row in rows[1:]]
+    if rows and (text := printed.get(rows[0]["case_id"])):
+        if room > len(others):  # the metrics get a line of their own, if no result loses its own
+            head.insert(2, f"  {text}")
+            room -= 1
+        else:
+            head[1] += f"; {text}"
     middle = [line for lines in others for line in lines]
     if len(middle) > room:
         middle = [lines[0] for lines in others[:room]]
@@ -52,8 +61,11 @@ def bag_outcomes(study: Results) -> list[str]:
     return [words.one_line(line, _LONGEST) for line in lines]
 
 
-def _choice(row: Row, in_full: bool) -> Iterator[str]:
-    """The lines for one group. Only the first group is given in full."""
+def _choice(row: Row, in_full: bool, printed: str = "") -> Iterator[str]:
+    """The lines for one group. Only the first group is given in full.
+
+    `printed` are the metrics of a group that is not.
+    """
     group, label = words.one_line(row["group"]), words.one_line(row["label"] or "")
     if not row["case_id"]:
         remedy = words.one_line(row["remedy"], _LONGEST)
@@ -66,11 +78,15 @@ def _choice(row: Row, in_full: bool) -> Iterator[str]:
         whole = recommendation.whole_command(row)
         energy = words.with_interval(figure_of(row, "energy", "_j"), format_energy)
         figures = f"{recommendation.time(row)} and {words.marked(energy, row)}"
-        yield f"  {figures}; with start-up, {whole}" if whole else f"  {figures}"
+        if row["rate_metric"]:
+            yield f"  {metrics.rate_and_energy(row)}; one launch takes {whole}"
+        else:
+            yield f"  {figures}; with start-up, {whole}" if whole else f"  {figures}"
         yield "  " + words.one_line(" ".join(recommendation.comparison_parts(row)), _LONGEST)
     else:
-        figures = words.joined(words.time_and_energy(row), recommendation.against_current(row))
-        yield f"{group}: {label}, {figures} [{_standing(row)}]"
+        cost = metrics.rate_and_energy(row) if row["rate_metric"] else words.time_and_energy(row)
+        figures = words.joined(cost, recommendation.against_current(row))
+        yield f"{group}: {label}, {figures}{f'; {printed}' * bool(printed)} [{_standing(row)}]"
     command = row["command"].strip()
     yield "  The script to paste is in the report." if "\n" in command else f"  {command}"
 

@@ -11,7 +11,7 @@ from joulefront.report import drawing, words
 from joulefront.stats.intervals import Estimate
 from joulefront.store.parquet import Row
 from joulefront.store.rows import grouped
-from joulefront.units import JOULES, format_duration, format_energy
+from joulefront.units import JOULES, format_duration, format_energy, three_digits
 
 RECOMMENDED = "recommended"
 TIED = "tie for recommended"
@@ -39,6 +39,7 @@ _ROLES = {
     "ties_with_front": NEAR_FRONT,
 }
 _PALE_BLUE = "#C4DFF0"
+_RELATIVE = "times the least"
 _MOST_NAMED = 6
 _WIDEST_LINEAR = 8  # largest over smallest
 _FURTHEST_LIMIT = 2  # a limit further from the points than this factor would squash them
@@ -51,26 +52,41 @@ class TradeoffPoint:
     energy: Estimate
     role: str
     on_front: bool
+    is_current: bool = False
 
 
 def point_of(row: Row, time: Estimate, energy: Estimate, role: str = "") -> TradeoffPoint:
     """A case or a schedule. Unless a role is given, the row's columns decide it."""
     role = role or next((r for column, r in _ROLES.items() if row.get(column)), OFF_FRONT)
-    return TradeoffPoint(row["label"], time, energy, role, bool(row["on_front"]))
+    return TradeoffPoint(
+        row["label"], time, energy, role, bool(row["on_front"]), bool(row.get("current"))
+    )
 
 
-def draw(axes: Axes, points: Sequence[TradeoffPoint], limits: Row, names: tuple[str, str]) -> None:
-    """`limits` is a row with any of the limits' columns, and `names` are those of the two axes."""
+def draw(
+    axes: Axes,
+    points: Sequence[TradeoffPoint],
+    limits: Row,
+    names: tuple[str, str],
+    is_relative: bool = False,
+) -> None:
+    """`limits` is a row with any of the limits' columns, and `names` are those of the two axes.
+
+    Its `longest` may be a further limit on time, as a label and a value. Relative figures are
+    multiples of the least, and have no unit.
+    """
     times, energies = [p.time.value for p in points], [p.energy.value for p in points]
     time_unit, seconds = drawing.time_unit(median(times))
     energy_unit = format_energy(max(energies)).split()[-1]
     joules = JOULES[energy_unit]
+    if is_relative:
+        time_unit, seconds, energy_unit, joules = _RELATIVE, 1.0, _RELATIVE, 1.0
     axes.set(xlabel=f"{names[0]} ({time_unit})", ylabel=f"{names[1]} ({energy_unit})")
 
     place = {p: (drawing.scaled(p.time, seconds), drawing.scaled(p.energy, joules)) for p in points}
     roles = grouped(points, lambda point: point.role)
     for role, alike in roles.items():
-        tips = [_tip(point, names) for point in alike]
+        tips = [_tip(point, names, is_relative) for point in alike]
         drawing.marks(axes, [place[point] for point in alike], tips, **_STYLES[role])
     front = sorted((x.value, y.value) for p, (x, y) in place.items() if p.on_front)
     if len(front) > 1:
@@ -81,7 +97,10 @@ def draw(axes: Axes, points: Sequence[TradeoffPoint], limits: Row, names: tuple[
     for number, point in enumerate(named, 1):
         x, y = place[point]
         drawing.tag(axes, str(number), x.value, y.value)
-        honour = f" ({point.role})" if point.role == RECOMMENDED else ""
+        honours = words.joined(
+            point.role * (point.role == RECOMMENDED), "current" * point.is_current
+        )
+        honour = f" ({honours})" if honours else ""
         label = f"{number}: {words.one_line(point.label, 80)}{honour}"
         drawing.key(axes, label, **_STYLES[point.role])
     for role, style in _STYLES.items():
@@ -90,6 +109,8 @@ def draw(axes: Axes, points: Sequence[TradeoffPoint], limits: Row, names: tuple[
 
     if deadline := limits.get("deadline_s"):
         _limit(axes, "x", f"deadline of {format_duration(deadline)}", deadline, times, seconds)
+    if longest := limits.get("longest"):
+        _limit(axes, "x", longest[0], longest[1], times, seconds)
     if budget := limits.get("energy_budget_j"):
         _limit(axes, "y", f"energy budget of {format_energy(budget)}", budget, energies, joules)
     axes.margins(0.08)
@@ -101,10 +122,11 @@ def draw(axes: Axes, points: Sequence[TradeoffPoint], limits: Row, names: tuple[
         _power_limit(axes, f"power limit of {words.watts(power_w)}", power_w * seconds / joules)
 
 
-def _tip(point: TradeoffPoint, names: tuple[str, str]) -> str:
+def _tip(point: TradeoffPoint, names: tuple[str, str], is_relative: bool) -> str:
     lines = []
     forms = (point.time, format_duration), (point.energy, format_energy)
-    for name, (figure, form) in zip(names, forms, strict=True):
+    for name, (figure, absolute) in zip(names, forms, strict=True):
+        form = three_digits if is_relative else absolute
         if figure.high and not figure.n and figure.low == figure.value < figure.high:  # a plan
             lines.append(f"{name}: {form(figure.value)} (95% bound: {form(figure.high)})")
         else:
@@ -113,14 +135,14 @@ def _tip(point: TradeoffPoint, names: tuple[str, str]) -> str:
 
 
 def _named(points: Sequence[TradeoffPoint]) -> list[TradeoffPoint]:
-    """The points to number: all of a few, or else the recommended and four along the front."""
+    """The points to number: all of a few, or the recommended, the current and four of the front."""
     by_interest = sorted(points, key=lambda p: (list(_STYLES).index(p.role), p.time.value))
     if len(points) <= _MOST_NAMED:
         return by_interest
     front = sorted((point for point in points if point.on_front), key=lambda p: p.time.value)
     spread = [front[round(step * (len(front) - 1) / 3)] for step in range(4)] if front else []
     best = [point for point in by_interest if point.role in (RECOMMENDED, TIED)]
-    return list(dict.fromkeys([*best[:2], *spread]))
+    return list(dict.fromkeys([*best[:2], *(p for p in points if p.is_current), *spread]))
 
 
 def _is_wide(figures: list[Estimate]) -> bool:

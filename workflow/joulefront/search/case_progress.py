@@ -9,6 +9,7 @@ from joulefront.config.programs import Repeats
 from joulefront.decision.basis import Comparable, comparable
 from joulefront.decision.evaluation import EvaluatedLaunch
 from joulefront.decision.evidence import Basis, Evidence
+from joulefront.decision.rate import ranked
 from joulefront.energy.flags import SHORT
 from joulefront.stats.stopping import is_narrow
 
@@ -70,7 +71,7 @@ class CaseProgress:
         keys: list[str | Basis] = [part.basis.region]
         if not (part.basis.modelled or SHORT in part.kind.flags):
             keys.append(part.basis_of(self.case))
-        series = (list(self.evidence.measured.by_round(key).values()) for key in keys)
+        series = (list(ranked(self.case, self.evidence.measured, key).values()) for key in keys)
         return all(is_narrow(each, self.repeats.precision) for each in series)
 
     def launches_left(self) -> int:

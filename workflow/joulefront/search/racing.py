@@ -8,10 +8,13 @@ from joulefront.cases.case import Case
 from joulefront.cases.plan import Plan
 from joulefront.decision.basis import Comparable
 from joulefront.decision.evidence import Basis, Evidence
+from joulefront.decision.rate import ranked
 from joulefront.decision.soundness import Objections, Soundness, groups
 from joulefront.energy.flags import SHORT
 from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.stats.racing import has_lost, scatter
+
+_WELL_WITHIN = 0.9  # of a limit
 
 
 class Race:
@@ -33,7 +36,7 @@ class Race:
             for case in entered and [*entered, *(c for c in part.cases if c.is_current)]:
                 samples = self._evidence[case.case_id].measured
                 keys = part.basis.region, part.basis_of(case)
-                times, energies = (list(samples.by_round(key).values()) for key in keys)
+                times, energies = (list(ranked(case, samples, key).values()) for key in keys)
                 knobs = (*case.knobs.items(), case.wait == "dvfs")
                 if min(energies) > 0:
                     heats[part.name, case.layout.device, knobs].append((case, times, energies))
@@ -65,12 +68,18 @@ class Race:
         return not (self._evidence[case.case_id].failures or self._objections[case.case_id])
 
     def _is_safer(self, rival: Case, case: Case) -> bool:
-        """Whether the rival is also better in whole launches, on which the limits are judged."""
+        """Whether the rival is also better in whole launches, on which the limits are judged.
+
+        Launches of a fixed length hardly differ, so with `rate` it may instead be well within them.
+        """
         limits = self._plan.study.limits_of(case.settings)
         own, theirs = (self._evidence[each.case_id].measured for each in (case, rival))
-        keys: list[str | Basis] = [WHOLE_LAUNCH] if limits.deadline else []
-        if limits.energy_budget:
-            keys += [b for b in own.kinds if b.region == WHOLE_LAUNCH and b in theirs.kinds]
+        most: dict[str | Basis, float] = {WHOLE_LAUNCH: limits.deadline} if limits.deadline else {}
+        if budget := limits.energy_budget:
+            most |= {b: budget for b in own.kinds if b.region == WHOLE_LAUNCH and b in theirs.kinds}
+        share = _WELL_WITHIN if case.settings.ranked_rate else 0
         return all(
-            max(theirs.by_round(key).values()) <= min(own.by_round(key).values()) for key in keys
+            max(theirs.by_round(key).values())
+            <= max(min(own.by_round(key).values()), share * limit)
+            for key, limit in most.items()
         )

@@ -8,6 +8,7 @@ from statistics import NormalDist, fmean, variance
 from joulefront.stats.intervals import MISS
 
 FEWEST_LAUNCHES = 3
+_MOST_LOG = 700.0  # a residual can scatter so widely that its interval would overflow
 _TRIMMED = 0.2  # of the launches at each end, so that a stall or two changes nothing
 
 
@@ -57,7 +58,7 @@ def drift_between(levels_by_case: Sequence[Sequence[Level]]) -> float:
     return math.sqrt(max(fmean(excess), 0)) if excess else 0.0
 
 
-def change(old: Level, new: Level, drift: float, comparisons: int) -> Change:
+def change(old: Level, new: Level, drift: float, comparisons: float) -> Change:
     """The ratio of new to old, with an interval.
 
     The intervals of all the `comparisons` hold together with 95% (Bonferroni, Satterthwaite).
@@ -69,4 +70,4 @@ def change(old: Level, new: Level, drift: float, comparisons: int) -> Change:
     share = 1 - MISS / 2 / comparisons
     width = stdtrit(total**2 / doubt, share) if doubt else NormalDist().inv_cdf(share)
     step, half = new.value - old.value, width * math.sqrt(total)
-    return Change(math.exp(step), math.exp(step - half), math.exp(step + half))
+    return Change(*(math.exp(min(end, _MOST_LOG)) for end in (step, step - half, step + half)))

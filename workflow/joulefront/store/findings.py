@@ -39,13 +39,19 @@ CHANGES = pa.schema(
         column("case_id", TEXT, "The case."),
         column("group", TEXT, "Program and work."),
         column("label", TEXT, "What sets the case apart from its rivals."),
-        column("figure", TEXT, "`time` or `energy`."),
+        column(
+            "figure", TEXT, "`time`, `energy`, `metric`; with `rate`, `rate`, `energy_per_work`."
+        ),
+        column("metric", TEXT, "The name of the metric, or of the rate."),
         column(
             "verdict",
             TEXT,
-            "`slower`, `faster`, `hungrier`, `thriftier`, `fails`, `fixed`, `same` or `unknown`.",
+            "`slower`, `faster`, `hungrier`, `thriftier`, `fails`, `fixed`, `same` or `unknown`; "
+            "for a metric, `higher` or `lower`.",
         ),
         *interval_columns("ratio", "", "Now over then.", _JOINT),
+        column("old", REAL, "The median of the metric or the rate in the baseline."),
+        column("new", REAL, "Its median now."),
         column("energy_method", TEXT, "For an energy: `counter`, `integrated` or `modelled`."),
         column("reason", TEXT, "Why it fails, or cannot be compared."),
         column("drift", REAL, "The standard deviation that each study's level was allowed."),

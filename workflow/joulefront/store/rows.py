@@ -38,5 +38,10 @@ def factors(case: Row) -> Row:
     return dict(json.loads(case["factors"] or "{}"))
 
 
+def slowness(case: Row) -> float:
+    """Orders measured cases from the fastest: by their time, or with `rate` by that."""
+    return float(1 / case["work_rate"] if case["rate_metric"] else case["time_s"])
+
+
 def cores(case: Row) -> int:
     return int(case["ranks"] * case["threads"])

@@ -40,6 +40,16 @@ def interval_columns(name: str, unit: str, what: str, low: str = _SAMPLED) -> li
     ]
 
 
+_PER_WORK = [
+    column("rate_metric", TEXT, "With `rate`: its metric. Ranks and savings are then per work."),
+    column("rate_unit", TEXT, "The rate's unit, such as `ns/day`; null where it is unknown."),
+    column("work_unit", TEXT, "One unit of the work, such as `ns`; null likewise."),
+    *interval_columns("work_rate", "", "The median rate, as the program states it."),
+    *interval_columns("time_per_work", "_s", "The median time for one `work_unit`."),
+    *interval_columns("energy_per_work", "_j", "The median of mean power times that time."),
+    *interval_columns("relative_energy", "", "Energy per work, over its group's least median."),
+]
+
 _FIGURES = [
     column("n", WHOLE, "The number of launches behind the figures."),
     _REGION,
@@ -53,6 +63,7 @@ _FIGURES = [
     column("power_w", REAL, "The median of the launches' mean power, over all nodes."),
     column("idle_w", REAL, "The idle power of those nodes, on the same boundary."),
     column("energy_above_idle_j", REAL, "The energy without idle power."),
+    *_PER_WORK,
 ]
 
 LAUNCHES = pa.schema(
@@ -174,8 +185,10 @@ CASES = pa.schema(
         column("times_s", pa.list_(REAL), "The region's time in each launch."),
         column("cpu_times_s", pa.list_(REAL), "Its CPU time in each; null where that is unknown."),
         column("energies_j", pa.list_(REAL), "Its energy in each; null where that is unknown."),
+        column("work_rates", pa.list_(REAL), "With `rate`: the rate in each."),
         column("rounds", pa.list_(TEXT), "The round of each of those; rivals share their rounds."),
         column("energy_mean_j", REAL, "The mean energy, which is what many runs add up to."),
+        column("metric_names", pa.list_(TEXT), "Its `metrics`, and a user's program's JSON ones."),
         column("cores_per_node", WHOLE, "The physical cores of the nodes that it ran on."),
         column("on_front", TRUTH, "On its group's Pareto front. Null where it is not ranked."),
         column("ties_with_front", TRUTH, "Off the front, but by less than the noise."),
@@ -197,6 +210,7 @@ RECOMMENDATIONS = pa.schema(
         column("deadline_s", REAL, "The deadline."),
         column("energy_budget_j", REAL, "The energy budget."),
         column("power_limit_w", REAL, "The power limit."),
+        column("least_rate", REAL, "The `at_least` of `rate`."),
         column("case_id", TEXT, "The recommended case; null if nothing fits."),
         _LABEL,
         column("command", TEXT, "What to paste."),
@@ -211,8 +225,10 @@ RECOMMENDATIONS = pa.schema(
         ),
         column("baseline_within_limits", TRUTH, "Whether the baseline's medians meet the limits."),
         column("current", TRUTH, "It is how the program is run today. Null without `current`."),
-        *interval_columns("saving", "", "The share of the baseline's energy that it saves."),
-        *interval_columns("slowdown", "", "The share of the baseline's time that it takes longer."),
+        *interval_columns(
+            "saving", "", "The share of the baseline's energy saved, for equal work."
+        ),
+        *interval_columns("slowdown", "", "The share by which it takes longer, for equal work."),
         column("paired", TRUTH, "Whether the two shared their rounds, which cancels drift."),
         column("risk", REAL, "The chance that one more launch breaks a limit."),
         column("risk_high", REAL, "A 95% upper bound on that chance."),

@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from statistics import median
 
 from joulefront.energy.channel import MODELLED
 from joulefront.stats.change import (
@@ -17,19 +18,28 @@ from joulefront.stats.change import (
     level_of_few,
 )
 from joulefront.store import findings
+from joulefront.store.metric_samples import MetricSamples, metric_samples
 from joulefront.store.parquet import Row, write_table
 from joulefront.store.rows import columns, grouped
 from joulefront.store.tables import StoredTables
+from joulefront.tables.metric_changes import METRIC, MetricHistory
 
 LEAST_EFFECT = 0.03
 REGRESSIONS = ("slower", "hungrier", "fails")
 UNKNOWN = "unknown"
 
 _GLARING = 2.0  # a ratio this large is never called noise, however wide its interval
-_FIGURES = {
-    "time": ("times_s", "slower", "faster"),
-    "energy": ("energies_j", "hungrier", "thriftier"),
+RATE, PER_WORK = "rate", "energy_per_work"
+_ENERGIES = ("energy", PER_WORK)
+# The verdicts on a figure that has risen, and on one that has fallen.
+_VERDICTS = {
+    "time": ("slower", "faster"),
+    "energy": ("hungrier", "thriftier"),
+    RATE: ("faster", "slower"),
+    PER_WORK: ("hungrier", "thriftier"),
 }
+# Metrics get this share of the 5% of false alarms, so that hundreds of them hide no regression.
+_METRICS_SHARE = 0.2
 # These facts differ between any two studies, so they are not compared.
 _PASSING_FACTS = ("load_average", "SLURM_JOB_ID", "allocation", "idle_w.")
 
@@ -40,6 +50,7 @@ class ComparedStudy:
 
     cases: dict[str, Row]  # by case id
     facts: dict[str, str]
+    metrics: dict[str, dict[str, MetricSamples]] = field(default_factory=dict)  # by case id
 
     @classmethod
     def read(cls, results: Path) -> "ComparedStudy":
@@ -49,24 +60,45 @@ class ComparedStudy:
             for name, values in tables.facts.items()
             if not name.startswith(_PASSING_FACTS)
         }
-        return cls({case["case_id"]: case for case in tables.rows("cases")}, facts)
+        cases = tables.rows("cases")
+        return cls({case["case_id"]: case for case in cases}, facts, metric_samples(tables, cases))
 
-    def basis(self, case: Row, figure: str) -> object:
+    def metric(self, case_id: str, name: str) -> MetricSamples | None:
+        return self.metrics.get(case_id, {}).get(name)
+
+    def samples(self, case: Row, figure: str, rate: str | None = None) -> list[float]:
+        """The figure in each launch. `rate` is a metric's name, whether or not this study has that
+        key, so a study from before `rate` was set can be compared for each unit of work too."""
+        if not rate:
+            return list(filter(None, case["times_s" if figure == "time" else "energies_j"] or []))
+        found = self.metric(case["case_id"], rate)
+        if not (rates := {key: r for key, r in found.values.items() if r > 0} if found else {}):
+            return []
+        if figure == RATE:
+            return list(rates.values())
+        launches = zip(case["rounds"], case["times_s"], case["energies_j"], strict=True)
+        return [joules / s / rates[key] for key, s, joules in launches if joules and key in rates]
+
+    def basis(self, case: Row, figure: str, rate: str | None = None) -> object:
         """Figures may be compared only where this is equal."""
         if figure == "time":
             return case["region"]
+        unit = (found := self.metric(case["case_id"], rate)) and found.unit if rate else None
+        if figure == RATE:
+            return unit
         model = self.facts.get("model") if case["energy_method"] == MODELLED else None
-        return case["region"], case["energy_boundary"], model
+        return case["region"], case["energy_boundary"], model, unit
 
-    def level(self, case_id: str, figure: str, basis: object) -> Level | None:
+    def level(self, case_id: str, figure: str, basis: object, rate: str | None) -> Level | None:
         case = self.cases.get(case_id)
-        if not case or self.basis(case, figure) != basis:
+        if not case or self.basis(case, figure, rate) != basis:
             return None
-        samples = _samples(case, figure)
+        samples = self.samples(case, figure, rate)
         if len(samples) >= FEWEST_LAUNCHES:
             return level(samples)
         if len(samples) > 1 and case.get("dropped"):
-            return level_of_few(samples, [_samples(c, figure) for c in self.groups[case["group"]]])
+            alike = [self.samples(each, figure, rate) for each in self.groups[case["group"]]]
+            return level_of_few(samples, alike)
         return None
 
     @cached_property
@@ -74,15 +106,12 @@ class ComparedStudy:
         return grouped(self.cases.values(), lambda case: case["group"])
 
 
-def _samples(case: Row, figure: str) -> list[float]:
-    return list(filter(None, case[_FIGURES[figure][0]] or []))
-
-
 @dataclass
 class Comparison:
     rows: list[Row]  # one for each figure of each case
     provenance: list[Row]  # the facts that differ
     drift: float  # the drift that was allowed for each study
+    other_metrics: list[str] = field(default_factory=list)  # that could not be compared
 
     @property
     def changes(self) -> list[Row]:
@@ -105,35 +134,79 @@ def compare(
 ) -> Comparison:
     """`earlier` are further studies of what `old` measured; they show how far studies drift."""
     shared = [case_id for case_id in new.cases if case_id in old.cases]
-    levels = {
-        (case_id, figure): [each.level(case_id, figure, basis) for each in (new, old, *earlier)]
-        for case_id in shared
-        for figure in _FIGURES
-        for basis in [new.basis(new.cases[case_id], figure)]
+    studies = (new, old, *earlier)
+    rates = {
+        key: new.cases[key].get("rate_metric") or old.cases[key].get("rate_metric")
+        for key in shared
     }
+    levels = {
+        (case_id, figure): [each.level(case_id, figure, basis, rate) for each in studies]
+        for case_id, rate in rates.items()
+        for figure in ((RATE, PER_WORK) if rate else ("time", "energy"))
+        for basis in [new.basis(new.cases[case_id], figure, rate)]
+    }
+    histories, other_metrics = _metric_histories(studies, rates)
     seen = drift_between([list(filter(None, found[1:])) for found in levels.values()])
     drift, rows = max(seen, least_effect / 3), []
-    comparisons = sum(all(found[:2]) for found in levels.values())
+    comparisons: float = sum(all(found[:2]) for found in levels.values())
+    comparisons /= 1 - _METRICS_SHARE if histories else 1
     for (case_id, figure), (after, before, *_) in levels.items():
         was, now = old.cases[case_id], new.cases[case_id]
-        row = _about(now, figure)
+        rate, is_energy = rates[case_id], figure in _ENERGIES
+        row = _about(now, figure) | ({"metric": rate} if rate else {})
         if outcome := _by_status(was, now, old, new):
-            if figure == "time":  # it holds for the case, and is listed once
+            if not is_energy:  # it holds for the case, and is listed once
                 rows.append(row | outcome)
-        elif figure == "time" and now["failures"] > 1 and not was["failures"]:  # one may be chance
+        elif not is_energy and now["failures"] > 1 and not was["failures"]:  # one may be chance
             reason = f"{now['failures']} launches failed, {now['n']} ok: {now['reason']}"
             rows.append(row | {"verdict": "fails", "reason": reason})
         elif before and after:
             found = change(before, after, drift, comparisons)
-            row["energy_method"] = now["energy_method"] if figure == "energy" else None
+            row["energy_method"] = now["energy_method"] if is_energy else None
+            if figure == RATE:
+                row["old"] = median(old.samples(was, RATE, rate))
+                row["new"] = median(new.samples(now, RATE, rate))
             rows.append(row | _by_figure(found, figure, least_effect))
         else:
-            rows.append(row | {"verdict": UNKNOWN, "reason": _obstacle(was, now, figure)})
+            reason = _obstacle(old, new, case_id, figure, rate)
+            rows.append(row | {"verdict": UNKNOWN, "reason": reason})
+    for case_id, history in histories:
+        judged = history.row(drift, len(histories) / _METRICS_SHARE, least_effect)
+        rows.append(_about(new.cases[case_id], METRIC) | judged)
     for one, other, name in ((old, new, "old"), (new, old, "new")):
         lone = (case for case_id, case in one.cases.items() if case_id not in other.cases)
         verdict = {"verdict": UNKNOWN, "reason": f"a case in the {name} study only"}
         rows += [_about(case, "time") | verdict for case in lone]
-    return Comparison(rows, [*_differences(old, new), *_other_programs(old, new, shared)], drift)
+    provenance = [*_differences(old, new), *_other_programs(old, new, shared)]
+    return Comparison(rows, provenance, drift, other_metrics)
+
+
+def _metric_histories(
+    studies: Sequence[ComparedStudy], rates: dict[str, str | None]
+) -> tuple[list[tuple[str, MetricHistory]], list[str]]:
+    """Each metric that can be compared, with its case id; and the names of those that cannot.
+
+    `studies` begin with the new and the old one. A rate is judged as a figure of its own.
+    """
+    histories, is_compared = [], dict[str, bool]()
+    for case_id, rate in rates.items():
+        if any(each.cases[case_id]["status"] != "ok" for each in studies[:2]):
+            continue
+        names = {name: None for each in studies[:2] for name in each.metrics.get(case_id, ())}
+        for name in (name for name in names if name != rate):
+            history = MetricHistory.of(name, [each.metric(case_id, name) for each in studies])
+            histories += [(case_id, history)] if history else []
+            title = f"{name} of {studies[0].cases[case_id]['program']}"
+            is_compared[title] = is_compared.get(title) or bool(history)
+    return histories, [title for title, is_done in is_compared.items() if not is_done]
+
+
+def figure_name(row: Row) -> str:
+    """What a row of a comparison is about, such as `modelled energy` or `ns_per_day`."""
+    if row["figure"] in (RATE, METRIC):
+        return str(row["metric"])
+    name = "energy per unit of work" if row["figure"] == PER_WORK else row["figure"]
+    return f"modelled {name}" if row.get("energy_method") == MODELLED else str(name)
 
 
 def _about(case: Row, figure: str) -> Row:
@@ -159,20 +232,31 @@ def _by_status(was: Row, now: Row, old: ComparedStudy, new: ComparedStudy) -> Ro
 
 
 def _by_figure(found: Change, figure: str, least_effect: float) -> Row:
-    _, more, less = _FIGURES[figure]
+    more, less = _VERDICTS[figure]
     matters = abs(math.log(found.ratio)) >= math.log1p(least_effect)
     verdict = more if found.low > 1 else less if found.high < 1 else "same"
     row: Row = {"ratio": found.ratio, "ratio_low": found.low, "ratio_high": found.high}
-    if verdict == "same" and found.ratio >= _GLARING:
-        reason = "launches that vary too much to tell whether it has doubled, as it seems"
+    cost, change_ = (1 / found.ratio, "halved") if figure == RATE else (found.ratio, "doubled")
+    if verdict == "same" and cost >= _GLARING:
+        reason = f"launches that vary too much to tell whether it has {change_}, as it seems"
         return row | {"verdict": UNKNOWN, "reason": reason}
     return row | {"verdict": verdict if matters else "same"}
 
 
-def _obstacle(was: Row, now: Row, figure: str) -> str:
-    if was["region"] and now["region"] and was["region"] != now["region"]:
+def _obstacle(
+    old: ComparedStudy, new: ComparedStudy, case_id: str, figure: str, rate: str | None
+) -> str:
+    was, now = old.cases[case_id], new.cases[case_id]
+    if rate:
+        before, after = old.metric(case_id, rate), new.metric(case_id, rate)
+        if not (before and after):
+            return f"no metric '{rate}' in the {'new' if before else 'old'} study"
+        if before.unit != after.unit:
+            return f"the unit '{before.unit}' before and '{after.unit}' now"
+    if figure != RATE and was["region"] and now["region"] and was["region"] != now["region"]:
         return f"the region '{was['region']}' before and '{now['region']}' now"
-    if min(len(_samples(case, figure)) for case in (was, now)) < FEWEST_LAUNCHES:
+    counts = len(old.samples(was, figure, rate)), len(new.samples(now, figure, rate))
+    if min(counts) < FEWEST_LAUNCHES:
         return f"fewer than {FEWEST_LAUNCHES} launches that have the figure"
     if was["energy_boundary"] != now["energy_boundary"]:
         return f"the boundary '{was['energy_boundary']}' before and '{now['energy_boundary']}' now"

@@ -14,9 +14,11 @@ from joulefront.decision.columns import footprint, interval, kind_columns
 from joulefront.decision.evidence import Evidence, cpu_time
 from joulefront.decision.front import Option, is_beaten
 from joulefront.decision.ranking import RankingGroup, without_idle_policy
+from joulefront.decision.rate import as_launched
 from joulefront.decision.soundness import UNVERIFIED
 from joulefront.stats.intervals import MIN_SAMPLES, Estimate
 from joulefront.store.parquet import Row
+from joulefront.tables.rate_columns import rate_columns, rate_of_each_launch, rate_warnings
 from joulefront.units import counted
 
 _FLAG_MEANINGS = {
@@ -32,7 +34,7 @@ _FLAG_MEANINGS = {
 
 
 def _figures(ranking: RankingGroup, case: Case) -> Row:
-    option, evidence = ranking.options[case.case_id], ranking.evidence[case.case_id]
+    option, evidence = as_launched(ranking.options[case.case_id]), ranking.evidence[case.case_id]
     kind = evidence.measured.kinds[ranking.basis_of(case)]
     job = evidence.job
     node_idle_w = job.model.idle_w if ranking.basis.modelled else job.idle_w.get(kind.boundary)
@@ -52,6 +54,7 @@ def _figures(ranking: RankingGroup, case: Case) -> Row:
         "power_w": option.power.value,
         "idle_w": idle_w,
         "energy_above_idle_j": above_idle_j if above_idle_j > 0 else None,
+        **rate_columns(ranking, case),
     }
 
 
@@ -81,7 +84,10 @@ def _warnings(plan: Plan, ranking: RankingGroup, case: Case) -> list[str]:
     if plan.is_open(case):
         found.append("its measurement is not finished")
     elif (wanted := plan.repeats(case).precision) < (reached := _half_width(option.time)):
-        found.append(f"its time is known to {reached:.1%}, short of the precision of {wanted:.1%}")
+        what = "rate" if case.settings.ranked_rate else "time"
+        found.append(
+            f"its {what} is known to {reached:.1%}, short of the precision of {wanted:.1%}"
+        )
     if option.energy.n < MIN_SAMPLES:
         found.append(
             f"fewer than {MIN_SAMPLES} launches give no interval, so the order may be chance"
@@ -135,6 +141,7 @@ def _identity(plan: Plan, case: Case, evidence: Evidence) -> Row:
         "failures": len(evidence.failures),
         "dropped": bool(plan.dropped_for(case)),
         "current": case.is_current,
+        "metric_names": list(dict.fromkeys(case.settings.metrics) | evidence.metric_names),
         "n": 0,
         "warnings": [],
     }
@@ -145,7 +152,7 @@ def case_rows(plan: Plan, evidence: dict[str, Evidence], rankings: list[RankingG
     for ranking in rankings:
         standings = _standings(ranking)
         for case in ranking.cases:
-            option = ranking.options[case.case_id]
+            option = as_launched(ranking.options[case.case_id])
             cpu_times = evidence[case.case_id].measured.by_round(cpu_time(ranking.basis.region))
             rows[case.case_id] |= {
                 "group": ranking.name,
@@ -153,6 +160,7 @@ def case_rows(plan: Plan, evidence: dict[str, Evidence], rankings: list[RankingG
                 "times_s": list(option.times.values()),
                 "cpu_times_s": list(map(cpu_times.get, option.times)),
                 "energies_j": list(map(option.energies.get, option.times)),
+                "work_rates": rate_of_each_launch(ranking, case),
                 "rounds": list(option.times),
                 "energy_mean_j": fmean(option.energies.values()),
                 "cores_per_node": evidence[case.case_id].job.session.node["cores"],
@@ -166,7 +174,7 @@ def recommendation_rows(plan: Plan, rankings: list[RankingGroup]) -> Iterator[Ro
     for ranking in rankings:
         if not (decision := ranking.decision):
             continue
-        limits = ranking.limits
+        limits, rate = ranking.limits, ranking.cases[0].settings.ranked_rate
         row = {
             "group": ranking.name,
             "program": ranking.cases[0].program,
@@ -174,6 +182,8 @@ def recommendation_rows(plan: Plan, rankings: list[RankingGroup]) -> Iterator[Ro
             "deadline_s": limits.deadline,
             "energy_budget_j": limits.energy_budget,
             "power_limit_w": limits.power_limit,
+            "least_rate": rate and rate.at_least,
+            "rate_metric": rate and rate.metric,
             "remedy": decision.remedy or None,
             "region": ranking.basis.region,
             **kind_columns(ranking.kind),
@@ -200,11 +210,12 @@ def _choice(plan: Plan, ranking: RankingGroup, choice: Option) -> Row:
         "risk_high": decision.risk and decision.risk.high,
         "too_risky": decision.too_risky and decision.too_risky.label,
         "confirmation": confirmation.verdict(ranking),
-        **footprint(choice.energy.value, plan.study.energy),
+        **footprint(as_launched(choice).energy.value, plan.study.energy),
         **baseline_columns(ranking, choice),
         "warnings": [
             *current_warnings(ranking, choice),
             *ranking.notes,
             *_warnings(plan, ranking, case),
+            *rate_warnings(ranking),
         ],
     }

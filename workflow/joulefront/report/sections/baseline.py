@@ -4,13 +4,13 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
-from joulefront.report import words
+from joulefront.report import metrics, words
 from joulefront.report.blocks import Block, Table, first_rows
 from joulefront.report.ratios import ratio_cell, ratio_plot
 from joulefront.report.results import Results
 from joulefront.store.parquet import Row
 from joulefront.store.rows import grouped
-from joulefront.tables.comparison import LEAST_EFFECT, REGRESSIONS
+from joulefront.tables.comparison import LEAST_EFFECT, METRIC, RATE, REGRESSIONS, figure_name
 from joulefront.units import counted
 
 
@@ -22,16 +22,25 @@ def blocks(results: Results) -> Iterator[Block]:
     yield _outcome(rows, changed)
     for reason, count in Counter(r["reason"] for r in rows if r["verdict"] == "unknown").items():
         yield f"Not compared: {counted(count, 'figure')}, with {reason}."
-    for figure, own in grouped((row for row in rows if row["ratio"]), _figure).items():
+    drawn = (row for row in rows if row["ratio"] and row["figure"] != METRIC)
+    for figure, own in grouped(drawn, _plotted).items():
         several = len({row["group"] for row in own}) > 1
         named = [(words.case_name(row) if several else row["label"], row) for row in own]
         title = f"{figure.capitalize()} against the baseline"
-        yield ratio_plot(f"baseline-{figure}", title, f"Change in {figure}", named)
+        better = "Right" if figure == RATE else "Left"
+        yield ratio_plot(f"baseline-{figure}", title, f"Change in {figure}", named, better)
     cells = (
-        [words.case_name(r), _figure(r), r["verdict"], ratio_cell(r), r["reason"] or ""]
+        [
+            words.case_name(r),
+            figure_name(r),
+            r["verdict"],
+            ratio_cell(r),
+            _values(r),
+            r["reason"] or "",
+        ]
         for r in changed
     )
-    headings = ("Case", "Figure", "Verdict", "Change", "Reason")
+    headings = ("Case", "Figure", "Verdict", "Change", "Medians", "Reason")
     yield from first_rows(headings, cells, "changes", "changes")
     facts = [[r["name"], r["old"] or "", r["new"] or ""] for r in results.rows("differences")]
     yield "What else differs:" if facts else "Nothing that was recorded of the two studies differs."
@@ -39,8 +48,15 @@ def blocks(results: Results) -> Iterator[Block]:
         yield Table(("Fact", "In the baseline", "Now"), facts)
 
 
-def _figure(row: Row) -> str:
-    return words.energy_noun(row) if row["figure"] == "energy" else "time"
+def _plotted(row: Row) -> str:
+    """The rates of all programs share a figure."""
+    return RATE if row["figure"] == RATE else figure_name(row)
+
+
+def _values(row: Row) -> str:
+    if row["old"] is None:
+        return ""
+    return f"from {metrics.number(row['old'])} to {metrics.number(row['new'])}"
 
 
 def _by_interest(row: Row) -> tuple[bool, bool, float]:

@@ -23,6 +23,11 @@ def blocks(results: Results) -> Iterator[Block]:
         "median of the ratios within rounds where two cases shared enough of them, and otherwise "
         "the ratio of their medians. Two cases tie if the interval of their ratio includes 1."
     )
+    if any(case["rate_metric"] for case in measured):
+        yield (
+            "A program with `rate` is compared for each unit of work, launch by launch: its time "
+            "is 1 over the rate that it printed, and its energy is the mean power over that rate."
+        )
     kinds = words.listed(list(dict.fromkeys(map(words.energy_kind, measured))))
     yield (
         f"Energy is {kinds}. It is the sum over all of a case's nodes, with their idle power; a "

@@ -6,12 +6,20 @@ from functools import partial
 from matplotlib.axes import Axes
 
 from joulefront.decision.columns import by_round
-from joulefront.report import drawing, recommendation, words
+from joulefront.report import drawing, metrics, recommendation, words
 from joulefront.report.blocks import Block, Plot, at_most, first_plots
 from joulefront.report.results import Results
 from joulefront.stats.intervals import Estimate, ratio
 from joulefront.store.parquet import Row
-from joulefront.store.rows import columns, cores, factors, figure_columns, figure_of, grouped
+from joulefront.store.rows import (
+    columns,
+    cores,
+    factors,
+    figure_columns,
+    figure_of,
+    grouped,
+    slowness,
+)
 from joulefront.units import counted, format_duration
 
 _MOST_TAGS = 8
@@ -55,7 +63,7 @@ def speedup(base: Row, case: Row) -> Estimate:
 
 
 def _plot(cases: list[Row]) -> Plot:
-    cases = sorted(cases, key=lambda case: (_width(case), case["time_s"]))
+    cases = sorted(cases, key=lambda case: (_width(case), slowness(case)))
     base = cases[0]
     widest = next(case for case in cases if _width(case) == _width(cases[-1]))
     speedups = {case["case_id"]: speedup(base, case) for case in cases}
@@ -65,8 +73,9 @@ def _plot(cases: list[Row]) -> Plot:
     def efficiency(case: Row) -> float:
         return speedups[case["case_id"]].value * _width(base) / _width(case)
 
+    speed = metrics.rate(base) if base["rate_metric"] else recommendation.time(base)
     caption = (
-        f"The base case is {base['label']}, at {recommendation.time(base)}, for "
+        f"The base case is {base['label']}, at {speed}, for "
         f"{recommendation.region(base)}. The fastest on {counted(_width(widest), _unit(base))} "
         f"({widest['label']}) has a speed-up of "
         f"{words.with_interval(speedups[widest['case_id']], '{:,.2f}'.format)}, which is "
@@ -77,6 +86,11 @@ def _plot(cases: list[Row]) -> Plot:
         columns(case, "group", "label", "variant", "nodes", "ranks", "threads", "n")
         | {"cores": cores(case), "gpus": case["ranks"] * case["gpus"], "is_base": case is base}
         | figure_columns("time", "_s", figure_of(case, "time", "_s"))
+        | (
+            figure_columns("work_rate", "", figure_of(case, "work_rate"))
+            if base["rate_metric"]
+            else {}
+        )
         | figure_columns("speedup", "", speedups[case["case_id"]])
         | {"efficiency": efficiency(case)}
         for case in cases
@@ -106,7 +120,10 @@ def _draw(
         for width, alike in grouped(cases, _width).items()
         for index, case in enumerate(alike)
     }
-    ideal = f"ideal, from {format_duration(base['time_s'])} with {base['label']}"
+    start = format_duration(base["time_s"])
+    if base["rate_metric"]:
+        start = metrics.rate(base, with_interval=False)
+    ideal = f"ideal, from {start} with {base['label']}"
     axes.plot(counts, [count / counts[0] for count in counts], "--", color=drawing.INK, lw=1)
     drawing.key(axes, ideal, linestyle="--", color=drawing.INK, linewidth=1)
     has_slower = False

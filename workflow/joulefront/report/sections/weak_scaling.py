@@ -15,6 +15,10 @@ from joulefront.store.rows import columns, figure_columns, figure_of, grouped
 from joulefront.units import counted
 
 _SHARE = "{:.0%}".format
+_PER_WORK = (
+    " With `rate`, the time is that of one unit of work, which must grow with the ranks as a time "
+    "step does."
+)
 
 Curve = list[tuple[Row, Estimate]]
 
@@ -27,7 +31,7 @@ def blocks(results: Results) -> Iterator[Block]:
         yield (
             "The work grows with the ranks, so ideally the time stays the same. Efficiency is the "
             "smallest layout's time over each layout's."
-        )
+        ) + _PER_WORK * any(case["rate_metric"] for cases in series for case in cases)
         yield from first_plots(map(_plot, series), "series", "cases")
 
 
