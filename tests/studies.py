@@ -21,6 +21,7 @@ from joulefront.config.study import Study
 from joulefront.machine.mpi import own_tool
 from joulefront.pipeline.pending import pending_confirmation
 from joulefront.pipeline.resolve import literature_files, resolve
+from joulefront.pipeline.waves import wave_requests
 from joulefront.runner import budget, job
 from joulefront.store.parquet import read_table
 from joulefront.tables.build import build_tables
@@ -88,6 +89,10 @@ class StudyFolder:
             for allocation in Plan(spec).allocations().values():
                 plan = Plan(spec)
                 job.run(plan, allocation, None, pending_confirmation(plan) if confirm else None)
+            for wave in () if confirm or not Plan(spec).open_searches else (1, 2, 3):
+                for name in wave_requests(Plan(spec), wave):
+                    job.run(plan := Plan(spec), plan.allocations()[name], None, wave=wave)
+            Plan(spec).end_searches()
             build_tables(Plan(spec))
             build_schedules(spec.study)
         return [row for row in self.rows("launches") if row["launch_id"] not in before]

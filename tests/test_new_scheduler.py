@@ -37,7 +37,7 @@ class Toy(Scheduler):
             group.job = self.current_job()
             yield group
 
-    def script(self, command, preparations, launch_s):
+    def script(self, command, preparations, wall):
         return "\n".join([f"#TOY --queue={self.facts['queue']}", *preparations, str(command)])
 
 

@@ -57,7 +57,9 @@ def test_ranks_see_gpus_of_their_own(study, monkeypatch, keys, visible, seen):
     program = {"run": "printenv CUDA_VISIBLE_DEVICES", "ranks": 2, "gpus": 1, "oversubscribe": True}
     plan = study.configure(programs={"p": program | keys}).plan()
     (case,) = plan.cases.values()
-    assert sorted(succeeded(run("sh", "-c", plan.target.to_paste(case, 1))).stdout.split()) == seen
+    assert (
+        sorted(succeeded(run("sh", "-c", plan.target.to_paste(case, None))).stdout.split()) == seen
+    )
 
 
 def test_each_mpi_runs_its_own_executable(study):

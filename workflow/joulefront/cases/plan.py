@@ -134,7 +134,9 @@ class Plan:
         """The launches that its figures rest on. Of a case with `steps`, all launches count."""
         fingerprint, history = self.fingerprint[case.case_id], self.history
         is_probed = case.settings.full_steps and fingerprint not in history.failed
-        return history.launched[fingerprint] if is_probed else history.counted[fingerprint, "measure"]
+        return (
+            history.launched[fingerprint] if is_probed else history.counted[fingerprint, "measure"]
+        )
 
     def entry(self, case: Case, fingerprint: str | None = None) -> CaseEntry:
         """A case that is not in the plan needs a `fingerprint`."""
@@ -218,7 +220,10 @@ class Plan:
 
     def closed(self, case: Case, why: str, detail: str = "") -> Closed:
         """The record which says that the case needs no more launches."""
-        return Closed(self.fingerprint[case.case_id], why, self.closing_rule(case, why), detail)
+        closed = Closed(self.fingerprint[case.case_id], why, self.closing_rule(case, why), detail)
+        if case.settings.is_searched:  # its job goes on to choose among the cases that are open
+            self.history.closed[closed.fingerprint].append(closed)
+        return closed
 
     def closing_rule(self, case: Case, why: str) -> str:
         """The settings under which a case stays closed. A longer timeout reopens a failed one."""
@@ -257,7 +262,7 @@ class Plan:
 
     def closed_for(self, case: Case) -> str | None:
         closing = self._closing(case)
-        return closing and closing.why
+        return closing.why if closing else None
 
     def dropped_for(self, case: Case) -> Case | None:
         closing = self._closing(case)

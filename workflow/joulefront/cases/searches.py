@@ -28,6 +28,10 @@ class SearchGroup:
         return self.cases[0].group, self.cases[0].layout.device
 
     @cached_property
+    def ids(self) -> set[str]:
+        return {case.case_id for case in self.cases}
+
+    @cached_property
     def allocations(self) -> list[Allocation]:
         return sorted({case.allocation for case in self.cases})
 

@@ -1,5 +1,6 @@
 """How a case is started on the nodes that a scheduler offers."""
 
+import math
 import re
 import shlex
 from collections.abc import Mapping
@@ -16,7 +17,7 @@ from joulefront.machine.launchers import Mpi, Request
 from joulefront.machine.layout import Layout
 from joulefront.machine.mpi import identify
 from joulefront.machine.topology import Core
-from joulefront.schedulers.base import Scheduler, Shape
+from joulefront.schedulers.base import Scheduler, Shape, WallTime
 from joulefront.units import counted
 
 _CARDS = "CUDA_VISIBLE_DEVICES"
@@ -48,6 +49,9 @@ class Target:
 
     def shape(self, device: str) -> Shape:
         return self._pool(device).shape
+
+    def longest_run_s(self, device: str) -> float:
+        return self._pool(device).longest_run_s or math.inf
 
     def cores(self, device: str) -> list[Core]:
         """The cores that a launch may use on one node. On a cluster, the last job knows best."""
@@ -143,9 +147,9 @@ class Target:
         layout = Layout(nodes, nodes, self.shape(case.layout.device).cores, case.layout.gpus)
         return Case(case.program, case.settings, layout, tuple(shell.argv(script)), bind="none")
 
-    def to_paste(self, case: Case, launch_s: float | None) -> str:
+    def to_paste(self, case: Case, wall: WallTime | None) -> str:
         """The shell lines that run the case as it was measured."""
-        return self.scheduler.script(self._command(case), self._preparations(case), launch_s)
+        return self.scheduler.script(self._command(case), self._preparations(case), wall)
 
     def _preparations(self, case: Case) -> list[str]:
         modules = self.scheduler.site.modules

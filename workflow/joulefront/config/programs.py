@@ -31,6 +31,7 @@ from joulefront.config.fields import (
     Watts,
 )
 from joulefront.config.progress import Progress, ProgressSetting
+from joulefront.config.rate import Rate
 from joulefront.errors import suggestion
 from joulefront.inputs.shell_words import PLACEHOLDER
 from joulefront.workloads.benchmark import Benchmark, Option
@@ -281,6 +282,11 @@ class Experiment(Limits):
         """Whether the guided search chooses its launches. Otherwise they are made in rounds."""
         return bool(self.full_steps or self.is_guided)
 
+    @property
+    def ranked_rate(self) -> Rate | None:
+        """The rate by which cases are compared for each unit of work; None compares launches."""
+        return None
+
 
 class Program(Experiment):
     """A user's own program."""
@@ -296,13 +302,35 @@ class Program(Experiment):
     alternatives: dict[Identifier, Levels[Text]] = Field(default={})
     """Factors that do the same work another way. Their cases are ranked."""
     steps: Steps | None = None
-    """The full run's length. Short probes then stand in for it. It needs `progress` or `{steps}`."""
+    """The full run's length, for which short probes stand in. It needs `progress` or `{steps}`."""
     progress: ProgressSetting | None = None
     """How it shows its steps: a known code, a pattern, or `{pattern: ..., file: run.log}`."""
     search: Literal["guided", "exhaustive"] | None = None
     """Whether every case is tried. Default: `guided` with `steps` and without `scaling`."""
     current: Current | None = None
     """How it is run today, such as `{ranks: 128}`. Always measured, and savings are against it."""
+    rate: Rate | None = None
+    """The metric that is its work over time. Cases are then ranked for each unit of work."""
+
+    @property
+    def ranked_rate(self) -> Rate | None:
+        """All that ranks, races, validates or compares by the rate asks here, and not `rate`."""
+        return None if self.steps else self.rate  # full runs all do the same work
+
+    @field_validator("rate", mode="before", json_schema_input_type=str | Rate | None)
+    @classmethod
+    def _rate_is_a_metric(cls, given: Any, info: ValidationInfo) -> Any:
+        is_name, metrics = isinstance(given, str), info.data.get("metrics", {})
+        name = given if is_name else isinstance(given, dict) and given.get("metric")
+        if isinstance(name, str) and name not in metrics:
+            if metrics:
+                raise ValueError(f"'{name}' is not in `metrics`; {suggestion(name, metrics)}")
+            if is_name:
+                raise ValueError(
+                    f"'{name}' is not in `metrics`; give its pattern there. For a figure of the "
+                    f"program's JSON line, write `rate: {{metric: {name}}}`"
+                )
+        return {"metric": given} if is_name else given
 
     @field_validator("current", mode="before")
     @classmethod

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from joulefront.cases.case import Case
-from joulefront.decision.evidence import Basis, Evidence
+from joulefront.decision.evidence import Basis, Evidence, region_of
 from joulefront.energy.channel import MODELLED
-from joulefront.energy.marks import TIMED, WHOLE_LAUNCH
+from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.energy.totals import WITH_CPU, Total, best, covers_gpu
 from joulefront.stats.intervals import MIN_SAMPLES
 
@@ -38,7 +38,7 @@ def _own_basis(basis: Basis, case: Case) -> Basis:
 
 def _region(cases: list[Case], evidence: Mapping[str, Evidence]) -> tuple[str, list[str]]:
     asked = cases[0].settings.region
-    wanted = asked or TIMED
+    wanted = region_of(cases[0].settings)
     all_samples = [evidence[case.case_id].measured for case in cases]
     marked = [samples.count(wanted) for samples in all_samples]
     if marked == [len(samples) for samples in all_samples]:
@@ -95,9 +95,10 @@ def comparable(
         if kind.method == MODELLED and region != WHOLE_LAUNCH:
             whole = best(_shared_kinds(WHOLE_LAUNCH, cases, evidence), uses_gpu="gpu" in devices)
             if whole and whole.method != MODELLED:
-                notes.append(
-                    f"{whole.source} measured whole launches; `region: launch` ranks those."
-                )
+                cure = "`region: launch` ranks those"
+                if cases[0].settings.followed:
+                    cure = "with {steps} in the command in place of `progress`, those are used"
+                notes.append(f"{whole.source} measured whole launches; {cure}.")
         basis = Basis(region, kind.boundary, kind.method == MODELLED)
         yield Comparable(name, cases, basis, kind, notes)
         return

@@ -6,6 +6,7 @@ the least energy wins; among ties in energy, the least time; among ties in both,
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from operator import attrgetter
 
 from joulefront.config.programs import Limits
@@ -19,6 +20,13 @@ ACCEPTABLE_RISK = 0.05
 _PREFERRED_RISK = 0.02
 
 
+class RateLimits(Limits):
+    """For options whose times are for each unit of work, and so are 1 / rate."""
+
+    least_rate: float
+    rate_unit: str
+
+
 @dataclass(frozen=True)
 class _Limit:
     name: str
@@ -26,10 +34,15 @@ class _Limit:
     typical: Callable[[Option], float]
     series: Callable[[Option], Series]
     format: Callable[[float], str]
+    is_on_command: bool = True
 
     def admits(self, option: Option) -> bool:
         # A time of 8.702 ms meets a deadline of 0.008702 s, whatever the rounding.
         return self.typical(option) <= self.most * (1 + 1e-12)
+
+
+def _judged(name: str, option: Option) -> float:
+    return option.command.judged(getattr(option.command, name))
 
 
 def _active(limits: Limits) -> list[_Limit]:
@@ -39,10 +52,18 @@ def _active(limits: Limits) -> list[_Limit]:
         ("power limit", limits.power_limit, "power", "powers", lambda w: f"{three_digits(w)} W"),
     ]
     return [
-        _Limit(name, most, attrgetter(f"command.{one}.value"), attrgetter(f"command.{each}"), form)
+        _Limit(name, most, partial(_judged, one), attrgetter(f"command.{each}"), form)
         for name, most, one, each, form in kinds
         if most
-    ]
+    ] + ([_rate_limit(limits)] if isinstance(limits, RateLimits) else [])
+
+
+def _rate_limit(limits: RateLimits) -> _Limit:
+    def as_rate(time: float) -> str:
+        return f"{three_digits(1 / time)} {limits.rate_unit}"
+
+    figures = attrgetter("time.value"), attrgetter("times")
+    return _Limit("rate requirement", 1 / limits.least_rate, *figures, as_rate, is_on_command=False)
 
 
 def describe_limits(limits: Limits) -> str:
@@ -56,7 +77,7 @@ def admits(limits: Limits, option: Option) -> bool:
 
 def risk(option: Option, limits: Limits) -> Risk | None:
     """The chance that one more launch breaks a limit; None without limits or enough launches."""
-    active = _active(limits)
+    active = _active(limits) * option.shows_risk
     return _risk(option, active) if active and option.energy.n >= MIN_SAMPLES else None
 
 
@@ -66,7 +87,7 @@ def is_safe(limits: Limits, option: Option) -> bool:
 
 def _likely_risk(option: Option, limits: Limits, fewest: int = 2) -> float:
     """Zero without limits, or with too few figures to show a risk."""
-    active = _active(limits)
+    active = _active(limits) * option.shows_risk
     return _risk(option, active).value if active and option.time.n + option.hung >= fewest else 0.0
 
 
@@ -129,7 +150,7 @@ def _recommended(candidates: list[Option]) -> list[Option]:
     """The choice, and then those that tie with it in energy."""
     if not (tied := _winners(candidates, _by_energy, "energies")):
         return []
-    quickest = _winners(tied, _by_time, "times")
+    quickest = _winners([each for each in tied if each.may_replace(tied[0])], _by_time, "times")
     choice = min(quickest, key=lambda option: (option.intricacy, _by_time(option)))
     return [choice, *(option for option in tied if option is not choice)]
 
@@ -167,7 +188,8 @@ def _remedy(options: Sequence[Option], limits: list[_Limit]) -> str:
     def eased(limit: _Limit, option: Option) -> str:
         # Rounded up, so that the figure as printed does admit the option.
         figure = limit.format(limit.typical(option) * 1.005)
-        return f"the {limit.name} were {figure}{' (start-up counts)' * bool(option.whole)}"
+        is_wider = limit.is_on_command and bool(option.whole)
+        return f"the {limit.name} were {figure}{' (start-up counts)' * is_wider}"
 
     ways = []
     for limit in limits:

@@ -6,9 +6,11 @@ from typing import Any
 from joulefront.config.study import EnergySettings
 from joulefront.decision.front import Option
 from joulefront.energy.totals import Total
-from joulefront.stats.intervals import Estimate, Ratio, ratio
+from joulefront.stats.intervals import Estimate, Pooled, Ratio, ratio
 from joulefront.store.parquet import Row
 from joulefront.units import JOULES
+
+_POOLED = {"times_s": "time_s", "energies_j": "energy_j"}
 
 
 def interval(
@@ -20,9 +22,19 @@ def interval(
 
 
 def by_round(case: Row, column: str) -> dict[str, float]:
-    """From one of a case's lists, such as `times_s`, the figures that are known."""
-    pairs = zip(case["rounds"] or [], case[column] or [], strict=True)
-    return {round_: value for round_, value in pairs if value}
+    """From one of a case's lists, such as `times_s`, the figures that are known.
+
+    They are for ratios between cases. With `rate`, each is divided by its launch's work.
+    """
+    values = case[column] or []
+    if rates := case.get("work_rates"):
+        launches = zip(values, case["times_s"], rates, strict=True)
+        values = [value and value / time_s / rate for value, time_s, rate in launches]
+    pairs = zip(case["rounds"] or [], values, strict=True)
+    found = {round_: value for round_, value in pairs if value}
+    if (error := case.get("probe_error")) and column in _POOLED:
+        return Pooled(found, case[_POOLED[column]], error)
+    return found
 
 
 def kind_columns(total: Total | None) -> dict[str, Any]:

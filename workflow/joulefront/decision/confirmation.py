@@ -5,6 +5,7 @@ from joulefront.decision.choice import admits, is_safe
 from joulefront.decision.front import Option, is_worse
 from joulefront.decision.ranking import RankingGroup
 from joulefront.stats.intervals import MIN_SAMPLES, ratio
+from joulefront.store.records import CONFIRM
 
 UNCONFIRMED = "unconfirmed"
 
@@ -38,12 +39,30 @@ def fresh_options(ranking: RankingGroup) -> list[Option] | None:
     return ready if options and len(ready) == len(options) else None
 
 
+def has_longer_probe(ranking: RankingGroup, case: Case) -> bool:
+    """Or a probe that was the whole run."""
+    full, probes = case.settings.full_steps, ranking.evidence[case.case_id].probes
+    return any(
+        each.launch.phase == CONFIRM
+        or (each.launch.outcome == "ok" and (case.settings.followed or each.steps == full))
+        for each in probes
+    )
+
+
+def _with_longer_probe(ranking: RankingGroup) -> list[Option] | None:
+    """The longer probe is a fresh launch, and every figure of its group is set against it."""
+    cases = finalists(ranking)
+    if not (cases and cases[0].settings.full_steps and has_longer_probe(ranking, cases[0])):
+        return None
+    return [ranking.options[case.case_id] for case in cases]
+
+
 def verdict(ranking: RankingGroup) -> str:
     """`unconfirmed`, `confirmed`, `inconclusive` or `contradicted`."""
     chosen = [ranking.evidence[case.case_id] for case in finalists(ranking)[:1]]
     if any(own.confirming.faults for own in chosen):
         return "contradicted"
-    fresh = fresh_options(ranking)
+    fresh = fresh_options(ranking) or _with_longer_probe(ranking)
     if not fresh:
         return UNCONFIRMED
     choice, baseline = fresh[0], fresh[-1]

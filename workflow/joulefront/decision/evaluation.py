@@ -9,7 +9,8 @@ from statistics import fmean
 from joulefront.cases.case import Case
 from joulefront.cases.plan import Plan
 from joulefront.config.study import EnergySettings
-from joulefront.decision.patterns import patterns_digest, read_output
+from joulefront.decision.patterns import objection_to_rate, patterns_digest, read_output
+from joulefront.decision.probe_verdicts import objection_to_length, probe_reading
 from joulefront.energy.account import Energy, account, flagged
 from joulefront.energy.channel import MODELLED
 from joulefront.energy.flags import ASSUMED_LOAD
@@ -24,6 +25,7 @@ from joulefront.machine.topology import Node
 from joulefront.schedulers.accounting import cross_checked
 from joulefront.store.profile import Ceiling
 from joulefront.store.records import (
+    STOPPED,
     Accounted,
     CaseEntry,
     Idle,
@@ -120,11 +122,22 @@ class EvaluatedLaunch:
         self.verdict = self.launch.verdict(self.reading)
         self.whole_totals = self._totals(WHOLE_LAUNCH)
 
+    @property
+    def has_worked(self) -> bool:
+        return self.verdict[0] in ("ok", STOPPED)
+
+    @property
+    def steps(self) -> float:
+        """Those that a probe took."""
+        return self.launch.progressed.steps[-1] if self.launch.progressed else 0
+
     def with_accounted(self, row: Energy) -> "EvaluatedLaunch":
         own = [total for total in self.whole_totals if total.method != MODELLED]
         row, warnings = cross_checked(row, own, self.launch.time_s)
         launch = replace(self.launch, warnings=self.launch.warnings + warnings)
-        return replace(self, launch=launch, energy=[*self.energy, row])
+        accounted = replace(self, launch=launch, energy=[*self.energy, row])
+        accounted.verdict = self.verdict
+        return accounted
 
     def totals(self, region: str) -> list[Total]:
         return self.whole_totals if region == WHOLE_LAUNCH else self._totals(region)
@@ -218,9 +231,17 @@ class Evaluator:
                 reading = read_output(raw["output"], case)
             else:
                 lost = "its output is lost, so the new check and metrics could not be applied"
-                reading = replace(reading, warnings=[*reading.warnings, lost])
+                objection = reading.objection or objection_to_rate(reading, case.settings)
+                reading = replace(reading, objection=objection, warnings=[*reading.warnings, lost])
         energy = launch.energy + self._metered(job, launch) + modelled(job.model, launch.regions)
-        return EvaluatedLaunch(job, entry, launch, case, reading, energy)
+        if not (case and launch.progressed):
+            return EvaluatedLaunch(job, entry, launch, case, reading, energy)
+        probe = EvaluatedLaunch(
+            job, entry, launch, case, probe_reading(reading, launch, case), energy
+        )
+        if probe.has_worked and (objection := objection_to_length(launch, case)):
+            probe.verdict = "invalid", objection
+        return probe
 
     def _metered(self, job: EvaluatedSession, launch: Launch) -> list[Energy]:
         """An external meter's log covers one node."""

@@ -11,11 +11,14 @@ from itertools import compress
 from typing import NamedTuple
 
 from joulefront.cases.fingerprint import CHANGED
+from joulefront.config.programs import Experiment
 from joulefront.decision.evaluation import EvaluatedLaunch, EvaluatedSession
+from joulefront.decision.patterns import rate_in
+from joulefront.decision.probe_verdicts import has_grown, no_growth
 from joulefront.energy.channel import MODELLED
-from joulefront.energy.marks import TIMED, WHOLE_LAUNCH
+from joulefront.energy.marks import STEADY, TIMED, WHOLE_LAUNCH
 from joulefront.energy.totals import Total
-from joulefront.store.records import PROFILE, STOPPED, TRIAL
+from joulefront.store.records import CONFIRM, PROFILE, STOPPED, TRIAL
 
 Round = str  # the session, and the round within it
 # Where a launch's output lies: the session, and the offset and length in its file.
@@ -31,12 +34,24 @@ class Basis(NamedTuple):
 
 
 _basis = cache(Basis)
+RATE = "work rate"  # the key of the rates that cases are ranked on
 
 
 @cache
 def cpu_time(region: str) -> str:
     """The key of a region's CPU times. No region has a space in its name."""
     return f"{region} cpu"
+
+
+def region_of(settings: Experiment) -> str:
+    """The region that is ranked, if every launch has it."""
+    if settings.full_steps:
+        return STEADY if settings.followed else WHOLE_LAUNCH
+    return settings.region or TIMED
+
+
+def round_of(evaluated: EvaluatedLaunch) -> Round:
+    return f"{evaluated.job.session.session_id}/{evaluated.launch.round}"
 
 
 class Samples:
@@ -48,6 +63,7 @@ class Samples:
         self.timeouts_s: list[float] = []  # how long those of them ran that met their timeout
         self.kinds: dict[Basis, Total] = {}  # each with the flags of all its launches
         self.flag_counts: Counter[tuple[Basis, str]] = Counter()
+        self.rate_unit = ""  # as it was read with the last rate
         self._columns: dict[str | Basis, array[float]] = {}
         self._raw_offsets, self._raw_lengths = array("q"), array("q")
 
@@ -68,12 +84,14 @@ class Samples:
         return self.failed - len(self.timeouts_s) + self.hung
 
     def add(self, evaluated: EvaluatedLaunch, regions: Iterable[str]) -> None:
-        self.rounds.append(
-            sys.intern(f"{evaluated.job.session.session_id}/{evaluated.launch.round}")
-        )
+        self.rounds.append(sys.intern(round_of(evaluated)))
         offset, length = evaluated.launch.raw or (0, 0)
         self._raw_offsets.append(offset)
         self._raw_lengths.append(length)
+        settings = evaluated.case and evaluated.case.settings
+        if settings and settings.ranked_rate and (rate := rate_in(evaluated.reading, settings)):
+            self._put(RATE, rate[0])
+            self.rate_unit = rate[1]
         for region in regions:
             time_s, cpu_s = evaluated.times_s(region)
             if time_s:
@@ -130,12 +148,16 @@ class Evidence:
     unranked: tuple[str, str] | None = None  # the same, of a case whose figures may not compete
     warnings: Counter[str] = field(default_factory=Counter)
     answers: dict[str, list[float]] = field(default_factory=dict)  # of the metrics in `agree`
+    metric_names: dict[str, None] = field(default_factory=dict)  # that a user's program gave
     changed_its_inputs: bool = False  # in its last launch, whose fingerprint is so out of date
     spent_s: float = 0.0
     asides: list[EvaluatedLaunch] = field(
         default_factory=list
     )  # profiled launches, and trials of advice
-    stopped: list[EvaluatedLaunch] = field(default_factory=list)  # early, on purpose
+    launches: list[EvaluatedLaunch] = field(default_factory=list)  # all, of a searched case only
+    # With `{steps}`: the shorter launch that each probe is set against, and the next one's.
+    warm_ups: dict[Round, EvaluatedLaunch] = field(default_factory=dict)
+    warm_up: EvaluatedLaunch | None = None
     # Of the last sound launch. Keeping the whole of it would be slow in a large study.
     last_job: EvaluatedSession | None = None
     last_launch_id: str = ""
@@ -145,6 +167,11 @@ class Evidence:
     def job(self) -> EvaluatedSession:
         assert self.last_job
         return self.last_job
+
+    @property
+    def probes(self) -> list[EvaluatedLaunch]:
+        """The launches of a searched case that count."""
+        return [each for each in self.launches if round_of(each) in self.measured.rounds]
 
     @property
     def faults(self) -> int:
@@ -162,25 +189,52 @@ class Evidence:
             samples.failed += len(failures)
             samples.remove(verdicts)
 
+    def _is_probe(self, evaluated: EvaluatedLaunch) -> bool:
+        """With `{steps}`, one too short to stand out from its start-up is only a warm-up."""
+        case, launch = evaluated.case, evaluated.launch
+        assert case
+        if case.settings.followed:
+            return bool(launch.progressed)
+        if evaluated.verdict[0] != "ok" or not launch.progressed:
+            return False
+        is_whole, warm_up = evaluated.steps == case.settings.full_steps, self.warm_up
+        sound = (each for each in reversed(self.launches) if round_of(each) in self.warm_ups)
+        shorter = next((each for each in sound if 2 * each.steps <= evaluated.steps), None)
+        if shorter and not has_grown(shorter.launch, launch):
+            evaluated.verdict = "invalid", no_growth(shorter.launch, launch)
+            return False
+        if launch.phase != "warmup" and warm_up and (is_whole or has_grown(warm_up.launch, launch)):
+            self.warm_ups[round_of(evaluated)] = warm_up
+            return True
+        self.warm_up = evaluated
+        return False
+
     def add(self, evaluated: EvaluatedLaunch) -> None:
         assert evaluated.case
         launch = evaluated.launch
-        samples = self.confirming if launch.phase == "confirm" else self.measured
-        if launch.outcome == STOPPED:
-            self.stopped.append(evaluated)
-        elif evaluated.verdict[0] != "ok":
+        settings, counts = evaluated.case.settings, launch.phase in ("measure", CONFIRM)
+        samples = self.confirming if launch.phase == CONFIRM else self.measured
+        if settings.is_searched:
+            self.launches.append(evaluated)
+        if settings.full_steps:  # the longer probe is ranked with the others
+            samples, counts = self.measured, self._is_probe(evaluated)
+        elif launch.outcome == STOPPED:
+            counts = False
+        if not evaluated.has_worked:
             self.failures.append(evaluated.verdict)
             samples.failed += 1
             if launch.outcome == "timeout":
                 samples.timeouts_s.append(launch.time_s)
-        elif launch.phase in ("measure", "confirm"):
-            regions = {evaluated.case.settings.region or TIMED, WHOLE_LAUNCH}
+        elif counts:
+            regions = {region_of(settings), WHOLE_LAUNCH}
             samples.add(evaluated, regions)
             if launch.warnings or evaluated.reading.warnings:
                 self.warnings.update([*launch.warnings, *evaluated.reading.warnings])
             for name in evaluated.case.settings.agree:
                 found = (value for metric, value, _ in evaluated.reading.metrics if metric == name)
                 self.answers.setdefault(name, []).append(next(found, math.nan))
+            if evaluated.reading.metrics and not evaluated.case.builtin:
+                self.metric_names |= {name: None for name, _, _ in evaluated.reading.metrics}
             self.spent_s += launch.time_s
             self.last_job, self.last_launch_id, self.last_raw = (
                 evaluated.job,

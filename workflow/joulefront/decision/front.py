@@ -28,6 +28,19 @@ class Option:
         """The figures on which limits are judged."""
         return self.whole or self
 
+    def judged(self, figure: Estimate) -> float:
+        """What a limit is held against."""
+        return figure.value
+
+    @property
+    def shows_risk(self) -> bool:
+        """Whether its launches show how often a limit would be broken."""
+        return True
+
+    def may_replace(self, thriftiest: "Option") -> bool:
+        """Whether it may be chosen over the option of least energy, with which it ties."""
+        return True
+
     @cached_property
     def time(self) -> Estimate:
         return estimate(self.times.values())

@@ -1,6 +1,7 @@
 """Which cases compete for the recommendation, and with what figures."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from joulefront.decision.basis import Comparable, comparable
 from joulefront.decision.choice import Decision, decide
 from joulefront.decision.evidence import Basis, Evidence, Samples
 from joulefront.decision.front import Option
+from joulefront.decision.rate import per_work, with_least_rate
 from joulefront.decision.soundness import Soundness, groups
 from joulefront.energy.channel import MODELLED
 from joulefront.energy.marks import WHOLE_LAUNCH
@@ -46,6 +48,7 @@ class RankingGroup(Comparable):
     evidence: Mapping[str, Evidence]
     limits: Limits
     current: Case | None = None  # of the whole group, so it may not be among these cases
+    longest_run_s: Callable[[str], float] = lambda _: math.inf  # that a job may take, by device
 
     def option(self, case: Case, samples: Samples) -> Option | None:
         times, energies = samples.by_round(self.basis.region), samples.by_round(self.basis_of(case))
@@ -57,7 +60,7 @@ class RankingGroup(Comparable):
             whole_times = samples.by_round(WHOLE_LAUNCH)
             whole_energies = samples.by_round(self._whole_basis(case, samples))
             option.whole = replace(option, times=whole_times, energies=whole_energies)
-        return option
+        return per_work(option, case, samples, self.basis_of(case))
 
     def _whole_basis(self, case: Case, samples: Samples) -> Basis:
         """The ranked boundary, unless its sensor failed outside the region in every launch."""
@@ -69,9 +72,31 @@ class RankingGroup(Comparable):
         return Basis(WHOLE_LAUNCH, kind.boundary, kind.method == MODELLED)
 
     @cached_property
-    def options(self) -> dict[str, Option]:
+    def options(self) -> Mapping[str, Option]:
+        if self.cases[0].settings.full_steps:
+            return self._full_runs()
         found = {c.case_id: self.option(c, self.evidence[c.case_id].measured) for c in self.cases}
         return {case_id: option for case_id, option in found.items() if option}
+
+    def _full_runs(self) -> Mapping[str, Option]:
+        from joulefront.decision.full_run import full_runs  # NumPy is slow to load
+        from joulefront.decision.probes import probes_of
+
+        cases = {case.case_id: case for case in self.cases}
+        probes = {
+            key: list(probes_of(case, self.evidence[key], self.basis_of(case)))
+            for key, case in cases.items()
+        }
+        found = full_runs(self.cases, probes)
+        for key, run in found.items():
+            run.intricacy = not run.is_confirmed, *_intricacy(cases[key])
+        return found
+
+    @cached_property
+    def least_energy(self) -> float:
+        """The least median energy of the ranked cases, or of all if none is ranked."""
+        cases = self.rivals or self.cases
+        return min(self.options[case.case_id].energy.value for case in cases)
 
     @property
     def current_option(self) -> Option | None:
@@ -93,7 +118,16 @@ class RankingGroup(Comparable):
             plain = without_idle_policy(case)
             if plain is not case and rates.get(plain.case_id) == least:
                 found.setdefault(case.case_id, "one rank has no other to wait for")
+        too_long = {case.case_id for case in cases if self.is_too_long(case)}
+        if any(case.case_id not in too_long | found.keys() for case in cases):
+            found |= dict.fromkeys(too_long, "its full run may outlast the partition's time limit")
         return found
+
+    def is_too_long(self, case: Case) -> bool:
+        if not case.settings.full_steps:
+            return False
+        option = self.options[case.case_id]
+        return option.judged(option.time) > self.longest_run_s(case.layout.device)
 
     @property
     def _valid_cases(self) -> list[Case]:
@@ -115,6 +149,10 @@ class RankingGroup(Comparable):
         highest = max(map(self.clocks, listed or cases))
         return [case for case in cases if self.clocks(case) >= highest and case.wait != "dvfs"]
 
+    @cached_property
+    def rival_ids(self) -> set[str]:
+        return {case.case_id for case in self.rivals}
+
     def clocks(self, case: Case) -> list[float]:
         """The case's clocks and caps, in an order common to the group. One not set is infinite."""
         return [case.knobs.get(name, float("inf")) for name in self._knob_names]
@@ -131,17 +169,39 @@ class RankingGroup(Comparable):
 
 def rankings(plan: Plan, evidence: Mapping[str, Evidence]) -> list[RankingGroup]:
     """Launches that turn out not to have done their work become failures in the `evidence`."""
-    soundness, found = Soundness(plan, evidence), list[RankingGroup]()
-    for group in groups(plan):
-        soundness.apply(group)
-        limits = plan.study.limits_of(group[0].settings)
-        current = next((case for case in group if case.is_current), None)
-        for part in comparable(group, evidence):
-            ranking = RankingGroup(**vars(part), evidence=evidence, limits=limits, current=current)
-            found.append(ranking)
-            if 0 < len(ranking.rivals) < len(ranking.candidates):
-                ranking.notes.append(
-                    "Modelled energy cannot judge clocks or caps, so only the highest setting is "
-                    "ranked."
-                )
+    soundness = Soundness(plan, evidence)
+    return [
+        ranking
+        for group in groups(plan)
+        for ranking in group_rankings(plan, group, evidence, soundness)
+    ]
+
+
+def group_rankings(
+    plan: Plan,
+    group: Sequence[Case],
+    evidence: Mapping[str, Evidence],
+    soundness: Soundness | None = None,
+) -> list[RankingGroup]:
+    """One ranking, unless the group's cases share no energy boundary."""
+    given, found = plan.study.limits_of(group[0].settings), []
+    current = next((case for case in group if case.is_current), None)
+    if group[0].settings.is_searched:  # most of its cases may never be launched
+        group = [case for case in group if case.case_id in evidence] or group[:1]
+    (soundness or Soundness(plan, evidence)).apply(group)
+    for part in comparable(group, evidence):
+        limits = with_least_rate(given, part.cases[0], evidence[part.cases[0].case_id].measured)
+        ranking = RankingGroup(
+            **vars(part),
+            evidence=evidence,
+            limits=limits,
+            current=current,
+            longest_run_s=plan.target.longest_run_s,
+        )
+        found.append(ranking)
+        if 0 < len(ranking.rivals) < len(ranking.candidates):
+            ranking.notes.append(
+                "Modelled energy cannot judge clocks or caps, so only the highest setting is "
+                "ranked."
+            )
     return found

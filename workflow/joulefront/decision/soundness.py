@@ -4,10 +4,12 @@ A launch's own verdict needs no other launch. These objections need the whole gr
 an answer that differs from the reference, and ranks that are only copies of each other.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import product
 from statistics import median
 
 from joulefront.cases.case import Case
@@ -17,6 +19,8 @@ from joulefront.decision.copies import may_share_work
 from joulefront.decision.early_exit import Kind, Transcript, early_exit, is_shorter, kinds_of
 from joulefront.decision.evaluation import EvaluatedLaunch
 from joulefront.decision.evidence import Evidence, OutputPlace, Round, Samples
+from joulefront.decision.probe_answers import NOT_COMPARED, answers_of, at_same_step
+from joulefront.decision.rate import ranked
 from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.launch.placement_check import NO_MPI_INIT
 
@@ -45,6 +49,11 @@ def groups(plan: Plan) -> list[list[Case]]:
     return list(found.values())
 
 
+def _unverified(reference: Case, evidence: Evidence) -> tuple[str, str]:
+    why = "failed" if evidence.failures or evidence.measured else "has not been measured"
+    return UNVERIFIED, f"`agree` cannot check it, since its reference ({reference.label}) {why}"
+
+
 class Soundness:
     def __init__(self, plan: Plan, evidence: Mapping[str, Evidence]) -> None:
         self._plan, self._evidence = plan, evidence
@@ -55,8 +64,10 @@ class Soundness:
         """By case id, for each case of the group that has been measured."""
         cases = [case for case in group if self._evidence[case.case_id].measured]
         found = {case.case_id: Objections() for case in cases}
+        settings = group[0].settings
         if not group[0].builtin:  # a benchmark verifies its own result
-            self._find_early_exits(cases, found)
+            if not settings.followed:  # its progress shows whether a probe gave up
+                self._find_early_exits(cases, found)
             for case in cases:
                 if self._is_copies(case, cases):
                     reason = (
@@ -65,9 +76,20 @@ class Soundness:
                         "variable. Leave out `ranks`, or build it with MPI"
                     )
                     found[case.case_id].unranked = INVALID, reason
-        if group[0].settings.agree:
-            self._find_other_answers(group[0], cases, found)
+        if not (settings.agree and cases):
+            return found
+        reference = group[0]
+        if settings.is_guided:  # the first case of the config may never be launched
+            reference = min(cases, key=self._trust)
+            cases.sort(key=lambda case: case is not reference)
+        if settings.full_steps:
+            self._find_other_answers_of_probes(reference, cases, found)
+        else:
+            self._find_other_answers(reference, cases, found)
         return found
+
+    def _trust(self, case: Case) -> tuple[bool, float]:
+        return not case.is_current, self._evidence[case.case_id].launches[0].launch.started
 
     def apply(self, group: Sequence[Case]) -> None:
         """Turn the launches that do not count into failures, and note which cases are unranked."""
@@ -158,15 +180,48 @@ class Soundness:
         if self._may_share_work[key]:
             return False
         # Ranks can also share work in ways that no file shows, such as through a queue.
-        slowest_s = max(own.measured.by_round(WHOLE_LAUNCH).values())
+        slowest = max(self._times(case))
         fewer = (
-            self._evidence[other.case_id].measured.by_round(WHOLE_LAUNCH).values()
+            self._times(other)
             for other in cases
             if other.layout.ranks < case.layout.ranks
             and other.variant == case.variant
             and (other.layout.threads, other.layout.gpus) == (case.layout.threads, case.layout.gpus)
         )
-        return not any(is_shorter(slowest_s, min(times), _SPEED_UP) for times in fewer)
+        if case.settings.ranked_rate:  # these are no seconds, so no least gap applies
+            return not any(min(times) >= _SPEED_UP * slowest for times in fewer)
+        return not any(is_shorter(slowest, min(times), _SPEED_UP) for times in fewer)
+
+    def _times(self, case: Case) -> list[float]:
+        """Figures that are alike for the same work. Those of probes are scaled to the full run."""
+        own, full = self._evidence[case.case_id], case.settings.full_steps
+        if full:
+            return [full * each.launch.time_s / each.steps for each in own.probes]
+        return list(ranked(case, own.measured).values())
+
+    def _find_other_answers_of_probes(
+        self, reference: Case, cases: list[Case], found: dict[str, Objections]
+    ) -> None:
+        journal, known = self._plan.journal, self._evidence[reference.case_id]
+        trusted = [answers_of(journal, reference, each) for each in known.probes]
+        for case in (case for case in cases if case is not reference):
+            own, compared = self._evidence[case.case_id], set()
+            if not trusted:
+                found[case.case_id].unranked = _unverified(reference, known)
+                continue
+            answers = [answers_of(journal, case, each) for each in own.probes]
+            for (name, tolerance), *pair in product(case.settings.agree.items(), answers, trusted):
+                if not (values := at_same_step(name, *pair)):
+                    continue
+                compared.add(name)
+                if not math.isclose(*values, rel_tol=tolerance):
+                    why = (
+                        f"its {name} was {values[0]:.15g}, and at the same step that of "
+                        f"{reference.label} is {values[1]:.15g}"
+                    )
+                    found[case.case_id].launches |= dict.fromkeys(own.measured.rounds, why)
+            if compared != case.settings.agree.keys():
+                own.warnings[NOT_COMPARED] = 1
 
     def _find_other_answers(
         self, reference: Case, cases: list[Case], found: dict[str, Objections]
@@ -177,9 +232,7 @@ class Soundness:
         for case in cases:  # the reference comes first
             own, objections = self._evidence[case.case_id], found[case.case_id]
             if case is not reference and not has_answer:
-                why = "failed" if trusted.failures or trusted.measured else "has not been measured"
-                reason = f"`agree` cannot check it, since its reference ({reference.label}) {why}"
-                objections.unranked = objections.unranked or (UNVERIFIED, reason)
+                objections.unranked = objections.unranked or _unverified(reference, trusted)
                 continue
             whose = "its median" if case is reference else f"that of {reference.label}"
             if other := disagreement(case, own.answers, trusted.answers, whose):

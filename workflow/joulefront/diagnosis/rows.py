@@ -17,6 +17,7 @@ from joulefront.diagnosis.examination import SYSTEM, Diagnosis, Finding, diagnos
 from joulefront.diagnosis.findings import CPU_TIME, Check
 from joulefront.diagnosis.fits import scaling_rows
 from joulefront.diagnosis.profiled_case import ProfiledCase
+from joulefront.schedulers.base import WallTime
 from joulefront.search.trials import Trial
 from joulefront.stats.intervals import ratio
 from joulefront.store.parquet import Row
@@ -62,7 +63,7 @@ def _advice(plan: Plan, item: Finding, evidence: Mapping[str, Evidence]) -> Row:
         row |= _ranged("gain", gain.shares) | {"gain_of": gain.of}
     if trial := item.trial:
         launch_s = plan.history.launch_s.get(trial.case.case_id)
-        row["command"] = plan.target.to_paste(trial.sides[1], launch_s)
+        row["command"] = plan.target.to_paste(trial.sides[1], WallTime.of_launch(launch_s))
         row |= _outcome(plan, trial, evidence, row.setdefault("gain_of", "time"))
     return row
 

@@ -74,10 +74,6 @@ class NodeReport:
     files: FileTrace = field(default_factory=FileTrace)
     load: Load | None = None  # of a followed probe
 
-    @property
-    def started_ranks(self) -> int:
-        return self.load.ranks if self.load else len(self.ranks)
-
 
 class NodeMonitor:
     def __init__(self, settings: SensorSettings) -> None:

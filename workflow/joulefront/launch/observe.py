@@ -141,7 +141,9 @@ def observe(
             finished.usage, None, placement_check.text_of(own_marks)
         )
     for report in seen.reports:
-        if (ranks := report.ranks or ([] if layout else [unlaunched])) or report.started_ranks:
+        if (ranks := report.ranks or ([] if layout else [unlaunched])) or (
+            report.load and report.load.ranks
+        ):
             _add_host(seen, report, ranks, ahead_s[report.trace.host])
     _lend_regions(seen, ahead_s)
     if follower and (progressed := follower.progressed(not finished.timed_out)):
@@ -205,14 +207,19 @@ def _failure_before_stop(
     seen: Observation, command: Command, stopped_at: float, ahead_s: dict[str, float]
 ) -> str | None:
     """How the ranks end once they are told to stop says nothing, and one may leave no record."""
-    layout, started = command.layout, sum(report.started_ranks for report in seen.reports)
+    layout, started = command.layout, sum(each.load.ranks for each in seen.reports if each.load)
     usages = (rank.usage for rank in seen.ranks)
     ended = (u for u in usages if u.started + u.time_s - ahead_s[u.host] < stopped_at)
     is_whole = layout and started == layout.ranks and len(seen.regions) == layout.nodes
     return (
         (layout and placement_check.wrong_world(seen.ranks, layout))
         or crash((usage.code for usage in ended), seen.output)
-        or (layout and started and not is_whole and placement_check.wrong_placement(seen.ranks, layout))
+        or (
+            layout
+            and started
+            and not is_whole
+            and placement_check.wrong_placement(seen.ranks, layout)
+        )
         or None
     )
 

@@ -39,7 +39,9 @@ def _tree_cpu_s(pid: int) -> float:
     while waiting:
         folder = Path(f"/proc/{waiting.pop()}")
         with suppress(OSError):  # it has just ended, and its parent has its time
-            ticks += sum(map(int, (folder / "stat").read_bytes().rpartition(b")")[2].split()[11:15]))
+            ticks += sum(
+                map(int, (folder / "stat").read_bytes().rpartition(b")")[2].split()[11:15])
+            )
             for task in (folder / "task").iterdir():
                 waiting += map(int, (task / "children").read_bytes().split())
     return ticks / os.sysconf("SC_CLK_TCK")

@@ -12,7 +12,8 @@ from joulefront.machine.disks import require_room
 from joulefront.pipeline.jobs import PlannedPipeline, is_older
 from joulefront.pipeline.resolve import located
 from joulefront.runner import budget
-from joulefront.runner.cost import cost
+from joulefront.runner.cost import cost, launches_left
+from joulefront.runner.search_cost import search_sentences, steps_hints
 from joulefront.store import findings
 from joulefront.units import three_digits
 
@@ -21,6 +22,11 @@ from joulefront.units import three_digits
 def dry_run(pipeline: PlannedPipeline) -> Iterator[None]:
     costs = _announce_and_check(pipeline)
     yield
+    plan = pipeline.plan
+    cases = plan.open_cases()
+    times = plan.launch_times(cases)
+    fewest = {case.case_id: launches_left(plan, case, times[case.case_id])[0] for case in cases}
+    costs += steps_hints(plan, fewest)
     print("", *costs, sep="\n", file=sys.stderr)  # again, since Snakemake's lines bury them
 
 
@@ -46,7 +52,9 @@ def job_tag(pipeline: PlannedPipeline) -> str:
 def _announce_and_check(pipeline: PlannedPipeline) -> list[str]:
     """Say what the run will cost, and refuse one that the budget or the scheduler would stop."""
     plan = pipeline.plan
-    costs = [*staleness.sentences(plan), str(cost(plan))]
+    in_rounds, searches = cost(plan), list(search_sentences(plan))
+    costs = [*staleness.sentences(plan), *searches]
+    costs += [str(in_rounds)] if in_rounds.cases or not searches else []
     print(*plan.skipped, *costs, *pipeline.bags.sentences(), sep="\n", file=sys.stderr)
     if most := plan.study.budget:
         spent = three_digits(budget.spent_hours(plan))

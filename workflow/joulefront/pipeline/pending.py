@@ -1,7 +1,7 @@
 """What the target `confirm` has yet to launch, by the decision and the diagnosis so far."""
 
 from joulefront.cases.plan import Plan
-from joulefront.decision.confirmation import finalists
+from joulefront.decision.confirmation import finalists, has_longer_probe
 from joulefront.decision.evaluation import Evaluator
 from joulefront.decision.evidence import gather
 from joulefront.decision.ranking import rankings
@@ -19,7 +19,15 @@ def pending_confirmation(plan: Plan) -> PendingConfirmation:
         - len(evidence[case.case_id].confirming)
         for ranking in found
         for case in finalists(ranking)
-        if not evidence[case.case_id].confirming.faults  # no further launch would undo that
+        if not case.settings.full_steps
+        and not evidence[case.case_id].confirming.faults  # no further launch would undo that
+    }
+    launches |= {
+        case.case_id: 1
+        for ranking in found
+        for case in finalists(ranking)[:1]
+        if case.settings.full_steps
+        and not (has_longer_probe(ranking, case) or evidence[case.case_id].failures)
     }
     trials = (item.trial for each in diagnoses(plan, found) for item in each.items if item.trial)
     return PendingConfirmation(

@@ -26,6 +26,8 @@ Section = Callable[[Results], Iterable[Block]]
 
 # Each section's title and module, in the page's order. One that yields nothing is left out.
 _MODULES = {
+    "The search": "search",
+    "Metrics": "metrics",
     "Machine": "machine",
     "Roofline": "roofline",
     "Lattice QCD": "qcd",

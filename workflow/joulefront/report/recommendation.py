@@ -1,7 +1,9 @@
 """A row of the recommendations table, in plain words."""
 
+import math
+
 from joulefront.energy.marks import WHOLE_LAUNCH
-from joulefront.report import words
+from joulefront.report import metrics, words
 from joulefront.store.parquet import Row
 from joulefront.store.rows import figure_of
 from joulefront.units import counted, format_duration, format_energy, three_digits
@@ -13,6 +15,12 @@ _VERDICTS = {
     "inconclusive": "Fresh launches cannot tell it from its baseline, or show that it is reliable.",
     "contradicted": "In fresh launches it broke a limit, failed, or used more energy than its "
     "baseline.",
+}
+_VERDICTS_OF_PROBES = {
+    "unconfirmed": "It has had only short probes: `joulefront run confirm` gives it a longer one.",
+    "confirmed": "A longer probe bears the choice out.",
+    "inconclusive": "A longer probe cannot tell it from its baseline, or show that it is reliable.",
+    "contradicted": "After its longer probe, it needs more energy than its baseline.",
 }
 
 
@@ -29,7 +37,7 @@ def aim(row: Row) -> str:
         return f"The least risk of missing {row['limits']}"
     within = f" within {row['limits']}" if row["limits"] else ""
     tied = f"Tied with {len(row['ties']):,} more for the" if row["ties"] else "The"
-    return f"{tied} least {words.energy_noun(row)}{within}"
+    return f"{tied} least {words.energy_noun(row)}{metrics.per_work(row)}{within}"
 
 
 def time(row: Row) -> str:
@@ -37,7 +45,8 @@ def time(row: Row) -> str:
 
 
 def _saving(row: Row, column: str) -> str:
-    return words.change(figure_of(row, column), words.energy_noun(row), "less", "more")
+    noun = words.energy_noun(row) + metrics.per_work(row)
+    return words.change(figure_of(row, column), noun, "less", "more")
 
 
 def _baseline(row: Row) -> str:
@@ -67,8 +76,11 @@ def comparison_parts(row: Row) -> tuple[str, str, str]:
         return "This is how it is run today, so there is", "nothing to change.", ""
     if not row["baseline"]:
         return "It is the only ranked configuration, so there is", "nothing to compare it with.", ""
-    slowdown = words.change(figure_of(row, "slowdown"), "time", "more", "less")
-    also = "It also has the least median time. " if row["baseline_role"] == "runner-up" else ""
+    slowdown = words.change(
+        figure_of(row, "slowdown"), f"time{metrics.per_work(row)}", "more", "less"
+    )
+    best = "highest median rate" if row["rate_metric"] else "least median time"
+    also = f"It also has the {best}. " if row["baseline_role"] == "runner-up" else ""
     against = f"{also}Against the {_baseline(row)}:"
     if row["saving"] is None:
         change, _, interval = slowdown.partition(" (")
@@ -94,6 +106,8 @@ def risk(row: Row) -> str:
     """The risk of missing a limit, in words. It is empty if there are no limits."""
     if not row["limits"]:
         return ""
+    if row["full_steps"]:
+        return "The upper end of the projection meets it."
     if row["risk"] is None:
         return "There are too few launches to tell the risk of missing a limit."
     safer = f" A safer choice is {row['safer']}." if row["safer"] else ""
@@ -107,13 +121,42 @@ def risk(row: Row) -> str:
 
 def confirmation(row: Row) -> str:
     verdict = row["confirmation"]
-    text = f"{words.sentence(verdict)} {_VERDICTS[verdict]}"
+    meanings = _VERDICTS | _VERDICTS_OF_PROBES if row["full_steps"] else _VERDICTS
+    text = f"{words.sentence(verdict)} {meanings[verdict]}"
     if row["confirmed_saving"] is not None:
         text += f" Those launches alone show {_saving(row, 'confirmed_saving')}."
     return text
 
 
+def tuning(row: Row) -> str:
+    """What a search cost, and when that is repaid. It is empty without a search."""
+    if not row["cases_tried"]:
+        return ""
+    cases = counted(row["cases_tried"] + row["cases_untried"], "case")
+    text = (
+        f"The search tried {row['cases_tried']:,} of {cases}, for "
+        f"{three_digits(row['tuning_node_hours'])} node-hours and "
+        f"{words.marked(format_energy(row['tuning_energy_j']), row)}"
+    )
+    if not row["case_id"]:
+        return f"{text}."
+    share = row["tuning_energy_j"] / row["launch_energy_j"]
+    size = f"{share:.1%} of one run" if share < 1 else f"{three_digits(share)} runs"
+    text += f", which is the energy of {size}."
+    if (runs := row["payback_runs"]) is None:
+        return text
+    return (
+        f"{text} It pays {'in the first run' if runs <= 1 else f'after {math.ceil(runs):,} runs'}."
+    )
+
+
 def region(row: Row) -> str:
+    if steps := row["full_steps"]:
+        projected = ", projected from probes" * row["projected"]
+        return f"the full run of {counted(steps, 'step')}{projected}"
+    if rate := row["rate_metric"]:
+        part = "whole launch" if row["region"] == WHOLE_LAUNCH else f"region '{row['region']}'"
+        return f"each unit of work, from {words.one_line(rate)} and the mean power of the {part}"
     if row["region"] == WHOLE_LAUNCH:
         return "the whole launch, with its start-up"
     return f"the region '{row['region']}' only: start-up is excluded"
@@ -121,9 +164,16 @@ def region(row: Row) -> str:
 
 def whole_command(row: Row) -> str:
     """The whole command's time and energy, or nothing if those are the ranked figures."""
-    if row["region"] == WHOLE_LAUNCH or not row["launch_time_s"]:
+    if (row["region"] == WHOLE_LAUNCH and not row["rate_metric"]) or not row["launch_time_s"]:
         return ""
     return words.time_and_energy(row, "launch_time_s", "launch_energy_j")
+
+
+def _launch(row: Row) -> dict[str, str]:
+    whole = whole_command(row)
+    if row["rate_metric"]:
+        return {"One launch": f"{whole}. A deadline and an energy budget apply to these."}
+    return {"With start-up": whole and f"{whole}. Limits apply to these."}
 
 
 def _idle(row: Row) -> str:
@@ -133,6 +183,7 @@ def _idle(row: Row) -> str:
     if row["energy_above_idle_j"] is None:
         return f"Too little to tell from the idle power of {words.marked(idle, row)}."
     above = words.marked(format_energy(row["energy_above_idle_j"]), row)
+    above += " in one launch" if row["rate_metric"] else ""
     return f"{above}. The full figure includes an idle power of {idle}."
 
 
@@ -141,8 +192,12 @@ def _systematic(row: Row) -> str:
     low, high = row["energy_systematic_low_j"], row["energy_systematic_high_j"]
     if low is None:
         return f"The {whose}'s own error is unknown, and is not in the 95% interval."
+    unit = " in one launch" if row["rate_metric"] else ""
+    if row["work_unit"]:
+        share, unit = row["energy_per_work_j"] / row["energy_j"], metrics.per_work(row)
+        low, high = low * share, high * share
     return (
-        f"{format_energy(low)} to {format_energy(high)}, from the {whose}'s own error. "
+        f"{format_energy(low)} to {format_energy(high)}{unit}, from the {whose}'s own error. "
         "It is not in the 95% interval, and more launches do not narrow it."
     )
 
@@ -154,6 +209,16 @@ def _footprint(row: Row) -> str:
     ]
     without = "" if row["region"] == WHOLE_LAUNCH else f", for the region '{row['region']}' only"
     return f"{words.marked(', '.join(parts), row)}{without}." if parts else ""
+
+
+def _evidence(row: Row) -> str:
+    if not row["full_steps"]:
+        return f"Medians of {counted(row['n'], 'launch')}."
+    share = words.percent(min(row["probed_steps"] / row["full_steps"], 1))
+    return (
+        f"{counted(row['n'], 'probe')}, the longest over {share} of the steps. The interval allows "
+        "for drift and rare slow steps, but not for a later stage that does other work."
+    )
 
 
 def details(row: Row, assumptions: list[str]) -> dict[str, str]:
@@ -169,11 +234,12 @@ def details(row: Row, assumptions: list[str]) -> dict[str, str]:
         "Limits": f"{words.sentence(row['limits'])} {risk(row)}" if row["limits"] else "None set.",
         "Confirmation": confirmation(row),
         **basis,
-        "With start-up": whole_command(row) and f"{whole_command(row)}. Limits apply to these.",
+        **_launch(row),
         "Systematic range": _systematic(row),
         "Without idle": _idle(row),
         "Mean power": f"{power}.",
         "Each run": _footprint(row),
-        "Evidence": f"Medians of {counted(row['n'], 'launch')}.",
+        "Evidence": _evidence(row),
+        "Tuning": tuning(row),
     }
     return {heading: text for heading, text in found.items() if text}

@@ -92,7 +92,13 @@ def marked(text: str, row: Row) -> str:
 
 
 def time_and_energy(row: Row, time: str = "time_s", energy: str = "energy_j") -> str:
-    return f"{format_duration(row[time])} and {marked(format_energy(row[energy]), row)}"
+    figures = f"{format_duration(row[time])} and {marked(format_energy(row[energy]), row)}"
+    return f"{projected(row)}{figures}"
+
+
+def projected(row: Row) -> str:
+    """What stands before the figures of a full run that was never made."""
+    return "a projected " if row.get("projected") else ""
 
 
 def energy_mark(row: Row) -> str:

@@ -5,7 +5,7 @@ import math
 from joulefront.cases.case import Allocation, Case
 from joulefront.cases.plan import Plan
 from joulefront.config.reading import Mistake
-from joulefront.runner.cost import StudyCost, cost, job_start_s
+from joulefront.runner.cost import StudyCost, cost
 from joulefront.runner.search_cost import least_search_hours
 from joulefront.search.confirming import PendingConfirmation
 from joulefront.units import three_digits
@@ -77,7 +77,7 @@ def allowed_s(plan: Plan, allocation: Allocation) -> float:
 
 def is_affordable(plan: Plan, allocation: Allocation) -> bool:
     """Slurm's shortest job is a minute."""
-    return allowed_s(plan, allocation) >= (60 if job_start_s(plan) else 1)
+    return allowed_s(plan, allocation) >= (60 if plan.spec.scheduler.submits else 1)
 
 
 def job_minutes(

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 
 from joulefront.cases.case import Allocation, Case
 from joulefront.cases.plan import Plan
+from joulefront.runner.search_cost import guessed_run_s
 from joulefront.search.confirming import PendingConfirmation
+from joulefront.search.probe_length import longer_s
 from joulefront.search.profiling import MOST_PROFILED
 from joulefront.units import counted, format_duration, three_digits
 
@@ -40,11 +42,6 @@ def _span(low: str, high: str) -> str:
     return low if low == high else f"{low} to {high}"
 
 
-def job_start_s(plan: Plan) -> float:
-    """What a job costs before its first launch: two Snakemakes, the samplers and idle power."""
-    return 20.0 if plan.spec.scheduler.submits else 0.0
-
-
 def launches_left(plan: Plan, case: Case, launch_s: float | None) -> tuple[int, int]:
     repeats = plan.repeats(case)
     done = plan.history.counted[plan.fingerprint[case.case_id], "measure"]
@@ -75,11 +72,15 @@ def cost(
         further, repeated = {key: (n, n) for key, n in pending.by_case(plan).items()}, set()
     due = further.keys() | repeated
     cases = [case for case in plan.cases_of(allocation) if case.case_id in due]
-    start_s = sum(each.nodes for each in {c.allocation for c in cases}) * job_start_s(plan)
+    start_s = (
+        sum(each.nodes for each in {c.allocation for c in cases}) * plan.spec.scheduler.job_start_s
+    )
     total = StudyCost(node_hours=(start_s / 3600, start_s / 3600))
     times = plan.launch_times(cases)
     for case in cases:
         launch_s = times[case.case_id]
+        if case.settings.full_steps:  # only its longer probe can be pending
+            launch_s = (run_s := guessed_run_s(plan, case)) and longer_s(run_s)
         few, many = launches_left(plan, case, launch_s) if case.case_id in repeated else (0, 0)
         least, most = further.get(case.case_id, (0, 0))
         few, many = few + least, many + most

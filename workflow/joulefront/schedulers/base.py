@@ -38,7 +38,8 @@ class Pool:
     cores: int = 0
     gpus: int = 0
     sockets: int = 1
-    longest_s: float | None = None  # the time limit of a job
+    longest_s: float | None = None  # the time limit of a measuring job
+    longest_run_s: float | None = None  # that of any job, whatever `max_walltime` says
     partition: str = ""
     account: str | None = None
     is_shared: bool = False  # we hold only a part of each node
@@ -46,6 +47,22 @@ class Pool:
     @property
     def shape(self) -> Shape:
         return Shape(self.cpus, self.cores, self.gpus)
+
+
+class WallTime(NamedTuple):
+    """The time limit that a script asks for."""
+
+    needed_s: float
+    wanted_s: float  # with a reserve, which the partition's limit may cut
+
+    @classmethod
+    def of_launch(cls, time_s: float | None) -> "WallTime | None":
+        return cls(time_s, 1.5 * time_s + 180) if time_s else None
+
+    @classmethod
+    def of_projection(cls, high_s: float) -> "WallTime":
+        """The upper end has a reserve already. This adds one for the run's ending."""
+        return cls(high_s, 1.1 * high_s + 300)
 
 
 class JobRequest(NamedTuple):
@@ -130,8 +147,8 @@ class Scheduler(ABC):
         return Command([], {}, launcher=[*launcher, *arguments], is_step=mpi.is_step)
 
     @abstractmethod
-    def script(self, command: Command, preparations: Sequence[str], launch_s: float | None) -> str:
-        """What a user pastes to run the command, which took `launch_s`, after those lines."""
+    def script(self, command: Command, preparations: Sequence[str], wall: WallTime | None) -> str:
+        """What a user pastes to run the command after those lines."""
 
     def array_script(self, elements: int, gpus: int, minutes: int, lines: Sequence[str]) -> str:
         """A job array of whole nodes. Each runs `lines`, with JOULEFRONT_ELEMENT from 1 up."""
@@ -168,6 +185,11 @@ class Scheduler(ABC):
     fixed_resources: ClassVar[Mapping[str, object]] = {}  # those that all measuring jobs have
     resource_names: ClassVar[Sequence[str]] = ()  # the keys of `resources`
     cancel_command: ClassVar[str] = ""  # for messages; it takes job ids
+
+    @property
+    def job_start_s(self) -> float:
+        """What a job costs before its first launch: two Snakemakes, the samplers and idle power."""
+        return 20.0 if self.submits else 0.0
 
     def resources(self, request: JobRequest) -> Mapping[str, object]:
         """The request as the resources of a Snakemake rule."""

@@ -12,7 +12,7 @@ from joulefront.energy.sampler import Sampler, SensorSettings
 from joulefront.launch.command import Command
 from joulefront.launch.node_group import NodeGroup, this_computer
 from joulefront.machine.topology import Core, cores_of, this_node, usable_cores, usable_cpus
-from joulefront.schedulers.base import Pool, Scheduler
+from joulefront.schedulers.base import Pool, Scheduler, WallTime
 
 _CARDS = "CUDA_VISIBLE_DEVICES"
 
@@ -47,7 +47,7 @@ class Local(Scheduler):
         # They bind by the machine's numbering, so they would leave a restricted set of CPUs.
         return len(usable_cpus()) == this_node().hardware_threads
 
-    def script(self, command: Command, preparations: Sequence[str], launch_s: float | None) -> str:
+    def script(self, command: Command, preparations: Sequence[str], wall: WallTime | None) -> str:
         assert command.layout
         if 0 < (cards := command.layout.ranks * command.layout.gpus) < self._gpus:
             visible = os.environ.get(_CARDS) or ",".join(map(str, range(cards)))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from joulefront.cases.case import Allocation, Case
 from joulefront.cases.plan import Plan
-from joulefront.search import rounds
+from joulefront.search import rounds, searching
 from joulefront.search.strategy import SearchState, Strategy
 from joulefront.search.trials import Trial
 
@@ -25,7 +25,11 @@ class PendingConfirmation:
     def by_case(self, plan: Plan) -> Counter[str]:
         """All launches, warm-ups included. A trial's count as those of the case that it changes."""
         counts = Counter(
-            {key: n + plan.repeats(plan.cases[key]).warmup for key, n in self.launches.items()}
+            {
+                key: n if case.settings.full_steps else n + plan.repeats(case).warmup
+                for key, n in self.launches.items()
+                for case in [plan.cases[key]]
+            }
         )
         for trial, count in self.trials:
             counts[trial.case.case_id] += 2 * count
@@ -35,6 +39,9 @@ class PendingConfirmation:
 def confirm(state: SearchState, pending: PendingConfirmation) -> Strategy:
     state.backend.try_knobs(pending.cases_of(state.plan, state.allocation))
     cases = pending.cases_of(state.plan, state.allocation)
-    yield from rounds.repeat(state, cases, pending.launches)
+    whole = [case for case in cases if not case.settings.full_steps]
+    yield from rounds.repeat(state, whole, pending.launches)
+    for case in (case for case in cases if case.settings.full_steps):
+        yield from searching.confirm(state, case)
     for trial, count in pending.trials_of(state.allocation):
         yield from trial.hold(state, count)

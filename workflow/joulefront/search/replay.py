@@ -1,7 +1,8 @@
 """A recorded sweep in place of the runner, to try a strategy without spending node-hours."""
 
+import math
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict
 from itertools import count
 
@@ -22,6 +23,9 @@ _SOURCE = "recorded"
 
 class RecordedSweep:
     """A backend that looks each launch up, and writes the journal as the runner would."""
+
+    sensor_spans_s: Sequence[float] = ()
+    left_s = math.inf
 
     def __init__(
         self,

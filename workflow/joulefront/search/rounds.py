@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Generator, Mapping
-from itertools import count
 
 from joulefront.cases.case import Case
 from joulefront.cases.plan import DROPPED
@@ -31,7 +30,7 @@ def repeat(
         for key, wanted in [(case.case_id, confirming[case.case_id] if confirming else None)]
     ]
     losers: dict[str, Case] = {}  # the rival that each has lost to, by case id
-    for round_ in count(1):
+    for number, round_ in enumerate(state.rounds):
         parts = _compare(state, running)
         running = [each for each in running if not _retire(state, each)]
         # A loser comes back if its rival fails later, so none is closed before the rounds end.
@@ -40,7 +39,7 @@ def repeat(
             break
         # A fresh order in each round turns drift into noise that the intervals can see.
         random.shuffle(playing)
-        if round_ == 1:  # a short job may not get through it, so those left behind go first
+        if number == 0:  # a short job may not get through it, so those left behind go first
             playing.sort(key=lambda each: len(each.evidence.measured) - (each.to_confirm or 0))
         outlook, finished = WorkLeft(playing), set[str]()
         for each in playing:

@@ -1,8 +1,9 @@
 """What a study's strategy asks for, and what it has to work with."""
 
-from collections.abc import Generator, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from itertools import count
 from typing import Protocol
 
 from joulefront.cases.case import Allocation, Case
@@ -74,6 +75,7 @@ class SearchState:
     plan: Plan
     allocation: Allocation
     backend: LaunchBackend
+    rounds: Iterator[int] = field(default_factory=partial(count, 1))  # a probe has one of its own
 
     @cached_property
     def evidence(self) -> dict[str, Evidence]:

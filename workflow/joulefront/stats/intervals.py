@@ -5,9 +5,10 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TypeVar
+from typing import Any, TypeVar
 
 MISS = 0.05
+Z_95 = 1.96
 MIN_SAMPLES = 6  # the range of five samples holds the median only 93.75% of the time
 
 # Of the launches slower than any seen, at most 1 in t**TAIL_POWER is taken to be t times slower.
@@ -37,6 +38,14 @@ class Ratio:
 class Risk:
     value: float
     high: float
+
+
+class Pooled(dict[Any, float]):
+    """Figures whose mean has a known error, so that ratios have limits however few they are."""
+
+    def __init__(self, figures: Mapping[Any, float], value: float, error: float) -> None:
+        super().__init__(figures)
+        self.value, self.error = value, error  # the standard error of its logarithm
 
 
 @lru_cache(maxsize=1024)
@@ -71,6 +80,11 @@ def ratio(numerator: Mapping[Round, float], denominator: Mapping[Round, float]) 
 
     Equal keys must mean the same round of the same study: dividing within a round cancels drift.
     """
+    if isinstance(numerator, Pooled) and isinstance(denominator, Pooled):
+        value, n = numerator.value / denominator.value, min(len(numerator), len(denominator))
+        is_same = numerator.keys() == denominator.keys() and value == 1
+        reach = 1 if is_same else math.exp(Z_95 * math.hypot(numerator.error, denominator.error))
+        return Ratio(value, value / reach, value * reach, n, paired=False)
     above, below = _positive(numerator.values()), _positive(denominator.values())
     pairs = [value / denominator[key] for key, value in numerator.items() if key in denominator]
     if len(pairs) >= MIN_SAMPLES:

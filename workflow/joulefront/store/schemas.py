@@ -40,11 +40,21 @@ def interval_columns(name: str, unit: str, what: str, low: str = _SAMPLED) -> li
     ]
 
 
+_PER_WORK = [
+    column("rate_metric", TEXT, "With `rate`: its metric. Ranks and savings are then per work."),
+    column("rate_unit", TEXT, "The rate's unit, such as `ns/day`; null where it is unknown."),
+    column("work_unit", TEXT, "One unit of the work, such as `ns`; null likewise."),
+    *interval_columns("work_rate", "", "The median rate, as the program states it."),
+    *interval_columns("time_per_work", "_s", "The median time for one `work_unit`."),
+    *interval_columns("energy_per_work", "_j", "The median of mean power times that time."),
+    *interval_columns("relative_energy", "", "Energy per work, over its group's least median."),
+]
+
 _FIGURES = [
     column("n", WHOLE, "The number of launches behind the figures."),
     _REGION,
-    *interval_columns("time", "_s", "The median time of the region."),
-    *interval_columns("energy", "_j", "The median energy of the region."),
+    *interval_columns("time", "_s", "The median time of the region; with `steps`, the full run's."),
+    *interval_columns("energy", "_j", "The same for its energy."),
     *_ENERGY_KIND,
     column("launch_time_s", REAL, "The median time of the whole command, which limits apply to."),
     column("launch_energy_j", REAL, "The median energy of the whole command."),
@@ -53,6 +63,11 @@ _FIGURES = [
     column("power_w", REAL, "The median of the launches' mean power, over all nodes."),
     column("idle_w", REAL, "The idle power of those nodes, on the same boundary."),
     column("energy_above_idle_j", REAL, "The energy without idle power."),
+    column("projected", TRUTH, "Whether the times and energies are the full run's, from probes."),
+    column("full_steps", WHOLE, "The program's `steps`."),
+    column("probed_steps", REAL, "The steps that its longest probe took."),
+    column("probe_error", REAL, "The probes' relative standard error, for ratios between cases."),
+    *_PER_WORK,
 ]
 
 LAUNCHES = pa.schema(
@@ -66,7 +81,7 @@ LAUNCHES = pa.schema(
         column(
             "phase",
             TEXT,
-            "`measure`, the one ranked; or `build`, `warmup`, `profile`, `confirm`, `trial`.",
+            "`measure` or `probe`; or `build`, `warmup`, `profile`, `confirm`, `trial`.",
         ),
         column("round", WHOLE, "The shuffled round within the job."),
         column("started", TIME, "When it started."),
@@ -171,11 +186,15 @@ CASES = pa.schema(
         column("dropped", TRUTH, "Stopped early, as clearly slower and hungrier than a rival."),
         column("current", TRUTH, "It is how the program is run today, by the key `current`."),
         *_FIGURES,
+        column("expected_time_s", REAL, "Of an untried case, the time that the search expected."),
+        column("expected_energy_j", REAL, "The energy that it expected. Both are rough."),
         column("times_s", pa.list_(REAL), "The region's time in each launch."),
         column("cpu_times_s", pa.list_(REAL), "Its CPU time in each; null where that is unknown."),
         column("energies_j", pa.list_(REAL), "Its energy in each; null where that is unknown."),
+        column("work_rates", pa.list_(REAL), "With `rate`: the rate in each."),
         column("rounds", pa.list_(TEXT), "The round of each of those; rivals share their rounds."),
         column("energy_mean_j", REAL, "The mean energy, which is what many runs add up to."),
+        column("metric_names", pa.list_(TEXT), "Its `metrics`, and a user's program's JSON ones."),
         column("cores_per_node", WHOLE, "The physical cores of the nodes that it ran on."),
         column("on_front", TRUTH, "On its group's Pareto front. Null where it is not ranked."),
         column("ties_with_front", TRUTH, "Off the front, but by less than the noise."),
@@ -197,6 +216,7 @@ RECOMMENDATIONS = pa.schema(
         column("deadline_s", REAL, "The deadline."),
         column("energy_budget_j", REAL, "The energy budget."),
         column("power_limit_w", REAL, "The power limit."),
+        column("least_rate", REAL, "The `at_least` of `rate`."),
         column("case_id", TEXT, "The recommended case; null if nothing fits."),
         _LABEL,
         column("command", TEXT, "What to paste."),
@@ -211,8 +231,10 @@ RECOMMENDATIONS = pa.schema(
         ),
         column("baseline_within_limits", TRUTH, "Whether the baseline's medians meet the limits."),
         column("current", TRUTH, "It is how the program is run today. Null without `current`."),
-        *interval_columns("saving", "", "The share of the baseline's energy that it saves."),
-        *interval_columns("slowdown", "", "The share of the baseline's time that it takes longer."),
+        *interval_columns(
+            "saving", "", "The share of the baseline's energy saved, for equal work."
+        ),
+        *interval_columns("slowdown", "", "The share by which it takes longer, for equal work."),
         column("paired", TRUTH, "Whether the two shared their rounds, which cancels drift."),
         column("risk", REAL, "The chance that one more launch breaks a limit."),
         column("risk_high", REAL, "A 95% upper bound on that chance."),
@@ -223,6 +245,11 @@ RECOMMENDATIONS = pa.schema(
         column("failures", WHOLE, "Its failed launches; above 0 only if no rival is without."),
         column("confirmation", TEXT, "`unconfirmed`, `confirmed`, `inconclusive`, `contradicted`."),
         *interval_columns("confirmed_saving", "", "The saving in the confirming launches alone."),
+        column("cases_tried", WHOLE, "The cases that a search launched; null without a search."),
+        column("cases_untried", WHOLE, "Those that it ruled out untried."),
+        column("tuning_node_hours", REAL, "What the search held, with its jobs' own start."),
+        column("tuning_energy_j", REAL, "The energy of that time, at its launches' mean power."),
+        column("payback_runs", REAL, "The runs whose saving repays it; null without a clear one."),
         column("energy_kwh", REAL, "The energy in kWh."),
         column("cost", REAL, "Its cost at the config's `price_per_kwh`."),
         column("currency", TEXT, "The currency of that cost."),
@@ -319,6 +346,28 @@ POWER = pa.schema(
     ]
 )
 
+PROBES = pa.schema(
+    [
+        _LAUNCH_ID,
+        _CASE_ID,
+        _GROUP,
+        _LABEL,
+        column("position", WHOLE, "Its place among the group's probes, in time."),
+        column(
+            "kind", TEXT, "`short`, `cut short`, the winner's `longer` one, or the `whole` run."
+        ),
+        column("launch_time_s", REAL, "How long the probe took."),
+        column("steps", REAL, "The steps that it took."),
+        column("warm_up_steps", REAL, "Those of them that count as warm-up."),
+        column("warm_up_s", REAL, "The time of start-up and warm-up."),
+        column("step_s", REAL, "The mean time of a step after that."),
+        column("power_w", REAL, "The mean power of those steps, over all nodes."),
+        column("time_s", REAL, "The full run's time by this probe, set against the longest."),
+        column("energy_j", REAL, "The same for its energy."),
+        column("error", REAL, "The relative standard error of those, for ratios between cases."),
+    ]
+)
+
 PROVENANCE = pa.schema(
     [
         column("session_id", TEXT, "The measuring job."),
@@ -347,6 +396,7 @@ TABLES = {
     "bag_plans": BAG_PLANS,
     "bags": BAGS,
     "power": POWER,
+    "probes": PROBES,
     "provenance": PROVENANCE,
     "notes": NOTES,
 }

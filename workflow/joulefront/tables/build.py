@@ -17,6 +17,7 @@ from joulefront.store.parquet import Row, write_table
 from joulefront.store.tables import SCHEMAS
 from joulefront.tables.launch_tables import tabulating
 from joulefront.tables.rows import case_rows, recommendation_rows
+from joulefront.tables.search_rows import probe_rows
 
 _MOST_POWER_CURVES = 50
 
@@ -33,6 +34,7 @@ def build_tables(plan: Plan) -> None:
         tables: dict[str, Iterable[Row]] = {
             "recommendations": recommendation_rows(plan, found),
             "power": _power_rows(plan, found),
+            "probes": probe_rows(found),
             "provenance": _provenance_rows(jobs),
             "notes": notes,
             **diagnosis_tables(plan, found, evidence, jobs),

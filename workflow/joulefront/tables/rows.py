@@ -14,9 +14,13 @@ from joulefront.decision.columns import footprint, interval, kind_columns
 from joulefront.decision.evidence import Evidence, cpu_time
 from joulefront.decision.front import Option, is_beaten
 from joulefront.decision.ranking import RankingGroup, without_idle_policy
+from joulefront.decision.rate import as_launched
 from joulefront.decision.soundness import UNVERIFIED
+from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.stats.intervals import MIN_SAMPLES, Estimate
 from joulefront.store.parquet import Row
+from joulefront.tables import search_rows
+from joulefront.tables.rate_columns import rate_columns, rate_of_each_launch, rate_warnings
 from joulefront.units import counted
 
 _FLAG_MEANINGS = {
@@ -32,7 +36,7 @@ _FLAG_MEANINGS = {
 
 
 def _figures(ranking: RankingGroup, case: Case) -> Row:
-    option, evidence = ranking.options[case.case_id], ranking.evidence[case.case_id]
+    option, evidence = as_launched(ranking.options[case.case_id]), ranking.evidence[case.case_id]
     kind = evidence.measured.kinds[ranking.basis_of(case)]
     job = evidence.job
     node_idle_w = job.model.idle_w if ranking.basis.modelled else job.idle_w.get(kind.boundary)
@@ -52,6 +56,8 @@ def _figures(ranking: RankingGroup, case: Case) -> Row:
         "power_w": option.power.value,
         "idle_w": idle_w,
         "energy_above_idle_j": above_idle_j if above_idle_j > 0 else None,
+        **rate_columns(ranking, case),
+        **search_rows.projection_columns(case, option),
     }
 
 
@@ -76,12 +82,19 @@ def _warnings(plan: Plan, ranking: RankingGroup, case: Case) -> list[str]:
         found.append(f"it is not ranked: {why}")
     if option.energy.n < launches:
         found.append(f"{launches - option.energy.n} of {launches} launches have no energy")
+    if ranking.is_too_long(case) and case.case_id not in ranking.excluded:
+        found.append("its full run may outlast the partition's time limit, so run it in parts")
+    if case.settings.full_steps:
+        return found + ["the search is not finished"] * plan.is_open(case)
     if rival := plan.dropped_for(case):
         return [*found, f"it was dropped early: clearly slower and hungrier than {rival.label}"]
     if plan.is_open(case):
         found.append("its measurement is not finished")
     elif (wanted := plan.repeats(case).precision) < (reached := _half_width(option.time)):
-        found.append(f"its time is known to {reached:.1%}, short of the precision of {wanted:.1%}")
+        what = "rate" if case.settings.ranked_rate else "time"
+        found.append(
+            f"its {what} is known to {reached:.1%}, short of the precision of {wanted:.1%}"
+        )
     if option.energy.n < MIN_SAMPLES:
         found.append(
             f"fewer than {MIN_SAMPLES} launches give no interval, so the order may be chance"
@@ -109,7 +122,7 @@ def _standings(ranking: RankingGroup) -> dict[object, Row]:
     return standings
 
 
-def _identity(plan: Plan, case: Case, evidence: Evidence) -> Row:
+def _identity(plan: Plan, case: Case, evidence: Evidence, option: Option | None) -> Row:
     unfinished = evidence.changed_its_inputs and not evidence.measured
     untried = ("failed", CHANGED) if unfinished else ("pending", None)
     status, reason = evidence.failures[-1] if evidence.failures else untried
@@ -129,30 +142,40 @@ def _identity(plan: Plan, case: Case, evidence: Evidence) -> Row:
         "weak_series": case.weak_series,
         **vars(case.layout),
         "factors": json.dumps(case.factors),
-        "command": plan.target.to_paste(case, plan.history.launch_s.get(case.case_id)),
+        "command": plan.target.to_paste(case, search_rows.wall_time(plan, case, option)),
         "status": status,
         "reason": reason,
         "failures": len(evidence.failures),
-        "dropped": bool(plan.dropped_for(case)),
+        "dropped": bool(plan.dropped_for(case)) or search_rows.was_cut_short(evidence),
         "current": case.is_current,
+        "metric_names": list(dict.fromkeys(case.settings.metrics) | evidence.metric_names),
         "n": 0,
         "warnings": [],
     }
 
 
 def case_rows(plan: Plan, evidence: dict[str, Evidence], rankings: list[RankingGroup]) -> list[Row]:
-    rows = {key: _identity(plan, case, evidence[key]) for key, case in plan.cases.items()}
+    options = {key: option for ranking in rankings for key, option in ranking.options.items()}
+    rows = {
+        key: _identity(plan, case, evidence[key], options.get(key))
+        for key, case in plan.cases.items()
+    }
+    for key, columns in search_rows.untried_columns(plan, evidence):
+        rows[key] |= columns
     for ranking in rankings:
         standings = _standings(ranking)
         for case in ranking.cases:
-            option = ranking.options[case.case_id]
+            option = as_launched(ranking.options[case.case_id])
             cpu_times = evidence[case.case_id].measured.by_round(cpu_time(ranking.basis.region))
+            if case.settings.full_steps:  # only a probe's are known
+                cpu_times = {}
             rows[case.case_id] |= {
                 "group": ranking.name,
                 **_figures(ranking, case),
                 "times_s": list(option.times.values()),
                 "cpu_times_s": list(map(cpu_times.get, option.times)),
                 "energies_j": list(map(option.energies.get, option.times)),
+                "work_rates": rate_of_each_launch(ranking, case),
                 "rounds": list(option.times),
                 "energy_mean_j": fmean(option.energies.values()),
                 "cores_per_node": evidence[case.case_id].job.session.node["cores"],
@@ -166,7 +189,7 @@ def recommendation_rows(plan: Plan, rankings: list[RankingGroup]) -> Iterator[Ro
     for ranking in rankings:
         if not (decision := ranking.decision):
             continue
-        limits = ranking.limits
+        limits, rate = ranking.limits, ranking.cases[0].settings.ranked_rate
         row = {
             "group": ranking.name,
             "program": ranking.cases[0].program,
@@ -174,12 +197,17 @@ def recommendation_rows(plan: Plan, rankings: list[RankingGroup]) -> Iterator[Ro
             "deadline_s": limits.deadline,
             "energy_budget_j": limits.energy_budget,
             "power_limit_w": limits.power_limit,
+            "least_rate": rate and rate.at_least,
+            "rate_metric": rate and rate.metric,
             "remedy": decision.remedy or None,
             "region": ranking.basis.region,
             **kind_columns(ranking.kind),
             "ties": [option.label for option in decision.recommended[1:]],
             "warnings": ranking.notes,
+            **search_rows.cost_columns(plan, ranking),
         }
+        if steps := ranking.cases[0].settings.full_steps:
+            row |= {"region": WHOLE_LAUNCH, "projected": True, "full_steps": steps}
         yield row | (_choice(plan, ranking, decision.choice) if decision.choice else {})
 
 
@@ -193,18 +221,19 @@ def _choice(plan: Plan, ranking: RankingGroup, choice: Option) -> Row:
     return {
         "case_id": case.case_id,
         "label": advised.label,
-        "command": plan.target.to_paste(advised, plan.history.launch_s.get(case.case_id)),
+        "command": plan.target.to_paste(advised, search_rows.wall_time(plan, case, choice)),
         **_figures(ranking, case),
         "failures": ranking.evidence[case.case_id].faults,
         "risk": decision.risk and decision.risk.value,
         "risk_high": decision.risk and decision.risk.high,
         "too_risky": decision.too_risky and decision.too_risky.label,
         "confirmation": confirmation.verdict(ranking),
-        **footprint(choice.energy.value, plan.study.energy),
+        **footprint(as_launched(choice).energy.value, plan.study.energy),
         **baseline_columns(ranking, choice),
         "warnings": [
             *current_warnings(ranking, choice),
             *ranking.notes,
             *_warnings(plan, ranking, case),
+            *rate_warnings(ranking),
         ],
     }

@@ -92,6 +92,7 @@ def _pool(
         account=account,
         nodes=int(min(sum(each.cpus >= shape.cpus for each in shapes.values()), first.most_nodes)),
         longest_s=min(filter(None, [first.longest_s, site.max_walltime, own_s]), default=None),
+        longest_run_s=min(filter(None, [first.longest_s, own_s]), default=None),
         cpus=cpus,
         cores=cpus * shape.cores // shape.cpus,
         gpus=shape.gpus,

@@ -18,7 +18,7 @@ from joulefront.launch.command import Command
 from joulefront.launch.node_group import Job, NodeGroup
 from joulefront.machine.launchers import FAMILIES
 from joulefront.schedulers.accounting import Accountant
-from joulefront.schedulers.base import JobRequest, Pool, Scheduler
+from joulefront.schedulers.base import JobRequest, Pool, Scheduler, WallTime
 from joulefront.schedulers.slurm import commands as slurm
 from joulefront.schedulers.slurm import sacct, sbatch
 from joulefront.schedulers.slurm.facts import survey
@@ -54,11 +54,14 @@ class Slurm(Scheduler):
         plugin = next((each.srun_plugin for each in FAMILIES if each.family == family), None)
         return f"srun --mpi={plugin}" if plugin in slurm.mpi_plugins() else None
 
-    def script(self, command: Command, preparations: Sequence[str], launch_s: float | None) -> str:
+    def script(self, command: Command, preparations: Sequence[str], wall: WallTime | None) -> str:
         layout = command.layout
         assert layout
-        longest_s = self.pool(layout.device).longest_s or math.inf
-        minutes = int(min(1.5 * launch_s + 180, longest_s) / 60) if launch_s else None
+        longest_s = self.pool(layout.device).longest_run_s or math.inf
+        # Slurm should refuse a run that cannot fit, and not kill it near its end.
+        minutes = wall and max(
+            int(min(wall.wanted_s, longest_s) / 60), math.ceil(wall.needed_s / 60)
+        )
         on_each_node = f"srun --ntasks={layout.nodes} --ntasks-per-node=1 sh -c"
         knobs = [f"{on_each_node} {shlex.quote(line)}" for line in commands(command.knobs)]
         options = self._options(JobRequest([layout], minutes))

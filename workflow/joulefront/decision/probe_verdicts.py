@@ -1,0 +1,56 @@
+"""Whether a probe did its work. Having been stopped, or given fewer steps, is no fault."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+from joulefront.cases.case import Case
+from joulefront.store.records import STOPPED, Launch, Reading
+from joulefront.units import format_duration
+
+CHECK_NOT_APPLIED = "its probes were stopped before `check` could match, so that was not applied"
+_TOO_MANY = 1.2  # a run may take a few steps before those that `steps` counts
+
+
+def probe_reading(reading: Reading, launch: Launch, case: Case) -> Reading:
+    """The reading of a probe's output, without complaints about what only a full run prints."""
+    if launch.outcome == STOPPED:
+        warnings = [text for text in reading.warnings if not text.endswith("found nothing")]
+        warnings += [CHECK_NOT_APPLIED] * bool(reading.objection and case.settings.check)
+        return replace(reading, objection="", warnings=warnings)
+    if case.settings.followed or not (reading.objection and launch.progressed):
+        return reading
+    if launch.phase == "warmup":
+        return replace(reading, objection="")
+    steps = launch.progressed.steps[-1]
+    return replace(reading, objection=f"with {steps:,.0f} steps, {reading.objection}")
+
+
+def objection_to_length(launch: Launch, case: Case) -> str:
+    """Of a followed probe: whether the run is as long as `steps` says, as far as it shows."""
+    full, seen = case.settings.full_steps, launch.progressed
+    if not (full and seen and case.settings.followed):
+        return ""
+    last = seen.steps[-1]
+    gap = max(b - a for a, b in pairwise(seen.steps[-4:]))
+    if last > _TOO_MANY * full + gap:
+        return f"it went on to step {last:,.0f}, although `steps` is {full:,}"
+    if launch.outcome == "ok" and last + min(gap, full / 2) < 0.98 * full:
+        return (
+            f"it ended at step {last:,.0f} of {full:,}, after {format_duration(launch.time_s)}. "
+            "If that was its full run, correct `steps`"
+        )
+    return ""
+
+
+def has_grown(earlier: Launch, launch: Launch) -> bool:
+    """Whether more steps took more time, by more than start-up varies."""
+    return launch.time_s > 1.1 * earlier.time_s + 0.05
+
+
+def no_growth(earlier: Launch, launch: Launch) -> str:
+    assert earlier.progressed and launch.progressed
+    fewer, more = earlier.progressed.steps[-1], launch.progressed.steps[-1]
+    return (
+        f"it took {format_duration(launch.time_s)} for {more:,.0f} steps, and "
+        f"{format_duration(earlier.time_s)} for {fewer:,.0f}, so it does not take all of {{steps}}"
+    )

@@ -1,0 +1,60 @@
+"""One job's part in the guided searches: probe its allocation's cases for as long as that pays."""
+
+from joulefront.cases.case import Case
+from joulefront.cases.plan import FAILED
+from joulefront.cases.searches import SearchGroup
+from joulefront.search import probing
+from joulefront.search.group_search import GroupSearch, NextProbe
+from joulefront.search.strategy import OutOfTime, SearchState, Strategy
+from joulefront.units import format_duration
+
+
+def search(state: SearchState, wave: int) -> Strategy:
+    plan, allocation = state.plan, state.allocation
+    state.backend.try_knobs(
+        case
+        for group in plan.open_searches
+        for case in group.cases
+        if case.allocation == allocation
+    )
+    groups = [group for group in plan.open_searches if allocation in group.allocations]
+    for done, group in enumerate(groups):
+        kept_s = (
+            state.backend.left_s * (1 - 1 / (len(groups) - done)) if group is not groups[-1] else 0
+        )
+        yield from _search_group(state, group, wave, kept_s)
+
+
+def _search_group(state: SearchState, group: SearchGroup, wave: int, kept_s: float) -> Strategy:
+    """`kept_s` of the job's time is left to other groups."""
+    now, nodes = GroupSearch(state.plan, group, state.evidence), state.allocation.nodes
+    has_probed = False
+    while asked := now.next_probe(state.allocation, wave, _left_s(state, kept_s) * nodes):
+        try:
+            yield from probing.probe(state, now, asked)
+        except OutOfTime:
+            if has_probed or now.options:  # a further job would be a further wave
+                state.backend.say(f"{asked.case.group}: no time or budget is left for more probes.")
+                return
+            raise OutOfTime from None
+        has_probed, now = True, GroupSearch(state.plan, group, state.evidence, now)
+        case, option = asked.case, now.options.get(asked.case.case_id)
+        if option and case.settings.full_steps:
+            kind = "the longer probe" if asked.confirms else "a probe"
+            time = format_duration(option.time.value)
+            state.backend.say(f"{case}: {kind} gives {time} for the full run.")
+        elif not (option or state.plan.closed_for(case)):  # its rivals show that it did not work
+            state.close(case, FAILED)
+            now = GroupSearch(state.plan, group, state.evidence, now)
+
+
+def _left_s(state: SearchState, kept_s: float) -> float:
+    left_s = state.backend.left_s
+    return left_s if left_s == float("inf") else left_s - kept_s
+
+
+def confirm(state: SearchState, case: Case) -> Strategy:
+    """Give a recommended case the longer probe that its search did not."""
+    group = next(each for each in state.plan.searches if case.case_id in each.ids)
+    now = GroupSearch(state.plan, group, state.evidence)
+    yield from probing.probe(state, now, NextProbe(case, confirms=True))
