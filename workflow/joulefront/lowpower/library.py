@@ -1,17 +1,15 @@
 """Build the PMPI library against the mpi.h of the MPI that a program uses."""
 
-import fcntl
 import os
 import re
 import shlex
 import shutil
 import subprocess
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from joulefront.errors import BadInput
-from joulefront.files import cache_folder, file_digest
+from joulefront.files import file_digest
 from joulefront.lowpower.programs import executable, holds, linked_mpi
 from joulefront.machine.mpi import identify, own_tool
 from joulefront.native.preload import build_preload
@@ -67,15 +65,6 @@ def _is_open_mpi(launcher: Path | None) -> bool | None:
     return {"openmpi": True, "mpich": False, "intel": False}.get(family)
 
 
-def _build(header: Path, flags: Sequence[str]) -> Path:
-    flags = [*_FLAGS, *flags, f"-I{header.parent}", f"-DHEADER_{file_digest(header)}"]
-    # One rank compiles while the others sleep. Without locks all compile, which is as safe.
-    with (cache_folder("native") / "lowpower.lock").open("a") as lock:
-        with suppress(OSError):
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        return build_preload(SOURCE, flags)
-
-
 def library_for(
     command: Sequence[str],
     launcher: str | None = None,
@@ -102,5 +91,6 @@ def library_for(
             f"cannot find the mpi.h of {library or tool or 'any MPI'} to build the low-power"
             " library with: install that MPI's development files, or put its mpicc on PATH"
         )
-    standard_abi = library and library.name.startswith("libmpi_abi")
-    return _build(header, ["-DMPI_ABI"] if standard_abi else [])
+    abi = ["-DMPI_ABI"] if library and library.name.startswith("libmpi_abi") else []
+    built_for = [f"-I{header.parent}", f"-DHEADER_{file_digest(header)}"]
+    return build_preload(SOURCE, [*_FLAGS, *abi, *built_for])
