@@ -1,7 +1,6 @@
 """Merge records into works by DOI or another identifier, never by title."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -44,51 +43,33 @@ def work_ids(works: list[Work]) -> dict[str, str]:
 
 
 def merge(entries: list[Entry]) -> list[Work]:
-    groups = _Groups()
-    for _, record in entries:
-        groups.join([record.subject], dois(record))
+    from scipy.cluster.hierarchy import DisjointSet
 
+    names = DisjointSet(record.subject for _, record in entries)  # a set of IRIs for each work
     holders: dict[str, list[str]] = defaultdict(list)
+    doi_iris = set()
     for _, record in entries:
+        for iri in map(doi_iri, dois(record)):
+            doi_iris.add(iri)
+            names.add(iri)
+            names.merge(record.subject, iri)
         for identifier in {record.subject, *record.identifiers}:
             holders[identifier].append(record.subject)
-    for identifier in sorted(holders):
+    for _, subjects in sorted(holders.items()):
+        roots = {names[subject] for subject in subjects}
         # Catalogues reuse ISBNs, so a shared identifier does not join records whose DOIs differ.
-        if len({root for root in map(groups.root, holders[identifier]) if groups.dois[root]}) < 2:
-            groups.join(holders[identifier])
-
+        if len(roots) > 1 and sum(bool(doi_iris & names.subset(root)) for root in roots) < 2:
+            for root in roots:
+                names.merge(subjects[0], root)
     members: dict[str, list[Entry]] = defaultdict(list)
     for entry in entries:
-        members[groups.root(entry.record.subject)].append(entry)
-    works = (_work(group, groups.dois[root]) for root, group in members.items())
+        members[names[entry.record.subject]].append(entry)
+    works = (Work(_best_iri(group), names.subset(root), group) for root, group in members.items())
     return sorted(works, key=lambda work: work.iri)
 
 
-def _work(entries: list[Entry], known_dois: set[str]) -> Work:
+def _best_iri(entries: list[Entry]) -> str:
     subjects = {record.subject for _, record in entries}
     # SemOpenAlex's name comes first, since citations use it.
     preferred = (SEMOPENALEX, doi_iri(""), "https:")
-    iri = min(subjects, key=lambda name: ([not name.startswith(p) for p in preferred], name))
-    return Work(iri, subjects | set(map(doi_iri, known_dois)), entries)
-
-
-class _Groups:
-    """Disjoint sets of IRIs, each with the DOIs that it holds, kept under its root."""
-
-    def __init__(self) -> None:
-        self._parents: dict[str, str] = {}
-        self.dois: dict[str, set[str]] = defaultdict(set)
-
-    def root(self, name: str) -> str:
-        while (parent := self._parents.setdefault(name, name)) != name:
-            self._parents[name] = self._parents[parent]
-            name = parent
-        return name
-
-    def join(self, names: list[str], new_dois: Sequence[str] = ()) -> None:
-        root = self.root(names[0])
-        self.dois[root].update(new_dois)
-        for other in map(self.root, [*names, *map(doi_iri, new_dois)]):
-            if other != root:
-                self._parents[other] = root
-                self.dois[root] |= self.dois.pop(other, set())
+    return min(subjects, key=lambda name: ([not name.startswith(p) for p in preferred], name))
