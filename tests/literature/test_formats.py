@@ -78,10 +78,8 @@ def test_an_exporters_style(tmp_path, style):
         ("csl", '"Tides",', '"Tides", "title": "Seas",', 2, "repeats a key", 1),
         ("csl", '"type"', '"itemType"', 2, "not a work", 1),
         ("marc_xml", '"245"', '"246"', 3, "no title", 1),
-        ("marc_binary", "Tides", "Tid", 1, "bytes, not", 1),
         ("marc_maker", "=520  ", "520 ", 5, "not a MARC field", 2),
         ("marc_maker", "\\$aText", "$aText", 5, "not a MARC field", 2),
-        ("turtle", '"Text"', "Text", 7, "statement skipped", 1),
         ("turtle", "2001", '"soon"', 5, "hasPublicationYear skipped", 2),
     ],
 )
@@ -99,9 +97,12 @@ def test_damage_is_reported_with_its_line(tmp_path, name, whole, damaged, line, 
         ("marc_xml", "Tides", "A & B", "line 5: damaged XML"),
         ("marc_xml", "</record>", "", "line 16: damaged XML: mismatched tag"),
         ("marc_xml", ' code="a"', "", "line 4: a field or subfield lacks"),
+        ("marc_binary", "Waves", "Wav", "record 2: damaged MARC: .* bytes, not"),
+        ("turtle", '"Text"', "Text", "line 7: damaged RDF"),
+        ("turtle", '"Text"', "<<( <a:a> <a:b> 1 )>>", "line 5: .*RDF 1.2"),
     ],
 )
-def test_bad_syntax_in_json_or_xml_is_an_error(tmp_path, name, whole, damaged, message):
+def test_bad_syntax_is_an_error_with_its_place(tmp_path, name, whole, damaged, message):
     with pytest.raises(BadInput, match=f"0.txt.*{message}"):
         read_texts(tmp_path, written(name, [TIDES, WAVES]).replace(whole, damaged, 1))
 
@@ -110,6 +111,20 @@ def test_json_records_keep_their_lines_whatever_their_strings_hold(tmp_path):
     one = json.dumps({"type": "book", "title": 'A "{" ] \\', "author": [{"family": "}"}]})
     text = f'{{"items": [\n{one},\n\n{{"DOI":\n"10.1000/1"}}]}}\n\ufeff{{"DOI": "10.1000/2"}}'
     assert [entry.record.line for entry in read_texts(tmp_path, text).entries] == [2, 4, 6]
+
+
+def test_rdf_records_keep_the_lines_on_which_they_start(tmp_path):
+    text = RDF + (
+        '# A comment. {\nw:W1\n  d:title """A. }\nB""" .\nPREFIX e: <urn:e>\n'
+        f'w:W2 d:title "{"long " * 5000}". e:graph {{\n\nw:W3 d:title "C" }}\nw:W4 d:title "D".'
+    )
+    assert [entry.record.line for entry in read_texts(tmp_path, text).entries] == [3, 7, 9, 10]
+
+
+def test_binary_marc_may_have_line_ends_between_its_records(tmp_path):
+    text = written("marc_binary", [TIDES, WAVES]).replace("\x1d", "\x1d\r\n")
+    library = read_texts(tmp_path, "\ufeff" + text)
+    assert (titles(library), library.notices) == (["Tides", "Waves"], [])
 
 
 def test_ris_files_joined_by_cat(tmp_path):

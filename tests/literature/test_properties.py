@@ -26,7 +26,17 @@ THREE = [
 # They have neither an end mark nor a count, so a record cut short can look whole.
 OPEN_ENDED = {"medline", "endnote", "marc_maker", "koha"}
 # A fault in their syntax is an error for the whole file.
-PARSED_WHOLE = {"csl", "crossref", "openalex", "marc_xml"}
+PARSED_WHOLE = {
+    "csl",
+    "crossref",
+    "openalex",
+    "marc_xml",
+    "marc_binary",
+    "turtle",
+    "trig",
+    "ntriples",
+}
+PLACE = r"0.txt.* (line|record) \d"
 
 words = st.text('abcXYZ019éж漢&%#_$@=,;"()[]+/<', min_size=1, max_size=6)
 phrases = st.lists(words, max_size=4).map(lambda middle: " ".join(["From", *middle, "on"]))
@@ -77,7 +87,7 @@ def test_damage_stays_in_its_record_and_a_loss_is_reported(folder, name, data):
     try:
         library = read_texts(folder, damaged(data, name))
     except BadInput as error:
-        assert name in PARSED_WHOLE and re.search(r"0.txt.* line \d", str(error))
+        assert name in PARSED_WHOLE and re.search(PLACE, str(error))
         return
     assert {"Marées", "Waves"} <= set(titles(library)) or (name in OPEN_ENDED and library.notices)
     assert len(library.works) == 3 or library.notices
@@ -96,9 +106,9 @@ def test_a_file_cut_inside_a_record_is_reported_and_the_rest_read(folder, name, 
 @pytest.mark.parametrize("name", sorted(PARSED_WHOLE))
 @seeded
 @given(share=st.floats(0.05, 0.95))
-def test_json_or_xml_cut_inside_a_record_is_an_error_with_its_line(folder, name, share):
+def test_a_cut_in_a_file_that_is_parsed_whole_is_an_error_with_its_place(folder, name, share):
     whole, last = written(name, THREE).encode(), FORMATS[name][0](THREE[2]).encode()
-    with pytest.raises(BadInput, match=r"0.txt.* line \d"):
+    with pytest.raises(BadInput, match=PLACE):
         read_texts(folder, whole[: whole.index(last) + int(share * len(last))])
 
 

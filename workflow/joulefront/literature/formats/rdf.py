@@ -87,13 +87,9 @@ def read(document: Document) -> Iterator[Item]:
 
     graph: _BySubject = defaultdict(dict)
     lines: dict[str, int] = {}
-    for item in read_triples(document):
-        if isinstance(item, Problem):
-            yield item
-            continue
-        for statement in item[1]:
-            graph[statement.subject][_current(statement)] = None
-            lines.setdefault(statement.subject, item[0])
+    for line, statement in read_triples(document):
+        graph[statement.subject][_current(statement)] = None
+        lines.setdefault(statement.subject, line)
     others: list[Statement] = []
     for subject, statements in graph.items():
         if _is_work(subject, statements):
