@@ -1,5 +1,6 @@
 """All that the algorithms ask of a back end. They never look inside its fields."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
@@ -104,41 +105,66 @@ class Backend(Protocol):
         """The sum over all ranks."""
 
 
-class GaugeBackend(Protocol):
-    """Fields of links, with the conventions of arithmetic/gauge.h. Sums are over all ranks."""
+class GaugeBackend(ABC):
+    """Fields of links, with the conventions of arithmetic/gauge.h. Sums are over all ranks.
+
+    All devices have the same kernels, so the calls to them and the margins that they need are here.
+    """
 
     domain: Domain
 
+    @abstractmethod
     def upload(self, field: Natural) -> Links: ...
 
+    @abstractmethod
     def download(self, links: Links) -> Natural:
         """Zero on the margins."""
 
+    @abstractmethod
     def zeros(self) -> Links: ...
 
+    @abstractmethod
     def assign(self, y: Links, x: Links | None) -> None:
         """y = x, or zero."""
 
-    def reunitarise(self, u: Links) -> None: ...
-
+    @abstractmethod
     def draw_momenta(self, p: Links, noise: Noise) -> None:
         """TA of matrices with the density exp(-|p|^2)."""
 
-    def norm2(self, p: Links) -> float: ...
+    @abstractmethod
+    def _run(self, kernel: str, out: Any, *arguments: object) -> object:
+        """Run a kernel on the block's own sites. Fields come from their `read` and `write`."""
 
-    def loops(self, u: Links) -> NDArray[np.float64]:
+    @abstractmethod
+    def _sums(self, kernel: str, field: Any, count: int) -> Scalars: ...
+
+    def reunitarise(self, u: Links) -> None:
+        self._run("reunitarise", u.data.write())
+
+    def norm2(self, p: Links) -> float:
+        return float(self._sums("norm2", p.data.read(), 1)[0])
+
+    def loops(self, u: Links) -> Scalars:
         """The sums of Re tr over spatial plaquettes, temporal ones, rectangles, and links."""
+        return self._sums("loops", u.data.read(2), 4)
 
     def drift(self, u: Links, a: float, p: Links) -> None:
         """u = exp(a p) u."""
+        self._run("drift", u.data.write(), a, p.data.read())
 
     def kick(self, p: Links, a: float, u: Links, gradient: Links) -> None:
         """p += a TA(u gradient^dagger) / 2."""
+        self._run("kick", p.data.write(), a, u.data.read(), gradient.data.read())
 
     def gauge_kick(self, p: Links, plaquettes: float, rectangles: float, u: Links) -> None:
         """`kick` with a = 1, for S = -(plaquettes Re tr P + rectangles Re tr R) over all loops."""
+        links = u.data.read(2 if rectangles else 1)
+        self._run("gauge_kick", p.data.write(), plaquettes, rectangles, links)
 
-    def stout(self, smeared: Links, rho: float, u: Links) -> None: ...
+    def stout(self, smeared: Links, rho: float, u: Links) -> None:
+        self._run("stout", smeared.data.write(), rho, u.data.read(1))
 
     def unsmear(self, gradient: Links, rho: float, u: Links, work: Links) -> None:
         """Turn a gradient by the links that `stout` makes of u into one by u. Overwrites `work`."""
+        self._run("unsmear_first", gradient.data.write(), work.data.write(), rho, u.data.read(1))
+        self._run("unsmear_second", gradient.data.write(), work.data.read(1), u.data.read(1))

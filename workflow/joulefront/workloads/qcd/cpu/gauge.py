@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from joulefront.workloads.qcd.backend import Links, Noise, Scalars
+from joulefront.workloads.qcd.backend import GaugeBackend, Links, Noise, Scalars
 from joulefront.workloads.qcd.cpu.cells import SITE_REALS, Cells
 from joulefront.workloads.qcd.cpu.library import Memory, gauge_kernels, host_kernels
 from joulefront.workloads.qcd.domain import Domain, Indices, Natural
@@ -36,7 +36,7 @@ class Stored:
         return self.memory.address
 
 
-class CpuGauge:
+class CpuGauge(GaugeBackend):
     def __init__(self, domain: Domain, most_lanes: int) -> None:
         self.domain = domain
         self.cells = cells = Cells(domain, most_lanes, _MARGIN)
@@ -49,10 +49,10 @@ class CpuGauge:
     def _run(self, kernel: str, *arguments: object) -> None:
         self._kernels[kernel](self._box.address, *arguments)
 
-    def _sums(self, kernel: str, field: int) -> Scalars:
+    def _sums(self, kernel: str, field: int, count: int) -> Scalars:
         part = np.zeros(_SUMS)
         self._run(kernel, field, part)
-        return self.domain.total(part)
+        return self.domain.total(part[:count])
 
     def zeros(self) -> Links:
         links = Links(Stored(self.cells, Memory(self.cells.shape, np.float64)))
@@ -78,9 +78,6 @@ class CpuGauge:
     def assign(self, y: Links, x: Links | None) -> None:
         self._run("assign", x.data.read() if x else None, y.data.write())
 
-    def reunitarise(self, u: Links) -> None:
-        self._run("reunitarise", u.data.write())
-
     @cached_property
     def _site_numbers(self) -> Indices:
         return self.cells.site_numbers()
@@ -92,26 +89,3 @@ class CpuGauge:
             sites, self.cells.lanes, self._site_numbers, draws, *noise, field
         )
         self._run("project_all", p.data.write())
-
-    def norm2(self, p: Links) -> float:
-        return float(self._sums("norm2", p.data.read())[0])
-
-    def loops(self, u: Links) -> Scalars:
-        return self._sums("loops", u.data.read(2))
-
-    def drift(self, u: Links, a: float, p: Links) -> None:
-        self._run("drift", u.data.write(), a, p.data.read())
-
-    def kick(self, p: Links, a: float, u: Links, gradient: Links) -> None:
-        self._run("kick", p.data.write(), a, u.data.read(), gradient.data.read())
-
-    def gauge_kick(self, p: Links, plaquettes: float, rectangles: float, u: Links) -> None:
-        links = u.data.read(2 if rectangles else 1)
-        self._run("gauge_kick", p.data.write(), plaquettes, rectangles, links)
-
-    def stout(self, smeared: Links, rho: float, u: Links) -> None:
-        self._run("stout", smeared.data.write(), rho, u.data.read(1))
-
-    def unsmear(self, gradient: Links, rho: float, u: Links, work: Links) -> None:
-        self._run("unsmear_first", gradient.data.write(), work.data.write(), rho, u.data.read(1))
-        self._run("unsmear_second", gradient.data.write(), work.data.read(1), u.data.read(1))

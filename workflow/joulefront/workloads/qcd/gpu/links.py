@@ -28,8 +28,19 @@ def box_widths(block: Block) -> Extents:
 class Stored:
     """The data of `Links`."""
 
+    fields: "LinkFields"
     array: DeviceArray
     filled: int = 0  # how deep its margins are up to date
+
+    def read(self, depth: int = 0) -> DeviceArray:
+        if depth > self.filled:
+            self.fields.fill_margins(self.array, depth)
+            self.filled = depth
+        return self.array
+
+    def write(self) -> DeviceArray:
+        self.filled = 0
+        return self.array
 
 
 class LinkFields:
@@ -52,7 +63,8 @@ class LinkFields:
         self._halos: dict[tuple[int, int], tuple[Halo, DeviceArray]] = {}
 
     def zeros(self) -> Links:
-        return Links(Stored(self.card.device.zeros((_COMPONENTS, self._count), np.complex128)))
+        array = self.card.device.zeros((_COMPONENTS, self._count), np.complex128)
+        return Links(Stored(self, array))
 
     def upload(self, field: Natural) -> Links:
         links, device = self.zeros(), self.card.device
@@ -69,22 +81,13 @@ class LinkFields:
         inner[...] = device.download(natural)
         return field
 
-    def read(self, links: Links, depth: int = 0) -> DeviceArray:
-        """With margins so deep, filled one direction after another so that corners arrive too."""
-        stored: Stored = links.data
-        if depth > stored.filled:
-            for mu in filter(self.domain.block.is_cut, range(4)):
-                halo, margins = self._halo(stored.array, mu, depth)
-                halo.start(stored.array)
-                halo.finish()
-                self.card.scatter(stored.array, margins, halo.ghosts)
-            stored.filled = depth
-        return stored.array
-
-    def write(self, links: Links) -> DeviceArray:
-        stored: Stored = links.data
-        stored.filled = 0
-        return stored.array
+    def fill_margins(self, field: DeviceArray, depth: int) -> None:
+        """One direction after another, so that corners arrive too."""
+        for mu in filter(self.domain.block.is_cut, range(4)):
+            halo, margins = self._halo(field, mu, depth)
+            halo.start(field)
+            halo.finish()
+            self.card.scatter(field, margins, halo.ghosts)
 
     def _halo(self, field: DeviceArray, mu: int, depth: int) -> tuple[Halo, DeviceArray]:
         if (mu, depth) not in self._halos:

@@ -65,7 +65,7 @@ class GpuBackend:
 
     def use_links(self, links: Links | Natural) -> None:
         fields = self._fields
-        gauge = fields.read(links if isinstance(links, Links) else fields.upload(links), 1)
+        gauge = (links if isinstance(links, Links) else fields.upload(links)).data.read(1)
         for places, packed in zip(self._places, self._links, strict=True):
             self._run("pack_links", 8, places, fields.box, gauge, packed)
         if not isinstance(links, Links):
@@ -164,7 +164,7 @@ class GpuBackend:
         self._run("advance_shifted", 1, len(xs), pointers, *numbers, r.data)
 
     def outer_products(self, out: Links, terms: Iterable[tuple[float, Quarks, Quarks]]) -> None:
-        self._device.clear(sums := self._fields.write(out))
+        self._device.clear(sums := out.data.write())
         for weight, here, there in terms:
             if halo := self._start_halo(there):
                 halo.finish()
