@@ -46,7 +46,7 @@ def test_every_variant_agrees_with_numpy(target, threads):
 def test_one_wrong_element_is_noticed(kernel):
     streams = bandwidth.Streams(2, 2**21)
     arrays_of(streams)[-1, -1, -1] += 1
-    getattr(streams, kernel)(bandwidth.Variant(streams=4))
+    getattr(streams, kernel)(bandwidth.Walk(streams=4))
     assert not streams.verified
 
 

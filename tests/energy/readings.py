@@ -9,11 +9,11 @@ from joulefront.energy.sampler import Sampler, SensorSettings
 from joulefront.energy.sensors.base import works
 from joulefront.energy.sensors.kinds import discover
 from joulefront.energy.totals import totals
-from joulefront.energy.trace import Series, Trace
+from joulefront.energy.trace import TimeSeries, Trace
 
 
 def series_of(channel, readings):
-    series = Series(channel)
+    series = TimeSeries(channel)
     for when, value in readings:
         series.add(when, value)
     return series
@@ -43,7 +43,7 @@ def sample(sysfs, during, **settings):
 def replay(sysfs, watts_by_zone=None, seconds=4):
     """The rows of a launch on a made-up clock, in which RAPL zones advance at constant power."""
     probes = [probe for each in discover(SensorSettings(sysfs)) for probe in each.probes]
-    series = [Series(probe.channel) for probe in probes]
+    series = [TimeSeries(probe.channel) for probe in probes]
     for second in range(seconds + 1):
         for probe, one in zip(probes, series, strict=True):
             one.add(second, probe.read() if works(probe) else None)

@@ -8,15 +8,17 @@ from dataclasses import replace
 
 from joulefront.workloads.offload import cuda, openacc
 from joulefront.workloads.offload.__main__ import main
-from joulefront.workloads.offload.tally import Count, Tally
+from joulefront.workloads.offload.tally import CallCount, Tally
 
 
 def _on_gpu(real, kernel_s):
     def run(*arguments, **options):
         done = real(*arguments, **dict.fromkeys(options, False))
-        kernels = {name: Count(2, 0, 2 * kernel_s) for name in done.tally.kernels}
-        passes, copies = Count(2, 0, 40 * kernel_s), Count(2, 8, 0.01)
-        return replace(done, tally=Tally(passes, copies, copies, Count(1), kernels), device="gpu")
+        kernels = {name: CallCount(2, 0, 2 * kernel_s) for name in done.tally.kernels}
+        passes, copies = CallCount(2, 0, 40 * kernel_s), CallCount(2, 8, 0.01)
+        return replace(
+            done, tally=Tally(passes, copies, copies, CallCount(1), kernels), device="gpu"
+        )
 
     return run
 

@@ -9,7 +9,7 @@ from device.emulator import emulated, environment, usage
 from device.standin import cupy
 from joulefront.native.gpu.nvrtc import ARCHITECTURES
 from joulefront.workloads.offload import cuda
-from joulefront.workloads.offload.problem import Problem, algorithm
+from joulefront.workloads.offload.problem import Instance, algorithm
 from joulefront.workloads.offload.suite import NAMES, TEN, VERSIONS
 from joulefront.workloads.offload.tally import Length
 from support import run
@@ -33,7 +33,7 @@ def test_every_kernel_compiles_and_stays_in_registers(name, architecture):
 @pytest.mark.parametrize("version", VERSIONS)
 @pytest.mark.parametrize("name", NAMES)
 def test_every_version_matches_its_oracle(device, name, version):
-    problem = Problem(name, "tiny", seed=2)
+    problem = Instance(name, "tiny", seed=2)
     done = cuda.run(device, problem, version, Length())
     assert problem.fault(done.outputs, version) == ""
     assert list(done.tally.kernels) == list(problem.algorithm.kernels)
@@ -53,7 +53,7 @@ def test_no_kernel_leaves_its_arrays_and_no_time_is_printed():
 @pytest.mark.parametrize("version", VERSIONS)
 def test_the_copies_counted_are_the_copies_made(monkeypatch, version):
     with emulated() as device:
-        problem = Problem("bfs", "tiny", seed=2)
+        problem = Instance("bfs", "tiny", seed=2)
         port, made, copy = cuda.open_port(device, problem, version), [], cupy.runtime.memcpyAsync
 
         def recorded(to, source, size, kind, stream):

@@ -11,7 +11,7 @@ import pytest
 from device.emulator import emulated
 from joulefront.native.gpu.nvrtc import ARCHITECTURES
 from joulefront.workloads.offload import compilers, cuda, openacc
-from joulefront.workloads.offload.problem import Problem, algorithm
+from joulefront.workloads.offload.problem import Instance, algorithm
 from joulefront.workloads.offload.suite import NAMES, VERSIONS
 from joulefront.workloads.offload.tally import Length
 from support import run, tool
@@ -28,7 +28,7 @@ KERNELS = Counter(
 @pytest.mark.parametrize("name", NAMES)
 def test_every_version_matches_its_oracle_on_the_host(program, monkeypatch, name, version):
     monkeypatch.setenv("MALLOC_PERTURB_", "1")  # so that a missing copy finds no zeros
-    problem = Problem(name, "tiny", seed=2)
+    problem = Instance(name, "tiny", seed=2)
     done = openacc.run(program, problem, version, Length(time_s=100), on_gpu=False)
     assert problem.fault(done.outputs, version) == ""
     assert (done.device, done.tally.passes.calls) == ("host", 1)
@@ -96,7 +96,7 @@ def driver_calls(log):
 @pytest.mark.parametrize("name", NAMES)
 def test_the_copies_counted_are_the_copies_made(program, driver_log, name, version):
     tally = openacc.run(
-        program, Problem(name, "tiny", seed=2), version, Length(), on_gpu=True
+        program, Instance(name, "tiny", seed=2), version, Length(), on_gpu=True
     ).tally
     copies, own, launches = driver_calls(driver_log)
     passes = 2  # the driver sees the warm-up too
@@ -114,7 +114,7 @@ def test_the_copies_counted_are_the_copies_made(program, driver_log, name, versi
     [("hotspot", "step", (36, 1, 256)), ("lud", "diagonal", (1, 8, 32))],
 )
 def test_the_shape_that_is_asked_for_is_launched(program, driver_log, name, kernel, shape):
-    openacc.run(program, Problem(name, "tiny", seed=2), "optimised", Length(), on_gpu=True)
+    openacc.run(program, Instance(name, "tiny", seed=2), "optimised", Length(), on_gpu=True)
     assert (f"{kernel}_optimised", *shape) in driver_calls(driver_log)[2]
 
 
@@ -122,7 +122,7 @@ def test_on_a_gpu_the_passes_fill_the_time_and_are_marked(program, driver_log, m
     monkeypatch.setenv("DRIVER_PRETENDS", "1")
     monkeypatch.setenv("JOULEFRONT_MARKS", str(marks := driver_log.with_name("marks")))
     done = openacc.run(
-        program, Problem("nn", "tiny", seed=2), "optimised", Length(1, 0.02), on_gpu=True
+        program, Instance("nn", "tiny", seed=2), "optimised", Length(1, 0.02), on_gpu=True
     )
     begin, end = (line.split() for line in marks.read_text().splitlines())
     assert (done.device, done.device_name) == ("gpu", "stand-in")
@@ -134,7 +134,7 @@ def test_on_a_gpu_the_passes_fill_the_time_and_are_marked(program, driver_log, m
 
 def test_both_models_make_the_passes_that_are_asked_for(program, driver_log, monkeypatch):
     monkeypatch.setenv("DRIVER_PRETENDS", "1")
-    problem = Problem("hotspot", "tiny", seed=2)
+    problem = Instance("hotspot", "tiny", seed=2)
     ours = openacc.run(program, problem, "optimised", Length(3), on_gpu=True).tally.counts()
     with emulated() as device:
         assert cuda.run(device, problem, "optimised", Length(3)).tally.counts() == ours

@@ -7,13 +7,13 @@ import pytest
 
 from joulefront.workloads.offload.algorithms import cfd
 from joulefront.workloads.offload.code_lines import code_lines
-from joulefront.workloads.offload.problem import Problem, algorithm
+from joulefront.workloads.offload.problem import Instance, algorithm
 from joulefront.workloads.offload.suite import MODELS, NAMES, SIZES, Variant
 
 
 @pytest.mark.parametrize("name", NAMES)
 def test_one_slightly_wrong_element_of_any_output_is_noticed(name):
-    problem = Problem(name, "tiny", seed=2)
+    problem = Instance(name, "tiny", seed=2)
     kinds = {output: problem.inputs("plain")[output].dtype for output in problem.expected}
     right = {output: array.astype(kinds[output]) for output, array in problem.expected.items()}
     assert problem.fault(right, "plain") == ""
@@ -29,7 +29,7 @@ def test_one_slightly_wrong_element_of_any_output_is_noticed(name):
 
 def test_inputs_follow_from_the_seed():
     first, again, other = (
-        Problem("nn", "tiny", seed).inputs("plain")["points"] for seed in (1, 1, 2)
+        Instance("nn", "tiny", seed).inputs("plain")["points"] for seed in (1, 1, 2)
     )
     assert np.array_equal(first, again) and not np.array_equal(first, other)
 
@@ -67,7 +67,7 @@ def test_a_uniform_flow_stays_uniform_away_from_the_wall():
 
 
 def test_the_alignment_follows_the_recurrence():
-    problem = Problem("nw", "tiny", seed=2)
+    problem = Instance("nw", "tiny", seed=2)
     (first, second), matches = (problem.inputs("plain")[name] for name in ("letters", "matches"))
     table = problem.expected["scores"]
     for i, j in itertools.product(range(len(first)), repeat=2):
@@ -76,7 +76,7 @@ def test_the_alignment_follows_the_recurrence():
 
 
 def test_the_factors_multiply_to_the_matrix_without_pivoting():
-    problem = Problem("lud", "small", seed=2)
+    problem = Instance("lud", "small", seed=2)
     lu = problem.expected["matrix"]
     assert np.allclose(
         (np.tril(lu, -1) + np.eye(256)) @ np.triu(lu), problem.inputs("plain")["matrix"]

@@ -13,7 +13,7 @@ from joulefront.workloads.qcd.gpu.card import Card
 from joulefront.workloads.qcd.gpu.gauge import GpuGauge
 from joulefront.workloads.qcd.gpu.links import LinkFields
 from joulefront.workloads.qcd.gpu.operator import GpuBackend
-from joulefront.workloads.qcd.lattice import EVEN, ODD, Block
+from joulefront.workloads.qcd.lattice import EVEN, ODD, Sublattice
 from joulefront.workloads.qcd.solvers import ConjugateGradient
 from joulefront.workloads.ranks import Alone, world
 from qcd.forces import forces
@@ -73,7 +73,7 @@ if __name__ == "__main__":
     host_kernels()["use_threads"](1)
     for lattice, grid, is_aware in CUTS:
         halo.mpi_takes_device_memory = is_aware.__bool__
-        fields = LinkFields(Card(device, Domain(ranks, Block(lattice, grid, ranks.rank))))
+        fields = LinkFields(Card(device, Domain(ranks, Sublattice(lattice, grid, ranks.rank))))
         assert_quarks_agree(fields, "double", 3)
         assert_forces_agree(fields, "double")
     if ranks.rank == 0:

@@ -8,7 +8,7 @@ from joulefront.workloads.qcd.cpu.gauge import CpuGauge
 from joulefront.workloads.qcd.cpu.library import host_kernels
 from joulefront.workloads.qcd.cpu.operator import CpuBackend
 from joulefront.workloads.qcd.domain import Domain
-from joulefront.workloads.qcd.lattice import EVEN, ODD, Block
+from joulefront.workloads.qcd.lattice import EVEN, ODD, Sublattice
 from joulefront.workloads.ranks import Alone, world
 from qcd.forces import forces
 
@@ -27,7 +27,10 @@ ranks = world()
 host_kernels()["use_threads"](1)
 operator._PIECE_SITES = 20
 for lattice, grid, lanes, link_reals in CASES:
-    whole, part = Domain.divide(lattice, Alone()), Domain(ranks, Block(lattice, grid, ranks.rank))
+    whole, part = (
+        Domain.divide(lattice, Alone()),
+        Domain(ranks, Sublattice(lattice, grid, ranks.rank)),
+    )
     spans = zip(part.block.origin, part.block.extents, strict=True)
     mine = tuple(slice(first, first + count) for first, count in spans)[::-1]
     precision, tolerance = ("single", 2e-6) if lanes == 16 else ("double", 1e-12)

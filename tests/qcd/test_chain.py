@@ -11,7 +11,7 @@ from scipy.signal import lfilter
 
 from joulefront.errors import BadInput, JoulefrontError
 from joulefront.workloads.qcd.hmc.chain import run_chain
-from joulefront.workloads.qcd.hmc.history import History, read_columns, standard_error
+from joulefront.workloads.qcd.hmc.history import ChainHistory, read_columns, standard_error
 from joulefront.workloads.qcd.hmc.parameters import read_parameters
 from joulefront.workloads.ranks import Alone
 from qcd.fields import load
@@ -118,7 +118,7 @@ def test_another_chains_folder_is_left_as_it_is(tmp_path):
     ]:
         with pytest.raises(BadInput, match=f"{message}.*another `output`"):
             chain(tmp_path, **change)
-    running = History(tmp_path / "run.chain/history.csv")
+    running = ChainHistory(tmp_path / "run.chain/history.csv")
     with pytest.raises(BadInput, match="another chain is running"):
         chain(tmp_path)
     running.close()

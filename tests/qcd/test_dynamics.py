@@ -11,7 +11,7 @@ from joulefront.workloads.qcd.domain import coordinates
 from joulefront.workloads.qcd.hmc.actions import OutsideSpectrum
 from joulefront.workloads.qcd.hmc.dynamics import Dynamics
 from joulefront.workloads.qcd.hmc.multishift import MultiShift
-from joulefront.workloads.qcd.hmc.theory import ACTIONS, Algorithm, Quark, Theory
+from joulefront.workloads.qcd.hmc.theory import ACTIONS, Numerics, Quark, Theory
 from joulefront.workloads.qcd.lattice import EVEN
 from joulefront.workloads.qcd.observables import condensate
 from joulefront.workloads.qcd.solvers import NotConverged
@@ -22,7 +22,7 @@ from support import shared
 
 SMALL = (2, 4, 2, 4)
 THEORY = Theory("symanzik", 3.6, (Quark(0.2, 2), Quark(0.4, 1)), stout=2)
-EXACT = Algorithm(steps=4, tolerance=1e-12, force_tolerance=1e-11)
+EXACT = Numerics(steps=4, tolerance=1e-12, force_tolerance=1e-11)
 
 
 def dynamics(theory=THEORY, how=EXACT, links=None):
@@ -141,7 +141,7 @@ def test_dh_falls_as_the_square_of_the_step(theory):
 
 
 def test_a_rejected_trajectory_leaves_the_links_alone():
-    system = dynamics(Theory("wilson", 40), Algorithm(steps=1))
+    system = dynamics(Theory("wilson", 40), Numerics(steps=1))
     outcome = system.trajectory(1)
     assert (outcome.dh > 50, outcome.accepted) == (True, False)
     np.testing.assert_array_equal(system.gauge.download(system.u), fields(SMALL)[1])

@@ -12,7 +12,7 @@ from joulefront.workloads.qcd.gpu.card import Card
 from joulefront.workloads.qcd.gpu.links import LinkFields
 from joulefront.workloads.qcd.hmc.dynamics import Dynamics
 from joulefront.workloads.qcd.hmc.multishift import MultiShift
-from joulefront.workloads.qcd.hmc.theory import Algorithm, Quark, Theory
+from joulefront.workloads.qcd.hmc.theory import Numerics, Quark, Theory
 from joulefront.workloads.qcd.lattice import EVEN
 from joulefront.workloads.qcd.solvers import ConjugateGradient, MixedPrecision
 from joulefront.workloads.ranks import Alone
@@ -101,7 +101,7 @@ def test_a_batch_that_outlasts_its_solve_does_no_harm(device):
 
 def test_a_trajectory_is_the_cpus(device):
     theory = Theory("symanzik", 3.6, (Quark(1.0, 2), Quark(2.0, 1)), stout=2)
-    how = Algorithm(length=0.4, steps=1, tolerance=1e-12, force_tolerance=1e-11)
+    how = Numerics(length=0.4, steps=1, tolerance=1e-12, force_tolerance=1e-11)
     ends = []
     for where in ("cpu", "gpu"):
         stage = open_stage(where, Alone(), SMALL, 1, 0)

@@ -59,7 +59,7 @@ _LEAST_BLANKED = 4  # characters: anything shorter is in every program's output
 _UNMISTAKABLE = 12
 
 
-class Found(NamedTuple):
+class Span(NamedTuple):
     """Where a secret stands in a text, and the name of a variable that could hold it."""
 
     start: int
@@ -96,9 +96,9 @@ def _is_path(text: str) -> bool:
     return os.path.isfile(text) or (text.startswith(("/", "./")) and os.path.exists(text))  # noqa: PTH110, PTH113
 
 
-def find(word: str, before: Sequence[str] = ()) -> list[Found]:
+def find(word: str, before: Sequence[str] = ()) -> list[Span]:
     """The secrets in one argument or value, in order. `before` holds the arguments in front."""
-    found: list[Found] = []
+    found: list[Span] = []
     taken = [marker.span() for marker in MARKER.finditer(word)]
     for each in _candidates(word, before):
         if all(each.end <= start or end <= each.start for start, end in taken):
@@ -107,23 +107,23 @@ def find(word: str, before: Sequence[str] = ()) -> list[Found]:
     return sorted(found)
 
 
-def _candidates(word: str, before: Sequence[str]) -> Iterator[Found]:
+def _candidates(word: str, before: Sequence[str]) -> Iterator[Span]:
     option = before[-1] if before else ""
     if re.fullmatch(rf"--?{_NAME}", option) and word and not word.startswith("-"):
         if is_secret(option, word):
-            yield Found(0, len(word), option)
+            yield Span(0, len(word), option)
         elif any(_PASSWORD_OPTIONS.get(each.rpartition("/")[2]) == option for each in before):
-            yield Found(0, len(word), "PASSWORD")
+            yield Span(0, len(word), "PASSWORD")
         elif login := _LOGIN.match(f"{option} {word}"):
-            yield Found(login.start(1) - len(option) - 1, len(word), "PASSWORD")
+            yield Span(login.start(1) - len(option) - 1, len(word), "PASSWORD")
     whole = filter(None, [_WHOLE_WORD.fullmatch(word)])
     for match in (*whole, *(each for pattern in _NAMED for each in pattern.finditer(word))):
         group = match.lastgroup or "c"
         dash = "-" * word.endswith("-", 0, match.start("name"))
         if is_secret(dash + match["name"], match[group]):
-            yield Found(*match.span(group), match["name"])
+            yield Span(*match.span(group), match["name"])
     for name, pattern in _UNNAMED:
-        yield from (Found(*match.span(1), name) for match in pattern.finditer(word))
+        yield from (Span(*match.span(1), name) for match in pattern.finditer(word))
 
 
 def _variable_name(name: str) -> str:

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from joulefront.bags.folder import BagFolder
-from joulefront.bags.journal import QUEUED, Record, attempts, stored_states
+from joulefront.bags.journal import QUEUED, BagRecord, attempts, stored_states
 from joulefront.bags.slots import Task
 from joulefront.bags.task_files import real_name
 from joulefront.launch import dependencies
@@ -72,7 +72,7 @@ def find(folder: BagFolder, tasks: Sequence[Task]) -> Changes:
     return found
 
 
-def _end(attempt: Record) -> float:
+def _end(attempt: BagRecord) -> float:
     return float(attempt.get("started", 0) + attempt.get("slot_s", 0))
 
 
@@ -85,7 +85,7 @@ def _modified(file: Path) -> float:
 class _Outputs:
     """The files that the bag's own tasks wrote, and when they last did."""
 
-    def __init__(self, batches: Iterable[Sequence[Record]]) -> None:
+    def __init__(self, batches: Iterable[Sequence[BagRecord]]) -> None:
         tried = (attempt for batch in batches for attempt in attempts(batch))
         self._ends = {path: _end(each) for each in tried for path in each.get("wrote", ())}
         self._suffixes = defaultdict(set)
@@ -105,7 +105,7 @@ class _Outputs:
 class _Files:
     """The files that the tasks of one batch read, as they differ now."""
 
-    def __init__(self, batch: Sequence[Record], outputs: _Outputs, array_end: float) -> None:
+    def __init__(self, batch: Sequence[BagRecord], outputs: _Outputs, array_end: float) -> None:
         stored, here = list(stored_states(batch)), Path.cwd()
         self.states = {index: state for index, state, _, _ in stored}
         began = min((time for _, _, _, time in stored), default=0)
@@ -123,11 +123,11 @@ class _Files:
             lambda *ends: [(self.states[i], causes[i]) for i in range(*ends) if i in causes]
         )
 
-    def are_recorded(self, record: Record) -> bool:
+    def are_recorded(self, record: BagRecord) -> bool:
         """False if the journal is damaged, or is older than the recording of inputs."""
         return "read" in record and all(self._is_whole(*ends) for ends in record["read"])
 
-    def cause(self, record: Record) -> str:
+    def cause(self, record: BagRecord) -> str:
         for state, cause in (each for ends in record["read"] for each in self._suspects(*ends)):
             if cause or record.get("started", 0) < state.modified_ns / 1e9 < _end(record):
                 return cause or f"{state.path} changed while the task ran"
@@ -138,7 +138,7 @@ class _Variables:
     """The variables that differ between one batch and the present environment, which is `now`."""
 
     def __init__(
-        self, batch: Sequence[Record], states: Mapping[int, FileState], now: Mapping[str, str]
+        self, batch: Sequence[BagRecord], states: Mapping[int, FileState], now: Mapping[str, str]
     ) -> None:
         self._then, self._states = batch[0].get("variables", now), states
         self._changes = VariableChanges(now, Path.cwd())

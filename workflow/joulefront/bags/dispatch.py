@@ -18,7 +18,7 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import TextIO, cast
 
-from joulefront.bags.journal import Record, TaskWriter
+from joulefront.bags.journal import BagRecord, TaskWriter
 from joulefront.bags.slots import Slot, SlotSettings, Task
 
 _SYNC_S = 1.0  # a record survives a kill at once, and a crash of the node after this long
@@ -34,7 +34,7 @@ class Batch:
     journal: Path
 
 
-def _attempt(task: Task) -> Record:
+def _attempt(task: Task) -> BagRecord:
     slot: Slot = _here.slot
     return slot.run(task)
 
@@ -62,8 +62,8 @@ def _feed(executor: Executor, batch: Batch) -> None:
     """A slot gets a task only once its last is recorded, so a kill repeats only running tasks."""
     free = sum(own.at_once for own in batch.settings.values())
     waiting = deque((task, batch.retries) for task in batch.tasks)
-    running: dict[Future[Record], tuple[Task, int, float]] = {}
-    ended: SimpleQueue[Future[Record]] = SimpleQueue()
+    running: dict[Future[BagRecord], tuple[Task, int, float]] = {}
+    ended: SimpleQueue[Future[BagRecord]] = SimpleQueue()
     start = time.monotonic()
     with _synced(batch.journal) as file:
         journal, must_stop = TaskWriter(file), False

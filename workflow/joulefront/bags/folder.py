@@ -12,7 +12,7 @@ from pathlib import Path
 import msgspec
 
 from joulefront.bags import journal
-from joulefront.bags.journal import Record, attempts
+from joulefront.bags.journal import BagRecord, attempts
 from joulefront.bags.slots import Task
 from joulefront.bags.survey import Survey
 from joulefront.errors import BadInput, JoulefrontError
@@ -45,7 +45,7 @@ class BagFolder:
         self.path, self.logs, self._survey = path, path / "logs", path / "survey.json"
         self.markers = path / "done"  # an empty file for each task that an array job finished
         self.numbers = path / "journal/numbers.json"
-        self._parsed: dict[Path, tuple[object, list[Record]]] = {}
+        self._parsed: dict[Path, tuple[object, list[BagRecord]]] = {}
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -62,7 +62,7 @@ class BagFolder:
     def files(self) -> list[Path]:
         return sorted(p for p in self.path.glob("journal/*.jsonl") if p.stem.isdecimal())
 
-    def batches(self) -> Iterator[list[Record]]:
+    def batches(self) -> Iterator[list[BagRecord]]:
         """The records of each batch. A file is parsed again only once it has changed."""
         for path in self.files():
             signed = signature(path)
@@ -79,9 +79,9 @@ class BagFolder:
         journal.append(path, kind="begin", format_version=FORMAT_VERSION, phase=phase, **facts)
         return path
 
-    def latest(self) -> dict[str, Record]:
+    def latest(self) -> dict[str, BagRecord]:
         """Each task's last attempt, by key. A repeat that never ended may have spoilt its work."""
-        found: dict[str, Record] = {}
+        found: dict[str, BagRecord] = {}
         for begin, *rest in self.batches():
             for key in begin.get("again", []):
                 found.pop(key, None)

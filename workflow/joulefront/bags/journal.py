@@ -18,7 +18,7 @@ from joulefront.store.dependencies import FileState
 from joulefront.store.lines import whole_records
 from joulefront.store.version import require_readable
 
-Record = dict[str, Any]
+BagRecord = dict[str, Any]
 PROBE, RUN, ARRAY, REDO = "probe", "run", "array", "redo"  # the phases of batches
 QUEUED = "queued"  # the record of a task that was written into an array script
 INTERRUPTED = "interrupted"  # the status of an attempt that says nothing about its task
@@ -31,19 +31,19 @@ _FIELDS = {
 }
 
 
-def _decode(line: bytes) -> Record:
+def _decode(line: bytes) -> BagRecord:
     with suppress(KeyError, TypeError, RecursionError):
-        record: Record = json.loads(line)
+        record: BagRecord = json.loads(line)
         if _FIELDS[record["kind"]] <= record.keys():
             return record
     raise ValueError("not a record of a bag")
 
 
-def parse(lines: bytes) -> list[Record]:
+def parse(lines: bytes) -> list[BagRecord]:
     return list(whole_records(lines.splitlines(), _decode))
 
 
-def records(path: Path) -> list[Record]:
+def records(path: Path) -> list[BagRecord]:
     """The records of one batch. If its `begin` is lost, its tasks are done all the same."""
     content = path.read_bytes()
     if version := re.match(rb'.*"format_version": (\d{1,9})', content):
@@ -54,11 +54,11 @@ def records(path: Path) -> list[Record]:
     return found
 
 
-def attempts(batch: Sequence[Record]) -> list[Record]:
+def attempts(batch: Sequence[BagRecord]) -> list[BagRecord]:
     return [record for record in batch if record["kind"] == "attempt"]
 
 
-def why_untraced(records: Iterable[Record]) -> str:
+def why_untraced(records: Iterable[BagRecord]) -> str:
     """Why the tracer had to stop one of these tasks; empty if it never did."""
     return next((each["untraced"] for each in records if each.get("stops_tracer")), "")
 
@@ -75,7 +75,7 @@ class TaskWriter:
         self._file = file
         self._indices: dict[FileState, int] = {}
 
-    def write(self, kind: str, record: Record) -> None:
+    def write(self, kind: str, record: BagRecord) -> None:
         """The file states in `read` are stored as ranges, each a start and a stop."""
         if "read" in record:
             record["read"] = self._ranges(record["read"], record["host"], record["started"])
@@ -96,7 +96,7 @@ class TaskWriter:
         return ranges
 
 
-def stored_states(batch: Iterable[Record]) -> Iterator[tuple[int, FileState, str, float]]:
+def stored_states(batch: Iterable[BagRecord]) -> Iterator[tuple[int, FileState, str, float]]:
     """Each undamaged file state, with its index, the host that saw it, and when."""
     for record in batch:
         if record["kind"] == "files":

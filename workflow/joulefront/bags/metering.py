@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from joulefront.bags.journal import Record
+from joulefront.bags.journal import BagRecord
 from joulefront.config.study import EnergySettings
 from joulefront.energy.account import Energy, account
 from joulefront.energy.channel import MODELLED
@@ -42,7 +42,7 @@ class EnergyReader:
         found = totals(rows, [host])
         return next((t for t in found if (t.boundary, t.method == MODELLED) == kind), None)
 
-    def read(self, trace: Trace, attempts: Sequence[Record], time_s: float) -> Total | None:
+    def read(self, trace: Trace, attempts: Sequence[BagRecord], time_s: float) -> Total | None:
         """One node's energy for `time_s` from its first task on. None if its sensor failed."""
         own = [each for each in attempts if each["host"] == trace.host]
         start = min((each["started"] for each in own), default=trace.start)

@@ -118,7 +118,7 @@ class BagNodes:
         tasks: Sequence[Task],
         timeout_s: float | None,
         retries: int,
-    ) -> tuple[list[journal.Record], float | None]:
+    ) -> tuple[list[journal.BagRecord], float | None]:
         """Run a batch on the `placed` hosts. Returns its attempts, and its energy if known."""
         settings = {host: self._settings(each, timeout_s) for host, each in placed.items()}
         batch = dispatch.Batch(tasks, settings, retries, path.absolute())

@@ -9,18 +9,19 @@ from pathlib import Path
 
 from joulefront.bags import journal
 from joulefront.bags.estimate import Forecast
-from joulefront.bags.journal import Record
+from joulefront.bags.journal import BagRecord
 from joulefront.runner.progress import Display
 from joulefront.units import format_duration
 
 _ON_A_TERMINAL_S, _FIRST_IN_A_LOG_S, _LAST_IN_A_LOG_S = 1.0, 5.0, 600.0
 _LATE = "; the deadline will probably be missed"
 
-Reestimate = Callable[[list[Record], int], Forecast]  # from the attempts so far, for so many tasks
+# From the attempts so far, for so many tasks.
+Reestimate = Callable[[list[BagRecord], int], Forecast]
 
 
 def progress(
-    attempts: list[Record],
+    attempts: list[BagRecord],
     total: int,
     elapsed_s: float,
     deadline_s: float | None,
@@ -44,7 +45,7 @@ def shown(path: Path, total: int, deadline_s: float | None, again: Reestimate) -
     over, start, is_live = threading.Event(), time.monotonic(), sys.stderr.isatty()
 
     def follow() -> None:
-        attempts: list[Record] = []
+        attempts: list[BagRecord] = []
         offset, pause_s, has_warned = 0, _ON_A_TERMINAL_S if is_live else _FIRST_IN_A_LOG_S, False
         while not over.wait(pause_s):
             began = time.monotonic()

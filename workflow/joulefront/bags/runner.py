@@ -187,7 +187,7 @@ class BagRunner:
         sampled_s = found.survey.performances[0].task_s
         scale = {host: sampled_s / measured[each].task_s for host, each in placed.items()}
 
-        def again(attempts: list[journal.Record], tasks: int) -> Forecast:
+        def again(attempts: list[journal.BagRecord], tasks: int) -> Forecast:
             seen = [each["slot_s"] * scale[each["host"]] for each in attempts if "host" in each]
             longer = replace(found.survey, sampled_s=found.survey.sampled_s + seen)
             return plan.schedule(longer, bag, parts, tasks).forecast
@@ -200,7 +200,7 @@ class BagRunner:
             nodes.work(path, placed, shuffled, bag.timeout, bag.retries)
 
 
-def _cause(attempt: journal.Record) -> str | None:
+def _cause(attempt: journal.BagRecord) -> str | None:
     if attempt["status"] == "timeout":
         return "timed out"
     return attempt.get("cause") or crash([attempt["code"]], "")  # the first release stored none

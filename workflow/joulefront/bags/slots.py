@@ -9,7 +9,7 @@ from pathlib import Path
 
 from joulefront import secrets
 from joulefront.bags import task_files
-from joulefront.bags.journal import INTERRUPTED, Record
+from joulefront.bags.journal import INTERRUPTED, BagRecord
 from joulefront.bags.masking import Mask
 from joulefront.bags.task_log import TaskLog
 from joulefront.cases.expansion import template
@@ -89,7 +89,7 @@ class Slot:
         process.supervisor()  # built now, so that no task's time includes that
         disks.writes_to(settings.logs)
 
-    def run(self, task: Task) -> Record:
+    def run(self, task: Task) -> BagRecord:
         """Make one attempt. Its record has `stop` if the bag cannot go on, as on a full disk."""
         os.sched_setaffinity(0, self._cpus)  # of this thread alone, and the task inherits it
         record = {"task": task.number, "key": task.key}
@@ -99,7 +99,7 @@ class Slot:
             cause = disks.explained(error) if isinstance(error, OSError) else str(error)
             return record | {"status": INTERRUPTED, "code": 0, "stop": cause}
 
-    def _attempt(self, task: Task) -> Record:
+    def _attempt(self, task: Task) -> BagRecord:
         argv = task.argv(self._settings.factors)
         mask = Mask(task_files.words_of(argv), task.values or {}, self._secrets)
         ended, trace = self._launch(task, argv, mask)

@@ -9,7 +9,7 @@ from statistics import fmean
 from joulefront.claims import columns
 from joulefront.claims.claim_files import StatedClaim
 from joulefront.claims.matching import Match, Untestable
-from joulefront.claims.subjects import Samples, StudyTables, Subject
+from joulefront.claims.subjects import ByRound, ClaimRow, StudyTables
 from joulefront.config.claims import number
 from joulefront.errors import suggestion
 from joulefront.stats.intervals import MIN_SAMPLES, MISS, estimate, median_rank
@@ -23,7 +23,7 @@ class Figure:
     n: int = 1
     paired: bool = False
     comparisons: int = 1
-    samples: Samples = field(default_factory=dict, compare=False, repr=False)
+    samples: ByRound = field(default_factory=dict, compare=False, repr=False)
 
     def mapped(self, function: Callable[[float], float]) -> "Figure":
         low, high = (None if end is None else function(end) for end in (self.low, self.high))
@@ -41,7 +41,7 @@ class Figure:
         return self.value - self.low, self.high - self.value
 
 
-def of_samples(samples: Samples) -> Figure:
+def of_samples(samples: ByRound) -> Figure:
     return Figure(**vars(estimate(samples.values())), samples=samples)
 
 
@@ -55,7 +55,7 @@ class FigureCalculator:
     def __init__(self, stated: StatedClaim, tables: StudyTables) -> None:
         self._claim, self._formula, self._tables = stated.claim, stated.formula, tables
         self._scattered = columns.outcomes(stated.claim.table)
-        self._known: dict[Subject, Figure] = {}
+        self._known: dict[ClaimRow, Figure] = {}
 
     def of(self, match: Match) -> Figure:
         own = self._own(match.subject)
@@ -76,7 +76,7 @@ class FigureCalculator:
             return _apart(own.mapped(math.log), other.mapped(math.log)).mapped(_exp)
         return _apart(own, other)
 
-    def _own(self, subject: Subject) -> Figure:
+    def _own(self, subject: ClaimRow) -> Figure:
         if subject not in self._known:
             found = self._sampled(subject)
             if found.reach is None and self._claim.exact:
@@ -84,7 +84,7 @@ class FigureCalculator:
             self._known[subject] = found
         return self._known[subject]
 
-    def _sampled(self, subject: Subject) -> Figure:
+    def _sampled(self, subject: ClaimRow) -> Figure:
         """The formula is applied to each launch, and the median taken afterwards."""
         sampled, fixed = self._operands(subject)
         rounds = list(set.intersection(*map(set, sampled.values()))) if sampled else [""]
@@ -100,7 +100,7 @@ class FigureCalculator:
             ends = [subject.row.get(end) for end in columns.interval_columns(*fixed)]
         return Figure(found.value, ends[0], ends[1], subject.row.get("n") or 1)
 
-    def _operands(self, subject: Subject) -> tuple[dict[str, Samples], dict[str, float]]:
+    def _operands(self, subject: ClaimRow) -> tuple[dict[str, ByRound], dict[str, float]]:
         sampled, fixed, case = {}, {}, subject.case
         for name in self._formula.names:
             if (samples := self._tables.samples(subject, name)) is None:
@@ -122,7 +122,7 @@ class FigureCalculator:
         hint = "" if name in known else suggestion(name, known)
         return f" ({hint})" if hint.endswith("?") else ""
 
-    def unit(self, subject: Subject) -> str | None:
+    def unit(self, subject: ClaimRow) -> str | None:
         if self._claim.is_ratio:
             return ""
         units = self._tables.metric_units

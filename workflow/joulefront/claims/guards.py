@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from joulefront.claims import columns
 from joulefront.claims.claim_files import StatedClaim
 from joulefront.claims.matching import Match, Untestable
-from joulefront.claims.subjects import StudyTables, Subject
+from joulefront.claims.subjects import ClaimRow, StudyTables
 from joulefront.config.claims import Claim
 from joulefront.energy.channel import COUNTER, INTEGRATED, MODELLED
 from joulefront.energy.totals import covers_gpu
@@ -27,7 +27,7 @@ def is_about_energy(stated: StatedClaim) -> bool:
     return is_one or "energy" in claim.about or _chooses_by_energy(claim)
 
 
-def gpus_of(subject: Subject) -> int:
+def gpus_of(subject: ClaimRow) -> int:
     return int((subject.case or subject.row).get("gpus") or 0)
 
 
@@ -57,7 +57,7 @@ class Guards:
             if len(boundaries) > 1:
                 raise Untestable("its energy and its baseline's have different boundaries")
 
-    def _check_device(self, subject: Subject) -> None:
+    def _check_device(self, subject: ClaimRow) -> None:
         case = subject.case
         if not gpus_of(subject):
             levels = self._tables.cases[case["case_id"]].factors.values() if case else ()
@@ -72,7 +72,7 @@ class Guards:
         """A benchmark's launch is invalid unless it reports the device that it was given."""
         return program in BENCHMARKS and program not in self._tables.study.programs
 
-    def _was_watched(self, subject: Subject) -> bool:
+    def _was_watched(self, subject: ClaimRow) -> bool:
         """Whether the runner would have noticed an idle card."""
         assert subject.case
         jobs = [self._tables.facts.get(job, {}) for job in self._tables.jobs_of(subject.case)]
@@ -81,7 +81,7 @@ class Guards:
             for facts in jobs
         )
 
-    def _check_energy(self, subject: Subject) -> None:
+    def _check_energy(self, subject: ClaimRow) -> None:
         method, table = subject.row.get("energy_method"), self._claim.table
         if self._chooses_by_energy and (subject.case or {}).get("energy_method") == MODELLED:
             method = MODELLED  # a case may be ranked on the model though its launches were metered

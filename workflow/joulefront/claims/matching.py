@@ -7,7 +7,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from joulefront.claims import columns
-from joulefront.claims.subjects import Subject
+from joulefront.claims.subjects import ClaimRow
 from joulefront.config.claims import Claim, Condition, is_level, number
 from joulefront.store.parquet import Row
 
@@ -22,11 +22,11 @@ class Untestable(Exception):
 
 @dataclass(frozen=True)
 class Match:
-    subject: Subject
-    baseline: Subject | None
+    subject: ClaimRow
+    baseline: ClaimRow | None
 
     @property
-    def sides(self) -> list[Subject]:
+    def sides(self) -> list[ClaimRow]:
         return [self.subject, self.baseline] if self.baseline else [self.subject]
 
 
@@ -42,7 +42,7 @@ def noun(claim: Claim) -> str:
     return {"cases": "case", "bags": "bag of commands"}.get(claim.table, f"row of {claim.table}")
 
 
-def selected(claim: Claim, subjects: Sequence[Subject]) -> list[Subject]:
+def selected(claim: Claim, subjects: Sequence[ClaimRow]) -> list[ClaimRow]:
     """Apply the claim's conditions one at a time, so as to name the one that no row meets."""
     if not subjects:
         is_narrowed = claim.select and claim.table in columns.BY_LAUNCH
@@ -56,7 +56,7 @@ def selected(claim: Claim, subjects: Sequence[Subject]) -> list[Subject]:
     return found
 
 
-def _misspelt(names: Collection[str], subjects: Sequence[Subject]) -> str:
+def _misspelt(names: Collection[str], subjects: Sequence[ClaimRow]) -> str:
     known = {name for each in subjects for name in each.row}
     for name in sorted(set(names) - known):
         for nearest in difflib.get_close_matches(name, known, n=1, cutoff=0.8):
@@ -65,24 +65,24 @@ def _misspelt(names: Collection[str], subjects: Sequence[Subject]) -> str:
 
 
 class Matcher:
-    def __init__(self, claim: Claim, subjects: Sequence[Subject]) -> None:
+    def __init__(self, claim: Claim, subjects: Sequence[ClaimRow]) -> None:
         self._claim, self._subjects = claim, subjects
         self._by_chance = columns.outcomes(claim.table) & {*claim.select, *claim.against}
 
-    def _key(self, subject: Subject) -> str:
+    def _key(self, subject: ClaimRow) -> str:
         if names := self._claim.match:
             return json.dumps([subject.row.get(name) for name in names], default=str)
         shared = {k: v for k, v in subject.factors.items() if k not in self._claim.against}
         return json.dumps(shared, sort_keys=True)
 
-    def _candidates(self, but_for: Collection[str] = ()) -> dict[str, list[Subject]]:
+    def _candidates(self, but_for: Collection[str] = ()) -> dict[str, list[ClaimRow]]:
         found = defaultdict(list)
         for each in self._subjects:
             if meets(each.row, self._claim.against, but_for):
                 found[self._key(each)].append(each)
         return found
 
-    def matches(self, chosen: Sequence[Subject]) -> list[Match]:
+    def matches(self, chosen: Sequence[ClaimRow]) -> list[Match]:
         claim = self._claim
         if not claim.against:
             return [Match(each, None) for each in chosen]
@@ -106,7 +106,7 @@ class Matcher:
             )
         return found
 
-    def _best(self, candidates: list[Subject]) -> list[Subject]:
+    def _best(self, candidates: list[ClaimRow]) -> list[ClaimRow]:
         for name, condition in self._claim.against.items():
             for level in condition.one_of or ():
                 if preferred := [each for each in candidates if is_level(each.row[name], level)]:

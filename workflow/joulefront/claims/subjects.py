@@ -20,7 +20,7 @@ from joulefront.config.study import Study
 from joulefront.errors import BadInput
 from joulefront.store.parquet import Row, read_table
 
-Samples = dict[str, float]  # by round
+ByRound = dict[str, float]  # by round
 
 _LISTS = (*columns.SAMPLED.values(), "rounds")
 _TAKEN = set(columns.SCHEMAS["cases"].names) - set(LAYOUT_FACTORS)
@@ -29,12 +29,12 @@ _IS_SOUND = pc.field("current") & (pc.field("status") == "ok") & (pc.field("phas
 
 
 @dataclass(eq=False)
-class Subject:
+class ClaimRow:
     label: str
     row: Row  # all that a claim may name, but for metrics
     factors: Row  # the settings that tell it from other rows
     case: Row | None = None
-    samples: dict[str, Samples] = field(default_factory=dict)  # from a table of launches' rows
+    samples: dict[str, ByRound] = field(default_factory=dict)  # from a table of launches' rows
 
     @property
     def case_id(self) -> str | None:
@@ -51,7 +51,7 @@ class StudyTables:
         self._cases = read_table(self._path("cases"))
         self._places = {key: at for at, key in enumerate(self._cases["case_id"].to_pylist())}
         self._jobs: dict[str, list[str]] = {}
-        self._metrics: dict[str, dict[str, Samples]] = {}
+        self._metrics: dict[str, dict[str, ByRound]] = {}
         self.metric_units: dict[str, str | None] = {}
 
     def _path(self, table: str) -> Path:
@@ -92,7 +92,7 @@ class StudyTables:
         return dict(found)
 
     @cached_property
-    def cases(self) -> dict[str, Subject]:
+    def cases(self) -> dict[str, ClaimRow]:
         rows = self._cases.drop_columns(list(_LISTS)).to_pylist()
         return {row["case_id"]: _case(row) for row in rows}
 
@@ -107,7 +107,7 @@ class StudyTables:
 
     def subjects(
         self, table: str, names: Sequence[str], may_matter: Callable[[Row], bool]
-    ) -> list[Subject]:
+    ) -> list[ClaimRow]:
         """A table's rows as subjects.
 
         Of a table with rows for each launch, only the figures in `names` are read, and only for
@@ -121,12 +121,12 @@ class StudyTables:
         rows = self.scan(table, columns.SCHEMAS[table].names).to_pylist()
         return [self._of_row(row) for row in rows]
 
-    def _of_row(self, row: Row) -> Subject:
+    def _of_row(self, row: Row) -> ClaimRow:
         case = self.cases.get(row.get("case_id") or "")
         bag = self.study.bags.get(row.get("bag") or "")
         config = bag.model_dump(mode="json") if bag else {}
         label = ", ".join(str(row[name]) for name in _NAMING if row.get(name))
-        return Subject(
+        return ClaimRow(
             label, config | row, config or {"bag": row.get("bag")}, case.case if case else None
         )
 
@@ -146,7 +146,7 @@ class StudyTables:
             for owner, row in zip(*batches, strict=True):
                 yield owner["case_id"], f"{owner['session_id']}/{owner['round']}", row
 
-    def _by_launch(self, table: str, names: Sequence[str], cases: list[str]) -> Iterator[Subject]:
+    def _by_launch(self, table: str, names: Sequence[str], cases: list[str]) -> Iterator[ClaimRow]:
         keys = columns.BY_LAUNCH[table]
         figures = [name for name in names if name in columns.numbers(table) and name not in keys]
         ids = self.launches(cases, ["launch_id"])["launch_id"]
@@ -164,9 +164,9 @@ class StudyTables:
             if table == "energy":
                 row |= {"energy_method": row["method"], "energy_boundary": row["boundary"]}
             label = f"{case.label}, {spelled(apart)}"
-            yield Subject(label, row, case.factors | apart, case.case, samples)
+            yield ClaimRow(label, row, case.factors | apart, case.case, samples)
 
-    def samples(self, subject: Subject, name: str) -> Samples | None:
+    def samples(self, subject: ClaimRow, name: str) -> ByRound | None:
         """The figure in each launch; None if the row has just one value for it."""
         if name in subject.samples:
             return subject.samples[name]
@@ -182,7 +182,7 @@ class StudyTables:
             return None
         return self._metric(name).get(case["case_id"], {})
 
-    def _metric(self, name: str) -> dict[str, Samples]:
+    def _metric(self, name: str) -> dict[str, ByRound]:
         if name not in self._metrics:
             found = self._metrics[name] = defaultdict(dict)
             wanted = (pc.field("name") == name) & pc.is_finite(pc.field("value"))
@@ -202,7 +202,7 @@ def _is_in(name: str, values: Sequence[str] | pa.ChunkedArray) -> pc.Expression:
     return pc.field(name).isin(pa.array(values, pa.string()))
 
 
-def _case(row: Row) -> Subject:
+def _case(row: Row) -> ClaimRow:
     levels = json.loads(row["factors"] or "{}").items()
     factors = {f"factor_{name}" if name in _TAKEN else name: level for name, level in levels}
     cores = row["ranks"] * row["threads"]
@@ -213,4 +213,4 @@ def _case(row: Row) -> Subject:
     }
     row = row | derived | factors
     label = f"{row['group']}, {row['label']}"
-    return Subject(label, row, {"program": row["program"], **factors}, row)
+    return ClaimRow(label, row, {"program": row["program"], **factors}, row)

@@ -56,9 +56,9 @@ class Hider:
         `is_live` says which references in it, such as `$HOME` or `{size}`, will be filled.
         """
         if name:
-            found = [secrets.Found(0, len(text), name)]
+            found = [secrets.Span(0, len(text), name)]
         else:  # the space in front keeps `--token=abc -v` from being taken for one argument
-            found = [secrets.Found(a - 1, b - 1, n) for a, b, n in secrets.find(f" {text}")]
+            found = [secrets.Span(a - 1, b - 1, n) for a, b, n in secrets.find(f" {text}")]
         return self._replaced(text, found, is_live or (lambda _: False))
 
     def arguments(self, words: Sequence[str]) -> list[str]:
@@ -68,7 +68,7 @@ class Hider:
         ]
 
     def _replaced(
-        self, text: str, found: Sequence[secrets.Found], is_live: Callable[[str], bool]
+        self, text: str, found: Sequence[secrets.Span], is_live: Callable[[str], bool]
     ) -> str:
         live = [match for match in _REFERENCE.finditer(text) if is_live(match[0])]
         parts = [part for each in found for part in self._literal_parts(each, live)]
@@ -76,12 +76,12 @@ class Hider:
             text = text[:start] + marker + text[end:]
         return text
 
-    def _marked(self, text: str, parts: Sequence[secrets.Found]) -> list[tuple[int, int, str]]:
+    def _marked(self, text: str, parts: Sequence[secrets.Span]) -> list[tuple[int, int, str]]:
         return [(start, end, self.marker(name, text[start:end])) for start, end, name in parts]
 
     def _literal_parts(
-        self, found: secrets.Found, references: Sequence[re.Match[str]]
-    ) -> Iterator[secrets.Found]:
+        self, found: secrets.Span, references: Sequence[re.Match[str]]
+    ) -> Iterator[secrets.Span]:
         """The literal parts of a secret. The variables and factors between them are noted."""
         start, least = found.start, 1
         for match in references:
@@ -101,10 +101,10 @@ class Hider:
             text = text[:start] + marker + text[end:]
         return text
 
-    def _in_word(self, word: str, before: Sequence[str]) -> list[secrets.Found]:
+    def _in_word(self, word: str, before: Sequence[str]) -> list[secrets.Span]:
         name, _, value = word.partition("=")
         if name in self.variables and self.is_secret(name, value):
-            return [secrets.Found(len(name) + 1, len(word), name)]
+            return [secrets.Span(len(name) + 1, len(word), name)]
         return secrets.find(word, before)
 
     def _edits(self, text: str) -> list[tuple[int, int, str]]:

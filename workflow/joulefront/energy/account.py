@@ -18,7 +18,7 @@ from joulefront.energy.flags import (
 )
 from joulefront.energy.marks import WHOLE_LAUNCH, Region
 from joulefront.energy.steps import Step
-from joulefront.energy.trace import Series, Trace
+from joulefront.energy.trace import TimeSeries, Trace
 from joulefront.units import format_duration
 
 MOST_UNKNOWN = 0.25  # of a region's time; up to this is filled in at the mean power of the rest
@@ -52,7 +52,7 @@ class _Tally:
 class _Curve:
     """A channel's steps, which may be continued a little beyond the first and last reading."""
 
-    def __init__(self, series: Series) -> None:
+    def __init__(self, series: TimeSeries) -> None:
         self.steps = series.steps()
         self.edges = [step.start for step in self.steps] + [step.end for step in self.steps[-1:]]
         if self.steps:
@@ -91,7 +91,9 @@ def _continued(nearest: Sequence[Step], start: float, end: float, failed: list[f
     return Step(start, end, watts * (end - start), end - start, flags)
 
 
-def _measure(series: Series, curve: _Curve, region: Region) -> tuple[float | None, set[str], str]:
+def _measure(
+    series: TimeSeries, curve: _Curve, region: Region
+) -> tuple[float | None, set[str], str]:
     """The region's energy on one channel, its flags, and the reason for those flags."""
     channel, time_s = series.channel, region.time_s
     too_short = f"{format_duration(time_s)} is too short for this sensor"
@@ -126,7 +128,7 @@ def _measure(series: Series, curve: _Curve, region: Region) -> tuple[float | Non
     return tally.joules / (1 - unknown), flags, "; ".join(reasons)
 
 
-def _mirrors(series: Series, trace: Trace) -> bool:
+def _mirrors(series: TimeSeries, trace: Trace) -> bool:
     """Whether this counter always shows the same value as the one named in `may_mirror`."""
     channel = series.channel
     twins = [

@@ -9,8 +9,8 @@ from statistics import median
 
 from joulefront.energy.channel import COUNTER, INTEGRATED, Channel
 from joulefront.energy.meter_times import unix_times
-from joulefront.energy.steps import Reading
-from joulefront.energy.trace import Series, Trace
+from joulefront.energy.steps import TimedValue
+from joulefront.energy.trace import TimeSeries, Trace
 from joulefront.errors import BadInput
 from joulefront.inputs.cells import is_unit_of, name_key, read_number
 from joulefront.inputs.table import Table, read_table
@@ -80,7 +80,7 @@ def _check_one_part(table: Table, measured: str) -> None:
             )
 
 
-def _in_order(times: list[float | None], values: list[float | None]) -> list[Reading]:
+def _in_order(times: list[float | None], values: list[float | None]) -> list[TimedValue]:
     """Sort the readings by time, and average those that have the same time."""
     by_time: dict[float, list[float]] = {}
     for time, value in zip(times, values, strict=True):
@@ -125,7 +125,7 @@ def read_meter_trace(
         interval_s=interval_s,
         shortest_s=10 * update_s,
     )
-    return Trace(host, readings[0][0], readings[-1][0], (Series(channel, readings),))
+    return Trace(host, readings[0][0], readings[-1][0], (TimeSeries(channel, readings),))
 
 
 def excerpt(trace: Trace, host: str, start: float, end: float) -> Trace:

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from joulefront.energy.channel import COUNTER
 from joulefront.energy.sensors.base import Probe, describe
-from joulefront.energy.trace import Series
+from joulefront.energy.trace import TimeSeries
 
 _LAST_READING_WAIT_S = 0.02
 
@@ -20,7 +20,7 @@ class Poller:
         self._probes = probes
         self._slow = probes[0].thread is not None
         self._interval_s = min(probe.channel.interval_s for probe in probes)
-        self._series: list[Series] | None = None  # None between launches
+        self._series: list[TimeSeries] | None = None  # None between launches
         self._due = math.inf
         self._awaited = False
         self._closed = False
@@ -33,7 +33,7 @@ class Poller:
         self._thread.start()
 
     def begin(self) -> None:
-        series = [Series(probe.channel) for probe in self._probes]
+        series = [TimeSeries(probe.channel) for probe in self._probes]
         with self._changed:
             self._series = series
             self._due = time.monotonic() + (0 if self._slow else self._interval_s)
@@ -49,13 +49,13 @@ class Poller:
                 self._due, self._awaited = 0.0, True
                 self._changed.notify_all()
 
-    def so_far(self) -> list[Series]:
+    def so_far(self) -> list[TimeSeries]:
         if not self._slow:
             self._read(self._series or [])
         with self._changed:
             return [replace(one, readings=[*one.readings]) for one in self._series or ()]
 
-    def end(self, asked: float) -> list[Series]:
+    def end(self, asked: float) -> list[TimeSeries]:
         """The readings. A thread is awaited only briefly, and only if it has been answering."""
         with self._changed:
             if self._awaited:
@@ -75,7 +75,7 @@ class Poller:
         while series := self._next_turn():
             self._read(series)
 
-    def _next_turn(self) -> list[Series] | None:
+    def _next_turn(self) -> list[TimeSeries] | None:
         with self._changed:
             while not self._closed:
                 now = time.monotonic()
@@ -85,7 +85,7 @@ class Poller:
                 self._changed.wait(self._due - now if self._series else None)
         return None
 
-    def _read(self, series: list[Series]) -> None:
+    def _read(self, series: list[TimeSeries]) -> None:
         with self._reading:
             began, self._read_s = time.monotonic(), math.inf
             results = [_attempt(probe) for probe in self._probes]

@@ -9,7 +9,7 @@ from typing import Self
 
 from joulefront.energy.channel import Channel
 from joulefront.energy.poller import Poller
-from joulefront.energy.sensors.base import Found, Probe, SensorSettings, Status, read_file
+from joulefront.energy.sensors.base import Discovery, Probe, SensorSettings, Status, read_file
 from joulefront.energy.sensors.kinds import discover
 from joulefront.energy.steps import MISSED_READINGS
 from joulefront.energy.trace import Trace
@@ -44,7 +44,7 @@ class Sampler:
         self.host = socket.gethostname()
         self.statuses: list[Status] = []
         self.channels: list[Channel] = []
-        self._found: list[Found] = []
+        self._found: list[Discovery] = []
         self._pollers: list[Poller] = []
         self._start = 0.0
         self._busy_at_start: float | None = None

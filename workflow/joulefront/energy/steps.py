@@ -9,7 +9,7 @@ from typing import NamedTuple
 from joulefront.energy.channel import COUNTER, Channel
 from joulefront.energy.flags import GAP, SKIPPED, STUCK
 
-Reading = tuple[float, float | None]  # unix time, and the value unless the read failed
+TimedValue = tuple[float, float | None]  # unix time, and the value unless the read failed
 
 MISSED_READINGS = 10  # a longer silence can hide a wrap, or a change of power
 _TIMING_SLACK_S = 0.05  # the reader may be descheduled between the value and its time
@@ -45,14 +45,14 @@ def _unknown(start: float, end: float, flag: str) -> Step:
     return Step(start, end, 0.0, 0.0, (flag,))
 
 
-def steps_of(channel: Channel, readings: Sequence[Reading]) -> list[Step]:
+def steps_of(channel: Channel, readings: Sequence[TimedValue]) -> list[Step]:
     """Steps that follow one another without a break, from the first good reading to the last."""
     if channel.method == COUNTER:
         return _counter_steps(channel, readings)
     return _power_steps(channel, readings)
 
 
-def _plateaus(readings: Iterable[Reading]) -> list[_Plateau]:
+def _plateaus(readings: Iterable[TimedValue]) -> list[_Plateau]:
     plateaus: list[_Plateau] = []
     failed = False
     for time, value in readings:
@@ -99,7 +99,7 @@ def _without_glitches(channel: Channel, plateaus: list[_Plateau]) -> list[_Plate
     return kept + plateaus[1:][-1:]
 
 
-def _counter_steps(channel: Channel, readings: Sequence[Reading]) -> list[Step]:
+def _counter_steps(channel: Channel, readings: Sequence[TimedValue]) -> list[Step]:
     plateaus = _without_glitches(channel, _plateaus(readings))
     if not plateaus:
         return []
@@ -124,7 +124,7 @@ def _counter_steps(channel: Channel, readings: Sequence[Reading]) -> list[Step]:
     return steps
 
 
-def _plausible_watts(channel: Channel, readings: Sequence[Reading]) -> list[tuple[int, float]]:
+def _plausible_watts(channel: Channel, readings: Sequence[TimedValue]) -> list[tuple[int, float]]:
     """The index and watts of each plausible reading. A sensor gives 0 W for "unknown"."""
     scaled = ((index, (value or 0) * channel.unit) for index, (_, value) in enumerate(readings))
     good = [(index, watts) for index, watts in scaled if 0 < watts <= channel.max_w]
@@ -135,7 +135,7 @@ def _plausible_watts(channel: Channel, readings: Sequence[Reading]) -> list[tupl
     return [kept for kept, most in zip(good, beside, strict=True) if kept[1] < _SPIKE_RATIO * most]
 
 
-def _power_steps(channel: Channel, readings: Sequence[Reading]) -> list[Step]:
+def _power_steps(channel: Channel, readings: Sequence[TimedValue]) -> list[Step]:
     good = _plausible_watts(channel, readings)
     if len(good) == 1:
         time = readings[good[0][0]][0]

@@ -4,18 +4,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from joulefront.energy.channel import Channel
-from joulefront.energy.steps import Reading, Step, coarsened, steps_of
+from joulefront.energy.steps import Step, TimedValue, coarsened, steps_of
 
 MAX_READINGS = 2000
 MAX_FOLDED_STEPS = 2000
 
 
 @dataclass
-class Series:
+class TimeSeries:
     """One channel's readings. In a long launch the older ones are folded into coarser steps."""
 
     channel: Channel
-    readings: list[Reading] = field(default_factory=list)
+    readings: list[TimedValue] = field(default_factory=list)
     folded: list[Step] = field(default_factory=list)
     problem: str = ""  # why a read last failed
 
@@ -35,7 +35,7 @@ class Series:
         return self.folded + steps_of(self.channel, self.readings)
 
     @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Series":
+    def from_json(cls, data: dict[str, Any]) -> "TimeSeries":
         channel: dict[str, Any] = {
             key: tuple(value) if isinstance(value, list) else value
             for key, value in data["channel"].items()
@@ -53,7 +53,7 @@ class Trace:
     host: str
     start: float  # unix time, as are the readings
     end: float
-    series: tuple[Series, ...] = ()
+    series: tuple[TimeSeries, ...] = ()
     busy_cpu_s: float | None = None  # of every process on the node, from start to end
 
     def to_json(self) -> dict[str, Any]:
@@ -66,7 +66,7 @@ class Trace:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Trace":
-        series = tuple(map(Series.from_json, data["series"]))
+        series = tuple(map(TimeSeries.from_json, data["series"]))
         return cls(data["host"], data["start"], data["end"], series, data["busy_cpu_s"])
 
 

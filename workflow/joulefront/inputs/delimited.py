@@ -10,7 +10,7 @@ from itertools import chain, islice, pairwise
 
 from joulefront.errors import BadInput
 from joulefront.inputs.cells import is_unit, name_key, split_unit
-from joulefront.inputs.header import ONE_COLUMN, Row, find_start, is_blank, is_comment
+from joulefront.inputs.header import ONE_COLUMN, TextRow, find_start, is_blank, is_comment
 from joulefront.units import counted
 
 MAX_COLUMNS = 2000
@@ -60,7 +60,7 @@ class DelimitedText:
         except csv.Error as error:
             raise BadInput(f"{source}: not a table: {error}") from None
 
-    def rows(self, separator: str) -> Iterator[tuple[int, Row]]:
+    def rows(self, separator: str) -> Iterator[tuple[int, TextRow]]:
         """Every row, after the number of its first line."""
         # An open quote swallows the rest of the file, and with it the line added here.
         lines = chain(io.StringIO(self.text), ["end"])
@@ -79,18 +79,18 @@ class DelimitedText:
             raise BadInput(f"{self.source}, line {previous[0]}: a quote opens and never closes")
 
 
-def _stripped_rows(lines: list[str], separator: str) -> list[Row]:
+def _stripped_rows(lines: list[str], separator: str) -> list[TextRow]:
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     return [[cell.strip() for cell in row] for row in reader]
 
 
-def column_names(header: Row) -> list[str]:
+def column_names(header: TextRow) -> list[str]:
     """The names in a header, without the `#` of one that is written as a comment."""
     first, *others = (" ".join(cell.split()) for cell in header)
     return [re.sub(r"^(#+|//)\s*(?=\S)", "", first), *others]
 
 
-def check_width(row: Row, width: int, separator: str, place: str) -> None:
+def check_width(row: TextRow, width: int, separator: str, place: str) -> None:
     if any(row[width:]):
         raise BadInput(
             f"{place}: {counted(len(row), 'cell')} in a table of {counted(width, 'column')}; "
@@ -104,7 +104,7 @@ def read_grid(text: str, source: str, wanted: Sequence[str]) -> Grid:
         text = _FULL_WIDTH.sub(lambda found: unicodedata.normalize("NFKC", found[0]), text)
     file = DelimitedText(text, source)
     table = find_start(file.heads, wanted)
-    rows: Iterator[tuple[int, Row]] = islice(file.rows(table.separator), table.row, None)
+    rows: Iterator[tuple[int, TextRow]] = islice(file.rows(table.separator), table.row, None)
     first = next(rows, None)
     if first is None:
         raise BadInput(f"{source}: the file is empty, or holds only comments")

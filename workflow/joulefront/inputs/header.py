@@ -12,7 +12,7 @@ ONE_COLUMN = "\0"  # text never holds a NUL, so this separator gives one column
 _FIGURE = re.compile(r"[-+\N{MINUS SIGN}']?[.,]?\d[\d\s.,:'+eE-]*[^\W\d_]{0,7}")
 _RULE = re.compile(r"(?=.*?[-=]{3})[-=+:| ]*|```\w*")
 
-Row = list[str]
+TextRow = list[str]
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ def is_figure(cell: str) -> bool:
     return bool(_FIGURE.fullmatch(cell))
 
 
-def is_comment(row: Row) -> bool:
+def is_comment(row: TextRow) -> bool:
     """`# words` is a comment, but `#N/A` is a value, and `#12` with cells after it an id."""
     first = row[0]
     if not first.startswith(("#", "//")) or re.fullmatch(r"#(N/A|[A-Z/0]+[!?])", first):
@@ -35,19 +35,21 @@ def is_comment(row: Row) -> bool:
     return not (re.fullmatch(r"#\w+|//\S+", first) and any(row[1:]))
 
 
-def is_blank(row: Row) -> bool:
+def is_blank(row: TextRow) -> bool:
     """Whether a row is empty, or only a ruled line or a Markdown fence."""
     text = "".join(row)
     return not text or bool(_RULE.fullmatch(text))
 
 
-def find_start(heads: Mapping[str, list[Row]], wanted: Sequence[str]) -> TableStart:
+def find_start(heads: Mapping[str, list[TextRow]], wanted: Sequence[str]) -> TableStart:
     """`heads` has a file's first rows for each separator. Pick the best table among them."""
     keys = {name_key(name) for name in wanted}
     return max((_try(rows, each, keys) for each, rows in heads.items()), key=lambda t: t[0])[1]
 
 
-def _try(rows: list[Row], separator: str, keys: set[str]) -> tuple[tuple[float, ...], TableStart]:
+def _try(
+    rows: list[TextRow], separator: str, keys: set[str]
+) -> tuple[tuple[float, ...], TableStart]:
     """A score for the table that this separator gives, and where that table starts."""
     content = [i for i, row in enumerate(rows) if not is_blank(row) and not is_comment(row)]
     if not content:
@@ -64,13 +66,13 @@ def _try(rows: list[Row], separator: str, keys: set[str]) -> tuple[tuple[float, 
     return (named, figures, start.has_header, width > 1 and fitting > 0.5, round(fitting, 1)), start
 
 
-def _matches(row: Row, keys: set[str]) -> int:
+def _matches(row: TextRow, keys: set[str]) -> int:
     """How many of the wanted names the row has, with or without a unit."""
     names = filter(None, row) if keys else ()
     return len(keys & {name_key(form) for name in names for form in (name, split_unit(name)[0])})
 
 
-def _find_header(rows: list[Row], usual_cells: int, keys: set[str]) -> int | None:
+def _find_header(rows: list[TextRow], usual_cells: int, keys: set[str]) -> int | None:
     """The row above the data that has the most wanted names, or else the most names of any kind."""
     ranks = {}
     for index, row in enumerate(rows):

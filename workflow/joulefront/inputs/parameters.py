@@ -14,7 +14,7 @@ from joulefront.errors import BadInput
 from joulefront.inputs.cells import is_unit, name_key
 from joulefront.inputs.delimited import DelimitedText, Grid, check_size, check_width, column_names
 from joulefront.inputs.footer import drop_footer
-from joulefront.inputs.header import ONE_COLUMN, Row, TableStart, find_start, is_figure
+from joulefront.inputs.header import ONE_COLUMN, TableStart, TextRow, find_start, is_figure
 from joulefront.inputs.table import Table, read_grid_or_text
 from joulefront.units import counted
 
@@ -22,7 +22,7 @@ _COMMENT = re.compile(r"(#+|//)(\s|$)")
 _MARKDOWN_RULE = re.compile(r"[|: ]*-[-|:+ ]*")
 _FENCE = "```"
 
-_Numbered = tuple[int, Row]  # a row, after the number of its first line
+_Numbered = tuple[int, TextRow]  # a row, after the number of its first line
 
 
 def read_parameters(path: Path, wanted: Sequence[str]) -> Table:
@@ -42,7 +42,7 @@ def read_parameters(path: Path, wanted: Sequence[str]) -> Table:
     return Table(str(path), source.grid(rows, start.row, wanted))
 
 
-def _find_header(heads: Mapping[str, list[Row]], wanted: Sequence[str]) -> TableStart:
+def _find_header(heads: Mapping[str, list[TextRow]], wanted: Sequence[str]) -> TableStart:
     """The first row with all the wanted names. A row of several columns is preferred."""
     keys = set(map(name_key, wanted))
     found = []
@@ -59,7 +59,7 @@ def _find_header(heads: Mapping[str, list[Row]], wanted: Sequence[str]) -> Table
     return first or find_start(heads, wanted)
 
 
-def _is_content(row: Row) -> bool:
+def _is_content(row: TextRow) -> bool:
     return any(row) and not _COMMENT.match(row[0])
 
 

@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Sequence
 from itertools import zip_longest
 
-from joulefront.literature.query import Answer, Cell
+from joulefront.literature.query import Answer, AnswerCell
 from joulefront.text_table import table_lines
 from joulefront.units import counted
 
@@ -20,7 +20,7 @@ def as_csv(answer: Answer) -> str:
     return file.getvalue().removesuffix("\n")
 
 
-def _no_formula(cell: Cell) -> Cell:
+def _no_formula(cell: AnswerCell) -> AnswerCell:
     """Put a quote before text that a spreadsheet would otherwise run as a formula."""
     return f"'{cell}" if isinstance(cell, str) and cell.lstrip()[:1] in [*"=+-@"] else cell
 
@@ -28,11 +28,11 @@ def _no_formula(cell: Cell) -> Cell:
 def as_table(answer: Answer) -> str:
     """Wrap long text, but keep each IRI on one line so that it can be copied."""
     rule = ["-" * len(name) for name in answer.columns]
-    rows: list[Sequence[Cell]] = [answer.columns, rule, *answer.rows]
+    rows: list[Sequence[AnswerCell]] = [answer.columns, rule, *answer.rows]
     lines = (line for row in rows for line in zip_longest(*map(_lines, row), fillvalue=""))
     return "\n".join([*table_lines(lines), counted(len(answer.rows), "row")])
 
 
-def _lines(cell: Cell) -> list[str]:
+def _lines(cell: AnswerCell) -> list[str]:
     text = "" if cell is None else f"{cell:.6g}" if isinstance(cell, float) else str(cell)
     return textwrap.wrap(text, _WIDEST, break_long_words=False, break_on_hyphens=False) or [""]

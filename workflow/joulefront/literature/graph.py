@@ -12,7 +12,7 @@ from rdflib.plugins.stores.memory import SimpleMemory
 
 from joulefront.errors import BadInput
 from joulefront.literature.identifiers import own_iri
-from joulefront.literature.merge import Entry, Source, Work, work_ids
+from joulefront.literature.merge import Entry, InputFile, Work, work_ids
 from joulefront.literature.record import Iri, Statement, TypedText, Value
 from joulefront.literature.vocabulary import (
     CITO,
@@ -26,7 +26,7 @@ from joulefront.literature.vocabulary import (
     SOA,
 )
 
-Background = list[tuple[Source, list[Statement]]]  # the triples of RDF files that are of no work
+Background = list[tuple[InputFile, list[Statement]]]  # the triples of RDF files that are of no work
 Triple = tuple[URIRef, URIRef, URIRef | Literal]
 
 _LINKS_TO_WORKS = {CITO + "cites", SOA + "hasRelatedWork"}
@@ -148,7 +148,7 @@ def _provenance(work: Work) -> Iterator[Statement]:
             yield Statement(entry.record.subject, OWL + "sameAs", Iri(work.iri))
 
 
-def _file_provenance(source: Source, statements: list[Statement]) -> Iterator[Statement]:
+def _file_provenance(source: InputFile, statements: list[Statement]) -> Iterator[Statement]:
     node = own_iri("file", source.name)
     yield Statement(node, RDF + "type", Iri(PROV + "Entity"))
     yield Statement(node, DCT + "source", source.name)

@@ -13,7 +13,7 @@ from joulefront.files import replacing
 from joulefront.literature import tables
 from joulefront.literature.formats import identify
 from joulefront.literature.graph import Background, write_graph
-from joulefront.literature.merge import Entry, Source, Work, dois, merge
+from joulefront.literature.merge import Entry, InputFile, Work, dois, merge
 from joulefront.literature.paging import missing_pages
 from joulefront.literature.record import Page, Problem, Record, excerpt
 from joulefront.literature.vocabulary import DCT, FABIO
@@ -59,7 +59,7 @@ class Library:
 def read(paths: Sequence[Path]) -> Library:
     """Read and merge the files. Damage gives notices; nothing usable at all is BadInput."""
     library = Library()
-    pages: list[tuple[Source, Page]] = []
+    pages: list[tuple[InputFile, Page]] = []
     for source in _sources(paths):
         _read_file(source, library, pages)
     library.notices += [Notice(str(file.path), *fault) for file, fault in missing_pages(pages)]
@@ -75,7 +75,7 @@ def read(paths: Sequence[Path]) -> Library:
     return library
 
 
-def _read_file(source: Source, library: Library, pages: list[tuple[Source, Page]]) -> None:
+def _read_file(source: InputFile, library: Library, pages: list[tuple[InputFile, Page]]) -> None:
     reader, document = identify(source.path)
     summary = FileSummary(str(source.path), reader.NAME)
     problems: list[Problem] = []
@@ -110,13 +110,13 @@ def write(library: Library, folder: Path, graph_file: Path) -> dict[str, int]:
     return {"works": len(works), "citations": len(citations), "triples": triples}
 
 
-def _sources(paths: Sequence[Path]) -> Iterator[Source]:
+def _sources(paths: Sequence[Path]) -> Iterator[InputFile]:
     """Name each file. Results get published, so a folder shows only if two names are equal."""
     distinct = list(dict.fromkeys(paths))
     uses = Counter(path.name for path in distinct)
     for path in distinct:
         name = path.name if uses[path.name] == 1 else path
-        yield Source(path, os.fsencode(name).decode(errors="backslashreplace"))
+        yield InputFile(path, os.fsencode(name).decode(errors="backslashreplace"))
 
 
 def _doubts(work: Work) -> Iterator[Notice]:

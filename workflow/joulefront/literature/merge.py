@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from joulefront.literature.identifiers import doi_iri, parse_doi
-from joulefront.literature.record import Facts, Record
+from joulefront.literature.record import FactIndex, Record
 from joulefront.literature.vocabulary import DATACITE, SEMOPENALEX
 
 
-class Source(NamedTuple):
+class InputFile(NamedTuple):
     """A file: its path as given, for messages, and its name in the results."""
 
     path: Path
@@ -20,7 +20,7 @@ class Source(NamedTuple):
 class Entry(NamedTuple):
     """A record and the file that it came from."""
 
-    source: Source
+    source: InputFile
     record: Record
 
 
@@ -33,7 +33,7 @@ class Work:
     entries: list[Entry]
 
 
-def dois(record: Record | Facts) -> list[str]:
+def dois(record: Record | FactIndex) -> list[str]:
     return [doi for text in record.texts(DATACITE + "doi") if (doi := parse_doi(text))]
 
 

@@ -21,7 +21,7 @@ from joulefront.literature.vocabulary import OWN, PREFIXES
 MAX_QUERY_BYTES = 2**20
 MAX_TOKENS = 2000  # the engine recurses over a chain of patterns, as it does over brackets
 
-Cell = str | int | float | bool | None
+AnswerCell = str | int | float | bool | None
 
 _READY = Path(__file__).parent / "queries"
 _USUAL_PREFIXES = PREFIXES | {"rdfs": "http://www.w3.org/2000/01/rdf-schema#"}
@@ -36,7 +36,7 @@ _ESCAPED_LETTER = re.compile(r"\\(?:u|U0000)00([4-7][0-9A-Fa-f])")
 
 class Answer(NamedTuple):
     columns: list[str]
-    rows: list[list[Cell]]
+    rows: list[list[AnswerCell]]
 
 
 def ready_queries() -> dict[str, str]:
@@ -133,7 +133,7 @@ def _answer(result: Result) -> Answer:
     return Answer([*map(str, names)], [[_cell(row[n]) for n in names] for row in result.bindings])
 
 
-def _cell(term: object) -> Cell:
+def _cell(term: object) -> AnswerCell:
     if isinstance(term, rdflib.BNode):
         return term.n3()
     value = term.value if isinstance(term, rdflib.Literal) and not term.ill_typed else None

@@ -134,7 +134,7 @@ class Record:
                 self.statements.append(Statement(self.subject, intern(predicate), value))
 
     def texts(self, predicate: str) -> list[str]:
-        """The work's values for a predicate, as text. For many look-ups, use `Facts`."""
+        """The work's values for a predicate, as text. For many look-ups, use `FactIndex`."""
         return [text_of(v) for s, p, v in self.statements if p == predicate and s == self.subject]
 
     def add_agents(self, predicate: str, agents: list[Agent]) -> None:
@@ -151,7 +151,7 @@ class Record:
                 self.statements.append(Statement(node, RDF + "type", Iri(FOAF + "Organization")))
 
 
-class Facts:
+class FactIndex:
     """A record's statements, indexed for looking values up."""
 
     def __init__(self, record: Record) -> None:

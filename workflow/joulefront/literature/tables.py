@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from joulefront.errors import BadInput
 from joulefront.literature.merge import Work, dois, work_ids
-from joulefront.literature.record import Facts
+from joulefront.literature.record import FactIndex
 from joulefront.literature.vocabulary import (
     CITO,
     DCT,
@@ -26,7 +26,7 @@ from joulefront.literature.vocabulary import (
 )
 from joulefront.store.parquet import Row, column, read_table
 
-Getter = Callable[[Facts], list[Any]]
+Getter = Callable[[FactIndex], list[Any]]
 
 _TEXT = pa.string()
 _TEXTS = pa.list_(_TEXT)
@@ -40,12 +40,12 @@ def _typed(*predicates: str) -> Getter:
     return lambda facts: [value for predicate in predicates for value in facts.values(predicate)]
 
 
-def _crossref_types(facts: Facts) -> list[str]:
+def _crossref_types(facts: FactIndex) -> list[str]:
     """The kinds of work. Older SemOpenAlex records give each as a URL that ends in the kind."""
     return [text.rpartition("/")[2] for text in facts.texts(SOA + "crossrefType")]
 
 
-def _names(facts: Facts, nodes: list[str], label: str = FOAF + "name") -> list[str]:
+def _names(facts: FactIndex, nodes: list[str], label: str = FOAF + "name") -> list[str]:
     return [name for node in nodes for name in facts.texts(label, node)[:1]]
 
 
@@ -58,7 +58,7 @@ class _NameList(NamedTuple):
 
 
 def _name_list(role: str) -> Getter:
-    def get(facts: Facts) -> list[_NameList]:
+    def get(facts: FactIndex) -> list[_NameList]:
         nodes = facts.texts(role)
         names = [n for a in nodes for n in _names(facts, [a]) or facts.texts(UNCLEAR_NAME, a)]
         unclear = _names(facts, nodes, UNCLEAR_NAME)
@@ -77,18 +77,18 @@ def _fullest(lists: list[_NameList]) -> _NameList:
     return best
 
 
-def _bodies(facts: Facts) -> list[str]:
+def _bodies(facts: FactIndex) -> list[str]:
     agents = facts.texts(DCT + "creator") + facts.texts(SCHEMA + "editor")
     return _names(
         facts, [a for a in agents if FOAF + "Organization" in facts.texts(RDF + "type", a)]
     )
 
 
-def _author_ids(facts: Facts) -> list[str]:
+def _author_ids(facts: FactIndex) -> list[str]:
     return [iri for iri in facts.texts(DCT + "creator") if iri.startswith(SEMOPENALEX)]
 
 
-def _concept_names(facts: Facts) -> list[str]:
+def _concept_names(facts: FactIndex) -> list[str]:
     return _names(facts, facts.texts(SOA + "hasConcept"), SKOS + "prefLabel")
 
 
@@ -214,7 +214,7 @@ def _work_row(work: Work, ids: dict[str, str]) -> Row:
         "shortened": [],
         "unclear_names": [],
     }
-    records = [Facts(record) for _, record in work.entries]
+    records = [FactIndex(record) for _, record in work.entries]
     for field, get, pooled in _COLUMNS:
         values = [value for facts in records for value in get(facts)]
         row[field.name] = list(dict.fromkeys(values)) if pooled else next(iter(values), None)

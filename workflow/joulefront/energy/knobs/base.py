@@ -33,7 +33,7 @@ class Applied:
     reason: str  # if effective, how that is known
 
 
-class Change(NamedTuple):
+class Write(NamedTuple):
     """One write, in the device's own unit."""
 
     target: str  # a file, or a GPU's UUID
@@ -90,7 +90,7 @@ class Knob(ABC):
         """Whether the knob may be turned, and its range. Raises if the knob is absent."""
 
     @abstractmethod
-    def plan(self, asked: float) -> list[Change]:
+    def plan(self, asked: float) -> list[Write]:
         """The writes, in an order that is valid forwards and, to undo them, backwards."""
 
     @abstractmethod
@@ -100,7 +100,7 @@ class Knob(ABC):
     def write(self, target: str, value: int) -> None: ...
 
     @abstractmethod
-    def judge(self, asked: float, changes: Sequence[Change]) -> Applied:
+    def judge(self, asked: float, changes: Sequence[Write]) -> Applied:
         """Check the effect of the writes. Raises `Refused` if they did not take."""
 
     @staticmethod
@@ -128,7 +128,7 @@ class Knob(ABC):
             raise Refused(f"{asked:g} {self.unit} is above the highest setting, {self.show(high)}")
         return min(max(round(value), low), high)
 
-    def read_back(self, changes: Sequence[Change]) -> list[int]:
+    def read_back(self, changes: Sequence[Write]) -> list[int]:
         """The values now in force, once they are the planned ones."""
         values: list[int] = []
 
@@ -160,7 +160,7 @@ class Knob(ABC):
             raise Refused(f"the devices have no such step in common: they took {spread}")
         return max(values) / self.scale
 
-    def restore(self, changes: Sequence[Change]) -> list[str]:
+    def restore(self, changes: Sequence[Write]) -> list[str]:
         """Undo the writes, as many as can be. Returns what is still wrong."""
         errors = {}
         for change in reversed(changes):
@@ -170,7 +170,7 @@ class Knob(ABC):
                 errors[change.target] = describe(error)
         faults: list[str] = []
 
-        def fault(change: Change) -> str:
+        def fault(change: Write) -> str:
             try:
                 now = self.read(change.target)
             except FAULTS as error:

@@ -10,7 +10,7 @@ from pathlib import Path
 from pkgutil import iter_modules
 
 from joulefront.energy.knobs import originals
-from joulefront.energy.knobs.base import FAULTS, Applied, Change, Knob, KnobStatus, Refused
+from joulefront.energy.knobs.base import FAULTS, Applied, Knob, KnobStatus, Refused, Write
 from joulefront.energy.knobs.signals import uninterrupted
 from joulefront.energy.sensors.base import REAL_SYSFS, describe
 from joulefront.errors import BadInput, JoulefrontError, suggestion
@@ -51,7 +51,7 @@ def _in_order(settings: Mapping[str, float]) -> list[tuple[str, float]]:
     return [(name, settings[name]) for name in KNOBS if name in settings]
 
 
-def _undo(knob: Knob, changes: list[Change]) -> None:
+def _undo(knob: Knob, changes: list[Write]) -> None:
     """Restore the original settings, and only then delete the saved copy of them."""
     if faults := knob.restore(changes):
         raise Refused(faults[0] + (f" (and {len(faults) - 1} more)" if faults[1:] else ""))
@@ -75,7 +75,7 @@ class _Turned:
     def __init__(self) -> None:
         self._locks = ExitStack()
         self._locked: set[Path] = set()
-        self._written: dict[Knob, list[Change]] = {}
+        self._written: dict[Knob, list[Write]] = {}
 
     def turn(self, knob: Knob, asked: float) -> Applied:
         try:

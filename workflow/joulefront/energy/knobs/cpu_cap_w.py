@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from joulefront.energy.knobs.base import Applied, Change, KnobStatus, Refused, own_group
+from joulefront.energy.knobs.base import Applied, KnobStatus, Refused, Write, own_group
 from joulefront.energy.knobs.sysfs import FileKnob
 from joulefront.energy.sensors.base import positive_or_none, text_or_empty
 from joulefront.energy.sensors.powercap import Zone, long_term_constraint, zones
@@ -83,17 +83,17 @@ class CpuCap(FileKnob):
         low, high = (end / self.scale or None for end in self._range)
         return self.access(files, f"RAPL long-term limit of {packages}", fix, low, high)
 
-    def plan(self, asked: float) -> list[Change]:
+    def plan(self, asked: float) -> list[Write]:
         low, high = self._range
         cap_uw = self.within(asked, max(low, round(self.scale)), high or _REGISTER_UW)
         changes = []
         for limit in self._limits:
             file = str(limit.file("power_limit_uw"))
-            changes.append(Change(file, self.read(file), cap_uw // limit.dies))
+            changes.append(Write(file, self.read(file), cap_uw // limit.dies))
         switches = [switch for limit in self._limits for switch in self._switch(limit)]
-        return changes + [Change(switch, 0, 1) for switch in switches]
+        return changes + [Write(switch, 0, 1) for switch in switches]
 
-    def judge(self, asked: float, changes: Sequence[Change]) -> Applied:
+    def judge(self, asked: float, changes: Sequence[Write]) -> Applied:
         values = self.read_back(changes[: len(self._limits)])
         for limit in self._limits:
             if self._switch(limit):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from joulefront.energy.knobs.base import Applied, Change, KnobStatus, Refused, nearest, own_group
+from joulefront.energy.knobs.base import Applied, KnobStatus, Refused, Write, nearest, own_group
 from joulefront.energy.knobs.sysfs import FileKnob
 from joulefront.energy.sensors.base import positive_or_none, text_or_empty
 from joulefront.machine.topology import usable_cpus
@@ -141,7 +141,7 @@ class CpuClock(FileKnob):
         low, high = self._range
         return self.access(files, f"{driver} on {cpus}", fix, low / self.scale, high / self.scale)
 
-    def _boost_off(self, policies: Sequence[Policy]) -> list[Change]:
+    def _boost_off(self, policies: Sequence[Policy]) -> list[Write]:
         """The writes that switch turbo off. ACPI's top step allows turbo despite the limits."""
         switches = [policy.folder / "boost" for policy in policies]
         if not all(switch.exists() for switch in switches):
@@ -152,15 +152,15 @@ class CpuClock(FileKnob):
                     "the top step lets turbo raise the clock, and turbo can only be switched off"
                     " for the whole node, of which this job has a part"
                 )
-        return [Change(str(switch), 1, 0) for switch in switches if text_or_empty(switch) == "1"]
+        return [Write(str(switch), 1, 0) for switch in switches if text_or_empty(switch) == "1"]
 
-    def plan(self, asked: float) -> list[Change]:
+    def plan(self, asked: float) -> list[Write]:
         khz = self.within(asked, *self._range)
-        changes: list[Change] = []
+        changes: list[Write] = []
         boosting = []
         for policy in self._policies:
             step = nearest(policy.steps or [khz], khz)
-            limits = [Change(file, self.read(file), step) for file in self._files(policy)]
+            limits = [Write(file, self.read(file), step) for file in self._files(policy)]
             # Before Linux 5.4 the lower limit may at no time pass the upper.
             changes += reversed(limits) if step > limits[-1].before else limits
             if policy.top_step_boosts and step == policy.high:
@@ -181,7 +181,7 @@ class CpuClock(FileKnob):
                     return seen
         return "only the request was read back: the driver shows no hardware clock"
 
-    def judge(self, asked: float, changes: Sequence[Change]) -> Applied:
+    def judge(self, asked: float, changes: Sequence[Write]) -> Applied:
         switches = [change.target for change in changes if change.target.endswith("/boost")]
         if any(map(self.read, switches)):
             raise Refused("turbo stayed on, and would raise the clock above the top step")

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from joulefront.energy.knobs.base import Applied, Change, Refused, settles
+from joulefront.energy.knobs.base import Applied, Refused, Write, settles
 from joulefront.energy.knobs.nvidia import GpuKnob, smi_line
 
 
@@ -21,9 +21,9 @@ class GpuCap(GpuKnob):
                 ranges.append(nvml.nvmlDeviceGetPowerManagementLimitConstraints(card))
         return max(low for low, _ in ranges), min(high for _, high in ranges)
 
-    def plan(self, asked: float) -> list[Change]:
+    def plan(self, asked: float) -> list[Write]:
         cap_mw = self.within(asked, *self._range)
-        return [Change(uuid, self.read(uuid), cap_mw) for uuid in self.uuids]
+        return [Write(uuid, self.read(uuid), cap_mw) for uuid in self.uuids]
 
     def read(self, target: str) -> int:
         with self.card(target) as (nvml, card):
@@ -41,7 +41,7 @@ class GpuCap(GpuKnob):
             if not settles(lambda: abs(enforced(card) - cap_mw) <= self.slack * self.scale):
                 raise Refused(f"{uuid} enforces {self.show(enforced(card))} instead")
 
-    def judge(self, asked: float, changes: Sequence[Change]) -> Applied:
+    def judge(self, asked: float, changes: Sequence[Write]) -> Applied:
         values = self.read_back(changes)
         for change, cap_mw in zip(changes, values, strict=True):
             self._check_enforced(change.target, cap_mw)

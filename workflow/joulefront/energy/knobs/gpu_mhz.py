@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from joulefront.energy.knobs.base import Applied, Change, Refused, nearest, settles
+from joulefront.energy.knobs.base import Applied, Refused, Write, nearest, settles
 from joulefront.energy.knobs.nvidia import GpuKnob, NoAnswer, smi_line
 
 _UNLOCKED, _UNKNOWN = 0, -1
@@ -46,10 +46,10 @@ class GpuClock(GpuKnob):
     def _range(self) -> tuple[int, int]:
         return max(map(min, self._steps.values())), min(map(max, self._steps.values()))
 
-    def plan(self, asked: float) -> list[Change]:
+    def plan(self, asked: float) -> list[Write]:
         mhz = self.within(asked, *self._range)
         self._locks.update(dict.fromkeys(self.uuids, _UNLOCKED))
-        return [Change(uuid, _UNLOCKED, nearest(steps, mhz)) for uuid, steps in self._steps.items()]
+        return [Write(uuid, _UNLOCKED, nearest(steps, mhz)) for uuid, steps in self._steps.items()]
 
     def read(self, target: str) -> int:
         return self._locks.get(target, _UNKNOWN)
@@ -81,7 +81,7 @@ class GpuClock(GpuKnob):
                 raise Refused(f"{mhz} MHz was accepted, but {uuid} runs at {mhz + excess()} MHz")
             return abs(excess()) <= self.slack
 
-    def judge(self, asked: float, changes: Sequence[Change]) -> Applied:
+    def judge(self, asked: float, changes: Sequence[Write]) -> Applied:
         mhz = self.agreed([change.after for change in changes])
         seen = [self._is_seen_at(change.target, change.after) for change in changes]
         if all(seen):

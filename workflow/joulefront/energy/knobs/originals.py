@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 
-from joulefront.energy.knobs.base import Change, Knob, Refused
+from joulefront.energy.knobs.base import Knob, Refused, Write
 from joulefront.energy.sensors.base import text_or_empty
 from joulefront.files import cache_folder, digest, write_text
 
@@ -36,16 +36,16 @@ def saved() -> list[Path]:
     return sorted(cache_folder("knobs").glob(f"{_this_boot()}.*.json"))
 
 
-def save(knob: Knob, changes: Sequence[Change]) -> None:
+def save(knob: Knob, changes: Sequence[Write]) -> None:
     record = {"knob": knob.name, "sysfs": str(knob.sysfs), "changes": changes}
     write_text(path_for(knob), json.dumps(record))
 
 
-def load(path: Path) -> tuple[str, Path, list[Change]]:
+def load(path: Path) -> tuple[str, Path, list[Write]]:
     """The knob's name, its sysfs root and its changes."""
     try:
         record = json.loads(path.read_bytes())
-        changes = [Change(str(target), int(a), int(b)) for target, a, b in record["changes"]]
+        changes = [Write(str(target), int(a), int(b)) for target, a, b in record["changes"]]
         return str(record["knob"]), Path(record["sysfs"]), changes
     except (ValueError, KeyError, TypeError):
         raise Refused("the record is damaged; check the setting by hand and delete it") from None

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from joulefront.energy.channel import power_channel
 from joulefront.energy.sensors.base import (
-    Found,
+    Discovery,
     Probe,
     SensorSettings,
     positive_or_none,
@@ -28,7 +28,7 @@ def _microwatts(path: Path) -> float:
     return value
 
 
-def discover(settings: SensorSettings) -> Found:
+def discover(settings: SensorSettings) -> Discovery:
     probes: list[Probe] = []
     meters = chips(settings.sysfs, "power_meter")
     for chip in meters:

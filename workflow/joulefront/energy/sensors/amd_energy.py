@@ -2,14 +2,14 @@
 
 from functools import partial
 
-from joulefront.energy.sensors.base import Found, Probe, SensorSettings, read_integer
+from joulefront.energy.sensors.base import Discovery, Probe, SensorSettings, read_integer
 from joulefront.energy.sensors.hwmon import chips, labelled, tried_chips
 from joulefront.energy.sensors.powercap import rapl_channel
 
 SOURCE = "amd_energy"
 
 
-def discover(settings: SensorSettings) -> Found:
+def discover(settings: SensorSettings) -> Discovery:
     probes = [
         Probe(rapl_channel(SOURCE, label, "package", 1e-6), partial(read_integer, path))
         for chip in chips(settings.sysfs, SOURCE)

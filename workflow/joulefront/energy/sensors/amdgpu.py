@@ -8,7 +8,7 @@ from pathlib import Path
 
 from joulefront.energy.channel import power_channel
 from joulefront.energy.sensors.base import (
-    Found,
+    Discovery,
     Probe,
     SensorSettings,
     read_integer,
@@ -97,7 +97,7 @@ def _microwatts(path: Path) -> float:
     raise ValueError(f"{path}: reads 0")
 
 
-def discover(settings: SensorSettings) -> Found:
+def discover(settings: SensorSettings) -> Discovery:
     devices = pci_devices(settings.sysfs)
     if not devices:
         return unusable(SOURCE, "no amdgpu chip in hwmon")

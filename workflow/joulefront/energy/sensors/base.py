@@ -40,7 +40,7 @@ class Probe:
 
 
 @dataclass(frozen=True)
-class Found:
+class Discovery:
     status: Status
     probes: Sequence[Probe] = ()
     close: Callable[[], None] = lambda: None
@@ -55,8 +55,8 @@ class Unavailable(Exception):
         self.state = state
 
 
-def unusable(source: str, reason: str, fix: str = "", state: str = ABSENT) -> Found:
-    return Found(Status(source, state, reason, fix))
+def unusable(source: str, reason: str, fix: str = "", state: str = ABSENT) -> Discovery:
+    return Discovery(Status(source, state, reason, fix))
 
 
 def describe(error: Exception) -> str:
@@ -73,7 +73,7 @@ def works(probe: Probe) -> bool:
     return True
 
 
-def tried(source: str, probes: Sequence[Probe], fix: str, if_none: str = "") -> Found:
+def tried(source: str, probes: Sequence[Probe], fix: str, if_none: str = "") -> Discovery:
     """Read each probe once, since only that tells whether it is permitted.
 
     Those that fail are kept, so that a sum knows which of its parts is missing. `if_none` is the
@@ -94,7 +94,7 @@ def tried(source: str, probes: Sequence[Probe], fix: str, if_none: str = "") -> 
         status = Status(source, OK, "; ".join([", ".join(dict.fromkeys(working)), *faults]))
     else:
         status = Status(source, ABSENT, describe(errors[0]) if errors else if_none)
-    return Found(status, probes)
+    return Discovery(status, probes)
 
 
 def read_file(path: Path | str) -> str:

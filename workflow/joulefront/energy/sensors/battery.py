@@ -7,7 +7,7 @@ from pathlib import Path
 
 from joulefront.energy.channel import COUNTER, power_channel
 from joulefront.energy.sensors.base import (
-    Found,
+    Discovery,
     Probe,
     SensorSettings,
     positive_or_none,
@@ -76,7 +76,7 @@ def _used_uwh(batteries: list[Path]) -> Callable[[], float]:
     return read
 
 
-def discover(settings: SensorSettings) -> Found:
+def discover(settings: SensorSettings) -> Discovery:
     batteries = _supplies(settings.sysfs / "class/power_supply", "Battery")
     if not batteries:
         return unusable(SOURCE, "no battery")
@@ -87,4 +87,4 @@ def discover(settings: SensorSettings) -> Found:
         gauge = replace(channel, method=COUNTER, unit=_JOULES_PER_UWH, update_s=30, shortest_s=600)
         probe = Probe(gauge, _used_uwh(batteries), SOURCE)
     found = tried(SOURCE, [probe], "chmod -R a+r /sys/class/power_supply/*/")
-    return found if works(probe) else Found(found.status)
+    return found if works(probe) else Discovery(found.status)

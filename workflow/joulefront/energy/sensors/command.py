@@ -9,12 +9,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from joulefront.energy.channel import power_channel
-from joulefront.energy.sensors.base import Found, Probe, tried
+from joulefront.energy.sensors.base import Discovery, Probe, tried
 
 TIMEOUT_S = 5.0
 
 
-class Command:
+class PowerCommand:
     """Runs without a shell, and leaves no process behind when it times out or is closed."""
 
     def __init__(self, arguments: Sequence[str], watts_in: Callable[[str], float]) -> None:
@@ -49,7 +49,7 @@ class Command:
             with contextlib.suppress(OSError):
                 os.killpg(process.pid, signal.SIGKILL)
 
-    def as_sensor(self, source: str, boundary: str, fix: str) -> Found:
+    def as_sensor(self, source: str, boundary: str, fix: str) -> Discovery:
         """Try it once. A program that needs over a second is asked that much less often."""
         probe = Probe(power_channel(source, source, boundary, 1.0, 1.0), self.watts, source)
         began = time.monotonic()
@@ -58,4 +58,4 @@ class Command:
         if took_s > 1:
             slower = replace(probe.channel, interval_s=took_s, shortest_s=10 * took_s)
             probe = replace(probe, channel=slower)
-        return Found(status, [probe], self.stop)
+        return Discovery(status, [probe], self.stop)

@@ -7,7 +7,7 @@ from pathlib import Path
 from joulefront.energy.channel import COUNTER, Channel
 from joulefront.energy.sensors.amdgpu import pci_devices
 from joulefront.energy.sensors.base import (
-    Found,
+    Discovery,
     Probe,
     SensorSettings,
     positive_or_none,
@@ -38,7 +38,7 @@ def _sees_fewer_gpus(count: int) -> bool:
     return any(len(text.replace(",", " ").split()) < count for text in lists if text is not None)
 
 
-def discover(settings: SensorSettings) -> Found:
+def discover(settings: SensorSettings) -> Discovery:
     folder = settings.sysfs / "cray/pm_counters"
     gpus = sorted(path.name for path in folder.glob("accel[0-9]*_energy"))
     update_s = 1 / (positive_or_none(folder / "raw_scan_hz") or 10)

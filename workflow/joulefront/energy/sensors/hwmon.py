@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from joulefront.energy.sensors.base import Found, Probe, text_or_empty, tried
+from joulefront.energy.sensors.base import Discovery, Probe, text_or_empty, tried
 
 
 def chips(sysfs: Path, *names: str) -> list[Path]:
@@ -26,7 +26,7 @@ def labelled(chip: Path, kind: str, pattern: str) -> dict[str, Path]:
     }
 
 
-def tried_chips(source: str, chip_name: str, probes: list[Probe], if_none: str = "") -> Found:
+def tried_chips(source: str, chip_name: str, probes: list[Probe], if_none: str = "") -> Discovery:
     """As `tried`, with the udev rule that would make the chips of this name readable."""
     fix = (
         f'echo \'ACTION=="add", SUBSYSTEM=="hwmon", ATTR{{name}}=="{chip_name}", '

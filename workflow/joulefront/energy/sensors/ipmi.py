@@ -4,8 +4,8 @@ import os
 import re
 import shutil
 
-from joulefront.energy.sensors.base import DENIED, OK, Found, SensorSettings, unusable
-from joulefront.energy.sensors.command import Command
+from joulefront.energy.sensors.base import DENIED, OK, Discovery, SensorSettings, unusable
+from joulefront.energy.sensors.command import PowerCommand
 
 SOURCE = "ipmi"
 _TOOLS = (
@@ -31,7 +31,7 @@ def dcmi_watts(output: str) -> float:
     return float(power[1])
 
 
-def discover(settings: SensorSettings) -> Found:
+def discover(settings: SensorSettings) -> Discovery:
     if not any((settings.sysfs / "class/ipmi").glob("ipmi*")):
         return unusable(SOURCE, f"no management controller in {settings.sysfs}/class/ipmi")
     device = settings.sysfs.parent / "dev/ipmi0"
@@ -42,7 +42,7 @@ def discover(settings: SensorSettings) -> Found:
     found = unusable(SOURCE, "ipmitool, ipmi-dcmi or ipmiutil is needed", "install ipmitool")
     for name, *arguments in _TOOLS:
         if tool := shutil.which(name) or shutil.which(name, path="/usr/sbin"):
-            found = Command([tool, *arguments], dcmi_watts).as_sensor(SOURCE, "node", _FIX)
+            found = PowerCommand([tool, *arguments], dcmi_watts).as_sensor(SOURCE, "node", _FIX)
             if found.status.state == OK:
                 return found
-    return Found(found.status)
+    return Discovery(found.status)

@@ -5,9 +5,9 @@ import time
 from dataclasses import replace
 from importlib import import_module
 
-from joulefront.energy.sensors.base import OK, Found, SensorSettings, describe, unusable
+from joulefront.energy.sensors.base import OK, Discovery, SensorSettings, describe, unusable
 
-# Each is a module here with a `discover(settings) -> Found`, and the source of its energies.
+# Each is a module here with a `discover(settings) -> Discovery`, and the source of its energies.
 KINDS = (
     "powercap",
     "perf",
@@ -25,7 +25,7 @@ _MODULES = {kind: import_module(f"{__package__}.{kind}") for kind in KINDS}
 PATIENCE_S = 20.0  # a sleeping NVIDIA driver takes seconds to start
 
 
-def discover(settings: SensorSettings) -> list[Found]:
+def discover(settings: SensorSettings) -> list[Discovery]:
     """Look for all kinds at once. A kind whose driver fails or hangs counts as absent."""
     silent = f"the driver did not answer in {PATIENCE_S:g} s"
     found = {kind: unusable(kind, silent) for kind in KINDS}

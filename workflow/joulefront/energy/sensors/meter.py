@@ -3,8 +3,8 @@
 import math
 import re
 
-from joulefront.energy.sensors.base import Found, SensorSettings, unusable
-from joulefront.energy.sensors.command import Command
+from joulefront.energy.sensors.base import Discovery, SensorSettings, unusable
+from joulefront.energy.sensors.command import PowerCommand
 from joulefront.errors import BadInput
 from joulefront.units import parse_power
 
@@ -24,8 +24,8 @@ def printed_watts(output: str) -> float:
     return watts
 
 
-def discover(settings: SensorSettings) -> Found:
+def discover(settings: SensorSettings) -> Discovery:
     if not settings.meter_command:
         return unusable(SOURCE, "no meter command is configured")
-    command = Command(settings.meter_command, printed_watts)
+    command = PowerCommand(settings.meter_command, printed_watts)
     return command.as_sensor(SOURCE, settings.meter_boundary, "")

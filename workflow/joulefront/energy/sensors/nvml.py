@@ -8,7 +8,7 @@ from typing import Any
 
 from joulefront.energy.channel import COUNTER, INTEGRATED, Channel
 from joulefront.energy.sensors.base import (
-    Found,
+    Discovery,
     Probe,
     SensorSettings,
     Unavailable,
@@ -91,7 +91,7 @@ def _probes(library: _Library, gpu: Gpu) -> list[Probe]:
     return [probe for probe in (energy, power) if works(probe)] or [power]
 
 
-def discover(settings: SensorSettings) -> Found:
+def discover(settings: SensorSettings) -> Discovery:
     library = None
     try:
         library = _Library(open_nvml(settings.sysfs))

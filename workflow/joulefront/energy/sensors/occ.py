@@ -3,13 +3,13 @@
 from functools import partial
 
 from joulefront.energy.channel import power_channel
-from joulefront.energy.sensors.base import Found, Probe, SensorSettings, read_integer, unusable
+from joulefront.energy.sensors.base import Discovery, Probe, SensorSettings, read_integer, unusable
 from joulefront.energy.sensors.hwmon import chips, labelled, tried_chips
 
 SOURCE = "occ"
 
 
-def discover(settings: SensorSettings) -> Found:
+def discover(settings: SensorSettings) -> Discovery:
     for chip in chips(settings.sysfs, "occ", "ibmpowernv"):
         # Only the master controller has it.
         for path in labelled(chip, "power", r"(?i)(\d+_)?system").values():

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from joulefront.energy.sensors.base import (
     DENIED,
-    Found,
+    Discovery,
     Probe,
     SensorSettings,
     read_file,
@@ -65,7 +65,7 @@ def _counting_cpus(pmu: Path, sysfs: Path) -> list[int]:
     return list(packages.values())
 
 
-def discover(settings: SensorSettings) -> Found:
+def discover(settings: SensorSettings) -> Discovery:
     pmu = settings.sysfs / "bus/event_source/devices/power"
     terms = {event: text_or_empty(pmu / "events" / event) for event in _EVENTS}
     codes = {event: re.fullmatch(r"event=(\w+)", term) for event, term in terms.items()}

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from joulefront.energy.channel import COUNTER, Channel
 from joulefront.energy.sensors.base import (
-    Found,
+    Discovery,
     Probe,
     SensorSettings,
     positive_or_none,
@@ -117,7 +117,7 @@ def _missing_parts(found: list[Zone], sysfs: Path) -> list[Probe]:
     return probes
 
 
-def discover(settings: SensorSettings) -> Found:
+def discover(settings: SensorSettings) -> Discovery:
     found = zones(settings.sysfs)
     if not found:
         reason = f"no RAPL zones in {settings.sysfs}/class/powercap; virtual machines have none"

@@ -10,7 +10,7 @@ A file may hold several records, one after another.
 import re
 from collections.abc import Iterator
 
-from joulefront.literature.formats.marc import Field, describe_all
+from joulefront.literature.formats.marc import MarcField, describe_all
 from joulefront.literature.record import Document, Problem, Record, excerpt
 
 NAME = "MARC text as Koha shows it"
@@ -28,17 +28,17 @@ def read(document: Document) -> Iterator[Record | Problem]:
     return describe_all(read_fields(document.text))
 
 
-def read_fields(text: str) -> list[Field | Problem]:
-    items: list[Field | Problem] = []
+def read_fields(text: str) -> list[MarcField | Problem]:
+    items: list[MarcField | Problem] = []
     # None after a damaged line, which may have begun another field.
-    open_field: Field | None = None
+    open_field: MarcField | None = None
     for number, line in enumerate(map(str.strip, text.split("\n")), 1):
         if found := _CONTROL_FIELD.fullmatch(line):
             open_field = None
-            items.append(Field(number, found[1].replace("LDR", "000"), data=found[2] or ""))
+            items.append(MarcField(number, found[1].replace("LDR", "000"), data=found[2] or ""))
             continue
         if found := _DATA_FIELD.fullmatch(line):
-            open_field = Field(number, found[1], indicators=re.sub(r"[\s#|\\]", "", found[2]))
+            open_field = MarcField(number, found[1], indicators=re.sub(r"[\s#|\\]", "", found[2]))
             items.append(open_field)
             line = found[3]
         subfield = _SUBFIELD.fullmatch(line)

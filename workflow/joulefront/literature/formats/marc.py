@@ -25,7 +25,7 @@ _ABBREVIATION = re.compile(r"(?:\b[^\W\d]|\b(?:Jr|Sr|Inc|Ltd|Co|etc)|\.)\.$")
 
 
 @dataclass
-class Field:
+class MarcField:
     """A control field has `data`; any other has subfields, and its indicators without blanks."""
 
     line: int
@@ -40,17 +40,19 @@ class Field:
         ]
 
 
-def fields_of(record: "pymarc.Record", line: int) -> list[Field]:
+def fields_of(record: "pymarc.Record", line: int) -> list[MarcField]:
     """The fields of a record that pymarc has read, without its leader."""
     return [
-        Field(line, f.tag, f.data or "", "".join(f.indicators or "").strip("\\ #"), [*f.subfields])
+        MarcField(
+            line, f.tag, f.data or "", "".join(f.indicators or "").strip("\\ #"), [*f.subfields]
+        )
         for f in record.fields
     ]
 
 
-def describe_all(items: Iterable[Field | Problem]) -> Iterator[Record | Problem]:
+def describe_all(items: Iterable[MarcField | Problem]) -> Iterator[Record | Problem]:
     """Group the fields of a MARC text into records, each of which starts at its leader."""
-    fields: list[Field] = []
+    fields: list[MarcField] = []
     has_title = False
     for item in items:
         if isinstance(item, Problem):
@@ -66,7 +68,7 @@ def describe_all(items: Iterable[Field | Problem]) -> Iterator[Record | Problem]
         yield from describe(fields)
 
 
-def describe(fields: list[Field]) -> Iterator[Record | Problem]:
+def describe(fields: list[MarcField]) -> Iterator[Record | Problem]:
     """The record that the fields make, after any problems with them."""
     line, titles = fields[0].line, _tagged(fields, "245")
     if not _values(titles, "a"):
@@ -97,7 +99,7 @@ def describe(fields: list[Field]) -> Iterator[Record | Problem]:
     yield record
 
 
-def _identifiers(fields: list[Field]) -> Iterator[str]:
+def _identifiers(fields: list[MarcField]) -> Iterator[str]:
     """The IRIs to merge by. An article's or a set's ISBN is left out, since others share it."""
     if _is_book(fields):
         for entry in _tagged(fields, "020"):
@@ -109,7 +111,7 @@ def _identifiers(fields: list[Field]) -> Iterator[str]:
         yield own_iri("work", catalogue.strip(), number.strip())
 
 
-def _add_description(record: Record, fields: list[Field]) -> None:
+def _add_description(record: Record, fields: list[MarcField]) -> None:
     title = _tagged(fields, "245")
     record.add(RDF + "type", Iri(SOA + "Work"))
     record.add(SOA + "workType", "book" if _is_book(fields) else None)
@@ -124,7 +126,7 @@ def _add_description(record: Record, fields: list[Field]) -> None:
     record.add(PRISM + "url", *_values(_tagged(fields, "856"), "u"))
 
 
-def _add_publication(record: Record, fields: list[Field]) -> None:
+def _add_publication(record: Record, fields: list[MarcField]) -> None:
     # The second indicator of 264 tells publication (1) from printing or copyright.
     imprint = [f for f in _tagged(fields, "264") if f.indicators.endswith("1")]
     imprint += _tagged(fields, "260")
@@ -140,7 +142,7 @@ def _add_publication(record: Record, fields: list[Field]) -> None:
     record.add(SCHEMA + "bookEdition", _first(_values(_tagged(fields, "250"), "a")).rstrip(" /"))
 
 
-def _add_agents(record: Record, fields: list[Field]) -> Iterator[Problem]:
+def _add_agents(record: Record, fields: list[MarcField]) -> Iterator[Problem]:
     roles: dict[str, list[Agent]] = defaultdict(list)
     for agent in _tagged(fields, "100", "110", "700", "710"):
         name = _trim(" ".join(agent.values("ab")))
@@ -157,7 +159,7 @@ def _add_agents(record: Record, fields: list[Field]) -> Iterator[Problem]:
     record.add_agents(DCT + "contributor", [a for a in others if markers.is_name(a.name)])
 
 
-def _role(agent: Field) -> str:
+def _role(agent: MarcField) -> str:
     """The predicate for an agent's role, in any language that spells it aut... or ed...
 
     An agent with no stated role is an author, unless it is a body in field 710.
@@ -168,12 +170,12 @@ def _role(agent: Field) -> str:
     return SCHEMA + "editor" if re.search(r"\b[eé]d", roles) else DCT + "contributor"
 
 
-def _is_book(fields: list[Field]) -> bool:
+def _is_book(fields: list[MarcField]) -> bool:
     return bool(_BOOK_LEADER.match(_control(fields, "000")))
 
 
 def _parsed(
-    fields: list[Field],
+    fields: list[MarcField],
     code: str,
     parse: Callable[[str], str | None],
     kind: str,
@@ -197,15 +199,15 @@ def _trim(text: str) -> str:
     return text if _ABBREVIATION.search(text) else text.removesuffix(".")
 
 
-def _tagged(fields: list[Field], *tags: str) -> list[Field]:
+def _tagged(fields: list[MarcField], *tags: str) -> list[MarcField]:
     return [entry for entry in fields if entry.tag in tags]
 
 
-def _values(fields: list[Field], codes: str) -> list[str]:
+def _values(fields: list[MarcField], codes: str) -> list[str]:
     return [value for entry in fields for value in entry.values(codes)]
 
 
-def _control(fields: list[Field], tag: str) -> str:
+def _control(fields: list[MarcField], tag: str) -> str:
     return _first([entry.data for entry in _tagged(fields, tag)])
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import redirect_stderr
 
 from joulefront.errors import BadInput
-from joulefront.literature.formats.marc import Field, describe, fields_of
+from joulefront.literature.formats.marc import MarcField, describe, fields_of
 from joulefront.literature.record import Document, Item, Problem
 
 NAME = "MARC 21 binary"
@@ -40,7 +40,9 @@ def read(document: Document) -> Iterator[Item]:
             raise BadInput(f"{document.path}, record {number}: damaged MARC: {error}") from None
         if complaints.getvalue() or (data[9:10] == b"a" and not _decodes(data)):
             yield Problem(number, "some letters are lost: they do not fit the record's encoding")
-        yield from describe([Field(number, "000", str(record.leader)), *fields_of(record, number)])
+        yield from describe(
+            [MarcField(number, "000", str(record.leader)), *fields_of(record, number)]
+        )
 
 
 def _is_utf8(data: bytes) -> bool:

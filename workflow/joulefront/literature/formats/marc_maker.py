@@ -6,7 +6,7 @@ from html.entities import name2codepoint
 from io import StringIO
 from typing import Any
 
-from joulefront.literature.formats.marc import Field, describe_all, fields_of
+from joulefront.literature.formats.marc import MarcField, describe_all, fields_of
 from joulefront.literature.record import Document, Item, Problem, excerpt
 
 NAME = "MARC text (.mrk)"
@@ -41,7 +41,7 @@ def read(document: Document) -> Iterator[Item]:
     return describe_all(_fields(document.text))
 
 
-def _fields(text: str) -> Iterator[Field | Problem]:
+def _fields(text: str) -> Iterator[MarcField | Problem]:
     """pymarc reads one line at a time here, so that a damaged line costs only its own field."""
     import pymarc
 

@@ -7,7 +7,7 @@ from typing import ClassVar, Literal
 from joulefront.machine.binding import Binding
 from joulefront.machine.layout import Layout
 
-Table = Mapping[str, str]
+Algorithms = Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,8 @@ class Mpi:
     srun_plugin: ClassVar[str | None] = None  # through which srun can start the library
     clocks: ClassVar[Sequence[str]] = ()  # the knobs that the launcher turns
     # By collective, those to try. Each must work on any number of ranks.
-    algorithms: ClassVar[Table] = {}
-    algorithms_between_nodes: ClassVar[Table] = {}  # on one node they repeat another
+    algorithms: ClassVar[Algorithms] = {}
+    algorithms_between_nodes: ClassVar[Algorithms] = {}  # on one node they repeat another
 
     def __str__(self) -> str:
         return f"{self.family} {self.version}".strip()

@@ -18,7 +18,7 @@ from joulefront.native.gpu.kernel import Extent, Kernel, Stream
 from joulefront.native.gpu.signature import SIGNATURE, parameters
 from joulefront.native.gpu.source import OPTIONS, SIGNATURES, Source
 
-Array = DeviceArray | NDArray[Any]
+AnyArray = DeviceArray | NDArray[Any]
 
 _OUT_OF_MEMORY = 2  # cudaError_t
 
@@ -105,7 +105,7 @@ class Device:
         buffer.owner = memory
         return np.frombuffer(buffer, dtype).reshape(shape)
 
-    def copy(self, to: Array, source: Array, stream: Stream | None = None) -> None:
+    def copy(self, to: AnyArray, source: AnyArray, stream: Stream | None = None) -> None:
         """Queue a copy. Leave a host array alone until the stream has been synchronised."""
         if (to.size, to.dtype) != (source.size, source.dtype):
             raise TypeError(
@@ -183,7 +183,7 @@ class Device:
         return min(times)
 
 
-def _address(array: Array) -> int:
+def _address(array: AnyArray) -> int:
     if isinstance(array, DeviceArray):
         return array.pointer
     if not array.flags.c_contiguous:

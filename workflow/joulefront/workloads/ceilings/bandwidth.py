@@ -19,7 +19,7 @@ TRIAD_SECONDS = 0.35
 FINALISTS = 3
 
 
-class Arrays(ctypes.Structure):
+class StreamArrays(ctypes.Structure):
     _fields_ = (
         ("memory", ctypes.c_void_p),
         ("stride", ctypes.c_size_t),
@@ -28,7 +28,7 @@ class Arrays(ctypes.Structure):
     )
 
 
-class Variant(ctypes.Structure):
+class Walk(ctypes.Structure):
     _fields_ = (("streams", ctypes.c_int), ("ahead_bytes", ctypes.c_int), ("bypass", ctypes.c_int))
 
     def __str__(self) -> str:
@@ -36,9 +36,9 @@ class Variant(ctypes.Structure):
         return f"streams {self.streams}, prefetch {self.ahead_bytes} B{stores}"
 
 
-READS = [Variant(streams, ahead) for streams in (1, 2, 4, 8, 16) for ahead in (0, 2048 // streams)]
+READS = [Walk(streams, ahead) for streams in (1, 2, 4, 8, 16) for ahead in (0, 2048 // streams)]
 TRIADS = [
-    Variant(streams, ahead, bypass)
+    Walk(streams, ahead, bypass)
     for streams in (1, 2, 4)
     for ahead, bypass in ((0, False), (0, True), (1024 // streams, True))
 ]
@@ -64,7 +64,7 @@ class Streams:
         with contextlib.suppress(OSError):  # a kernel without huge pages
             self._mapping.madvise(mmap.MADV_HUGEPAGE)
         start = ctypes.addressof(ctypes.c_char.from_buffer(self._mapping))
-        self.arrays = Arrays(start + -start % HUGE_PAGE, stride_bytes // 8, length, threads)
+        self.arrays = StreamArrays(start + -start % HUGE_PAGE, stride_bytes // 8, length, threads)
         self._kernels.fill(ctypes.byref(self.arrays), ctypes.c_size_t(PERIOD))
         ends = [threads * pattern_sum(count * length) for count in (1, 2, 3)]
         self._sum_a, self._sum_b, self._sum_c = ends[0], ends[1] - ends[0], ends[2] - ends[1]
@@ -72,11 +72,11 @@ class Streams:
         self.size_bytes = threads * 3 * 8 * length
         self.verified = True
 
-    def _sum(self, count: int, variant: Variant) -> float:
+    def _sum(self, count: int, variant: Walk) -> float:
         total = self._kernels.read_pass(ctypes.byref(self.arrays), count, ctypes.byref(variant))
         return float(total)
 
-    def read_gbs(self, variant: Variant) -> float:
+    def read_gbs(self, variant: Walk) -> float:
         """One pass that sums all three arrays."""
         start = time.perf_counter()
         total = self._sum(3, variant)
@@ -84,7 +84,7 @@ class Streams:
         self.verified &= total == self._sum_a + self._sum_b + self._sum_c
         return self.size_bytes / seconds / 1e9
 
-    def triad_gbs(self, variant: Variant) -> float:
+    def triad_gbs(self, variant: Walk) -> float:
         """One pass of a = b + scale * c, counted as 24 bytes an element."""
         self._scale += 1  # so that what the last pass left cannot pass for this one's result
         scale = ctypes.c_double(self._scale)
@@ -92,13 +92,13 @@ class Streams:
         self._kernels.triad_pass(ctypes.byref(self.arrays), scale, ctypes.byref(variant))
         seconds = time.perf_counter() - start
         self._sum_a = self._sum_b + self._scale * self._sum_c
-        self.verified &= self._sum(1, Variant(streams=4)) == self._sum_a
+        self.verified &= self._sum(1, Walk(streams=4)) == self._sum_a
         return self.size_bytes / seconds / 1e9
 
 
 def best_pass(
-    rate: Callable[[Variant], float], variants: Sequence[Variant], seconds: float
-) -> tuple[float, Variant]:
+    rate: Callable[[Walk], float], variants: Sequence[Walk], seconds: float
+) -> tuple[float, Walk]:
     """Try every variant, then the leading ones in turn, at least once, until the time is up."""
     end = time.perf_counter() + seconds
     passes = [(rate(variant), index) for index, variant in enumerate(variants)]

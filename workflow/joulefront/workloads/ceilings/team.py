@@ -16,7 +16,7 @@ _BINDING_VARIABLES = ("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY", "KMP_A
 
 
 @dataclass(frozen=True)
-class Team:
+class ThreadTeam:
     threads: int  # as many as OpenMP gave
     cpus: list[int]  # those that the threads may run on
 
@@ -30,18 +30,18 @@ def spread(threads: int, cores: list[list[int]]) -> list[int]:
 
 
 @contextmanager
-def started(threads: int) -> Iterator[Team]:
+def started(threads: int) -> Iterator[ThreadTeam]:
     """Start the threads, and pin them unless the user has told OpenMP how to bind."""
     allowed = usable_cpus()  # before OpenMP is loaded, which may bind this thread
     check_threads(threads)
     start_team = load(Path(__file__).with_name("team.c")).start_team
     given = start_team(threads, None)
     if any(os.environ.get(name) for name in _BINDING_VARIABLES):
-        yield Team(given, allowed)
+        yield ThreadTeam(given, allowed)
         return
     cpus = spread(given, group_by_core(allowed))
     start_team(given, (ctypes.c_int * given)(*cpus))
     try:
-        yield Team(given, cpus)
+        yield ThreadTeam(given, cpus)
     finally:
         os.sched_setaffinity(0, allowed)

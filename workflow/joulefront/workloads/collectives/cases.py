@@ -38,7 +38,7 @@ _FACTORS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30}
 
 
 @dataclass(frozen=True, order=True)
-class Case:
+class Collective:
     operation: str
     size_bytes: int
     emulated: bool = False
@@ -78,7 +78,7 @@ def _size(word: str) -> int:
     return int(size)
 
 
-def _check(case: Case, ranks: int) -> None:
+def _check(case: Collective, ranks: int) -> None:
     element = OPERATIONS[case.operation].element_bytes
     if element and case.size_bytes % element:
         raise BadInput(
@@ -92,14 +92,14 @@ def _check(case: Case, ranks: int) -> None:
         )
 
 
-def parse_cases(operations: str | None, sizes: str | None, ranks: int) -> list[Case]:
+def parse_cases(operations: str | None, sizes: str | None, ranks: int) -> list[Collective]:
     """Each operation on each size, from two lists with commas or spaces between their items."""
     names = OPERATIONS if operations is None else map(_operation, _words(operations, "operations"))
     # `4 KiB` is one item.
     joined = re.sub(r"(?<=\d)\s+(?=[A-Za-z])", "", DEFAULT_SIZES if sizes is None else sizes)
     sizes_bytes = sorted({_size(word) for word in _words(joined, "sizes")})
     cases = [
-        Case(name, size)
+        Collective(name, size)
         for name in dict.fromkeys(names)
         for size in (sizes_bytes if OPERATIONS[name].element_bytes else [0])
     ]

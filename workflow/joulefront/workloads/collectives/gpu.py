@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from joulefront.native.gpu.array import DeviceArray
-from joulefront.workloads.collectives.cases import OPERATIONS, Case
-from joulefront.workloads.collectives.libraries import ROOT, Mpi, Nccl
+from joulefront.workloads.collectives.cases import OPERATIONS, Collective
+from joulefront.workloads.collectives.libraries import ROOT, MpiCollectives, NcclCollectives
 from joulefront.workloads.collectives.timing import MOST_CALLS, crowded, named_wrong
 from joulefront.workloads.gpu import device_result, rank_device
 from joulefront.workloads.ranks import World, on_every_rank, require_memory
@@ -18,7 +18,9 @@ from joulefront.workloads.result import Metrics, Result
 _PERIOD = 251  # a prime, so that data which is shifted by a power of two does not match
 
 
-def _blocks(case: Case, rank: int, ranks: int, seed: int) -> tuple[NDArray[Any], NDArray[Any]]:
+def _blocks(
+    case: Collective, rank: int, ranks: int, seed: int
+) -> tuple[NDArray[Any], NDArray[Any]]:
     """What a rank sends, and what it must then have. A block tells its sender and receiver."""
     everyone, is_root = range(ranks), rank == ROOT
 
@@ -48,17 +50,21 @@ def _blocks(case: Case, rank: int, ranks: int, seed: int) -> tuple[NDArray[Any],
 class GpuTimer:
     """As the Timer of timing.py. A call ends when its result is on the device."""
 
-    def __init__(self, ranks: World, cases: list[Case], library: str) -> None:
+    def __init__(self, ranks: World, cases: list[Collective], library: str) -> None:
         self._ranks, self._device = ranks, (device := rank_device(ranks))
         largest, what = max(case.buffer_bytes(ranks.size) for case in cases), "the largest message"
         on_every_rank(ranks, partial(device.require, 2 * largest, what, "Use smaller sizes"))
         require_memory(ranks, 6 * largest, what, "use smaller sizes")  # with the checks' copies
-        self._library = Nccl(ranks, device) if library == "nccl" else Mpi(ranks, device, largest)
+        self._library = (
+            NcclCollectives(ranks, device)
+            if library == "nccl"
+            else MpiCollectives(ranks, device, largest)
+        )
         self._details = {"ranks": ranks.size, "threads": 1, "library": library}
         self._rooms = [device.empty(largest, np.uint8) for _ in range(2)]
-        self._wrong: set[Case] = set()  # on this rank
+        self._wrong: set[Collective] = set()  # on this rank
 
-    def times_us(self, case: Case, seconds: float, seed: int) -> list[float]:
+    def times_us(self, case: Collective, seconds: float, seed: int) -> list[float]:
         ranks, device = self._ranks, self._device
         given, expected = _blocks(case, ranks.rank, ranks.size, seed)
         sent, received = (

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from joulefront.errors import BadInput
 from joulefront.units import parse_duration
-from joulefront.workloads.collectives.cases import Case, parse_cases
+from joulefront.workloads.collectives.cases import Collective, parse_cases
 from joulefront.workloads.collectives.timing import Timer
 from joulefront.workloads.command_line import parse_count
 from joulefront.workloads.ranks import World
@@ -33,14 +33,14 @@ def _delay_range(text: str) -> tuple[float, float]:
     return ends[0], ends[-1]
 
 
-def _nominal_s(cases: list[Case], delay_range_s: tuple[float, float]) -> float:
+def _nominal_s(cases: list[Collective], delay_range_s: tuple[float, float]) -> float:
     """Of one call of each case."""
     return sum(sum(delay_range_s) / 2 + _CALL_S + case.size_bytes / _BYTES_PER_S for case in cases)
 
 
 @dataclass(frozen=True)
 class Imbalanced:
-    cases: list[Case]
+    cases: list[Collective]
     delay_range_s: tuple[float, float]
     calls: int  # of each case
 

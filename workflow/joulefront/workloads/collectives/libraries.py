@@ -14,10 +14,10 @@ from joulefront.workloads.gpu import mpi_takes_device_memory
 from joulefront.workloads.ranks import World, library_name, mpi, on_every_rank
 
 ROOT = 0
-Call = Callable[[], object]
+BoundCall = Callable[[], object]
 
 
-class Mpi:
+class MpiCollectives:
     """`bind` takes buffers of [block][element]. Its call returns with the result on the device."""
 
     def __init__(self, ranks: World, device: Device, largest_bytes: int) -> None:
@@ -26,7 +26,7 @@ class Mpi:
         self._pinned = [] if is_aware else [device.pinned(largest_bytes, np.uint8) for _ in "io"]
         self.details = {"mpi": library_name(), "buffers": "cuda-aware" if is_aware else "pinned"}
 
-    def _call(self, operation: str, dtype: np.dtype[Any], *buffers: Any) -> Call:
+    def _call(self, operation: str, dtype: np.dtype[Any], *buffers: Any) -> BoundCall:
         kind = mpi().DOUBLE if dtype == np.float64 else mpi().BYTE
         sent, received = ([buffer, kind] if buffer.size else None for buffer in buffers)
         function = getattr(mpi().COMM_WORLD, operation.capitalize())
@@ -34,7 +34,7 @@ class Mpi:
             return partial(function, sent if self._is_root else received)
         return partial(function, sent, received)
 
-    def bind(self, operation: str, sent: DeviceArray, received: DeviceArray) -> Call:
+    def bind(self, operation: str, sent: DeviceArray, received: DeviceArray) -> BoundCall:
         if not self._pinned:
             return self._call(operation, sent.dtype, sent, received)
         leaving, arriving = (
@@ -62,8 +62,8 @@ def _required_nccl() -> Any:
     return nccl
 
 
-class Nccl:
-    """As `Mpi`. Gather, scatter and alltoall are groups of sends and receives."""
+class NcclCollectives:
+    """As `MpiCollectives`. Gather, scatter and alltoall are groups of sends and receives."""
 
     def __init__(self, ranks: World, device: Device) -> None:
         self._stream = device.stream
@@ -72,7 +72,7 @@ class Nccl:
         self._world = nccl.NcclCommunicator(ranks.size, name, ranks.rank)
         self.details = {"nccl": str(nccl.get_version())}
 
-    def _calls(self, operation: str, sent: DeviceArray, received: DeviceArray) -> list[Call]:
+    def _calls(self, operation: str, sent: DeviceArray, received: DeviceArray) -> list[BoundCall]:
         nccl, world, stream = self._nccl, self._world, self._stream.ptr
         form = sent.shape[1], nccl.NCCL_FLOAT64 if sent.dtype == np.float64 else nccl.NCCL_UINT8
         ends = sent.pointer, received.pointer
@@ -92,7 +92,7 @@ class Nccl:
             for peer in range(len(blocks))
         ]
 
-    def bind(self, operation: str, sent: DeviceArray, received: DeviceArray) -> Call:
+    def bind(self, operation: str, sent: DeviceArray, received: DeviceArray) -> BoundCall:
         calls = self._calls(operation, sent, received)
         steps = [self._nccl.groupStart, *calls, self._nccl.groupEnd, self._stream.synchronize]
         return lambda: [step() for step in steps]

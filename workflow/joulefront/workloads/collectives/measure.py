@@ -8,7 +8,7 @@ from itertools import chain
 from statistics import median
 
 from joulefront.energy.marks import region
-from joulefront.workloads.collectives.cases import Case, loses
+from joulefront.workloads.collectives.cases import Collective, loses
 from joulefront.workloads.collectives.timing import Timer
 from joulefront.workloads.ranks import World
 from joulefront.workloads.result import Result
@@ -19,22 +19,22 @@ SHORTEST_BATCH_SECONDS, LONGEST_BATCH_SECONDS = 0.00075, 0.005
 PATIENCE_SECONDS = 3  # how far the rounds may overrun before the rest are dropped
 _CUDA_START_SECONDS = 5
 
-Batches = dict[Case, list[list[float]]]  # the times of a case's calls in µs, by round
-Calls = Callable[[Case, float, int], list[float]]  # a timer's `times_us`
+Batches = dict[Collective, list[list[float]]]  # the times of a case's calls in µs, by round
+Calls = Callable[[Collective, float, int], list[float]]  # a timer's `times_us`
 
 
 def _batch_seconds(batches: int) -> float:
     return min(max(ROUND_SECONDS / batches, SHORTEST_BATCH_SECONDS), LONGEST_BATCH_SECONDS)
 
 
-def _warmed_rounds(ranks: World, times_us: Calls, cases: list[Case]) -> Batches:
+def _warmed_rounds(ranks: World, times_us: Calls, cases: list[Collective]) -> Batches:
     for case in cases:  # the first calls set up connections and touch the buffers
         times_us(case, 0, 0)
     with region():
         return _timed_rounds(ranks, times_us, cases)
 
 
-def _timed_rounds(ranks: World, times_us: Calls, cases: list[Case]) -> Batches:
+def _timed_rounds(ranks: World, times_us: Calls, cases: list[Collective]) -> Batches:
     batches: Batches = {case: [] for case in cases}
     seconds = _batch_seconds(len(cases))
     # Ranks that share a CPU can take many time slices for one call.
@@ -58,7 +58,7 @@ def _loses(rounds: list[list[float]], emulation: list[list[float]]) -> bool:
 
 @dataclass(frozen=True)
 class Latencies:
-    cases: list[Case]
+    cases: list[Collective]
 
     def guess_s(self) -> float:
         batches = 2 * len(self.cases)
@@ -83,7 +83,7 @@ class Latencies:
 
 @dataclass(frozen=True)
 class GpuLatencies:
-    cases: list[Case]
+    cases: list[Collective]
     library: str
 
     def guess_s(self) -> float:

@@ -17,14 +17,14 @@ from joulefront.files import digest
 from joulefront.machine.mpi import own_tool
 from joulefront.machine.topology import usable_cpus
 from joulefront.native.build import BuildError, build
-from joulefront.workloads.collectives.cases import Case
+from joulefront.workloads.collectives.cases import Collective
 from joulefront.workloads.ranks import World, library_name, mpi, on_every_rank, require_memory
 from joulefront.workloads.result import Metrics, Result
 
 MOST_CALLS = 2000
 
 
-class Batch(ctypes.Structure):
+class CallBatch(ctypes.Structure):
     _fields_ = (
         ("input", ctypes.c_void_p),
         ("output", ctypes.c_void_p),
@@ -71,7 +71,7 @@ def crowded(ranks: World) -> bool:
     return len(neighbours) > len(set().union(*neighbours))
 
 
-def named_wrong(ranks: World, own: set[Case]) -> dict[str, str]:
+def named_wrong(ranks: World, own: set[Collective]) -> dict[str, str]:
     """A result's `wrong`, if some case was on any rank."""
     wrong = sorted(set().union(*ranks.allgather(own)))
     return {"wrong": ", ".join(map(str, wrong))} if wrong else {}
@@ -80,7 +80,7 @@ def named_wrong(ranks: World, own: set[Case]) -> dict[str, str]:
 class Timer:
     """Makes the calls of these cases. All ranks make the same ones, in the same order."""
 
-    def __init__(self, ranks: World, cases: list[Case]) -> None:
+    def __init__(self, ranks: World, cases: list[Collective]) -> None:
         is_crowded = crowded(ranks)
         largest = max(case.buffer_bytes(ranks.size) for case in cases)
         # The input, the output and the library's scratch copy.
@@ -92,17 +92,17 @@ class Timer:
         self._library.check.restype = ctypes.c_bool
         self._buffers = [mmap.mmap(-1, largest or 1, flags=mmap.MAP_PRIVATE) for _ in range(2)]
         addresses = (ctypes.addressof(ctypes.c_char.from_buffer(each)) for each in self._buffers)
-        self._batch = Batch(*addresses, rank=ranks.rank, ranks=ranks.size, crowded=is_crowded)
+        self._batch = CallBatch(*addresses, rank=ranks.rank, ranks=ranks.size, crowded=is_crowded)
         self._times_us = (ctypes.c_double * MOST_CALLS)()
         self._ranks = ranks
-        self._wrong: set[Case] = set()  # on this rank
+        self._wrong: set[Collective] = set()  # on this rank
         self.oversubscribed = any(ranks.allgather(is_crowded))
 
     def overhead_us(self) -> float:
         return float(self._library.timer_us())
 
     @contextmanager
-    def _checked(self, case: Case, seed: int) -> Iterator[tuple[bytes, Any]]:
+    def _checked(self, case: Collective, seed: int) -> Iterator[tuple[bytes, Any]]:
         """Fresh data for some calls, whose result is then checked. Yields the C arguments."""
         batch = self._batch
         batch.bytes, batch.emulated, batch.seed = case.size_bytes, case.emulated, seed
@@ -112,7 +112,7 @@ class Timer:
         if not self._library.check(*arguments):
             self._wrong.add(case)
 
-    def times_us(self, case: Case, seconds: float, seed: int) -> list[float]:
+    def times_us(self, case: Collective, seconds: float, seed: int) -> list[float]:
         """The slowest rank's time for each call of a batch, less the first calls, which warm up.
 
         A batch of 0 seconds is warm-up only; any other gives two times at least.
@@ -122,7 +122,7 @@ class Timer:
             calls = self._library.time_calls(*arguments, *limits, self._times_us)
         return list(self._times_us[1 + calls // 10 : calls])
 
-    def late_calls_s(self, case: Case, delays_s: list[float]) -> float:
+    def late_calls_s(self, case: Collective, delays_s: list[float]) -> float:
         """The time of a marked region, in which one rank is late to each call by its delay."""
         delays = (ctypes.c_double * len(delays_s)).from_buffer(array("d", delays_s))
         with self._checked(case, seed=1) as arguments:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from joulefront.errors import BadInput
 from joulefront.workloads.benchmark import Option
 from joulefront.workloads.command_line import parse_count
-from joulefront.workloads.npb.partition import Partition
+from joulefront.workloads.npb.partition import CubeGrid
 from joulefront.workloads.npb.problems import MG_OPERATIONS_PER_POINT
 
 SIDES = [2**power for power in range(2, 13)]  # mg.c has room for the last
@@ -35,8 +35,8 @@ class Settings:
             )
         return cls(side, parse_count("cycles", texts.get("cycles", str(cls.cycles))), imbalance)
 
-    def partition(self, ranks: int) -> Partition:
-        return Partition.of(self.side, ranks, self.imbalance)
+    def partition(self, ranks: int) -> CubeGrid:
+        return CubeGrid.of(self.side, ranks, self.imbalance)
 
     @property
     def operations(self) -> float:

@@ -6,9 +6,9 @@ three short runs in NumPy tell the result of any number of cycles on any side.
 
 import numpy as np
 
-from joulefront.workloads.npb.partition import Partition
+from joulefront.workloads.npb.partition import CubeGrid
 from joulefront.workloads.npb.problems import SMOOTHER_B, Weights
-from joulefront.workloads.npb.team import Array, Outcome, Team
+from joulefront.workloads.npb.team import Array, Team, Verification
 from joulefront.workloads.npb.vcycle import OPERATOR, RESTRICTION, Multigrid
 
 TOLERANCE = 1e-9  # of the solution's largest value
@@ -38,7 +38,7 @@ def _solved(source: Array, cycles: int) -> Array:
     return u
 
 
-def run(team: Team, partition: Partition, cycles: int) -> Outcome:
+def run(team: Team, partition: CubeGrid, cycles: int) -> Verification:
     grid = Multigrid(team, partition, SMOOTHER_B)
     terms = np.random.default_rng(SEED).uniform(-1, 1, (3, partition.side))
     terms -= terms.mean(axis=1, keepdims=True)  # else a periodic problem has no solution
@@ -51,4 +51,6 @@ def run(team: Team, partition: Partition, cycles: int) -> Outcome:
     gaps = [np.abs(u - plane - f[z]).max() for z, u in zip(grid.zs, grid.solution, strict=True)]
     scale = sum(np.abs(term).max() for term in (f, g, h))
     error = float(np.max(team.ranks.allgather(np.max(gaps))) / scale)
-    return Outcome(error <= TOLERANCE and last < first, {"residual": last / first, "error": error})
+    return Verification(
+        error <= TOLERANCE and last < first, {"residual": last / first, "error": error}
+    )

@@ -1,13 +1,13 @@
 """The NAS kernels as a benchmark of a study."""
 
 from joulefront.workloads.benchmark import Benchmark, Option, Point
-from joulefront.workloads.npb.problems import CLASSES, PROBLEMS, Problem
+from joulefront.workloads.npb.problems import CLASSES, PROBLEMS, NasProblem
 
 START_S = 0.5
 CORE_OPERATIONS_PER_S = {"mg": 6e9, "cg": 2e9, "ep": 3e8, "ft": 8e9, "is": 2e8}
 
 
-def _problem(point: Point) -> Problem:
+def _problem(point: Point) -> NasProblem:
     return PROBLEMS[point.options["kernel"]][point.options["class"].upper()]
 
 

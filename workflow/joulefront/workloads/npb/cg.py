@@ -11,7 +11,7 @@ from scipy import sparse
 from joulefront.workloads.npb.matrix import Matrix
 from joulefront.workloads.npb.partition import even_cuts
 from joulefront.workloads.npb.problems import CG_STEPS, SEED, Cg
-from joulefront.workloads.npb.team import Array, Kernels, Outcome, Team, agrees
+from joulefront.workloads.npb.team import Array, Kernels, Team, Verification, agrees
 
 TOLERANCE = 1e-10
 CONDITION = 0.1
@@ -82,10 +82,10 @@ class _Solver:
         return value, residual
 
 
-def run(team: Team, problem: Cg) -> Outcome:
+def run(team: Team, problem: Cg) -> Verification:
     solver = _Solver(team, problem)
     solver.eigenvalue(1)
     with team.timed():
         value, residual = solver.eigenvalue(problem.iterations)
     zeta = problem.shift + value
-    return Outcome(agrees(zeta, problem.zeta, TOLERANCE), {"zeta": zeta, "residual": residual})
+    return Verification(agrees(zeta, problem.zeta, TOLERANCE), {"zeta": zeta, "residual": residual})

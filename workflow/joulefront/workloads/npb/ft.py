@@ -8,7 +8,7 @@ import numpy as np
 
 from joulefront.workloads.npb.partition import even_cuts
 from joulefront.workloads.npb.problems import SEED, Ft
-from joulefront.workloads.npb.team import Array, Kernels, Outcome, Team, agrees
+from joulefront.workloads.npb.team import Array, Kernels, Team, Verification, agrees
 
 TOLERANCE = 1e-12
 DIFFUSIVITY = 1e-6
@@ -69,11 +69,11 @@ class _Diffusion:
         return complex(*self._team.sum(parts)) / self._problem.points
 
 
-def run(team: Team, problem: Ft) -> Outcome:
+def run(team: Team, problem: Ft) -> Verification:
     diffusion = _Diffusion(team, problem)
     diffusion.start()
     with team.timed():
         diffusion.start()
         sums = [diffusion.checksum(step + 1) for step in range(len(problem.checksums))]
     answer = {"last_checksum": [sums[-1].real, sums[-1].imag]}
-    return Outcome(agrees(sums, problem.checksums, TOLERANCE), answer)
+    return Verification(agrees(sums, problem.checksums, TOLERANCE), answer)

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from joulefront.workloads.npb.partition import Partition, Y, Z
+from joulefront.workloads.npb.partition import CubeGrid, Y, Z
 from joulefront.workloads.npb.team import Array
 from joulefront.workloads.ranks import mpi
 
@@ -16,7 +16,7 @@ class _Message(NamedTuple):
 class _Exchange:
     """Along one axis. On coarse levels some boxes are empty, so a layer may go to several ranks."""
 
-    def __init__(self, partition: Partition, rank: int, axis: int) -> None:
+    def __init__(self, partition: CubeGrid, rank: int, axis: int) -> None:
         self._axis = axis
         self._copies: list[tuple[int, int]] = []
         self._sends: list[_Message] = []
@@ -57,7 +57,7 @@ class _Exchange:
 
 
 class Halo:
-    def __init__(self, partition: Partition, rank: int) -> None:
+    def __init__(self, partition: CubeGrid, rank: int) -> None:
         # The planes go last, with their ghost rows, and so carry the edges of the box.
         self._exchanges = [_Exchange(partition, rank, axis) for axis in (Y, Z)]
 

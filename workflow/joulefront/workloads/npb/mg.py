@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from joulefront.workloads.npb.partition import Partition
+from joulefront.workloads.npb.partition import CubeGrid
 from joulefront.workloads.npb.problems import SEED, Mg
-from joulefront.workloads.npb.team import Kernels, Outcome, Team, agrees
+from joulefront.workloads.npb.team import Kernels, Team, Verification, agrees
 from joulefront.workloads.npb.vcycle import Multigrid
 
 TOLERANCE = 1e-8
@@ -24,12 +24,12 @@ def _charges(team: Team, kernels: Kernels, side: int) -> dict[int, int]:
     return dict.fromkeys(rising[:CHARGES], -1) | dict.fromkeys(rising[-CHARGES:], 1)
 
 
-def run(team: Team, problem: Mg) -> Outcome:
+def run(team: Team, problem: Mg) -> Verification:
     side = problem.side
-    grid = Multigrid(team, Partition.of(side, team.size), problem.smoother)
+    grid = Multigrid(team, CubeGrid.of(side, team.size), problem.smoother)
     for place, charge in _charges(team, grid.kernels, side).items():
         z, y, x = place // side**2, place // side % side, place % side
         if z in grid.zs and y in grid.ys:
             grid.source[z - grid.zs.start, y - grid.ys.start, x] = charge
     _, norm = grid.solve(problem.cycles)
-    return Outcome(agrees(norm, problem.norm, TOLERANCE), {"residual": norm})
+    return Verification(agrees(norm, problem.norm, TOLERANCE), {"residual": norm})

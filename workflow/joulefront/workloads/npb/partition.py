@@ -25,12 +25,12 @@ def _rising_cuts(count: int, parts: int, ratio: float) -> list[int]:
 
 
 @dataclass(frozen=True)
-class Partition:
+class CubeGrid:
     side: int
     cuts: tuple[list[int], list[int]]  # along Z and Y
 
     @classmethod
-    def of(cls, side: int, ranks: int, imbalance: float = 1) -> "Partition":
+    def of(cls, side: int, ranks: int, imbalance: float = 1) -> "CubeGrid":
         along_y = max(count for count in range(1, math.isqrt(ranks) + 1) if ranks % count == 0)
         along_z = ranks // along_y
         if along_z > side:
@@ -46,9 +46,9 @@ class Partition:
             )
         return cls(side, (layers, even_cuts(side, along_y)))
 
-    def coarser(self) -> "Partition":
+    def coarser(self) -> "CubeGrid":
         """Coarse point j is fine point 2j + 1, and stays with its rank. A box may become empty."""
-        return Partition(
+        return CubeGrid(
             self.side // 2, ([cut // 2 for cut in self.cuts[Z]], [cut // 2 for cut in self.cuts[Y]])
         )
 

@@ -7,7 +7,7 @@ from typing import Protocol
 
 from joulefront.errors import BadInput
 from joulefront.workloads.npb.checksums import CHECKSUMS
-from joulefront.workloads.npb.partition import Partition
+from joulefront.workloads.npb.partition import CubeGrid
 
 CLASSES = "SWABC"
 SEED = 314159265
@@ -20,7 +20,7 @@ CG_STEPS = 25
 IS_ITERATIONS = 10
 
 
-class Problem(Protocol):
+class NasProblem(Protocol):
     @property
     def operations(self) -> float:
         """The official count behind Mop/s."""
@@ -52,10 +52,10 @@ class Mg:
         return MG_OPERATIONS_PER_POINT * self.cycles * self.side**3
 
     def check_ranks(self, ranks: int) -> None:
-        Partition.of(self.side, ranks)
+        CubeGrid.of(self.side, ranks)
 
     def rank_bytes(self, ranks: int) -> int:
-        return Partition.of(self.side, ranks).rank_bytes(ranks - 1)
+        return CubeGrid.of(self.side, ranks).rank_bytes(ranks - 1)
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ class Is:
 
 
 # fmt: off
-PROBLEMS: Mapping[str, Mapping[str, Problem]] = {
+PROBLEMS: Mapping[str, Mapping[str, NasProblem]] = {
     "mg": {
         "S": Mg(32, 4, SMOOTHER_A, 0.5307707005734e-4),
         "W": Mg(128, 4, SMOOTHER_A, 0.6467329375339e-5),

@@ -6,7 +6,7 @@ Each rank takes a run of buckets with about its share of the keys, and is sent t
 import numpy as np
 
 from joulefront.workloads.npb.problems import IS_ITERATIONS, SEED, Is
-from joulefront.workloads.npb.team import Array, Kernels, Outcome, Team
+from joulefront.workloads.npb.team import Array, Kernels, Team, Verification
 
 
 def _starts(counts: Array) -> Array:
@@ -67,7 +67,7 @@ class _Ranking:
         return complete and np.array_equal(smaller, np.append(found, len(keys)))
 
 
-def run(team: Team, problem: Is) -> Outcome:
+def run(team: Team, problem: Is) -> Verification:
     ranking = _Ranking(team, problem)
     ranking.iterate(1)
     with team.timed():
@@ -75,4 +75,4 @@ def run(team: Team, problem: Is) -> Outcome:
     right = team.ranks.allreduce(right)
     in_order = all(team.ranks.allgather(ranking.is_sorted()))
     verified = in_order and right == IS_ITERATIONS * len(problem.probes)
-    return Outcome(verified, {"right_probes": right, "sorted": in_order})
+    return Verification(verified, {"right_probes": right, "sorted": in_order})

@@ -23,7 +23,7 @@ Array = NDArray[Any]
 _FLAGS = ("-fno-math-errno", "-fno-trapping-math", "-lm")
 
 
-class Outcome(NamedTuple):
+class Verification(NamedTuple):
     verified: bool
     answer: Mapping[str, Any]  # the figures that were checked
 
@@ -105,7 +105,9 @@ class Team:
             self._seconds = time.perf_counter() - start
             self._cpu_seconds = time.process_time() - cpu_start
 
-    def result(self, outcome: Outcome, operations: float, details: Mapping[str, Any]) -> Result:
+    def result(
+        self, outcome: Verification, operations: float, details: Mapping[str, Any]
+    ) -> Result:
         seconds = max(self.ranks.allgather(self._seconds))
         metrics = {
             "mops": (operations / seconds / 1e6, "Mop/s"),

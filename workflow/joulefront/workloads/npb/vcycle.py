@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from joulefront.workloads.npb.halo import Halo
-from joulefront.workloads.npb.partition import Partition, Y, Z
+from joulefront.workloads.npb.partition import CubeGrid, Y, Z
 from joulefront.workloads.npb.problems import Weights
 from joulefront.workloads.npb.team import Array, Kernels, Team
 
@@ -17,7 +17,7 @@ _MINUS_OPERATOR, _RESTRICTION = -np.array(OPERATOR), np.array(RESTRICTION)
 
 
 class _Level:
-    def __init__(self, team: Team, partition: Partition) -> None:
+    def __init__(self, team: Team, partition: CubeGrid) -> None:
         shape = partition.shape(team.rank)
         zs, ys = partition.span(team.rank, Z), partition.span(team.rank, Y)
         self.box = np.array([partition.side, shape[-1], zs.start, len(zs), ys.start, len(ys)])
@@ -28,7 +28,7 @@ class _Level:
 class Multigrid:
     """Fill `source`, then `solve`, and read `solution`. Both hold this rank's box, as [z, y, x]."""
 
-    def __init__(self, team: Team, partition: Partition, smoother: Weights) -> None:
+    def __init__(self, team: Team, partition: CubeGrid, smoother: Weights) -> None:
         self.kernels = Kernels(team.ranks, "mg.c")
         self.zs, self.ys = partition.span(team.rank, Z), partition.span(team.rank, Y)
         self._team, self._side, self._smoother = team, partition.side, np.array(smoother)

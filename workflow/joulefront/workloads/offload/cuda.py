@@ -7,7 +7,7 @@ from joulefront.native.gpu.device import Device
 from joulefront.native.gpu.source import Source
 from joulefront.workloads.offload.algorithm import FOLDER
 from joulefront.workloads.offload.port import Port
-from joulefront.workloads.offload.problem import Problem, algorithm
+from joulefront.workloads.offload.problem import Instance, algorithm
 from joulefront.workloads.offload.suite import VERSIONS
 from joulefront.workloads.offload.tally import EMPTY_LAUNCHES, Execution, Length, Tally
 
@@ -19,12 +19,12 @@ def source(name: str) -> Source:
     return Source(FOLDER / f"{name}.cu", tuple(kernels))
 
 
-def open_port(device: Device, problem: Problem, version: str) -> Port:
+def open_port(device: Device, problem: Instance, version: str) -> Port:
     device.require(problem.size_bytes, f"{problem.name} at this size", "Use a smaller size")
     return Port(device, source(problem.name), problem.numbers, problem.inputs(version), version)
 
 
-def run(device: Device, problem: Problem, version: str, length: Length) -> Execution:
+def run(device: Device, problem: Instance, version: str, length: Length) -> Execution:
     """Time the passes, after one untimed pass that warms up."""
     port = open_port(device, problem, version)
     problem.algorithm.cuda(port)

@@ -11,7 +11,7 @@ from joulefront.native.gpu import discovery, nvrtc
 from joulefront.native.gpu.device import Device
 from joulefront.workloads.offload import compilers, cuda, openacc
 from joulefront.workloads.offload.code_lines import code_lines
-from joulefront.workloads.offload.problem import Problem
+from joulefront.workloads.offload.problem import Instance
 from joulefront.workloads.offload.suite import CUDA, DEFAULT_SIZE, ONLY_COMPILED, SIZES, Variant
 from joulefront.workloads.offload.tally import Execution, Length
 from joulefront.workloads.result import Metrics
@@ -20,7 +20,7 @@ VERIFIED, SKIPPED, FAILED = "verified", "skipped", "failed"
 
 
 @dataclass(frozen=True)
-class Outcome:
+class VariantRun:
     variant: Variant
     status: str
     reason: str = ""
@@ -52,24 +52,24 @@ class Suite:
     def _program(self) -> Path:
         return self._packed or compilers.program(compilers.find(for_gpu=self.on_gpu))
 
-    def outcomes(self, variants: Sequence[Variant], size: str, seed: int) -> Iterator[Outcome]:
+    def outcomes(self, variants: Sequence[Variant], size: str, seed: int) -> Iterator[VariantRun]:
         problem = None
         for variant in variants:
             try:
                 if variant.model == CUDA and self._no_gpu:
-                    yield Outcome(variant, SKIPPED, f"{_compiles(variant.name)}: {self._no_gpu}")
+                    yield VariantRun(variant, SKIPPED, f"{_compiles(variant.name)}: {self._no_gpu}")
                     continue
                 runner = self._device if variant.model == CUDA else self._program
                 if not problem or problem.name != variant.name:
-                    problem = Problem(variant.name, size, seed)
+                    problem = Instance(variant.name, size, seed)
                 yield self._checked(variant, problem, self._run(runner, problem, variant.version))
             except discovery.NoGpu:
                 raise
             except JoulefrontError as error:
                 lacking = isinstance(error, compilers.NoCompiler) and not self._demanded
-                yield Outcome(variant, SKIPPED if lacking else FAILED, str(error))
+                yield VariantRun(variant, SKIPPED if lacking else FAILED, str(error))
 
-    def _run(self, runner: Device | Path, problem: Problem, version: str) -> Execution:
+    def _run(self, runner: Device | Path, problem: Instance, version: str) -> Execution:
         if isinstance(runner, Device):
             return cuda.run(runner, problem, version, self._length)
         run = openacc.run(runner, problem, version, self._length, on_gpu=self.on_gpu)
@@ -77,10 +77,10 @@ class Suite:
             raise JoulefrontError("OpenACC fell back to the host, where a GPU was asked for")
         return run
 
-    def _checked(self, variant: Variant, problem: Problem, run: Execution) -> Outcome:
+    def _checked(self, variant: Variant, problem: Instance, run: Execution) -> VariantRun:
         details: dict[str, Any] = {"device": run.device, "compiler": run.compiler}
         if fault := problem.fault(run.outputs, variant.version):
-            return Outcome(variant, FAILED, fault, details)
+            return VariantRun(variant, FAILED, fault, details)
         metrics = run.tally.counts() | {
             "data_bytes": (problem.size_bytes, "B"),
             "code_lines": (code_lines(variant), ""),
@@ -88,11 +88,11 @@ class Suite:
         }
         times = run.tally.times_s()
         if run.device != "gpu":
-            return Outcome(variant, VERIFIED, "", details | dict.fromkeys(times), metrics)
+            return VariantRun(variant, VERIFIED, "", details | dict.fromkeys(times), metrics)
         metrics |= {name: (time_s, "s") for name, time_s in times.items()}
         if streamed := problem.algorithm.streamed_bytes:
             metrics["kernel_gbs"] = (streamed(problem.numbers) / times["kernel_s"] / 1e9, "GB/s")
-        return Outcome(variant, VERIFIED, "", details | {"gpu_name": run.device_name}, metrics)
+        return VariantRun(variant, VERIFIED, "", details | {"gpu_name": run.device_name}, metrics)
 
 
 @cache

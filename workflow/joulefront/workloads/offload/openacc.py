@@ -10,12 +10,12 @@ import numpy as np
 
 from joulefront.errors import BadInput, JoulefrontError
 from joulefront.workloads.offload.compilers import sources_digest
-from joulefront.workloads.offload.problem import Problem
-from joulefront.workloads.offload.tally import Count, Execution, Length, Tally
+from joulefront.workloads.offload.problem import Instance
+from joulefront.workloads.offload.tally import CallCount, Execution, Length, Tally
 
 
 def run(
-    program: Path, problem: Problem, version: str, length: Length, *, on_gpu: bool
+    program: Path, problem: Instance, version: str, length: Length, *, on_gpu: bool
 ) -> Execution:
     """The result says where the kernels did run, which need not be where they were asked to."""
     inputs = problem.inputs(version)
@@ -42,11 +42,11 @@ def run(
     if not is_current:
         raise BadInput(f"{program} was not built from these sources: pack it again")
     tally = Tally(
-        kernels={name: Count(*count) for name, count in told["kernels"].items()},
-        passes=Count(*told["passes"]),
-        uploads=Count(*told["uploads"]),
-        downloads=Count(*told["downloads"]),
-        empty=Count(*told["empty"]),
+        kernels={name: CallCount(*count) for name, count in told["kernels"].items()},
+        passes=CallCount(*told["passes"]),
+        uploads=CallCount(*told["uploads"]),
+        downloads=CallCount(*told["downloads"]),
+        empty=CallCount(*told["empty"]),
     )
     where = "gpu" if told["on_gpu"] else "host"
     return Execution(tally, outputs, where, told["device_name"], told["compiler"])

@@ -11,7 +11,7 @@ from joulefront.native.gpu.device import Device
 from joulefront.native.gpu.kernel import Extent, blocks_for
 from joulefront.native.gpu.source import Source
 from joulefront.workloads.offload.suite import OPTIMISED
-from joulefront.workloads.offload.tally import Count, Tally
+from joulefront.workloads.offload.tally import CallCount, Tally
 
 
 class Port:
@@ -42,7 +42,7 @@ class Port:
         allocate = self._device.pinned if self.optimised else np.empty
         return allocate(self._arrays[name].shape, self._arrays[name].dtype)
 
-    def timed(self, count: Count, work: Callable[[], object], size_bytes: int = 0) -> None:
+    def timed(self, count: CallCount, work: Callable[[], object], size_bytes: int = 0) -> None:
         start = self._device.clock()
         work()
         count.add(self._device.clock() - start, size_bytes)
@@ -60,7 +60,7 @@ class Port:
         self._copy(self.tally.downloads, self.outputs[name], source or self._arrays[name])
         return self.outputs[name]
 
-    def _copy(self, count: Count, to: Any, source: Any) -> None:
+    def _copy(self, count: CallCount, to: Any, source: Any) -> None:
         self.timed(count, lambda: self._device.copy(to, source), to.nbytes)
 
     def launch(self, kernel: str, threads: Extent, block: Extent, *arguments: object) -> None:
@@ -70,4 +70,4 @@ class Port:
             grid = tuple(map(blocks_for, np.atleast_1d(threads), np.atleast_1d(block)))
             launch = self._kernels[f"{kernel}_{self._version}"].bind(grid, block, *arguments)
             self._launches[key] = launch
-        self.timed(self.tally.kernels.setdefault(kernel, Count()), launch)
+        self.timed(self.tally.kernels.setdefault(kernel, CallCount()), launch)

@@ -18,7 +18,7 @@ def algorithm(name: str) -> Algorithm:
     return found
 
 
-class Problem:
+class Instance:
     def __init__(self, name: str, size: str, seed: int) -> None:
         self.name, self.size, self.algorithm = name, size, algorithm(name)
         self.numbers = self.algorithm.sizes[SIZES.index(size)]

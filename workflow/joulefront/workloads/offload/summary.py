@@ -7,7 +7,7 @@ from typing import Any
 
 from joulefront.errors import BadInput, JoulefrontError
 from joulefront.units import format_duration, three_digits
-from joulefront.workloads.offload.measure import FAILED, SKIPPED, VERIFIED, Outcome
+from joulefront.workloads.offload.measure import FAILED, SKIPPED, VERIFIED, VariantRun
 from joulefront.workloads.offload.suite import CUDA, OPENACC, TEN, VERSIONS
 from joulefront.workloads.result import Result, aligned
 
@@ -22,7 +22,7 @@ class _Table(Result):
         return "\n".join(self.lines)
 
 
-def result(outcomes: Sequence[Outcome], size: str) -> Result:
+def result(outcomes: Sequence[VariantRun], size: str) -> Result:
     if all(outcome.status == SKIPPED for outcome in outcomes):
         raise BadInput(f"{outcomes[0].variant}: {outcomes[0].reason}")
     if len(outcomes) == 1:
@@ -42,13 +42,13 @@ def result(outcomes: Sequence[Outcome], size: str) -> Result:
     return _Table(verified, {}, details, [*_lines(outcomes, size), *_ratio_lines(ratios)])
 
 
-def _entry(outcome: Outcome) -> dict[str, Any]:
+def _entry(outcome: VariantRun) -> dict[str, Any]:
     entry = asdict(outcome.variant) | {"status": outcome.status, "reason": outcome.reason or None}
     values = {name: value for name, (value, _) in outcome.metrics.items()}
     return entry | dict.fromkeys(_TIMES) | outcome.details | values
 
 
-def _ratios(outcomes: Sequence[Outcome]) -> dict[str, dict[str, dict[str, float]]]:
+def _ratios(outcomes: Sequence[VariantRun]) -> dict[str, dict[str, dict[str, float]]]:
     """CUDA's time over OpenACC's, by version, benchmark and kind of time."""
     timed = {
         tuple(asdict(o.variant).values()): o.metrics for o in outcomes if "total_s" in o.metrics
@@ -65,7 +65,7 @@ def _ratios(outcomes: Sequence[Outcome]) -> dict[str, dict[str, dict[str, float]
     return ratios
 
 
-def _lines(outcomes: Sequence[Outcome], size: str) -> list[str]:
+def _lines(outcomes: Sequence[VariantRun], size: str) -> list[str]:
     rows: list[Sequence[str]] = [
         (f"one pass, size {size}", "kernels", "transfers", "total", "copies", "")
     ]

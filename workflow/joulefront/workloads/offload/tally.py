@@ -19,7 +19,7 @@ class Length:
 
 
 @dataclass
-class Count:
+class CallCount:
     calls: int = 0
     size_bytes: int = 0
     time_s: float = 0.0
@@ -34,11 +34,11 @@ class Count:
 class Tally:
     """Sums over the timed passes. Each time is the host's, from a call until the GPU is idle."""
 
-    passes: Count = field(default_factory=Count)
-    uploads: Count = field(default_factory=Count)
-    downloads: Count = field(default_factory=Count)
-    empty: Count = field(default_factory=Count)  # launches that do nothing, after the passes
-    kernels: dict[str, Count] = field(default_factory=dict)
+    passes: CallCount = field(default_factory=CallCount)
+    uploads: CallCount = field(default_factory=CallCount)
+    downloads: CallCount = field(default_factory=CallCount)
+    empty: CallCount = field(default_factory=CallCount)  # launches that do nothing
+    kernels: dict[str, CallCount] = field(default_factory=dict)
 
     def counts(self) -> Metrics:
         """Of one pass. They are the same on any device."""

@@ -70,7 +70,7 @@ def _mass(options: argparse.Namespace) -> float:
 
 
 def _measure(options: argparse.Namespace, ranks: World, field: settings.Field) -> Result:
-    from joulefront.workloads.qcd.measure import Measurement, measure
+    from joulefront.workloads.qcd.measure import MeasureSettings, measure
 
     if options.sources > settings.MOST_SOURCES:
         raise BadInput(f"--sources {options.sources}: at most {settings.MOST_SOURCES:,}")
@@ -86,7 +86,7 @@ def _measure(options: argparse.Namespace, ranks: World, field: settings.Field) -
                 f"--save {options.save}: not made by joulefront; move it, or name another"
             )
     rho = settings.parse_number("--rho", options.rho, settings.RHOS)
-    what = Measurement(_mass(options), options.stout, rho, options.sources)
+    what = MeasureSettings(_mass(options), options.stout, rho, options.sources)
     return measure(ranks, field, options.threads, options.device, what, options.save)
 
 

@@ -29,7 +29,7 @@ class Cost:
 
 
 @dataclass
-class Work:
+class WorkDone:
     """What a run has done, in the units of `Cost`."""
 
     link_reals: int
@@ -42,7 +42,9 @@ class Work:
     def clear(self) -> None:
         self.flops = self.bytes = self.exchanges = self.face_bytes = self.sums = 0
 
-    def add(self, each: Cost, times: int = 1, precision: str = "double", rhs: int = 1) -> "Work":
+    def add(
+        self, each: Cost, times: int = 1, precision: str = "double", rhs: int = 1
+    ) -> "WorkDone":
         self.flops += times * each.flops * rhs
         self.bytes += times * each.bytes(precision, rhs, self.link_reals)
         self.exchanges += times * each.exchanges

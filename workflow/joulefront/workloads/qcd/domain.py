@@ -13,7 +13,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from joulefront.workloads.qcd.lattice import Block, Extents, rank_grid
+from joulefront.workloads.qcd.lattice import Extents, Sublattice, rank_grid
 from joulefront.workloads.qcd.phases import clocked
 from joulefront.workloads.ranks import World, mpi
 
@@ -40,11 +40,11 @@ def column(extents: Extents) -> Indices:
 @dataclass(frozen=True)
 class Domain:
     ranks: World
-    block: Block
+    block: Sublattice
 
     @classmethod
     def divide(cls, lattice: Extents, ranks: World) -> "Domain":
-        return cls(ranks, Block(lattice, rank_grid(lattice, ranks.size), ranks.rank))
+        return cls(ranks, Sublattice(lattice, rank_grid(lattice, ranks.size), ranks.rank))
 
     @cached_property
     def margins(self) -> Extents:
@@ -96,7 +96,7 @@ class Domain:
         return clocked("reductions", mpi().COMM_WORLD.Allreduce)
 
 
-def from_neighbour(block: Block, mu: int, step: int, ours: NDArray[Number]) -> NDArray[Number]:
+def from_neighbour(block: Sublattice, mu: int, step: int, ours: NDArray[Number]) -> NDArray[Number]:
     """What the rank that lies `step` along mu gives as `ours`."""
     theirs = np.empty_like(ours, order="C")
     mpi().COMM_WORLD.Sendrecv(
@@ -108,7 +108,9 @@ def from_neighbour(block: Block, mu: int, step: int, ours: NDArray[Number]) -> N
     return theirs
 
 
-def fill_planes(block: Block, mu: int, planes: NDArray[Number], margin: int, depth: int) -> None:
+def fill_planes(
+    block: Sublattice, mu: int, planes: NDArray[Number], margin: int, depth: int
+) -> None:
     """Fill `depth` planes of both margins of [x_mu][cell], whose cells lie in a row along mu."""
     end = len(planes) - margin
     first, last = planes[margin : margin + depth], planes[end - depth : end]

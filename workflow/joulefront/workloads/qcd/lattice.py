@@ -72,7 +72,7 @@ def rank_grid(lattice: Extents, ranks: int) -> Extents:
 
 
 @dataclass(frozen=True)
-class Block:
+class Sublattice:
     """The part of the lattice that one rank holds."""
 
     lattice: Extents

@@ -19,7 +19,7 @@ _SUM_RULE_TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True)
-class Measurement:
+class MeasureSettings:
     mass: float
     stout: int
     rho: float
@@ -31,7 +31,7 @@ def measure(
     field: Field,
     threads: int | None,
     device: str,
-    what: Measurement,
+    what: MeasureSettings,
     save: Path | None,
 ) -> Result:
     with region("setup"):

@@ -52,7 +52,7 @@ def _in_batches(stage: Stage, work: Callable[[int], None], iterations: int, batc
     return fastest_s
 
 
-def rates(field: Field, work: cost.Work, held_bytes: int, timing: Metrics) -> Metrics:
+def rates(field: Field, work: cost.WorkDone, held_bytes: int, timing: Metrics) -> Metrics:
     """`held_bytes` are those of a site. The messages are counted even where none is sent."""
     sites = math.prod(field.lattice)
     return {
@@ -98,7 +98,7 @@ class KernelSettings:
     ) -> Metrics:
         """`best_s`, this rank's fastest iteration, gives the statistic of the bandwidth ceiling."""
         form = self.precisions[1], self.rhs
-        work = cost.Work(stage.link_reals).add(each, iterations, *form)
+        work = cost.WorkDone(stage.link_reals).add(each, iterations, *form)
         # A site holds as much as a hop moves, in D and in CG alike.
         found = rates(self.field, work, cost.HOP.bytes(*form, stage.link_reals), timing)
         if best_s:

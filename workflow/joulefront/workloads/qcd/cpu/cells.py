@@ -18,7 +18,7 @@ LANE_BITS = 4  # a place is a site's index above a lane, as in vectors.h
 SITE_REALS = 4 * 18
 
 
-class Cells:
+class CellLayout:
     def __init__(self, domain: Domain, most_lanes: int, margin: int) -> None:
         self.domain, block = domain, domain.block
         halves = [1, 1, 1, 1]

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from joulefront.workloads.qcd.backend import GaugeBackend, Links, Noise, Scalars
-from joulefront.workloads.qcd.cpu.cells import SITE_REALS, Cells
+from joulefront.workloads.qcd.cpu.cells import SITE_REALS, CellLayout
 from joulefront.workloads.qcd.cpu.library import Memory, gauge_kernels, host_kernels
 from joulefront.workloads.qcd.domain import Domain, Indices, Natural
 from joulefront.workloads.qcd.phases import clocked
@@ -18,10 +18,10 @@ _SUMS = 4  # as in gauge.c
 
 
 @dataclass
-class Stored:
+class CpuLinks:
     """The data of `Links`. Margins are filled when they are needed, and as deep."""
 
-    cells: Cells
+    cells: CellLayout
     memory: Memory
     filled: int = 0
 
@@ -39,7 +39,7 @@ class Stored:
 class CpuGauge(GaugeBackend):
     def __init__(self, domain: Domain, most_lanes: int) -> None:
         self.domain = domain
-        self.cells = cells = Cells(domain, most_lanes, _MARGIN)
+        self.cells = cells = CellLayout(domain, most_lanes, _MARGIN)
         self._kernels = on_every_rank(domain.ranks, lambda: gauge_kernels(cells.lanes))
         self._inner = Memory.holding(cells.inner(), np.int64)
         self._steps = Memory.holding(cells.steps, np.int64)
@@ -55,7 +55,7 @@ class CpuGauge(GaugeBackend):
         return self.domain.total(part[:count])
 
     def zeros(self) -> Links:
-        links = Links(Stored(self.cells, Memory(self.cells.shape, np.float64)))
+        links = Links(CpuLinks(self.cells, Memory(self.cells.shape, np.float64)))
         self.assign(links, None)
         return links
 

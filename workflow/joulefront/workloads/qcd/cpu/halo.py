@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from joulefront.workloads.qcd.cpu.library import Kernels, Memory, address
+from joulefront.workloads.qcd.cpu.library import CpuKernels, Memory, address
 from joulefront.workloads.qcd.cpu.site_order import DIRECTIONS, SiteOrder
 from joulefront.workloads.qcd.phases import clocked
 from joulefront.workloads.ranks import mpi
 
 
-class Halo:
+class CpuHalo:
     """For the sites of one parity, and fields shaped like `field`."""
 
     def __init__(
-        self, layout: SiteOrder, parity: int, field: NDArray[Any], kernels: Kernels
+        self, layout: SiteOrder, parity: int, field: NDArray[Any], kernels: CpuKernels
     ) -> None:
         faces, block = layout.halves[parity].faces, layout.domain.block
         self.ghosts = Memory((faces[-1].ghosts.stop, *field.shape[1:]), field.dtype)

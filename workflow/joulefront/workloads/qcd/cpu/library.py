@@ -91,10 +91,10 @@ _FERMIONS = {
     "take_outer": ("forces", "lppla"),
 }
 
-Kernels = dict[str, Callable[..., int]]
+CpuKernels = dict[str, Callable[..., int]]
 
 
-def _load(source: str, table: dict[str, tuple[str, str]], **sizes: int) -> Kernels:
+def _load(source: str, table: dict[str, tuple[str, str]], **sizes: int) -> CpuKernels:
     # The cache of builds sees only the headers that lie beside a source.
     headers = digest([file_digest(path) for path in sorted(ARITHMETIC.glob("*.h"))])
     flags = [f"-D{name}={value}" for name, value in (sizes | {"HEADERS": headers}).items()]
@@ -108,22 +108,22 @@ def _load(source: str, table: dict[str, tuple[str, str]], **sizes: int) -> Kerne
 
 
 @cache
-def host_kernels() -> Kernels:
+def host_kernels() -> CpuKernels:
     return _load("host.c", _HOST)
 
 
 @cache
-def gauge_kernels(lanes: int) -> Kernels:
+def gauge_kernels(lanes: int) -> CpuKernels:
     return _load("gauge.c", _GAUGE, LANES=lanes)
 
 
 @cache
-def quark_kernels(real_bytes: int, lanes: int, rhs: int, link_reals: int) -> Kernels:
+def quark_kernels(real_bytes: int, lanes: int, rhs: int, link_reals: int) -> CpuKernels:
     return _load(
         "quarks.c", _QUARKS, REAL_BYTES=real_bytes, LANES=lanes, RHS=rhs, LINK_REALS=link_reals
     )
 
 
 @cache
-def fermion_kernels(real_bytes: int, lanes: int) -> Kernels:
+def fermion_kernels(real_bytes: int, lanes: int) -> CpuKernels:
     return _load("fermions.c", _FERMIONS, REAL_BYTES=real_bytes, LANES=lanes)

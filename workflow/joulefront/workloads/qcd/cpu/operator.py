@@ -9,10 +9,10 @@ import numpy as np
 
 from joulefront.workloads.qcd.backend import Links, Noise, Quarks, Scalars
 from joulefront.workloads.qcd.cost import REAL_BYTES
-from joulefront.workloads.qcd.cpu.cells import LANE_BITS, SITE_REALS, Cells
-from joulefront.workloads.qcd.cpu.halo import Halo
+from joulefront.workloads.qcd.cpu.cells import LANE_BITS, SITE_REALS, CellLayout
+from joulefront.workloads.qcd.cpu.halo import CpuHalo
 from joulefront.workloads.qcd.cpu.library import (
-    Kernels,
+    CpuKernels,
     Memory,
     address,
     fermion_kernels,
@@ -54,12 +54,12 @@ class CpuBackend:
         stream_length = 8 * layout.sites + _STREAM_PADDING
         self._links = Memory((2, link_reals, stream_length, layout.lanes), self._real)
         self._stencils = [self._stencil(parity) for parity in (EVEN, ODD)]
-        self._loaded: dict[int, Kernels] = {}
+        self._loaded: dict[int, CpuKernels] = {}
         self._norms: dict[int, Memory] = {}
-        self._halos: dict[tuple[int, int], Halo] = {}
-        self._places: dict[Cells | SiteOrder, list[Indices]] = {}
+        self._halos: dict[tuple[int, int], CpuHalo] = {}
+        self._places: dict[CellLayout | SiteOrder, list[Indices]] = {}
 
-    def _kernels(self, rhs: int) -> Kernels:
+    def _kernels(self, rhs: int) -> CpuKernels:
         if rhs not in self._loaded:
             sizes = self._real.itemsize, self.layout.lanes, rhs, self._link_reals
             self._loaded[rhs] = on_every_rank(self.domain.ranks, lambda: quark_kernels(*sizes))
@@ -67,7 +67,7 @@ class CpuBackend:
         return self._loaded[rhs]
 
     @cached_property
-    def _fermion_kernels(self) -> Kernels:
+    def _fermion_kernels(self) -> CpuKernels:
         sizes = self._real.itemsize, self.layout.lanes
         return on_every_rank(self.domain.ranks, lambda: fermion_kernels(*sizes))
 
@@ -78,7 +78,7 @@ class CpuBackend:
         is_beyond_cache = self._link_reals == ROTATION_REALS and links.nbytes > _CACHED_BYTES
         return Memory.holding([*tables, address(links), links.shape[1], is_beyond_cache], np.uintp)
 
-    def _places_in(self, other: Cells | SiteOrder) -> list[Indices]:
+    def _places_in(self, other: CellLayout | SiteOrder) -> list[Indices]:
         """[parity][site][lane]: where our sites lie in another layout."""
         if other not in self._places:
             places = other.places()
@@ -91,7 +91,7 @@ class CpuBackend:
             cells, matrices = links.data.cells, links.data.memory.array
             places = self._places_in(cells)
         else:
-            cells, matrices = Cells(self.domain, 1, margin=1), links
+            cells, matrices = CellLayout(self.domain, 1, margin=1), links
             places = [half.places << LANE_BITS for half in self.layout.halves]
         pack = self._kernels(1)["pack_links"]
         for stencil, half in zip(self._stencils, places, strict=True):
@@ -158,7 +158,9 @@ class CpuBackend:
             kernels["hop"](stencil, source, None, to, a, b, y, norm.address, 0, self.layout.sites)
         return norm.array.copy()
 
-    def _hop_beside(self, halo: Halo, x: Quarks, kernels: Kernels, fields: tuple[Any, ...]) -> None:
+    def _hop_beside(
+        self, halo: CpuHalo, x: Quarks, kernels: CpuKernels, fields: tuple[Any, ...]
+    ) -> None:
         done, interior = 0, self.layout.halves[1 - x.parity].interior
         piece = max(_PIECE_SITES, -(-interior // _MOST_PIECES))
         halo.start(x.data)
@@ -168,12 +170,14 @@ class CpuBackend:
         halo.finish(x.data)
         kernels["hop.surface"](*fields, interior, self.layout.sites)
 
-    def _halo(self, out: Quarks) -> Halo | None:
+    def _halo(self, out: Quarks) -> CpuHalo | None:
         if self.domain.ranks.size == 1:
             return None
         key = out.parity, out.rhs
         if key not in self._halos:
-            self._halos[key] = Halo(self.layout, out.parity, out.data.array, self._kernels(out.rhs))
+            self._halos[key] = CpuHalo(
+                self.layout, out.parity, out.data.array, self._kernels(out.rhs)
+            )
         return self._halos[key]
 
     def dot(self, x: Quarks, y: Quarks) -> Scalars:

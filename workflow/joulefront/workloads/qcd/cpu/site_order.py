@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from joulefront.workloads.qcd.cpu.cells import LANE_BITS
 from joulefront.workloads.qcd.domain import Domain, Indices, column, coordinates, site_index
-from joulefront.workloads.qcd.lattice import EVEN, ODD, TIME, Block, Extents
+from joulefront.workloads.qcd.lattice import EVEN, ODD, TIME, Extents, Sublattice
 
 DIRECTIONS = [(mu, step) for mu in range(4) for step in (1, -1)]
 # A neighbour's flags, as in stencil.h. ANTIPERIODIC negates only the lanes at the lattice's end.
@@ -25,7 +25,7 @@ NEGATIVE, ANTIPERIODIC, ROTATED, GHOST, FLAG_BITS = 1, 2, 4, 8, 4
 _TILE = (32, 8)
 
 
-def lane_grid(block: Block, most_lanes: int) -> Extents:
+def lane_grid(block: Sublattice, most_lanes: int) -> Extents:
     """Cells along each direction.
 
     Short rows along x leave a tile the least surface. Directions that ranks cut come last: their
@@ -53,7 +53,7 @@ class Face:
 
 
 @dataclass(frozen=True)
-class Half:
+class CpuHalf:
     """The sites of one parity. Their neighbours and ghosts are of the other."""
 
     places: Indices  # [site][lane], in a natural array
@@ -108,7 +108,7 @@ class SiteOrder:
         index = np.array([math.prod(box[:nu]) for nu in range(4)]) @ points
         return index + step * stride * (1 - box[mu] * wraps), wraps
 
-    def _half(self, parity: int, members: Indices) -> Half:
+    def _half(self, parity: int, members: Indices) -> CpuHalf:
         block, points = self.domain.block, self._points[:, members]
         neighbours = np.empty((self.sites, 8), np.uint32)
         faces: list[Face] = []
@@ -131,7 +131,7 @@ class SiteOrder:
         widths = self.domain.widths
         first_lane = site_index(points + column(self.domain.margins), widths)
         places = first_lane[:, None] + site_index(self._cells * column(self._cell), widths)
-        return Half(places, int((~self._on_surface[members]).sum()), neighbours, faces)
+        return CpuHalf(places, int((~self._on_surface[members]).sum()), neighbours, faces)
 
     def _face(self, parity: int, direction: int, first_ghost: int) -> Face:
         mu, step = DIRECTIONS[direction]

@@ -64,7 +64,7 @@ class Card:
         self._common[name](*shape, len(places), places, *field.shape, field, message, stream=on)
 
 
-class Kernels:
+class GpuKernels:
     """The kernels of one source. Each takes the number of sites first; threads.h has the rows."""
 
     def __init__(self, card: Card, source: Source) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 from joulefront.native.gpu.array import DeviceArray
 from joulefront.workloads.qcd.backend import GaugeBackend, Links, Noise, Scalars
 from joulefront.workloads.qcd.domain import Natural
-from joulefront.workloads.qcd.gpu.card import Kernels
+from joulefront.workloads.qcd.gpu.card import GpuKernels
 from joulefront.workloads.qcd.gpu.links import LinkFields
 from joulefront.workloads.qcd.gpu.sources import GAUGE
 
@@ -16,7 +16,7 @@ class GpuGauge(GaugeBackend):
     def __init__(self, fields: LinkFields) -> None:
         self.domain, self._fields = fields.domain, fields
         self._card, self._device = fields.card, fields.card.device
-        self._kernels = Kernels(fields.card, GAUGE)
+        self._kernels = GpuKernels(fields.card, GAUGE)
         order = np.argsort(fields.own)
         self._own = self._device.upload(fields.own[order])
         numbers = self.domain.inner(self.domain.site_numbers()).ravel()

@@ -13,7 +13,7 @@ from joulefront.workloads.qcd.gpu.card import Card
 from joulefront.workloads.ranks import mpi
 
 
-class Halo:
+class GpuHalo:
     """For fields shaped like `field`. Direction 2 mu is forward, and 2 mu + 1 backward."""
 
     def __init__(self, card: Card, field: DeviceArray, faces: Mapping[int, Indices]) -> None:

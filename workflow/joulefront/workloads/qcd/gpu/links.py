@@ -13,19 +13,19 @@ from joulefront.native.gpu.array import DeviceArray
 from joulefront.workloads.qcd.backend import Links
 from joulefront.workloads.qcd.domain import Natural
 from joulefront.workloads.qcd.gpu.card import Card
-from joulefront.workloads.qcd.gpu.halo import Halo
-from joulefront.workloads.qcd.lattice import Block, Extents
+from joulefront.workloads.qcd.gpu.halo import GpuHalo
+from joulefront.workloads.qcd.lattice import Extents, Sublattice
 
 _MARGIN = 2  # what a rectangle reaches
 _COMPONENTS = 36
 
 
-def box_widths(block: Block) -> Extents:
+def box_widths(block: Sublattice) -> Extents:
     return tuple(n + 2 * _MARGIN * block.is_cut(mu) for mu, n in enumerate(block.extents))
 
 
 @dataclass
-class Stored:
+class GpuLinks:
     """The data of `Links`."""
 
     fields: "LinkFields"
@@ -60,11 +60,11 @@ class LinkFields:
             row[self._places] = np.roll(self._places, 1 if d % 2 else -1, axis=3 - d // 2)
         self._steps = device.upload(steps)
         self.box = np.array([self._steps.pointer, count], np.uint64)  # as in sites.h
-        self._halos: dict[tuple[int, int], tuple[Halo, DeviceArray]] = {}
+        self._halos: dict[tuple[int, int], tuple[GpuHalo, DeviceArray]] = {}
 
     def zeros(self) -> Links:
         array = self.card.device.zeros((_COMPONENTS, self._count), np.complex128)
-        return Links(Stored(self, array))
+        return Links(GpuLinks(self, array))
 
     def upload(self, field: Natural) -> Links:
         links, device = self.zeros(), self.card.device
@@ -89,7 +89,7 @@ class LinkFields:
             halo.finish()
             self.card.scatter(field, margins, halo.ghosts)
 
-    def _halo(self, field: DeviceArray, mu: int, depth: int) -> tuple[Halo, DeviceArray]:
+    def _halo(self, field: DeviceArray, mu: int, depth: int) -> tuple[GpuHalo, DeviceArray]:
         if (mu, depth) not in self._halos:
             planes = np.moveaxis(self._places, 3 - mu, 0)
             end = len(planes) - _MARGIN
@@ -97,6 +97,6 @@ class LinkFields:
                 planes[start : start + depth].ravel()
                 for start in (_MARGIN, end - depth, end, _MARGIN - depth)
             )
-            halo = Halo(self.card, field, {2 * mu: first, 2 * mu + 1: last})
+            halo = GpuHalo(self.card, field, {2 * mu: first, 2 * mu + 1: last})
             self._halos[mu, depth] = halo, self.card.device.upload(np.concatenate([above, below]))
         return self._halos[mu, depth]

@@ -11,14 +11,14 @@ from joulefront.native.gpu.array import DeviceArray
 from joulefront.workloads.qcd.backend import Links, Noise, Quarks, Scalars
 from joulefront.workloads.qcd.cost import REAL_BYTES
 from joulefront.workloads.qcd.domain import Domain, Natural
-from joulefront.workloads.qcd.gpu.card import Kernels
-from joulefront.workloads.qcd.gpu.halo import Halo
+from joulefront.workloads.qcd.gpu.card import GpuKernels
+from joulefront.workloads.qcd.gpu.halo import GpuHalo
 from joulefront.workloads.qcd.gpu.links import LinkFields
 from joulefront.workloads.qcd.gpu.sources import MOST_SCALARS, QUARKS
 from joulefront.workloads.qcd.lattice import EVEN, ODD, TIME
 
 
-class Half:
+class GpuHalf:
     """The sites of one parity, in the order of stencil.h."""
 
     def __init__(self, domain: Domain, parity: int) -> None:
@@ -51,14 +51,14 @@ class GpuBackend:
     def __init__(self, fields: LinkFields, precision: str) -> None:
         self._fields, self._card, self.domain = fields, fields.card, fields.domain
         self._device, self._numbers = fields.card.device, fields.card.calculator.for_kernel
-        self._kernels = Kernels(fields.card, QUARKS[precision])
+        self._kernels = GpuKernels(fields.card, QUARKS[precision])
         self._complex = np.dtype(f"c{2 * REAL_BYTES[precision]}")
-        self._halves = [Half(self.domain, parity) for parity in (EVEN, ODD)]
+        self._halves = [GpuHalf(self.domain, parity) for parity in (EVEN, ODD)]
         self._sites = len(fields.own) // 2
         self._places = [self._device.upload(fields.own[half.numbers]) for half in self._halves]
         self._surfaces = [self._device.upload(half.surface) for half in self._halves]
         self._links = [self._device.empty((8 * 6, self._sites), self._complex) for _ in (EVEN, ODD)]
-        self._halos: dict[tuple[int, int], Halo] = {}
+        self._halos: dict[tuple[int, int], GpuHalo] = {}
 
     def _run(self, name: str, rows: int, *arguments: object, **options: Any) -> int:
         return self._kernels.run(name, self._sites, rows, *arguments, **options)
@@ -128,11 +128,11 @@ class GpuBackend:
             blocks += self._kernels.run("hop<true>", len(surface), rhs, surface, *fields, rest)
         return self._card.add_up(blocks, rhs)
 
-    def _start_halo(self, x: Quarks) -> Halo | None:
+    def _start_halo(self, x: Quarks) -> GpuHalo | None:
         if self.domain.ranks.size == 1:
             return None
         if (key := (x.parity, x.rhs)) not in self._halos:
-            self._halos[key] = Halo(self._card, x.data, self._halves[x.parity].faces)
+            self._halos[key] = GpuHalo(self._card, x.data, self._halves[x.parity].faces)
         self._halos[key].start(x.data)
         return self._halos[key]
 

@@ -9,7 +9,7 @@ from joulefront.workloads.qcd import cost, noise
 from joulefront.workloads.qcd.backend import Backend, GaugeBackend, Links, Noise, Quarks
 from joulefront.workloads.qcd.hmc.multishift import MultiShift, Solved
 from joulefront.workloads.qcd.hmc.rational import Rational, approximate
-from joulefront.workloads.qcd.hmc.theory import ACTIONS, Algorithm, Quark, Theory
+from joulefront.workloads.qcd.hmc.theory import ACTIONS, Numerics, Quark, Theory
 from joulefront.workloads.qcd.lattice import EVEN, ODD
 from joulefront.workloads.qcd.stage import Stage
 
@@ -21,7 +21,7 @@ class OutsideSpectrum(JoulefrontError):
 
 
 class GaugeAction:
-    def __init__(self, gauge: GaugeBackend, theory: Theory, work: cost.Work) -> None:
+    def __init__(self, gauge: GaugeBackend, theory: Theory, work: cost.WorkDone) -> None:
         self._gauge, self._work = gauge, work
         self._plaquettes, self._rectangles = (theory.beta * c / 3 for c in ACTIONS[theory.action])
 
@@ -39,7 +39,7 @@ class GaugeAction:
 class Stout:
     """The links that the quarks see, and every level on the way to them."""
 
-    def __init__(self, gauge: GaugeBackend, theory: Theory, work: cost.Work) -> None:
+    def __init__(self, gauge: GaugeBackend, theory: Theory, work: cost.WorkDone) -> None:
         self._gauge, self._rho, self._work = gauge, theory.rho, work
         self._levels = [gauge.zeros() for _ in range(theory.stout)]
 
@@ -69,7 +69,7 @@ class Pseudofermion:
 class QuarkAction:
     """The sum of phi^dagger A^-power phi, where A is made of the smeared links."""
 
-    def __init__(self, stage: Stage, theory: Theory, how: Algorithm, work: cost.Work) -> None:
+    def __init__(self, stage: Stage, theory: Theory, how: Numerics, work: cost.WorkDone) -> None:
         self._gauge, self._how, self._work = stage.gauge, how, work
         self._stout = Stout(stage.gauge, theory, work)
         self._gradient = stage.gauge.zeros()

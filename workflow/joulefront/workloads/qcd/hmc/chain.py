@@ -16,7 +16,7 @@ from joulefront.files import digest
 from joulefront.workloads.qcd import observables, settings
 from joulefront.workloads.qcd.devices import open_stage
 from joulefront.workloads.qcd.hmc.dynamics import Dynamics, memory_needs, trajectory_seed
-from joulefront.workloads.qcd.hmc.history import History, read_columns, standard_error
+from joulefront.workloads.qcd.hmc.history import ChainHistory, read_columns, standard_error
 from joulefront.workloads.qcd.hmc.parameters import Parameters, read_parameters
 from joulefront.workloads.qcd.io.headers import Header, read_header
 from joulefront.workloads.qcd.io.writing import write_links
@@ -33,7 +33,7 @@ _PROGRESS_S = 5
 def run_chain(ranks: World, path: Path, threads: int | None, device: str = "cpu") -> Result:
     parameters = on_every_rank(ranks, lambda: read_parameters(path))
     table = parameters.schedule.output / HISTORY
-    history = on_every_rank(ranks, lambda: History(table) if ranks.rank == 0 else None)
+    history = on_every_rank(ranks, lambda: ChainHistory(table) if ranks.rank == 0 else None)
     try:
         with region("setup"):
             chain = Chain(ranks, parameters, threads, device, history)
@@ -80,7 +80,7 @@ class Chain:
         parameters: Parameters,
         threads: int | None,
         device: str,
-        history: History | None,
+        history: ChainHistory | None,
     ) -> None:
         self._ranks, self._history = ranks, history
         self._theory, self._schedule = theory, schedule = parameters.theory, parameters.schedule
@@ -140,7 +140,7 @@ class Chain:
             )
         return int(number)
 
-    def _with_history(self, step: Callable[[History], None]) -> None:
+    def _with_history(self, step: Callable[[ChainHistory], None]) -> None:
         on_every_rank(self._ranks, lambda: step(self._history) if self._history else None)
 
     def approximations(self) -> dict[str, str]:
@@ -183,7 +183,7 @@ class Chain:
             name = f"gauge.{number:06d}.{schedule.save_format}"
             write_links(schedule.output / name, domain, links, facts)
         if number % schedule.checkpoint_every == 0 or number == schedule.trajectories:
-            self._with_history(History.sync)
+            self._with_history(ChainHistory.sync)
             write_links(schedule.output / CHECKPOINT, domain, links, facts)
         self.done = number
         return row

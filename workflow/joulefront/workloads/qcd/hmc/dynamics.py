@@ -9,7 +9,7 @@ from joulefront.errors import JoulefrontError
 from joulefront.workloads.qcd import cost, noise
 from joulefront.workloads.qcd.backend import Links, Noise
 from joulefront.workloads.qcd.hmc.actions import GaugeAction, QuarkAction
-from joulefront.workloads.qcd.hmc.theory import Algorithm, Theory
+from joulefront.workloads.qcd.hmc.theory import Numerics, Theory
 from joulefront.workloads.qcd.stage import Stage, site_bytes
 
 _LAMBDA = 0.1931833275037836  # of the second-order scheme with the least error
@@ -30,7 +30,7 @@ def omelyan(kick: Flow, drift: Flow, length: float, steps: int) -> None:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Trajectory:
     dh: float
     accepted: bool
     iterations: int
@@ -40,7 +40,7 @@ def trajectory_seed(seed: int, number: int) -> int:
     return number << 32 | seed
 
 
-def memory_needs(device: str, theory: Theory, how: Algorithm) -> int:
+def memory_needs(device: str, theory: Theory, how: Numerics) -> int:
     """The bytes of a site."""
     if not theory.quarks:
         return site_bytes(device, set(), 0, link_fields=3)
@@ -52,9 +52,9 @@ def memory_needs(device: str, theory: Theory, how: Algorithm) -> int:
 class Dynamics:
     """Evolves the links `u` in place."""
 
-    def __init__(self, stage: Stage, theory: Theory, how: Algorithm, u: Links) -> None:
+    def __init__(self, stage: Stage, theory: Theory, how: Numerics, u: Links) -> None:
         self.gauge = gauge = stage.gauge
-        self.how, self.work = how, cost.Work(stage.link_reals)
+        self.how, self.work = how, cost.WorkDone(stage.link_reals)
         self.u, self.p, self._before = u, gauge.zeros(), gauge.zeros()
         self.gauge_action = GaugeAction(gauge, theory, self.work)
         self.quarks = QuarkAction(stage, theory, how, self.work) if theory.quarks else None
@@ -94,7 +94,7 @@ class Dynamics:
             gauge_flow(length, self.how.steps)
         self.gauge_action.kick(p, owed, u)
 
-    def trajectory(self, seed: int, metropolis: bool = True) -> Outcome:
+    def trajectory(self, seed: int, metropolis: bool = True) -> Trajectory:
         iterations = self.quarks.iterations if self.quarks else 0
         self.gauge.assign(self._before, self.u)
         start = self.refresh(seed)
@@ -108,4 +108,4 @@ class Dynamics:
         accepted = not metropolis or random.Random(seed).random() < math.exp(min(0, -dh))
         if not accepted:
             self.gauge.assign(self.u, self._before)
-        return Outcome(dh, accepted, self.quarks.iterations - iterations if self.quarks else 0)
+        return Trajectory(dh, accepted, self.quarks.iterations - iterations if self.quarks else 0)

@@ -17,7 +17,7 @@ from joulefront.errors import BadInput, JoulefrontError, naming_file
 _WINDOW = 6  # autocorrelation times that are summed over, as Madras and Sokal advise
 
 
-class History:
+class ChainHistory:
     """While it is open, no other chain can start in its folder."""
 
     def __init__(self, path: Path) -> None:

@@ -11,17 +11,17 @@ from joulefront.errors import BadInput, JoulefrontError, suggestion
 from joulefront.inputs.text import read_bytes
 from joulefront.workloads.qcd import settings
 from joulefront.workloads.qcd.cost import REAL_BYTES
-from joulefront.workloads.qcd.hmc.theory import ACTIONS, Algorithm, Quark, Theory
+from joulefront.workloads.qcd.hmc.theory import ACTIONS, Numerics, Quark, Theory
 from joulefront.workloads.qcd.lattice import lattice_name, parse_lattice
 
 _LONGEST_GAUGE_STEP = 1.0  # beyond it the exponential's series would lose digits
 
-Node = Any  # of PyYAML
-Reader = Callable[[str, Node], Any]
+YamlNode = Any  # of PyYAML
+Reader = Callable[[str, YamlNode], Any]
 
 
 @dataclass(frozen=True)
-class Schedule:
+class ChainSettings:
     trajectories: int
     output: Path
     lattice: str | None = None
@@ -37,45 +37,47 @@ class Schedule:
 @dataclass(frozen=True)
 class Parameters:
     theory: Theory
-    algorithm: Algorithm
-    schedule: Schedule
+    algorithm: Numerics
+    schedule: ChainSettings
 
 
 class _Misread(Exception):
     """A mistake whose line is known. `_mapping` turns a reader's BadInput into one."""
 
-    def __init__(self, node: Node, message: object) -> None:
+    def __init__(self, node: YamlNode, message: object) -> None:
         super().__init__(f"line {node.start_mark.line + 1}: {message}")
 
 
-def _text(name: str, node: Node) -> str:
+def _text(name: str, node: YamlNode) -> str:
     if node.id != "scalar" or not node.value:
         raise _Misread(node, f"{name}: expected one value")
     return str(node.value)
 
 
-def _number(limits: tuple[float, float], name: str, node: Node) -> float:
+def _number(limits: tuple[float, float], name: str, node: YamlNode) -> float:
     return settings.parse_number(name, _text(name, node), limits)
 
 
-def _lattice(name: str, node: Node) -> str:
+def _lattice(name: str, node: YamlNode) -> str:
     return lattice_name(parse_lattice(_text(name, node)))
 
 
-def _whole(least: int, most: int, name: str, node: Node) -> int:
+def _whole(least: int, most: int, name: str, node: YamlNode) -> int:
     text = _text(name, node)
     if not (text.isascii() and text.isdigit() and len(text) < 20 and least <= int(text) <= most):
         raise BadInput(f"{name} '{text}': expected a whole number from {least} to {most:,}")
     return int(text)
 
 
-def _choice(choices: Collection[str], name: str, node: Node) -> str:
+def _choice(choices: Collection[str], name: str, node: YamlNode) -> str:
     if (text := _text(name, node).lower()) not in choices:
         raise BadInput(f"{name} '{node.value}': {suggestion(text, choices)}")
     return text
 
 
-def _mapping(node: Node, readers: dict[str, Reader], required: Collection[str]) -> dict[str, Any]:
+def _mapping(
+    node: YamlNode, readers: dict[str, Reader], required: Collection[str]
+) -> dict[str, Any]:
     if node.id != "mapping":
         raise _Misread(node, f"expected keys and values, such as {' and '.join(required)}")
     values = {}
@@ -93,7 +95,7 @@ def _mapping(node: Node, readers: dict[str, Reader], required: Collection[str]) 
     return values
 
 
-def _range(name: str, node: Node) -> tuple[float, float]:
+def _range(name: str, node: YamlNode) -> tuple[float, float]:
     if node.id == "sequence" and len(node.value) == 2:
         low, high = (_number((1e-12, 1e7), name, end) for end in node.value)
         if low < high:
@@ -109,7 +111,7 @@ _QUARK: dict[str, Reader] = {
 }
 
 
-def _quarks(name: str, node: Node) -> tuple[Quark, ...]:
+def _quarks(name: str, node: YamlNode) -> tuple[Quark, ...]:
     if node.id != "sequence":
         raise _Misread(node, f"{name}: expected a list, such as [{{mass: 0.1, flavours: 2}}]")
     quarks = []
@@ -153,7 +155,7 @@ _SCHEDULE: dict[str, Reader] = {
 }
 
 
-def _document(path: Path) -> Node:
+def _document(path: Path) -> YamlNode:
     try:
         import yaml
     except ImportError:
@@ -178,7 +180,7 @@ def read_parameters(path: Path) -> Parameters:
     def part(keys: Collection[str]) -> dict[str, Any]:
         return {name: value for name, value in values.items() if name in keys}
 
-    how, schedule = Algorithm(**part(_ALGORITHM)), Schedule(**part(_SCHEDULE))
+    how, schedule = Numerics(**part(_ALGORITHM)), ChainSettings(**part(_SCHEDULE))
     if schedule.start not in ("hot", "cold"):
         schedule = replace(schedule, start=str(path.parent.absolute() / schedule.start))
     elif not schedule.lattice:

@@ -40,7 +40,7 @@ class Theory:
 
 
 @dataclass(frozen=True)
-class Algorithm:
+class Numerics:
     length: float = 1.0
     steps: int = 10
     gauge_steps: int = 2  # in each half of a step

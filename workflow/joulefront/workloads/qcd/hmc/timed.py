@@ -10,7 +10,7 @@ from joulefront.workloads.qcd.backend import Links
 from joulefront.workloads.qcd.devices import open_stage
 from joulefront.workloads.qcd.hmc.actions import GaugeAction, QuarkAction
 from joulefront.workloads.qcd.hmc.dynamics import Dynamics, memory_needs, trajectory_seed
-from joulefront.workloads.qcd.hmc.theory import Algorithm, Quark, Theory
+from joulefront.workloads.qcd.hmc.theory import Numerics, Quark, Theory
 from joulefront.workloads.qcd.settings import default_iterations
 from joulefront.workloads.qcd.stage import SEED, site_bytes
 from joulefront.workloads.qcd.timed import KernelSettings, rates, timed
@@ -22,7 +22,7 @@ _FORCE_TOLERANCE = 1e-3  # of a force against finite differences of its action
 def trajectory(setup: KernelSettings, mass: float, trajectories: int | None) -> Result:
     """Time whole trajectories. All are accepted, since dH says little far from equilibrium."""
     theory = Theory("symanzik", 3.6, (Quark(mass, 2), Quark(2 * mass, 1)), stout=2)
-    how = Algorithm(steps=6, tolerance=1e-8, force_tolerance=1e-4, force_precision=setup.precision)
+    how = Numerics(steps=6, tolerance=1e-8, force_tolerance=1e-4, force_precision=setup.precision)
     with region("setup"):
         needs = memory_needs(setup.device, theory, how)
         for_checks = site_bytes(setup.device, set(), 0, link_fields=2)

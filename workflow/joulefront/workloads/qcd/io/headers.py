@@ -126,7 +126,7 @@ def _parse_nersc(path: Path, start: bytes) -> Header:
     )
 
 
-def _parse_ildg(path: Path, records: dict[str, lime.Record], lattice: Extents | None) -> Header:
+def _parse_ildg(path: Path, records: dict[str, lime.LimeRecord], lattice: Extents | None) -> Header:
     def element(record: str, name: str, pattern: str) -> str:
         if not (found := re.search(rf"<{name}>\s*({pattern})\s*</", records[record].start)):
             raise BadInput(f"{path}: its record {record} has no valid <{name}>")

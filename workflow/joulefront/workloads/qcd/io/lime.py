@@ -15,15 +15,15 @@ _MOST_RECORDS, _LONGEST_TEXT = 1000, 2**16
 
 
 @dataclass(frozen=True)
-class Record:
+class LimeRecord:
     offset: int
     length: int
     start: str  # of its content, as text
 
 
-def read_records(path: Path, file: BinaryIO, size: int) -> dict[str, Record]:
+def read_records(path: Path, file: BinaryIO, size: int) -> dict[str, LimeRecord]:
     """The first record of each name. Only one may hold links."""
-    records: dict[str, Record] = {}
+    records: dict[str, LimeRecord] = {}
     offset = 0
     for _ in range(_MOST_RECORDS):
         if offset >= size:
@@ -45,7 +45,7 @@ def read_records(path: Path, file: BinaryIO, size: int) -> dict[str, Record]:
                 f"{path}: it holds several gauge fields; save the one to use in a file of its own"
             )
         start = file.read(min(length, _LONGEST_TEXT)).decode("latin-1")
-        records.setdefault(name, Record(offset, length, start))
+        records.setdefault(name, LimeRecord(offset, length, start))
         offset += length + -length % 8
     raise BadInput(f"{path}: more than {_MOST_RECORDS:,} LIME records; not one gauge field")
 

@@ -8,7 +8,7 @@ from joulefront.errors import BadInput, naming_file
 from joulefront.workloads.qcd.domain import Domain, Indices, Natural
 from joulefront.workloads.qcd.io.checksums import Words, checksum, combined
 from joulefront.workloads.qcd.io.headers import Header
-from joulefront.workloads.qcd.lattice import Block
+from joulefront.workloads.qcd.lattice import Sublattice
 from joulefront.workloads.qcd.twin import reunitarised
 from joulefront.workloads.ranks import on_every_rank
 
@@ -18,7 +18,9 @@ _PLAQUETTE_TOLERANCE = 1e-5  # headers are written with as few as six digits
 _PIECE_SITES = 2048
 
 
-def _pieces(header: Header, block: Block) -> Iterator[tuple[tuple[int, slice], Indices, Words]]:
+def _pieces(
+    header: Header, block: Sublattice
+) -> Iterator[tuple[tuple[int, slice], Indices, Words]]:
     """A few xy planes at a time: their (t, z) in the block, sites in the file, and words."""
     nx, ny, nz, _ = header.lattice
     (x0, y0, z0, t0), (lx, ly, lz, lt) = block.origin, block.extents
@@ -40,7 +42,7 @@ def _pieces(header: Header, block: Block) -> Iterator[tuple[tuple[int, slice], I
 
 
 def _scan(
-    header: Header, block: Block, into: Natural | None, as_stored: bool = False
+    header: Header, block: Sublattice, into: Natural | None, as_stored: bool = False
 ) -> tuple[tuple[int, ...], str]:
     """The block's part of the checksum, and a complaint about its first link outside SU(3)."""
     sums, complaint = [], ""
@@ -76,7 +78,7 @@ def _check_scans(header: Header, scans: list[tuple[tuple[int, ...], str]]) -> No
 
 def check_links(header: Header) -> None:
     """Checksum and unitarity of the whole file, in little memory."""
-    _check_scans(header, [_scan(header, Block(header.lattice), None)])
+    _check_scans(header, [_scan(header, Sublattice(header.lattice), None)])
 
 
 def read_links(header: Header, domain: Domain, as_stored: bool = False) -> Natural:
