@@ -1,37 +1,34 @@
 """The parameter file of a chain. Every value is read from its text, so YAML guesses no types."""
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, get_args
 
 from joulefront.errors import BadInput, JoulefrontError, suggestion
 from joulefront.inputs.text import read_bytes
 from joulefront.workloads.qcd import settings
-from joulefront.workloads.qcd.cost import REAL_BYTES
-from joulefront.workloads.qcd.hmc.theory import ACTIONS, Numerics, Quark, Theory
+from joulefront.workloads.qcd.hmc.theory import MANY, Numerics, Quark, Theory
 from joulefront.workloads.qcd.lattice import lattice_name, parse_lattice
 
 _LONGEST_GAUGE_STEP = 1.0  # beyond it the exponential's series would lose digits
 
 YamlNode = Any  # of PyYAML
-Reader = Callable[[str, YamlNode], Any]
 
 
 @dataclass(frozen=True)
 class ChainSettings:
-    trajectories: int
+    trajectories: Annotated[int, (1, MANY)]
     output: Path
     lattice: str | None = None
     start: str = "hot"  # or cold, or a gauge file
-    seed: int = 1
-    warmup: int = 0
-    sources: int = 3
-    checkpoint_every: int = 10
-    save_every: int = 0
-    save_format: str = "nersc"
+    seed: Annotated[int, (0, 2**32 - 1)] = 1
+    warmup: Annotated[int, (0, MANY)] = 0
+    sources: Annotated[int, (0, settings.MOST_SOURCES)] = 3
+    checkpoint_every: Annotated[int, (1, MANY)] = 10
+    save_every: Annotated[int, (0, MANY)] = 0
+    save_format: Annotated[str, ("nersc", "ildg")] = "nersc"
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ class Parameters:
 
 
 class _Misread(Exception):
-    """A mistake whose line is known. `_mapping` turns a reader's BadInput into one."""
+    """A mistake whose line is known. `_mapping` turns a value's BadInput into one."""
 
     def __init__(self, node: YamlNode, message: object) -> None:
         super().__init__(f"line {node.start_mark.line + 1}: {message}")
@@ -54,40 +51,39 @@ def _text(name: str, node: YamlNode) -> str:
     return str(node.value)
 
 
-def _number(limits: tuple[float, float], name: str, node: YamlNode) -> float:
-    return settings.parse_number(name, _text(name, node), limits)
-
-
-def _lattice(name: str, node: YamlNode) -> str:
-    return lattice_name(parse_lattice(_text(name, node)))
-
-
-def _whole(least: int, most: int, name: str, node: YamlNode) -> int:
+def _value(name: str, annotation: Any, node: YamlNode) -> Any:
+    """Read a key's value. The annotation of its field has the type, and the range or choices."""
+    if name == "quarks":
+        return _quarks(name, node)
+    if name == "eigenvalues":
+        return _range(name, node)
     text = _text(name, node)
-    if not (text.isascii() and text.isdigit() and len(text) < 20 and least <= int(text) <= most):
+    if name == "lattice":
+        return lattice_name(parse_lattice(text))
+    kind, allowed = get_args(annotation) or (str, ())
+    if kind is float:
+        return settings.parse_number(name, text, allowed)
+    if kind is int:
+        least, most = allowed
+        if text.isascii() and text.isdigit() and len(text) < 20 and least <= int(text) <= most:
+            return int(text)
         raise BadInput(f"{name} '{text}': expected a whole number from {least} to {most:,}")
-    return int(text)
+    if allowed and text.lower() not in allowed:
+        raise BadInput(f"{name} '{text}': {suggestion(text, allowed)}")
+    return text.lower() if allowed else text
 
 
-def _choice(choices: Collection[str], name: str, node: YamlNode) -> str:
-    if (text := _text(name, node).lower()) not in choices:
-        raise BadInput(f"{name} '{node.value}': {suggestion(text, choices)}")
-    return text
-
-
-def _mapping(
-    node: YamlNode, readers: dict[str, Reader], required: Collection[str]
-) -> dict[str, Any]:
+def _mapping(node: YamlNode, known: dict[str, Any], required: Collection[str]) -> dict[str, Any]:
     if node.id != "mapping":
         raise _Misread(node, f"expected keys and values, such as {' and '.join(required)}")
     values = {}
     for key, value in node.value:
-        if (name := _text("a key", key)) not in readers:
-            raise _Misread(key, f"unknown key '{name}'; {suggestion(name, readers)}")
+        if (name := _text("a key", key)) not in known:
+            raise _Misread(key, f"unknown key '{name}'; {suggestion(name, known)}")
         if name in values:
             raise _Misread(key, f"{name} is given twice")
         try:
-            values[name] = readers[name](name, value)
+            values[name] = _value(name, known[name], value)
         except BadInput as error:
             raise _Misread(value, error) from None
     if absent := [name for name in required if name not in values]:
@@ -97,18 +93,10 @@ def _mapping(
 
 def _range(name: str, node: YamlNode) -> tuple[float, float]:
     if node.id == "sequence" and len(node.value) == 2:
-        low, high = (_number((1e-12, 1e7), name, end) for end in node.value)
+        low, high = (_value(name, Annotated[float, (1e-12, 1e7)], end) for end in node.value)
         if low < high:
             return low, high
     raise _Misread(node, f"{name}: expected the least and the largest, such as [0.01, 6]")
-
-
-_QUARK: dict[str, Reader] = {
-    "mass": partial(_number, settings.MASSES),
-    "flavours": partial(_whole, 1, 64),
-    "pseudofermions": partial(_whole, 1, 64),
-    "eigenvalues": _range,
-}
 
 
 def _quarks(name: str, node: YamlNode) -> tuple[Quark, ...]:
@@ -116,43 +104,12 @@ def _quarks(name: str, node: YamlNode) -> tuple[Quark, ...]:
         raise _Misread(node, f"{name}: expected a list, such as [{{mass: 0.1, flavours: 2}}]")
     quarks = []
     for entry in node.value:
-        values = _mapping(entry, _QUARK, ("mass", "flavours"))
+        values = _mapping(entry, Quark.__annotations__, ("mass", "flavours"))
         fewest = math.ceil(values["flavours"] / 4)
         quarks.append(Quark(**{"pseudofermions": fewest} | values))
         if quarks[-1].pseudofermions < fewest:
             raise _Misread(entry, f"so many flavours need at least {fewest} pseudofermions")
     return tuple(quarks)
-
-
-_MANY = 2**31 - 1
-_THEORY: dict[str, Reader] = {
-    "action": partial(_choice, ACTIONS),
-    "beta": partial(_number, (1e-3, 1e3)),
-    "quarks": _quarks,
-    "stout": partial(_whole, 0, 100),
-    "rho": partial(_number, settings.RHOS),
-}
-_ALGORITHM: dict[str, Reader] = {
-    "length": partial(_number, (1e-6, 100)),
-    "steps": partial(_whole, 1, 10**5),
-    "gauge_steps": partial(_whole, 1, 10**3),
-    "tolerance": partial(_number, (1e-12, 1e-5)),
-    "force_tolerance": partial(_number, (1e-12, 1e-2)),
-    "force_precision": partial(_choice, REAL_BYTES),
-    "max_iterations": partial(_whole, 1, _MANY),
-}
-_SCHEDULE: dict[str, Reader] = {
-    "trajectories": partial(_whole, 1, _MANY),
-    "output": _text,
-    "lattice": _lattice,
-    "start": _text,
-    "seed": partial(_whole, 0, 2**32 - 1),
-    "warmup": partial(_whole, 0, _MANY),
-    "sources": partial(_whole, 0, settings.MOST_SOURCES),
-    "checkpoint_every": partial(_whole, 1, _MANY),
-    "save_every": partial(_whole, 0, _MANY),
-    "save_format": partial(_choice, ("nersc", "ildg")),
-}
 
 
 def _document(path: Path) -> YamlNode:
@@ -170,21 +127,21 @@ def _document(path: Path) -> YamlNode:
 
 def read_parameters(path: Path) -> Parameters:
     """Paths in the file start from its own folder."""
-    readers = _THEORY | _ALGORITHM | _SCHEDULE
+    known = Theory.__annotations__ | Numerics.__annotations__ | ChainSettings.__annotations__
     try:
-        values = _mapping(_document(path), readers, ("action", "beta", "trajectories"))
+        values = _mapping(_document(path), known, ("action", "beta", "trajectories"))
     except _Misread as error:
         raise BadInput(f"{path}, {error}") from None
     values["output"] = path.parent / values.get("output", f"{path.stem}.chain")
 
-    def part(keys: Collection[str]) -> dict[str, Any]:
-        return {name: value for name, value in values.items() if name in keys}
+    def part(kind: type) -> dict[str, Any]:
+        return {name: value for name, value in values.items() if name in kind.__annotations__}
 
-    how, schedule = Numerics(**part(_ALGORITHM)), ChainSettings(**part(_SCHEDULE))
+    how, schedule = Numerics(**part(Numerics)), ChainSettings(**part(ChainSettings))
     if schedule.start not in ("hot", "cold"):
         schedule = replace(schedule, start=str(path.parent.absolute() / schedule.start))
     elif not schedule.lattice:
         raise BadInput(f"{path}: lattice is missing; only a start from a gauge file does without")
     if how.length / how.steps > _LONGEST_GAUGE_STEP:
         raise BadInput(f"{path}: a length of {how.length:g} needs more steps than {how.steps}")
-    return Parameters(Theory(**part(_THEORY)), how, schedule)
+    return Parameters(Theory(**part(Theory)), how, schedule)

@@ -1,22 +1,24 @@
-"""What is simulated, and how closely."""
+"""What is simulated, and how closely. Annotations give what a parameter file may set."""
 
 from dataclasses import dataclass
+from typing import Annotated
 
-from joulefront.workloads.qcd.settings import DEFAULT_RHO, MOST_ITERATIONS
+from joulefront.workloads.qcd.settings import DEFAULT_RHO, MASSES, MOST_ITERATIONS, RHOS
 
 # S = beta times the sum of c0 (1 - P) + c1 (1 - R), where P and R are Re tr / 3 of a loop.
 ACTIONS = {"wilson": (1.0, 0.0), "symanzik": (5 / 3, -1 / 12)}
 # Of -D^2. The bound is 16, but even a random field stays near 7.
 LARGEST_EIGENVALUE = 8.0
+MANY = 2**31 - 1
 
 
 @dataclass(frozen=True)
 class Quark:
     """Flavours of one mass. They weigh a gauge field by det A ^ (flavours / 4)."""
 
-    mass: float
-    flavours: int
-    pseudofermions: int = 1
+    mass: Annotated[float, MASSES]
+    flavours: Annotated[int, (1, 64)]
+    pseudofermions: Annotated[int, (1, 64)] = 1
     eigenvalues: tuple[float, float] | None = None
 
     @property
@@ -32,20 +34,20 @@ class Quark:
 
 @dataclass(frozen=True)
 class Theory:
-    action: str
-    beta: float
+    action: Annotated[str, tuple(ACTIONS)]
+    beta: Annotated[float, (1e-3, 1e3)]
     quarks: tuple[Quark, ...] = ()
-    stout: int = 0
-    rho: float = DEFAULT_RHO
+    stout: Annotated[int, (0, 100)] = 0
+    rho: Annotated[float, RHOS] = DEFAULT_RHO
 
 
 @dataclass(frozen=True)
 class Numerics:
-    length: float = 1.0
-    steps: int = 10
-    gauge_steps: int = 2  # in each half of a step
+    length: Annotated[float, (1e-6, 100)] = 1.0
+    steps: Annotated[int, (1, 10**5)] = 10
+    gauge_steps: Annotated[int, (1, 10**3)] = 2  # in each half of a step
     # Each tolerance is that of the solves, and of the rational approximations.
-    tolerance: float = 1e-10
-    force_tolerance: float = 1e-5
-    force_precision: str = "double"
-    max_iterations: int = MOST_ITERATIONS
+    tolerance: Annotated[float, (1e-12, 1e-5)] = 1e-10
+    force_tolerance: Annotated[float, (1e-12, 1e-2)] = 1e-5
+    force_precision: Annotated[str, ("double", "single")] = "double"
+    max_iterations: Annotated[int, (1, MANY)] = MOST_ITERATIONS
