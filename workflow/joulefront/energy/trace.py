@@ -34,19 +34,6 @@ class TimeSeries:
     def steps(self) -> list[Step]:
         return self.folded + steps_of(self.channel, self.readings)
 
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "TimeSeries":
-        channel: dict[str, Any] = {
-            key: tuple(value) if isinstance(value, list) else value
-            for key, value in data["channel"].items()
-        }
-        return cls(
-            Channel(**channel),
-            [(time, value) for time, value in data["readings"]],
-            [Step._make([*numbers, tuple(flags)]) for *numbers, flags in data["folded"]],
-            data["problem"],
-        )
-
 
 @dataclass(frozen=True)
 class Trace:
@@ -66,8 +53,9 @@ class Trace:
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Trace":
-        series = tuple(map(TimeSeries.from_json, data["series"]))
-        return cls(data["host"], data["start"], data["end"], series, data["busy_cpu_s"])
+        import msgspec  # the sampler also runs on a bare GPU machine, which has none
+
+        return msgspec.convert(data, cls)
 
 
 def power_series(trace: Trace) -> dict[str, tuple[list[float], list[float]]]:
