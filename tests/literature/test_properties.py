@@ -4,7 +4,7 @@ import re
 
 import pytest
 from bench.literature_files import FORMATS, Work, written
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import damage
@@ -108,8 +108,10 @@ def test_a_file_cut_inside_a_record_is_reported_and_the_rest_read(folder, name, 
 @given(share=st.floats(0.05, 0.95))
 def test_a_cut_in_a_file_that_is_parsed_whole_is_an_error_with_its_place(folder, name, share):
     whole, last = written(name, THREE).encode(), FORMATS[name][0](THREE[2]).encode()
+    cut = whole[: whole.index(last) + int(share * len(last))]
+    assume(not cut.rstrip().endswith(b" ."))  # RDF may end after any statement
     with pytest.raises(BadInput, match=PLACE):
-        read_texts(folder, whole[: whole.index(last) + int(share * len(last))])
+        read_texts(folder, cut)
 
 
 @settings(seeded, max_examples=150)

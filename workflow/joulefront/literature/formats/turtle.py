@@ -29,7 +29,7 @@ _STATEMENT = rf"""(?:[^"'<#.{{}}\\]++|{OPAQUE}|\.++(?=[\w:%-])|["'<\\])*+[.{{}}]
 _PIECE = re.compile(rf"(?:{_BLANKS}|{_DIRECTIVE}|{_STATEMENT}){_BLANKS}*+")
 
 
-class _StatementStream(io.RawIOBase):
+class _StatementStream(io.BytesIO):
     """Hands the parser one statement at a time, because its triples do not know their lines."""
 
     def __init__(self, document: Document) -> None:
@@ -37,7 +37,7 @@ class _StatementStream(io.RawIOBase):
         self._piece, self._unread = "", io.BytesIO()
         self.line = 1  # on which the statement starts that is being parsed
 
-    def read(self, size: int = -1) -> bytes:
+    def read(self, size: int | None = -1) -> bytes:
         if data := self._unread.read(size):
             return data
         self.line += self._piece.count("\n")
