@@ -93,7 +93,9 @@ def _mapping(node: YamlNode, known: dict[str, Any], required: Collection[str]) -
 
 def _range(name: str, node: YamlNode) -> tuple[float, float]:
     if node.id == "sequence" and len(node.value) == 2:
-        low, high = (_value(name, Annotated[float, (1e-12, 1e7)], end) for end in node.value)
+        low, high = (
+            settings.parse_number(name, _text(name, end), (1e-12, 1e7)) for end in node.value
+        )
         if low < high:
             return low, high
     raise _Misread(node, f"{name}: expected the least and the largest, such as [0.01, 6]")
