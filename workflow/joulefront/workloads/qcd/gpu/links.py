@@ -13,23 +13,34 @@ from joulefront.native.gpu.array import DeviceArray
 from joulefront.workloads.qcd.backend import Links
 from joulefront.workloads.qcd.domain import Natural
 from joulefront.workloads.qcd.gpu.card import Card
-from joulefront.workloads.qcd.gpu.halo import Halo
-from joulefront.workloads.qcd.lattice import Block, Extents
+from joulefront.workloads.qcd.gpu.halo import GpuHalo
+from joulefront.workloads.qcd.lattice import Extents, Sublattice
 
 _MARGIN = 2  # what a rectangle reaches
 _COMPONENTS = 36
 
 
-def box_widths(block: Block) -> Extents:
+def box_widths(block: Sublattice) -> Extents:
     return tuple(n + 2 * _MARGIN * block.is_cut(mu) for mu, n in enumerate(block.extents))
 
 
 @dataclass
-class Stored:
+class GpuLinks:
     """The data of `Links`."""
 
+    fields: "LinkFields"
     array: DeviceArray
     filled: int = 0  # how deep its margins are up to date
+
+    def read(self, depth: int = 0) -> DeviceArray:
+        if depth > self.filled:
+            self.fields.fill_margins(self.array, depth)
+            self.filled = depth
+        return self.array
+
+    def write(self) -> DeviceArray:
+        self.filled = 0
+        return self.array
 
 
 class LinkFields:
@@ -49,10 +60,11 @@ class LinkFields:
             row[self._places] = np.roll(self._places, 1 if d % 2 else -1, axis=3 - d // 2)
         self._steps = device.upload(steps)
         self.box = np.array([self._steps.pointer, count], np.uint64)  # as in sites.h
-        self._halos: dict[tuple[int, int], tuple[Halo, DeviceArray]] = {}
+        self._halos: dict[tuple[int, int], tuple[GpuHalo, DeviceArray]] = {}
 
     def zeros(self) -> Links:
-        return Links(Stored(self.card.device.zeros((_COMPONENTS, self._count), np.complex128)))
+        array = self.card.device.zeros((_COMPONENTS, self._count), np.complex128)
+        return Links(GpuLinks(self, array))
 
     def upload(self, field: Natural) -> Links:
         links, device = self.zeros(), self.card.device
@@ -69,24 +81,15 @@ class LinkFields:
         inner[...] = device.download(natural)
         return field
 
-    def read(self, links: Links, depth: int = 0) -> DeviceArray:
-        """With margins so deep, filled one direction after another so that corners arrive too."""
-        stored: Stored = links.data
-        if depth > stored.filled:
-            for mu in filter(self.domain.block.is_cut, range(4)):
-                halo, margins = self._halo(stored.array, mu, depth)
-                halo.start(stored.array)
-                halo.finish()
-                self.card.scatter(stored.array, margins, halo.ghosts)
-            stored.filled = depth
-        return stored.array
+    def fill_margins(self, field: DeviceArray, depth: int) -> None:
+        """One direction after another, so that corners arrive too."""
+        for mu in filter(self.domain.block.is_cut, range(4)):
+            halo, margins = self._halo(field, mu, depth)
+            halo.start(field)
+            halo.finish()
+            self.card.scatter(field, margins, halo.ghosts)
 
-    def write(self, links: Links) -> DeviceArray:
-        stored: Stored = links.data
-        stored.filled = 0
-        return stored.array
-
-    def _halo(self, field: DeviceArray, mu: int, depth: int) -> tuple[Halo, DeviceArray]:
+    def _halo(self, field: DeviceArray, mu: int, depth: int) -> tuple[GpuHalo, DeviceArray]:
         if (mu, depth) not in self._halos:
             planes = np.moveaxis(self._places, 3 - mu, 0)
             end = len(planes) - _MARGIN
@@ -94,6 +97,6 @@ class LinkFields:
                 planes[start : start + depth].ravel()
                 for start in (_MARGIN, end - depth, end, _MARGIN - depth)
             )
-            halo = Halo(self.card, field, {2 * mu: first, 2 * mu + 1: last})
+            halo = GpuHalo(self.card, field, {2 * mu: first, 2 * mu + 1: last})
             self._halos[mu, depth] = halo, self.card.device.upload(np.concatenate([above, below]))
         return self._halos[mu, depth]
