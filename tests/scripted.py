@@ -34,7 +34,7 @@ class Cluster(Scheduler):
     def hold(self, settings, nodes):
         raise AssertionError("nothing is launched here")
 
-    def script(self, command, preparations, launch_s):
+    def script(self, command, preparations, wall):
         return " ".join(command.argv)
 
 

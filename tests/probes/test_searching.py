@@ -1,0 +1,246 @@
+"""Probes, projection and the search together, against runs whose full length is known."""
+
+import pytest
+
+from joulefront.errors import BadInput
+from joulefront.report.summary import summarise
+from probes.long_runs import Run, tune
+from scripted import on_cluster
+
+STEPS = 1_000_000
+RUNS = {
+    "fast": Run(0.016, 500),
+    "thrifty": Run(0.020, 300),
+    "today": Run(0.024, 400),
+    "bad": Run(0.2, 300),
+}
+FOLLOWED = {"run": "false {way}", "progress": r"step (?P<step>\d+)"}
+SHORTENED = {"run": "false {way} {steps}"}
+both_ways = pytest.mark.parametrize("how", [FOLLOWED, SHORTENED], ids=["followed", "shortened"])
+
+
+@pytest.fixture(autouse=True)
+def imagined_cluster():
+    with on_cluster():
+        yield
+
+
+def _tune(study, runs=RUNS, how=FOLLOWED, top=None, options=None, **keys):
+    program = {"alternatives": {"way": list(runs)}, "steps": STEPS} | how | keys
+    study.configure(programs={"p": program}, **top or {})
+    return tune(study, lambda case: runs[case.alternatives["way"]], **options or {})
+
+
+def _cases(study):
+    return {case["way"]: case for case in study.rows("cases")}
+
+
+def _choice(study):
+    (row,) = study.rows("recommendations")
+    return row | {"way": (row["label"] or "").rpartition("=")[2]}
+
+
+@both_ways
+def test_the_figures_and_the_command_are_those_of_the_full_run(study, how):
+    tuning = _tune(study, how=how, current={"way": "today"}, check="DONE")
+    for way, case in _cases(study).items():
+        if case["status"] == "untried" and way == "bad":
+            continue
+        time_s = RUNS[way].time_s(STEPS)
+        assert case["projected"]
+        assert case["time_low_s"] < time_s < case["time_high_s"] < 1.3 * time_s
+        assert case["time_s"] == pytest.approx(time_s, rel=0.02)
+        assert case["energy_j"] == pytest.approx(RUNS[way].energy_j(time_s), rel=0.02)
+    row = _choice(study)
+    assert (row["way"], row["confirmation"]) == ("thrifty", "confirmed")
+    assert row["command"].split()[1:] == ["thrifty", *[str(STEPS)] * (how is SHORTENED)]
+    assert (row["baseline_role"], row["saving"]) == ("current", pytest.approx(0.375, abs=0.02))
+    assert row["saving_low"] < 0.375 < row["saving_high"]
+    assert tuning.node_s < 0.06 * RUNS["thrifty"].time_s(STEPS)
+    assert row["tuning_node_hours"] == pytest.approx(tuning.node_s / 3600, rel=0.01)
+    assert row["payback_runs"] == pytest.approx(row["tuning_energy_j"] / 3.6e6, rel=0.05)
+    first, *_, last = study.rows("probes")
+    assert (first["label"][-5:], last["kind"], last["case_id"]) == ("today", "longer", row["case_id"])
+    summary = summarise(study.results)
+    assert "a projected 5.5" in summary
+    assert "It pays in the first run" in summary
+
+
+def test_a_deadline_is_held_against_the_upper_end(study):
+    _tune(study, deadline=1.02 * RUNS["thrifty"].time_s(STEPS))
+    thrifty, row = _cases(study)["thrifty"], _choice(study)
+    assert thrifty["time_s"] < row["deadline_s"] < thrifty["time_high_s"]
+    assert (thrifty["within_limits"], row["way"]) == (False, "fast")
+
+
+def test_a_probe_of_seconds_does_not_meet_a_deadline_that_the_run_misses(study):
+    _tune(study, deadline="1h")
+    row = _choice(study)
+    assert row["case_id"] is None
+    assert "way=fast would fit if the deadline were 4." in row["remedy"]
+
+
+def test_all_cases_are_compared_over_the_same_steps(study):
+    """The early steps are slow for every case, so a longer probe alone would look better."""
+
+    def early(step):
+        return 1.5 if step <= 6000 else 1
+
+    runs = {"a": Run(0.020, factor=early), "b": Run(0.022, factor=early)}
+    _tune(study, runs, current={"way": "b"})
+    cases = _cases(study)
+    assert cases["a"]["probed_steps"] > 3 * cases["b"]["probed_steps"]
+    assert cases["b"]["time_s"] / cases["a"]["time_s"] == pytest.approx(1.1, rel=0.02)
+
+
+def test_a_warm_up_and_a_long_start_do_not_count_as_steady(study):
+    slow_start = Run(0.020, start_s=90, factor=lambda step: 4 if step <= 500 else 1)
+    _tune(study, {"a": Run(0.022), "b": slow_start})
+    row = _choice(study)
+    assert row["way"] == "b"
+    assert row["time_s"] == pytest.approx(slow_start.time_s(STEPS), rel=0.02)
+
+
+def test_a_hopeless_probe_is_cut_short(study):
+    _tune(study, current={"way": "thrifty"}, search="exhaustive")
+    probes = {row["label"].rpartition("=")[2]: row for row in reversed(study.rows("probes"))}
+    assert probes["bad"]["kind"] == "cut short"
+    assert probes["bad"]["steps"] < probes["thrifty"]["steps"] / 2
+    assert _cases(study)["bad"]["dropped"]
+
+
+@both_ways
+def test_a_crash_and_an_early_end_are_failures(study, how):
+    runs = {
+        "sound": Run(0.02),
+        "crashes": Run(0.01, crashes_at=900),
+        "gives-up": Run(0.01, ends_at=900),
+    }
+    _tune(study, runs, how, current={"way": "sound"})
+    cases = _cases(study)
+    assert [case["recommended"] for case in cases.values()] == [True, None, None]
+    assert (cases["crashes"]["status"], cases["gives-up"]["status"]) == ("failed", "invalid")
+
+
+def test_a_winner_that_crashes_in_its_longer_probe_gives_way(study):
+    _tune(study, {"sound": Run(0.02), "late": Run(0.015, crashes_at=12_000)})
+    row = _choice(study)
+    assert (row["way"], row["confirmation"]) == ("sound", "confirmed")
+    assert _cases(study)["late"]["failures"] == 1
+
+
+@both_ways
+def test_answers_are_compared_at_the_same_step(study, how):
+    def printing(error):
+        return lambda step: f"step {step} e = {step + error}\n"
+
+    runs = {
+        "first": Run(0.02, line=printing(0)),
+        "same": Run(0.01, line=printing(0)),
+        "wrong": Run(0.009, line=printing(1)),
+    }
+    keys = {"metrics": {"e": r"e = (\d+)"}, "agree": {"e": 0}, "current": {"way": "first"}}
+    _tune(study, runs, how, **keys)
+    cases = _cases(study)
+    assert [case["status"] for case in cases.values()] == ["ok", "ok", "invalid"]
+    assert cases["same"]["recommended"]
+    assert cases["same"]["warnings"] == []
+
+
+@both_ways
+def test_a_new_length_or_deadline_costs_nothing_once_all_were_tried(study, how):
+    runs = {way: RUNS[way] for way in ("fast", "thrifty")}
+    _tune(study, runs, how)
+    before = _choice(study)["time_s"]
+    assert not _tune(study, runs, how).launches
+    assert not _tune(study, runs, how, steps=2 * STEPS, deadline="10.5h").launches
+    assert _cases(study)["thrifty"]["time_s"] == pytest.approx(2 * before, rel=0.01)
+    assert (_choice(study)["way"], _choice(study)["confirmation"]) == ("fast", "unconfirmed")
+    again = _tune(study, runs, how, steps=2 * STEPS, deadline="10.5h", options={"confirm": True})
+    assert [launch.phase for launch in again.launches] == ["confirm"]
+    assert _choice(study)["confirmation"] == "confirmed"
+
+
+def test_a_killed_search_goes_on_where_it_was(study):
+    first = _tune(study, options={"most_launches": 2})
+    assert sorted(case["status"] for case in study.rows("cases")) == ["ok"] * 2 + ["pending"] * 2
+    rest = _tune(study)
+    short = [launch.case_id for launch in first.launches + rest.launches if launch.phase == "probe"]
+    assert len(short) == len(set(short)) == 4
+    assert _choice(study)["confirmation"] == "confirmed"
+
+
+def test_a_short_run_is_simply_run(study):
+    _tune(study, {"a": Run(1e-6, every=100_000)})
+    row = _choice(study)
+    assert (row["projected"], row["confirmation"]) == (False, "confirmed")
+    assert row["time_s"] == pytest.approx(5, rel=0.01)
+
+
+def _molecular_dynamics(case):
+    layout = case.layout
+    cores = layout.ranks * layout.threads
+    step_s = 1.2 / cores + 0.004 + 1.5e-5 * layout.ranks + 0.0004 * (layout.threads - 1)
+    return Run(step_s, 150 * layout.nodes + 10 * cores)
+
+
+def _layouts(study, deadline, **top):
+    program = {"run": "false", "nodes": [1, 2, 4, 8], "layout": "hybrid", "deadline": deadline}
+    program |= {"steps": STEPS, "progress": FOLLOWED["progress"], "current": {"ranks": 128}}
+    study.configure(programs={"p": program}, **top)
+    return tune(study, _molecular_dynamics)
+
+
+def test_layouts_on_many_nodes_are_searched_in_three_waves(study):
+    tuning = _layouts(study, "8.5h")
+    truth = {}
+    for key, case in study.plan().cases.items():
+        run = _molecular_dynamics(case)
+        if (time_s := run.time_s(STEPS)) < 8.5 * 3600:
+            truth[key] = run.energy_j(time_s), time_s * case.layout.nodes
+    row, cases = _choice(study), study.rows("cases")
+    assert truth[row["case_id"]][0] <= 1.05 * min(truth.values())[0]
+    assert row["confirmation"] in ("confirmed", "inconclusive")
+    assert tuning.node_s < 0.5 * truth[row["case_id"]][1]
+    assert 1 < len(tuning.waves) <= 3
+    untried = [case for case in cases if case["status"] == "untried"]
+    assert row["cases_untried"] == len(untried) > len(cases) / 3
+    assert all(case["reason"] and case["expected_time_s"] for case in untried)
+    assert [case["status"] for case in cases if case["current"]] == ["ok"]
+    study.report("The search")
+    assert "Ruled out untried" in (study.results / "report.html").read_text()
+
+    assert not _layouts(study, "8.5h").launches
+    _layouts(study, "30h")  # what the old deadline ruled out may now be best
+    assert "nodes" not in _choice(study)["label"]
+
+
+def test_the_budget_holds(study):
+    tuning = _layouts(study, "8.5h", budget=0.5)
+    assert 0.25 * 3600 < tuning.node_s <= 0.5 * 3600
+    assert study.rows("recommendations")
+
+
+@pytest.mark.parametrize(
+    ("keys", "cause"),
+    [
+        ({"run": "false", "steps": 10}, "give `progress`, or put {steps}"),
+        ({"run": "false", "progress": "lammps"}, "`progress` needs `steps`"),
+        ({"run": "false {steps}"}, "{steps} needs `steps`"),
+        ({"run": "false {steps}", "steps": 9, "sweep": {"steps": [1]}}, "both a key and a factor"),
+        ({"run": "false {steps}", "steps": 9, "region": "timed"}, "leave out `region`"),
+        ({"run": "false {steps}", "steps": 9, "ranks": 2, "tune": "all"}, "cannot go with `steps`"),
+        ({"run": "false {steps}", "steps": 0}, "steps"),
+        ({"run": "false {steps}", "steps": 2.5}, "steps"),
+        ({"run": "false {steps}", "steps": True}, "steps"),
+    ],
+)
+def test_a_mistake_is_named(study, keys, cause):
+    with pytest.raises(BadInput) as error:
+        study.configure(programs={"p": keys}).plan()
+    assert cause in str(error.value)
+
+
+def test_a_factor_called_steps_stays_a_factor(study):
+    plan = study.configure(programs={"p": {"run": "echo {steps}", "sweep": {"steps": [5]}}}).plan()
+    assert [(case.argv[1], plan.searches) for case in plan.open_cases()] == [("5", [])]
