@@ -174,6 +174,14 @@ def test_where_it_is_the_best_or_ties_there_is_nothing_to_change(study, today):
     assert (row["confirmation"], row["confirmed_saving"]) == ("confirmed", None)
 
 
+def test_fresh_launches_can_speak_against_keeping_it(study):
+    _played(study, "thrifty")
+    play(study, lambda case: Outcome(12, 2000) if case.is_current else _by_way(case), confirm=True)
+    summary = summarise(study.results)
+    assert "fresh launches speak against it" in summary
+    assert "more energy than a rival" in summary
+
+
 def test_it_is_the_baseline_although_it_misses_the_deadline(study):
     _played(study, "thrifty", deadline="10s")
     _, row = _played(study, "thrifty", confirm=True, deadline="10s")

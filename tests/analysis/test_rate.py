@@ -1,16 +1,19 @@
 """With `rate`, launches of a fixed length are stopped, raced and ranked for each unit of work."""
 
+import contextlib
 import json
 import random
 import shutil
 
 import pytest
 
+from applications import water_box
 from joulefront.config.rate import parse_unit
 from joulefront.errors import BadInput
 from joulefront.report.summary import MOST_LINES, summarise
 from report.constructed import text_of
 from scripted import SIX, Outcome, on_cluster, play
+from studies import ONCE
 
 # The watts and the ns/day of each way. Every launch lasts 360 s, so `idle` uses the fewest joules.
 WAYS = {"fast": (400, 48), "thrifty": (200, 36), "idle": (150, 12)}
@@ -18,8 +21,8 @@ METRICS = {"ns_per_day": r"Performance:\s+(\S+)", "drift": r"drift (\S+)"}
 
 
 @pytest.fixture(autouse=True)
-def cluster():
-    with on_cluster():
+def cluster(request):
+    with contextlib.nullcontext() if "gromacs" in request.node.name else on_cluster():
         yield
 
 
@@ -262,3 +265,17 @@ def test_a_crowded_summary_keeps_its_metrics_and_its_ten_lines(study):
     lines = summarise(study.results).splitlines()
     assert len(lines) == MOST_LINES
     assert sum("ns/day (95%" in line and "drift = -7" in line for line in lines) == 2
+
+
+def test_gromacs_under_maxh(study):
+    """Its own count of steps is the oracle: the launch's joules over the ns that it simulated."""
+    water_box(study, steps=10**7)
+    metrics = {"ns_per_day": METRICS["ns_per_day"], "wall_s": r"Time:\s+\S+\s+(\S+)"}
+    metrics["steps"] = r"Statistics over (\d+) steps"
+    run = "gmx_mpi mdrun -s md.tpr -maxh 0.0003 && grep 'Statistics over' md.log"
+    program = {"run": run, "shell": True, "metrics": metrics, "rate": "ns_per_day"}
+    study.configure(programs={"md": program}, repeats=ONCE).measure()
+    (case,), found = study.rows("cases"), {r["name"]: r["value"] for r in study.rows("metrics")}
+    joules_per_ns = case["power_w"] * found["wall_s"] / (found["steps"] * 2e-6)
+    assert case["energy_per_work_j"] == pytest.approx(joules_per_ns, rel=0.02)
+    assert f"steps = {found['steps']:.0f}" in summarise(study.results)

@@ -5,11 +5,14 @@ import itertools
 import re
 import shutil
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 from playwright.sync_api import expect, sync_playwright
 
+from analysis.test_rate import METRICS, WAYS, timed
 from report.cluster import Cluster
 from report.constructed import AWKWARD, MODELLED
+from scripted import SIX, on_cluster, play
 from support import tool
 
 PHONE, TABLET, DESKTOP = (360, 740), (820, 1180), (1280, 720)
@@ -196,3 +199,23 @@ def test_hover_tap_keys_sorting_and_data_work_with_awkward_names(study):
         name, data = downloaded(page, "front-many")
         assert name == "front-many.csv.gz"
         assert gzip.decompress(data) == (files / "front-many.csv").read_bytes()
+
+
+def test_rates_and_metrics_fit_the_page(study):
+    program = {"run": "true {way}", "alternatives": {"way": list(WAYS)}, "current": {"way": "idle"}}
+    metrics = METRICS | dict.fromkeys(("speed", "a", "b", "c"), METRICS["ns_per_day"])
+    programs = {
+        name: program | {"metrics": metrics, "rate": {"metric": name, "at_least": 20}}
+        for name in ("ns_per_day", "speed")
+    }
+    with on_cluster():
+        play(study.configure(programs=programs, repeats=SIX), timed())
+    with opened(SimpleNamespace(page=study.report, folder=study.results), DESKTOP) as page:
+        expect(page.locator("header .tiles")).to_contain_text("less energy per ns")
+        assert page.evaluate(OVERFLOWING) == []
+        for size in (PHONE, DESKTOP):
+            resize(page, size)
+            check_figures(page)
+        page.emulate_media(media="print")
+        resize(page, A4_BETWEEN_MARGINS)
+        assert page.evaluate(OVERFLOWING) == []

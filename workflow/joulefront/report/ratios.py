@@ -11,7 +11,7 @@ _MOST_ROWS = 40
 _COLOURS = {
     "better": (drawing.BLUE, "o", ("faster", "thriftier")),
     "worse": (drawing.RED, "s", ("slower", "hungrier")),
-    "unclear, or too small": (drawing.GREY, "D", ("same",)),
+    "unclear, or too small": (drawing.GREY, "D", ("same", "unknown")),
 }
 
 

@@ -64,6 +64,8 @@ def against_current(row: Row) -> str:
 
 def comparison_parts(row: Row) -> tuple[str, str, str]:
     """A sentence in three parts: the baseline, the saving, and its interval with the slowdown."""
+    if row["current"] and row["confirmation"] == "contradicted":
+        return "This is how it is run today, but", "fresh launches speak against it.", ""
     if row["current"]:
         return "This is how it is run today, so there is", "nothing to change.", ""
     if not row["baseline"]:
@@ -112,6 +114,8 @@ def risk(row: Row) -> str:
 def confirmation(row: Row) -> str:
     verdict = row["confirmation"]
     text = f"{words.sentence(verdict)} {_VERDICTS[verdict]}"
+    if row["current"]:  # it is its own baseline, so it was confirmed against another case
+        text = text.replace("its baseline", "a rival")
     if row["confirmed_saving"] is not None:
         text += f" Those launches alone show {_saving(row, 'confirmed_saving')}."
     return text
@@ -147,8 +151,8 @@ def _idle(row: Row) -> str:
     if row["energy_above_idle_j"] is None:
         return f"Too little to tell from the idle power of {words.marked(idle, row)}."
     above = words.marked(format_energy(row["energy_above_idle_j"]), row)
-    above += " in one launch" if row["rate_metric"] else ""
-    return f"{above}. The full figure includes an idle power of {idle}."
+    scope = "In one launch, " if row["rate_metric"] else ""
+    return f"{scope}{above}. The full figure includes an idle power of {idle}."
 
 
 def _systematic(row: Row) -> str:

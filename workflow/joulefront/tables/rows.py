@@ -215,7 +215,7 @@ def _choice(plan: Plan, ranking: RankingGroup, choice: Option) -> Row:
         "warnings": [
             *current_warnings(ranking, choice),
             *ranking.notes,
-            *_warnings(plan, ranking, case),
             *rate_warnings(ranking),
+            *_warnings(plan, ranking, case),
         ],
     }
