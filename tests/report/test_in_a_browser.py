@@ -13,6 +13,7 @@ from analysis.test_rate import METRICS, WAYS, timed
 from report.cluster import Cluster
 from report.constructed import AWKWARD, MODELLED
 from scripted import SIX, on_cluster, play
+from studies import StudyFolder
 from support import tool
 
 PHONE, TABLET, DESKTOP = (360, 740), (820, 1180), (1280, 720)
@@ -201,7 +202,8 @@ def test_hover_tap_keys_sorting_and_data_work_with_awkward_names(study):
         assert gzip.decompress(data) == (files / "front-many.csv").read_bytes()
 
 
-def test_rates_and_metrics_fit_the_page(study):
+def test_rates_and_metrics_fit_the_page(tmp_path):
+    study = StudyFolder(tmp_path)
     program = {"run": "true {way}", "alternatives": {"way": list(WAYS)}, "current": {"way": "idle"}}
     metrics = METRICS | dict.fromkeys(("speed", "a", "b", "c"), METRICS["ns_per_day"])
     programs = {
