@@ -81,7 +81,8 @@ def _change(row: dict[str, Any]) -> str:
 
 def _lines(found: "Comparison", data: dict[str, Any]) -> list[str]:
     from joulefront.report.words import listed
-    from joulefront.tables.comparison import METRIC, figure_name
+    from joulefront.tables.comparison import figure_name
+    from joulefront.tables.metric_changes import METRIC
 
     lines = table_lines((row["verdict"], _change(row)) for row in found.changes)
     lines.append(

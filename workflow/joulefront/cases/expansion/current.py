@@ -48,7 +48,7 @@ def _described(first: Case, program: Program, given: Current, target: Target, ke
     for name in given.knobs:
         with at(*keys, name):
             target.require(name)
-    wait = None if given.wait == "stock" else given.wait
+    wait: str | None = None if given.wait == "stock" else given.wait
     with at(*keys, "wait"):
         if wait and not mpi:
             raise BadInput("only MPI ranks wait: it needs an MPI program, and `ranks` or `nodes`")

@@ -10,7 +10,8 @@ from joulefront.report.ratios import ratio_cell, ratio_plot
 from joulefront.report.results import Results
 from joulefront.store.parquet import Row
 from joulefront.store.rows import grouped
-from joulefront.tables.comparison import LEAST_EFFECT, METRIC, RATE, REGRESSIONS, figure_name
+from joulefront.tables.comparison import LEAST_EFFECT, RATE, REGRESSIONS, figure_name
+from joulefront.tables.metric_changes import METRIC
 from joulefront.units import counted
 
 
