@@ -50,7 +50,7 @@ class Outcome:
     crashes: bool = False
 
 
-class _Script:
+class Script:
     """Stands between a recorded sweep and the journal, and gives each launch its output."""
 
     def __init__(self, writer, outcome_of, noise):
@@ -85,7 +85,7 @@ def play(study, outcome_of, confirm=False, noise=0.002, **overrides):
             plan = Plan(spec)
             pending = confirm and replace(pending_confirmation(plan), trials=[])
             with Writer(plan.journal) as writer:
-                script = _Script(writer, outcome_of, noise)
+                script = Script(writer, outcome_of, noise)
                 sweep = RecordedSweep(plan, allocation, script, script.look_up)
                 state = SearchState(plan, allocation, sweep)
                 strategy = confirming.confirm(state, pending) if confirm else rounds.measure(state)

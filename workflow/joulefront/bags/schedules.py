@@ -138,8 +138,9 @@ def schedule_rows(study: Study, cases: list[Row]) -> list[Row]:
         recorded = read_runtimes(bag.runtimes, bag.kind) if bag.runtimes else None
         seconds = recorded.seconds if recorded else None
         groups: dict[str, list[Row]] = defaultdict(list)
-        for case in cases:
-            if case["on_front"] is not None and bag.program in (None, case["program"]):
+        own = [case for case in cases if bag.program in (None, case["program"])]
+        for case in own:
+            if case["on_front"] is not None and not case.get("rate_metric"):
                 groups[case["group"]].append(case)
         rivals = [list(_measured_workers(bag, seconds, group)) for group in groups.values()]
         if seconds and not rivals and not bag.program:
@@ -152,6 +153,8 @@ def schedule_rows(study: Study, cases: list[Row]) -> list[Row]:
         for row in found:
             row["warnings"] += recorded.warnings if recorded else []
         remedy = "no ranked configuration that fits its node counts has been measured"
+        if any(case.get("rate_metric") for case in own):
+            remedy += "; launches with `rate` do unequal work, so they cannot stand for tasks"
         rows += found or [{"bag": name, "remedy": remedy, "warnings": []}]
     return rows
 

@@ -44,6 +44,8 @@ class Plan:
         self.skipped = [*self.spec.skipped, *self._left_out]
         cases = [self._without_dead_knobs(case) for case in self._listed]
         self.cases = {case.case_id: case for case in cases}
+        # Without their dead knobs several cases may be one, which then stays the current one.
+        self.cases |= {case.case_id: case for case in cases if case.is_current}
         self.skipped = list(dict.fromkeys(self.skipped))
         self._by_allocation: dict[Allocation, list[Case]] = {}
         for case in self.cases.values():
@@ -183,7 +185,11 @@ class Plan:
 
     def closing_rule(self, case: Case, why: str) -> str:
         """The settings under which a case stays closed. A longer timeout reopens a failed one."""
-        return self._rule(case.program, why == FAILED)
+        rule = self._rule(case.program, why == FAILED)
+        # A launch fails for lack of its rate, and a case is dropped for the figures that rank it.
+        if why in (FAILED, DROPPED) and (rate := case.settings.ranked_rate):
+            return digest([rule, rate.metric, case.settings.metrics.get(rate.metric)])
+        return rule
 
     def _closing_rule(self, program: str, failed: bool) -> str:
         settings = self.study.experiments()[program]

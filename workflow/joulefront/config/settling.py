@@ -111,6 +111,11 @@ def _settle_experiment(data: Data, settings: Experiment, keys: tuple[str, str]) 
             with at(*keys, "run"):
                 data["run"] = variables.command(data["run"], _AT_THE_LAUNCH)
         _hide_factors(data, {"sweep": settings.sweep, "alternatives": settings.alternatives}, hider)
+        if current := settings.current:
+            ways = {
+                name: _hidden_factor(name, v, hider) for name, v in current.alternatives.items()
+            }
+            data["current"] = current.model_dump(exclude_none=True) | {"alternatives": ways}
 
 
 def _hidden_env(settings: Experiment, hider: Hider) -> dict[str, str]:
@@ -141,7 +146,8 @@ def _hidden_env(settings: Experiment, hider: Hider) -> dict[str, str]:
 def _hide_factors(data: Data, kinds: dict[str, dict[str, list[str]]], hider: Hider) -> None:
     for kind, factors in kinds.items():
         for name, values in factors.items():
-            data[kind][name] = [
-                hider.value(text, name.upper() if hider.is_secret(name, text) else "")
-                for text in values
-            ]
+            data[kind][name] = [_hidden_factor(name, text, hider) for text in values]
+
+
+def _hidden_factor(name: str, text: str, hider: Hider) -> str:
+    return hider.value(text, name.upper() if hider.is_secret(name, text) else "")

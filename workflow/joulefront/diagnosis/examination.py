@@ -130,7 +130,8 @@ def _with_references(subjects: list[ProfiledCase]) -> None:
     }
     for subject in known:
         reference = fewest[kind(subject)]
-        is_fixed = subject.case.ranked or subject.case.weak_series
+        case = subject.case  # with `rate`, more cores do more work in the same time
+        is_fixed = (case.ranked or case.weak_series) and not case.settings.ranked_rate
         if is_fixed and reference.typical.cores < subject.typical.cores:
             subject.reference = reference
 

@@ -1,7 +1,6 @@
 """Diagnoses as table rows."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from operator import attrgetter
 from statistics import median
 
 from joulefront.cases.plan import Plan
@@ -9,6 +8,7 @@ from joulefront.decision.columns import interval
 from joulefront.decision.confirmation import UNCONFIRMED
 from joulefront.decision.evaluation import EvaluatedLaunch, EvaluatedSession
 from joulefront.decision.evidence import Evidence
+from joulefront.decision.patterns import rate_in
 from joulefront.decision.ranking import RankingGroup
 from joulefront.decision.soundness import Soundness
 from joulefront.diagnosis import core, machine
@@ -34,8 +34,13 @@ def _ranged(name: str, values: list[float]) -> Row:
 
 
 def _outcome(plan: Plan, trial: Trial, evidence: Mapping[str, Evidence], gain_of: str) -> Row:
+    def figure(each: EvaluatedLaunch) -> float:
+        """With `rate`, it is for each unit of work."""
+        seconds = each.cpu_s if gain_of == CPU_TIME else each.launch.time_s
+        rate = rate_in(each.reading, trial.case.settings)
+        return seconds / each.launch.time_s / rate[0] if rate else seconds
+
     def by_round(launches: list[EvaluatedLaunch]) -> dict[tuple[str, int], float]:
-        figure = attrgetter("cpu_s" if gain_of == CPU_TIME else "launch.time_s")
         return {(each.job.session.session_id, each.launch.round): figure(each) for each in launches}
 
     before, after = trial.made(evidence)

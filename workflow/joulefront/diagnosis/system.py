@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from statistics import median
 
+from joulefront.decision.rate import ranked
 from joulefront.diagnosis import machine
 from joulefront.diagnosis.findings import (
     LEAST_LOSS,
@@ -15,7 +16,6 @@ from joulefront.diagnosis.findings import (
 )
 from joulefront.diagnosis.profiled_case import ProfiledCase
 from joulefront.diagnosis.profiled_run import ProfiledRun
-from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.search.trials import CaseChange
 from joulefront.stats.intervals import MIN_SAMPLES
 from joulefront.units import three_digits
@@ -27,7 +27,7 @@ _MIB = 2**20
 
 
 def noise(subject: ProfiledCase) -> Check:
-    times_s = list(subject.evidence.measured.by_round(WHOLE_LAUNCH).values())
+    times_s = list(ranked(subject.case, subject.evidence.measured).values())
     if len(times_s) < MIN_SAMPLES:
         return Check("noise", NOT_ASSESSED, f"It takes {MIN_SAMPLES} launches to tell.")
     middle_s = median(times_s)

@@ -9,6 +9,7 @@ from joulefront.cases.plan import Plan
 from joulefront.decision.basis import comparable
 from joulefront.decision.evaluation import EvaluatedLaunch
 from joulefront.decision.evidence import Evidence
+from joulefront.decision.rate import ranked
 from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.launch.profiling.pages import moments_s
 from joulefront.search.strategy import LaunchRequest, OutOfTime, SearchState, Strategy
@@ -28,7 +29,7 @@ def launch_s(evidence: Evidence) -> float:
 
 def _least_energy(cases: list[Case], evidence: Mapping[str, Evidence]) -> Iterator[Case]:
     for part in comparable(cases, evidence):
-        energies = (evidence[c.case_id].measured.by_round(part.basis_of(c)) for c in part.cases)
+        energies = (ranked(c, evidence[c.case_id].measured, part.basis_of(c)) for c in part.cases)
         medians = [median(each.values()) for each in energies]
         yield part.cases[medians.index(min(medians))]
 
@@ -41,7 +42,7 @@ def worth_profiling(cases: list[Case], evidence: Mapping[str, Evidence]) -> list
             groups[case.group].append(case)
     chosen: list[Case] = []
     for rivals in groups.values():
-        rivals.sort(key=lambda case: launch_s(evidence[case.case_id]))
+        rivals.sort(key=lambda case: median(ranked(case, evidence[case.case_id].measured).values()))
         by_layout = {case.layout: case for case in reversed(rivals)}
         by_cores = {case.layout.cpus_per_node: case for case in reversed(rivals)}
         ends = [by_cores[min(by_cores)], by_cores[max(by_cores)]]

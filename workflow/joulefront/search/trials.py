@@ -9,6 +9,7 @@ from joulefront.cases.case import Case
 from joulefront.cases.expansion.filling import with_layout
 from joulefront.decision.evaluation import EvaluatedLaunch
 from joulefront.decision.evidence import Evidence
+from joulefront.decision.patterns import objection_to_rate
 from joulefront.files import digest
 from joulefront.search.strategy import LaunchRequest, SearchState, Strategy
 from joulefront.store.records import TRIAL
@@ -52,12 +53,13 @@ class Trial:
         return digest([self._digest, side.case_id])
 
     def made(self, evidence: Mapping[str, Evidence]) -> list[list[EvaluatedLaunch]]:
-        """The launches of each side so far."""
+        """The launches of each side so far. One made before `rate` was set may lack the rate."""
         return [
             [
                 each
                 for each in evidence[side.case_id].asides
                 if each.launch.fingerprint == self.fingerprint_of(side)
+                and not (each.verdict[0] == "ok" and objection_to_rate(each.reading, side.settings))
             ]
             for side in self.sides
         ]
