@@ -4,6 +4,8 @@ import pytest
 
 from joulefront.errors import BadInput
 from joulefront.report.summary import summarise
+from joulefront.runner.search_cost import steps_hints
+from joulefront.tables.comparison import ComparedStudy, compare
 from probes.long_runs import Run, tune
 from scripted import on_cluster
 
@@ -60,7 +62,11 @@ def test_the_figures_and_the_command_are_those_of_the_full_run(study, how):
     assert row["tuning_node_hours"] == pytest.approx(tuning.node_s / 3600, rel=0.01)
     assert row["payback_runs"] == pytest.approx(row["tuning_energy_j"] / 3.6e6, rel=0.05)
     first, *_, last = study.rows("probes")
-    assert (first["label"][-5:], last["kind"], last["case_id"]) == ("today", "longer", row["case_id"])
+    assert (first["label"][-5:], last["kind"], last["case_id"]) == (
+        "today",
+        "longer",
+        row["case_id"],
+    )
     summary = summarise(study.results)
     assert "a projected 5.5" in summary
     assert "It pays in the first run" in summary
@@ -219,6 +225,31 @@ def test_the_budget_holds(study):
     tuning = _layouts(study, "8.5h", budget=0.5)
     assert 0.25 * 3600 < tuning.node_s <= 0.5 * 3600
     assert study.rows("recommendations")
+
+
+def test_projections_are_compared_between_studies(study):
+    def verdicts(runs, **keys):
+        _tune(study, runs, top={"results": "new"}, options={"remeasure": True}, **keys)
+        old, new = (ComparedStudy.read(study.folder / name) for name in ("results", "new"))
+        return {(row["label"][-1], row["figure"]): row["verdict"] for row in compare(old, new).rows}
+
+    _tune(study, {"a": Run(0.02), "b": Run(0.022)})
+    found = verdicts({"a": Run(0.02), "b": Run(0.026)})
+    assert (found["a", "time"], found["b", "time"]) == ("same", "slower")
+    assert found["b", "energy"] == "hungrier"
+    assert set(verdicts({"a": Run(0.02), "b": Run(0.022)}, steps=2 * STEPS).values()) == {"unknown"}
+
+
+def test_a_dry_run_says_what_steps_would_save(study):
+    def hints(estimate):
+        program = {"run": "false {n}", "alternatives": {"n": [1, 2, 3]}, "estimate": estimate}
+        plan = study.configure(programs={"p": program}).plan()
+        return list(steps_hints(plan, dict.fromkeys(plan.cases, 7)))
+
+    (hint,) = hints("6h")
+    assert "21 times its longest case" in hint
+    assert "for about 0.203 node-hours in place of 126" in hint
+    assert hints("2s") == []
 
 
 @pytest.mark.parametrize(

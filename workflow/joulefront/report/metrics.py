@@ -19,6 +19,7 @@ class Metric(NamedTuple):
     unit: str
     figure: Estimate
     is_constant: bool  # over several launches
+    is_of_probes: bool = False  # and so not the full run's
 
     @property
     def value(self) -> str:
@@ -26,6 +27,8 @@ class Metric(NamedTuple):
 
     @property
     def interval(self) -> str:
+        if self.is_of_probes:
+            return "in its last probe"
         return "in every launch" if self.is_constant else words.interval(self.figure, number)
 
     def __str__(self) -> str:
@@ -37,12 +40,18 @@ def number(value: float) -> str:
     return f"{value:.0f}" if value.is_integer() and abs(value) < _EXACT else f"{value:.6g}"
 
 
+def _metric(name: str, unit: str, values: list[float], case: Row) -> Metric:
+    if case["full_steps"]:  # probes differ in length, so a median would mean nothing
+        return Metric(name, unit, estimate(values[-1:]), False, is_of_probes=True)
+    return Metric(name, unit, estimate(values), len(values) > 1 == len(set(values)))
+
+
 def metrics_of(tables: StoredTables, cases: Iterable[Row]) -> dict[str, list[Metric]]:
     """By case id, the medians of the metrics that the cases name, in their order."""
     named = {case["case_id"]: case for case in cases if case["metric_names"]}
     return {
         case_id: [
-            Metric(name, own[name].unit, estimate(values), len(values) > 1 == len(set(values)))
+            _metric(name, own[name].unit, values, named[case_id])
             for name in named[case_id]["metric_names"]
             if name in own and (values := list(own[name].values.values()))
         ]

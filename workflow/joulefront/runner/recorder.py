@@ -41,6 +41,7 @@ from joulefront.store.records import (
 )
 
 IDLE_S = 2.0
+_SLOWEST_PROBE = 10  # times what it was expected to take
 _TRIAL_S = 0.5  # long enough for a launcher's clock to be read back
 
 
@@ -177,6 +178,10 @@ class Recorder:
         """Raises `OutOfTime` after `left_s`, unless that is a failure for the reason `too_long`."""
         case, phase = request.case, request.phase
         timeout_s = self.plan.study.timeout_of(case.settings)
+        if request.following:  # its progress shows whether it hangs
+            timeout_s = math.inf
+        elif request.steps:
+            timeout_s = max(timeout_s, _SLOWEST_PROBE * request.needs_s)
         once = partial(self._observe, timeout_s=min(timeout_s, left_s), request=request)
         seen = self._isolation.launch(case, phase, once)
         if seen.outcome == "timeout" and left_s < timeout_s:

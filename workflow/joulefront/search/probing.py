@@ -134,7 +134,10 @@ def _shortened(state: SearchState, search: GroupSearch, asked: NextProbe) -> Str
     def launch(steps: float, phase: str = "warmup") -> _Launches:
         count = max(min(round(steps), full), 1)
         observers = _cutting(state, search, case, count)
-        return _launch(state, with_steps(case, count), phase, steps=count, observers=observers)
+        known = search.options.get(case.case_id)
+        run_s = known.time.value if known else search.run_s or 0
+        options = {"steps": count, "observers": observers, "needs_s": run_s * count / full}
+        return _launch(state, with_steps(case, count), phase, **options)
 
     if not own.warm_up:  # caches are cold, and all its files are traced
         yield from launch(round_number(_FIRST_SHARE * full))

@@ -43,6 +43,7 @@ class RecordedSweep:
         session = Session(
             writer.name, time.time(), str(allocation), kind, node, None, None, [], facts
         )
+        session.nodes = allocation.nodes
         writer.append(session)
         self._job = self._evaluator.job(session)
 

@@ -26,8 +26,9 @@ def metric_samples(
     rounds = {case["case_id"]: set(case["rounds"]) for case in cases if case["rounds"]}
     if not (rounds and tables.has("metrics") and tables.has("launches")):
         return {}
-    is_ranked = pc.field("current") & (pc.field("status") == "ok")
-    is_ranked &= (pc.field("phase") == "measure") & pc.field("case_id").isin(list(rounds))
+    is_ranked = pc.field("current") & pc.field("status").isin(["ok", "stopped"])
+    is_ranked &= pc.field("phase").isin(["measure", "probe", "confirm"])
+    is_ranked &= pc.field("case_id").isin(list(rounds))
     launches = tables.table("launches").filter(is_ranked)
     places = {
         row["launch_id"]: (row["case_id"], round_)

@@ -29,6 +29,7 @@ REGRESSIONS = ("slower", "hungrier", "fails")
 UNKNOWN = "unknown"
 
 _GLARING = 2.0  # a ratio this large is never called noise, however wide its interval
+_FREEDOM_OF_PROBES = 15  # a probe's error comes from the scatter of 16 blocks of its steps
 RATE, PER_WORK = "rate", "energy_per_work"
 _ENERGIES = ("energy", PER_WORK)
 # The verdicts on a figure that has risen, and on one that has fallen.
@@ -61,7 +62,8 @@ class ComparedStudy:
             if not name.startswith(_PASSING_FACTS)
         }
         cases = tables.rows("cases")
-        return cls({case["case_id"]: case for case in cases}, facts, metric_samples(tables, cases))
+        whole = (case for case in cases if not case["full_steps"])  # probes differ in length
+        return cls({case["case_id"]: case for case in cases}, facts, metric_samples(tables, whole))
 
     def metric(self, case_id: str, name: str) -> MetricSamples | None:
         return self.metrics.get(case_id, {}).get(name)
@@ -82,17 +84,20 @@ class ComparedStudy:
     def basis(self, case: Row, figure: str, rate: str | None = None) -> object:
         """Figures may be compared only where this is equal."""
         if figure == "time":
-            return case["region"]
+            return case["region"], case.get("full_steps")
         unit = (found := self.metric(case["case_id"], rate)) and found.unit if rate else None
         if figure == RATE:
             return unit
         model = self.facts.get("model") if case["energy_method"] == MODELLED else None
-        return case["region"], case["energy_boundary"], model, unit
+        return case["region"], case.get("full_steps"), case["energy_boundary"], model, unit
 
     def level(self, case_id: str, figure: str, basis: object, rate: str | None) -> Level | None:
         case = self.cases.get(case_id)
         if not case or self.basis(case, figure, rate) != basis:
             return None
+        if (error := case.get("probe_error")) and not rate:
+            value = case["time_s" if figure == "time" else "energy_j"]
+            return Level(math.log(value), error**2, _FREEDOM_OF_PROBES)
         samples = self.samples(case, figure, rate)
         if len(samples) >= FEWEST_LAUNCHES:
             return level(samples)
@@ -133,7 +138,11 @@ def compare(
     least_effect: float = LEAST_EFFECT,
 ) -> Comparison:
     """`earlier` are further studies of what `old` measured; they show how far studies drift."""
-    shared = [case_id for case_id in new.cases if case_id in old.cases]
+    shared = [
+        case_id
+        for case_id, now in new.cases.items()
+        if (was := old.cases.get(case_id)) and not was["status"] == now["status"] == "untried"
+    ]
     studies = (new, old, *earlier)
     rates = {
         key: new.cases[key].get("rate_metric") or old.cases[key].get("rate_metric")
@@ -220,6 +229,8 @@ def _by_status(was: Row, now: Row, old: ComparedStudy, new: ComparedStudy) -> Ro
         return None
     if "pending" in statuses:
         return {"verdict": UNKNOWN, "reason": "a case that one study has not measured yet"}
+    if "untried" in statuses:
+        return {"verdict": UNKNOWN, "reason": "a case that the search of one study did not try"}
     if was["status"] == "ok":
         return {"verdict": "fails", "reason": now["reason"] or now["status"]}
     if now["status"] == "ok":
@@ -253,10 +264,12 @@ def _obstacle(
             return f"no metric '{rate}' in the {'new' if before else 'old'} study"
         if before.unit != after.unit:
             return f"the unit '{before.unit}' before and '{after.unit}' now"
+    if was.get("full_steps") != now.get("full_steps"):
+        return f"`steps` of {was.get('full_steps')} before and {now.get('full_steps')} now"
     if figure != RATE and was["region"] and now["region"] and was["region"] != now["region"]:
         return f"the region '{was['region']}' before and '{now['region']}' now"
     counts = len(old.samples(was, figure, rate)), len(new.samples(now, figure, rate))
-    if min(counts) < FEWEST_LAUNCHES:
+    if min(counts) < FEWEST_LAUNCHES and not now.get("full_steps"):
         return f"fewer than {FEWEST_LAUNCHES} launches that have the figure"
     if was["energy_boundary"] != now["energy_boundary"]:
         return f"the boundary '{was['energy_boundary']}' before and '{now['energy_boundary']}' now"
