@@ -12,7 +12,7 @@ from pathlib import Path
 
 from bench import Figure
 from joulefront.cases.plan import Plan
-from joulefront.config.reading import Document
+from joulefront.config.reading import YamlDocument
 from joulefront.energy.account import Energy
 from joulefront.pipeline.resolve import resolve
 from joulefront.runner import job
@@ -66,8 +66,10 @@ def _varied(real: Launch, number: int, case_id: str, fingerprint: str) -> Launch
 
 def _fill_journal(folder: Path) -> Path:
     """Returns the resolved study."""
-    config = Document.read([folder / "config/config.yaml"], {"results": str(folder / "results")})
-    plan = resolve(config, Document())
+    config = YamlDocument.read(
+        [folder / "config/config.yaml"], {"results": str(folder / "results")}
+    )
+    plan = resolve(config, YamlDocument())
     first = next(iter(plan.cases.values()))
     job.run(plan, first.allocation, None, PendingConfirmation({first.case_id: 1}, []))
     real = {type(record): record for _, record in Plan(plan.spec).journal.records()}

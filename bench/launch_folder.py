@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bench import Figure
 from joulefront.cases.case import Allocation
-from joulefront.config.reading import Document
+from joulefront.config.reading import YamlDocument
 from joulefront.pipeline.resolve import resolve
 from joulefront.runner import job
 
@@ -31,7 +31,7 @@ def _study_s(files: int) -> float:
         os.truncate("huge.dat", 50 * 10**9)
         repeats = {"warmup": 1, "min": LAUNCHES - 1, "max": LAUNCHES - 1, "profile": 0}
         config = {"programs": {"p": {"run": SCRIPT, "shell": True}}, "repeats": repeats}
-        plan = resolve(Document(config), Document())
+        plan = resolve(YamlDocument(config), YamlDocument())
         start = time.perf_counter()
         job.run(plan, Allocation("cpu", 1), log=None)
         whole_s = time.perf_counter() - start

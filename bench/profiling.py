@@ -16,7 +16,7 @@ from pathlib import Path
 from statistics import median
 
 from bench import Figure
-from joulefront.config.reading import Document
+from joulefront.config.reading import YamlDocument
 from joulefront.launch.profiling import pages
 from joulefront.machine.topology import last_level_cache_bytes, usable_cpus
 from joulefront.native.build import build
@@ -39,7 +39,7 @@ Times = dict[int, float]
 def _profiled_and_plain_s(program: dict[str, object]) -> tuple[Times, Times]:
     with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
         config = {"programs": {"p": program}, "results": folder}
-        plan = resolve(Document(config), Document())
+        plan = resolve(YamlDocument(config), YamlDocument())
         (case,) = plan.cases.values()
         times_s: dict[str, Times] = {PROFILE: {}, "measure": {}}
         launch_s = 1.0

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bench import Figure
 from joulefront.cases.case import Allocation
-from joulefront.config.reading import Document
+from joulefront.config.reading import YamlDocument
 from joulefront.pipeline.resolve import resolve
 from joulefront.runner import job
 
@@ -25,7 +25,7 @@ def _study_s(launches: int) -> float:
     ):
         repeats = {"warmup": 0, "min": launches, "max": launches}
         config = {"programs": {"p": {"run": "true"}}, "repeats": repeats}
-        plan = resolve(Document(config), Document())
+        plan = resolve(YamlDocument(config), YamlDocument())
         start = time.perf_counter()
         job.run(plan, Allocation("cpu", 1), log=None)
         return time.perf_counter() - start

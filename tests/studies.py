@@ -16,7 +16,7 @@ from joulefront.bags.schedules import build_schedules
 from joulefront.cases.plan import Plan
 from joulefront.cli.literature import ingest
 from joulefront.cli.run import init
-from joulefront.config.reading import Document
+from joulefront.config.reading import YamlDocument
 from joulefront.config.study import Study
 from joulefront.machine.mpi import own_tool
 from joulefront.pipeline.pending import pending_confirmation
@@ -76,8 +76,8 @@ class StudyFolder:
     def plan(self, **overrides):
         with contextlib.chdir(self.folder):
             site = [path for path in [Path("profiles/default/site.yaml")] if path.exists()]
-            config = Document.read([Path("config/config.yaml")], overrides)
-            plan = resolve(config, Document.read(site))
+            config = YamlDocument.read([Path("config/config.yaml")], overrides)
+            plan = resolve(config, YamlDocument.read(site))
             plan.spec.allowances = budget.allowances(plan)
             return plan
 

@@ -6,7 +6,7 @@ import runpy
 import pytest
 import yaml
 
-from joulefront.config.reading import Document
+from joulefront.config.reading import YamlDocument
 from joulefront.config.site import Site
 from joulefront.config.study import Study
 from support import ROOT
@@ -36,7 +36,7 @@ def test_links_lead_somewhere_and_configs_are_valid(page, tmp_path):
         (tmp_path / "block.yaml").write_text(block)
         for model in (Study, Site):
             if yaml.safe_load(block).keys() & model.model_fields.keys():
-                Document.read([tmp_path / "block.yaml"]).parse(model)
+                YamlDocument.read([tmp_path / "block.yaml"]).parse(model)
 
 
 def test_the_readme_lists_every_page():

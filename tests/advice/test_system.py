@@ -10,7 +10,14 @@ from joulefront.diagnosis import core, machine, placement, system
 from joulefront.diagnosis.fits import amdahl, karp_flatt
 from joulefront.diagnosis.profiled_case import ProfiledCase
 from joulefront.lowpower import Rank
-from joulefront.store.profile import Ceiling, NodeProfile, PageSample, Profile, RankProfile, Thread
+from joulefront.store.profile import (
+    Ceiling,
+    LaunchProfile,
+    NodeProfile,
+    PageSample,
+    RankProfile,
+    Thread,
+)
 
 GB = 10**9
 
@@ -23,7 +30,7 @@ def subject(*, hosts="a", threads=None, rank=None, node=None, ceilings=(), metri
     own |= {"parallel_s": 0, "alone_s": 0, "regions": 0, "has_tasks": False}
     quiet = {"cores": [[0, 2], [1, 3]], "io_wait_s": 0, "stolen_s": 0, "swapped_bytes": 0}
     quiet |= {"settings": {}, "pages": [], "has_paused": False}
-    profile = Profile(
+    profile = LaunchProfile(
         [RankProfile(host, **own | (rank or {})) for host in hosts],
         [NodeProfile(host, **quiet | (node or {})) for host in hosts],
     )

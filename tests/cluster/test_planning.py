@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from joulefront.config.reading import Document
+from joulefront.config.reading import YamlDocument
 from joulefront.errors import BadInput
 from joulefront.pipeline.execution import dry_run
 from joulefront.pipeline.jobs import Invocation, PlannedPipeline
@@ -35,7 +35,7 @@ def login_node(cluster, study, tmp_path, monkeypatch):
 def test_a_dry_run_finds_the_mistake(study, site, config, message):
     study.configure(programs={"work": {"run": "true"} | config}, budget=3)
     study.write("site.yaml", site)
-    documents = (Document.read([Path(name)]) for name in ("config/config.yaml", "site.yaml"))
+    documents = (YamlDocument.read([Path(name)]) for name in ("config/config.yaml", "site.yaml"))
     with (
         pytest.raises(BadInput) as refusal,
         dry_run(PlannedPipeline(Invocation(*documents, executor="slurm"))),

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from energy.properties import FEW, texts_of
 from joulefront.config import reading
-from joulefront.config.reading import Document
+from joulefront.config.reading import YamlDocument
 from joulefront.errors import BadInput
 
 DOUBLING = "a0: &a0 [x, x]\n" + "".join(
@@ -19,7 +19,7 @@ def read(tmp_path_factory):
 
     def save_and_read(text):
         path.write_text(text)
-        return Document.read([path]).data
+        return YamlDocument.read([path]).data
 
     return save_and_read
 

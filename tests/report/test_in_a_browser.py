@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 from playwright.sync_api import expect, sync_playwright
 
-from analysis.test_rate import METRICS, WAYS, timed
+from decision.test_rate import METRICS, WAYS, timed
 from report.cluster import Cluster
 from report.constructed import AWKWARD, MODELLED
 from scripted import SIX, on_cluster, play

@@ -8,7 +8,7 @@ from pathlib import Path
 from snakemake.cli import get_profile_dir
 
 from joulefront import secrets
-from joulefront.config.reading import Document
+from joulefront.config.reading import YamlDocument
 from joulefront.errors import JoulefrontError
 from joulefront.inputs.arguments import flag_values
 from joulefront.machine.disks import explained
@@ -21,15 +21,15 @@ logging.raiseExceptions = False  # on a full disk, each line of Snakemake's log 
 
 
 def read_existing(*paths):
-    return Document.read([path for path in paths if path.exists()])
+    return YamlDocument.read([path for path in paths if path.exists()])
 
 
 def study_document():
     if not workflow.modifier.is_main_snakefile():
-        return Document.read([], config)
+        return YamlDocument.read([], config)
     given = [Path(os.path.relpath(path)) for path in workflow.config_settings.configfiles]
     files = given or [path for path in [Path("config/config.yaml")] if path.exists()]
-    return Document.read(files, workflow.config_settings.config)
+    return YamlDocument.read(files, workflow.config_settings.config)
 
 
 def invocation():

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from joulefront.errors import BadInput, suggestion
 from joulefront.inputs.delimited import Grid
-from joulefront.inputs.table import Table
+from joulefront.inputs.table import UserTable
 from joulefront.inputs.text import read_text
 from joulefront.units import counted
 
@@ -21,7 +21,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _RULE = re.compile(r"-{2,}( +-{2,})+ *")  # under the header of sacct's columns
 
 
-class _WorkflowTasks(Table):
+class _WorkflowTasks(UserTable):
     def place(self, row: int) -> str:
         return f"{self.source}, task '{self.texts('id')[row]}'"
 
@@ -32,7 +32,7 @@ def is_swf(path: Path, head: list[str]) -> bool:
     return path.suffix.lower() == ".swf" or has_no_header
 
 
-def read_swf(path: Path) -> Table:
+def read_swf(path: Path) -> UserTable:
     """The Standard Workload Format. Further fields after its 18 are ignored."""
     runtimes, statuses, lines, untimed = [], [], [], 0
     for number, line in enumerate(read_text(path).split("\n"), 1):
@@ -49,13 +49,13 @@ def read_swf(path: Path) -> Table:
         runtimes.append(fields[_SWF_RUNTIME])
         statuses.append(_SWF_STATUSES.get(fields[_SWF_STATUS], ""))
         lines.append(number)
-    table = Table(str(path), Grid(["runtime_s", "status"], [runtimes, statuses], lines))
+    table = UserTable(str(path), Grid(["runtime_s", "status"], [runtimes, statuses], lines))
     if untimed:
         table.warnings.append(f"{path}: left out {counted(untimed, 'job')} with no time")
     return table
 
 
-def read_wfformat(path: Path, kind: str | None) -> Table:
+def read_wfformat(path: Path, kind: str | None) -> UserTable:
     """The tasks of one program of a workflow, by default its commonest."""
     try:
         workflow = json.loads(read_text(path))["workflow"]
@@ -92,7 +92,7 @@ def find_rule(head: list[str]) -> int | None:
     return next(filter(None, rules), None)  # a header lies above it
 
 
-def read_ruled(path: Path, rule: int) -> Table:
+def read_ruled(path: Path, rule: int) -> UserTable:
     """Columns of fixed widths, which the dashes under the header give. A cell may be blank."""
     lines = _COLOUR.sub("", read_text(path)).split("\n")
     starts = [dashes.start() for dashes in re.finditer("-+", lines[rule])]
@@ -104,4 +104,4 @@ def read_ruled(path: Path, rule: int) -> Table:
             raise BadInput(f"{path}, line {row + 1}: its cells are not under the dashes above")
     names = [lines[rule - 1][span].strip() for span in spans]
     columns = [[lines[row][span].strip() for row in rows] for span in spans]
-    return Table(str(path), Grid(names, columns, [row + 1 for row in rows]))
+    return UserTable(str(path), Grid(names, columns, [row + 1 for row in rows]))

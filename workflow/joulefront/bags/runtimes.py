@@ -10,7 +10,7 @@ from joulefront.bags import logs
 from joulefront.errors import BadInput, suggestion
 from joulefront.inputs import job_rows
 from joulefront.inputs.cells import is_missing, is_unit_of, name_key, split_unit
-from joulefront.inputs.table import Table, read_table
+from joulefront.inputs.table import UserTable, read_table
 from joulefront.inputs.text import decode, read_bytes
 from joulefront.units import SECONDS, counted
 
@@ -70,7 +70,7 @@ def _head(path: Path) -> list[str]:
         return []
 
 
-def _from_table(table: Table, kind: str | None, by: str | None) -> Runtimes:
+def _from_table(table: UserTable, kind: str | None, by: str | None) -> Runtimes:
     if not table.lines:
         raise BadInput(f"{table.source}: the bag is empty: no task has a runtime")
     column = _runtime_column(table)
@@ -91,7 +91,7 @@ def _from_table(table: Table, kind: str | None, by: str | None) -> Runtimes:
 
 
 def _task_rows(
-    table: Table, statuses: list[str], kind: str | None
+    table: UserTable, statuses: list[str], kind: str | None
 ) -> tuple[Sequence[int], list[str]]:
     """sacct also lists each job's steps, and jobs that have not started."""
     rows: Sequence[int] = range(len(table.lines))
@@ -120,7 +120,7 @@ def _task_rows(
     return rows, warnings
 
 
-def _sorted_by(table: Table, column: str, rows: Sequence[int]) -> list[int]:
+def _sorted_by(table: UserTable, column: str, rows: Sequence[int]) -> list[int]:
     texts = table.texts(column)
     try:
         numbers = [number or 0.0 for number in table.numbers(column)]
@@ -129,7 +129,7 @@ def _sorted_by(table: Table, column: str, rows: Sequence[int]) -> list[int]:
     return sorted(range(len(rows)), key=lambda task: numbers[rows[task]])
 
 
-def _runtime_column(table: Table) -> str:
+def _runtime_column(table: UserTable) -> str:
     stems: dict[str, str] = {}
     for column in table.columns:
         in_time_unit = is_unit_of(table.unit(column), SECONDS)

@@ -10,7 +10,7 @@ from pyoxigraph import NamedNode
 from joulefront.claims import columns
 from joulefront.claims.formula import Formula
 from joulefront.config.claims import Claim, Claims
-from joulefront.config.reading import Document, Keys, Mistake
+from joulefront.config.reading import Keys, Mistake, YamlDocument
 from joulefront.config.study import Study
 from joulefront.errors import BadInput, suggestion
 from joulefront.files import workflow_home
@@ -38,7 +38,7 @@ def read_claims(files: Sequence[Path], founding: Path | None = None) -> list[Sta
     distinct = {path.resolve(): path for path in [founding or founding_file(), *files]}
     found: dict[str, StatedClaim] = {}
     for path in distinct.values():
-        document = Document.read([path])
+        document = YamlDocument.read([path])
         if not document.data:
             raise BadInput(f"{path}: it holds no claim")
         try:
@@ -51,7 +51,7 @@ def read_claims(files: Sequence[Path], founding: Path | None = None) -> list[Sta
     return list(found.values())
 
 
-def _claims(document: Document, path: Path) -> Iterator[StatedClaim]:
+def _claims(document: YamlDocument, path: Path) -> Iterator[StatedClaim]:
     file = os.fsencode(path.name).decode(errors="backslashreplace")
     for name, body in document.data.items():
         if not isinstance(body, dict):
@@ -79,10 +79,10 @@ def _iri(text: str, keys: Keys) -> str:
         raise Mistake(keys, cause) from None
 
 
-def _check_config(document: Document, keys: Keys, config: dict[str, object]) -> None:
+def _check_config(document: YamlDocument, keys: Keys, config: dict[str, object]) -> None:
     depth = len(keys)
     places = {at[depth:]: place for at, place in document.places.items() if at[:depth] == keys}
-    Document(config, places or {(): document.places[()]}).parse(Study)
+    YamlDocument(config, places or {(): document.places[()]}).parse(Study)
 
 
 def _require(names: Iterable[str], known: Sequence[str], keys: Keys, what: str) -> None:

@@ -33,11 +33,11 @@ def prepare_to_launch() -> None:
 
 def parsed(model: "type[M]", **options: Any) -> "M":
     """Options, checked by the model that checks the same keys in a config."""
-    from joulefront.config.reading import Document
+    from joulefront.config.reading import YamlDocument
 
     given = {name: value for name, value in options.items() if value is not None}
     places: dict[Any, str] = {(name,): f"--{name.replace('_', '-')}" for name in given}
-    return Document(given, places | {(): "options"}).parse(model)
+    return YamlDocument(given, places | {(): "options"}).parse(model)
 
 
 def option(metavar: str, text: str) -> Any:

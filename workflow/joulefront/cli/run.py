@@ -64,13 +64,13 @@ def _check_report_file(arguments: list[str]) -> None:
 
 def run(context: typer.Context) -> None:
     """Run the study of this folder. Arguments go to Snakemake: -n, --configfile FILE, confirm."""
-    from joulefront.config.reading import Document
+    from joulefront.config.reading import YamlDocument
     from joulefront.files import workflow_home
 
     home = workflow_home()
     arguments = list(context.args)
     # Snakemake reads these files first, and would answer a mistake with a traceback.
-    Document.read(
+    YamlDocument.read(
         [Path(name) for name in flag_values(("--configfile", "--configfiles"), arguments)]
     )
     for index, word in enumerate(arguments):

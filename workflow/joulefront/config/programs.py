@@ -34,7 +34,7 @@ from joulefront.config.progress import Progress, ProgressSetting
 from joulefront.config.rate import Rate
 from joulefront.errors import suggestion
 from joulefront.inputs.shell_words import PLACEHOLDER
-from joulefront.workloads.benchmark import Benchmark, Option
+from joulefront.workloads.benchmark import Benchmark, ConfigKey
 from joulefront.workloads.catalogue import BENCHMARKS
 
 LAYOUT_FACTORS = ("nodes", "ranks", "threads", "gpus")
@@ -399,7 +399,7 @@ class Program(Experiment):
         return self
 
 
-def _option_field(option: Option) -> tuple[Any, Any]:
+def _option_field(option: ConfigKey) -> tuple[Any, Any]:
     def chosen(text: str) -> str:
         if option.choices and text.lower() not in option.choices:
             raise ValueError(f"'{text}' is not known; {suggestion(text, option.choices)}")

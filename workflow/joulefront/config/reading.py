@@ -33,14 +33,16 @@ class Mistake(BadInput):
 
 
 @dataclass
-class Document:
+class YamlDocument:
     """Config data from files and overrides, later ones winning key by key."""
 
     data: dict[str, Any] = field(default_factory=dict)
     places: dict[Keys, str] = field(default_factory=dict)
 
     @classmethod
-    def read(cls, paths: Sequence[Path], overrides: Mapping[str, Any] | None = None) -> "Document":
+    def read(
+        cls, paths: Sequence[Path], overrides: Mapping[str, Any] | None = None
+    ) -> "YamlDocument":
         document = cls()
         for path in paths:
             _merge(document.data, _YamlFile(path, document.places).content())

@@ -7,7 +7,7 @@ from statistics import fmean
 from joulefront import lowpower
 from joulefront.decision.evaluation import EvaluatedLaunch
 from joulefront.search.profiling import BRIEF_S, mpi_span_s, works_outside_mpi
-from joulefront.store.profile import Profile, RankProfile, Thread
+from joulefront.store.profile import LaunchProfile, RankProfile, Thread
 
 _BUSY = 0.1  # of its rank's time, for a thread to count as one of the workers
 
@@ -110,7 +110,7 @@ class ProfiledRun:
     def __init__(self, evaluated: EvaluatedLaunch) -> None:
         assert evaluated.launch.profile
         self.launch = evaluated.launch
-        self.profile: Profile = evaluated.launch.profile
+        self.profile: LaunchProfile = evaluated.launch.profile
         self.metrics = {name: value for name, value, _ in evaluated.reading.metrics}
         timed = lowpower.Profile(self.launch.waits)
         self.has_mpi = timed.complete and len(timed.ranks) == len(self.profile.ranks)

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from joulefront.errors import BadInput
 from joulefront.inputs.cells import is_missing, name_key, read_number
-from joulefront.inputs.table import Table
+from joulefront.inputs.table import UserTable
 
 _UNIX_SECONDS = (1e9, 1e10)  # from 2001 on; the size of a number tells its unit
 _STAMP = re.compile(r"(.{8,12}?),?[ T]+(\d\d?)(:[\d:.,]+)\s?([AP]M)?(.*)", re.IGNORECASE)
@@ -31,7 +31,7 @@ def _day(text: str, form: str) -> date | None:
         return None
 
 
-def _days(table: Table, texts: list[str]) -> dict[str, date]:
+def _days(table: UserTable, texts: list[str]) -> dict[str, date]:
     """The log's dates, in the format that fits most of them. A tie is an error."""
     written = list(dict.fromkeys(parts[1] for parts in map(_STAMP.fullmatch, texts) if parts))
     readings = [
@@ -74,7 +74,7 @@ def _unix_seconds(number: float) -> float:
     raise BadInput(f"{number:g} is not unix time, so it cannot be matched to a launch")
 
 
-def unix_times(table: Table, column: str, time_zone: str | None) -> list[float | None]:
+def unix_times(table: UserTable, column: str, time_zone: str | None) -> list[float | None]:
     """None where a stamp could be either of two moments. The day may have its own column."""
     zone = _zone(time_zone) if time_zone else None
     texts = table.texts(column)

@@ -13,7 +13,7 @@ from joulefront.energy.steps import TimedValue
 from joulefront.energy.trace import TimeSeries, Trace
 from joulefront.errors import BadInput
 from joulefront.inputs.cells import is_unit_of, name_key, read_number
-from joulefront.inputs.table import Table, read_table
+from joulefront.inputs.table import UserTable, read_table
 from joulefront.units import JOULES, WATTS
 
 SOURCE = "trace"
@@ -40,11 +40,11 @@ def _named(columns: list[str], names: tuple[str, ...]) -> list[str]:
     return []
 
 
-def _in_units(table: Table, columns: list[str], units: dict[str, float]) -> list[str]:
+def _in_units(table: UserTable, columns: list[str], units: dict[str, float]) -> list[str]:
     return [column for column in columns if is_unit_of(table.unit(column), units)]
 
 
-def _only_usage(table: Table) -> str:
+def _only_usage(table: UserTable) -> str:
     """The one column of power, or else of energy."""
     columns = [column for column in table.columns if not _NOT_USAGE.search(column)]
     counters = _in_units(table, columns, JOULES)
@@ -60,7 +60,7 @@ def _only_usage(table: Table) -> str:
     )
 
 
-def _is_counter(table: Table, column: str) -> bool:
+def _is_counter(table: UserTable, column: str) -> bool:
     first = next(filter(None, map(read_number, table.texts(column))), None)
     unit = (first and first.unit) or table.unit(column)
     if is_unit_of(unit, WATTS) or is_unit_of(unit, JOULES):
@@ -68,7 +68,7 @@ def _is_counter(table: Table, column: str) -> bool:
     return bool(_named([column], _ENERGY_NAMES)) and not _named([column], _POWER_NAMES)
 
 
-def _check_one_part(table: Table, measured: str) -> None:
+def _check_one_part(table: UserTable, measured: str) -> None:
     """Refuse a log with rows for several devices, as nvidia-smi's. It would give their mean."""
     labels = [name for name in table.columns if _PART.fullmatch(name_key(name))]
     for column in sorted(set(labels) - {measured}):

@@ -15,7 +15,7 @@ from joulefront.inputs.cells import is_unit, name_key
 from joulefront.inputs.delimited import DelimitedText, Grid, check_size, check_width, column_names
 from joulefront.inputs.footer import drop_footer
 from joulefront.inputs.header import ONE_COLUMN, TableStart, TextRow, find_start, is_figure
-from joulefront.inputs.table import Table, read_grid_or_text
+from joulefront.inputs.table import UserTable, read_grid_or_text
 from joulefront.units import counted
 
 _COMMENT = re.compile(r"(#+|//)(\s|$)")
@@ -25,11 +25,11 @@ _FENCE = "```"
 _Numbered = tuple[int, TextRow]  # a row, after the number of its first line
 
 
-def read_parameters(path: Path, wanted: Sequence[str]) -> Table:
+def read_parameters(path: Path, wanted: Sequence[str]) -> UserTable:
     """The header is the first row that has the `wanted` names. Warnings name each doubtful line."""
     content = read_grid_or_text(path)
     if isinstance(content, Grid):
-        return Table(str(path), content)
+        return UserTable(str(path), content)
     file = DelimitedText(content, str(path))
     start = _find_header(file.heads, wanted)
     if not start.has_header and file.text.strip():
@@ -39,7 +39,7 @@ def read_parameters(path: Path, wanted: Sequence[str]) -> Table:
     if len(rows) <= start.row:
         raise BadInput(f"{path}: the file is empty, or holds only comments")
     source = _Source(str(path), file.text.split("\n"), start.separator)
-    return Table(str(path), source.grid(rows, start.row, wanted))
+    return UserTable(str(path), source.grid(rows, start.row, wanted))
 
 
 def _find_header(heads: Mapping[str, list[TextRow]], wanted: Sequence[str]) -> TableStart:

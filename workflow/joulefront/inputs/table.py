@@ -35,14 +35,14 @@ _WHOLE = re.compile(r"-?[0-9]+")
 _NOT_PLAIN = re.compile(r"[^0-9.eE+-]")
 
 
-def read_table(path: Path, wanted: Sequence[str] = ()) -> "Table":
+def read_table(path: Path, wanted: Sequence[str] = ()) -> "UserTable":
     """A delimited or Parquet file. Any of the `wanted` column names helps to find the header."""
     content = read_grid_or_text(path)
     if isinstance(content, Grid):
-        return Table(str(path), content)
+        return UserTable(str(path), content)
     grid = read_grid(content, str(path), wanted)
     drop_footer(grid)
-    return Table(str(path), grid)
+    return UserTable(str(path), grid)
 
 
 def read_grid_or_text(path: Path) -> Grid | str:
@@ -56,7 +56,7 @@ def read_grid_or_text(path: Path) -> Grid | str:
     return decode(data, str(path))
 
 
-class Table:
+class UserTable:
     """Named columns of cells, which become numbers only when asked to."""
 
     def __init__(self, source: str, grid: Grid) -> None:

@@ -22,7 +22,7 @@ from joulefront.launch.node_monitor import NodeOrder, NodeReport
 from joulefront.launch.observers import Observer, Watch
 from joulefront.launch.profiling import inside
 from joulefront.launch.workspace import LaunchPlace
-from joulefront.store.profile import Profile
+from joulefront.store.profile import LaunchProfile
 from joulefront.store.records import STOPPED, Progressed, RegionRow
 from joulefront.units import format_duration
 
@@ -73,13 +73,13 @@ class Observation:
         return dict(sorted(verdicts, key=lambda pair: not pair[1].effective))
 
     @property
-    def profile(self) -> Profile | None:
+    def profile(self) -> LaunchProfile | None:
         if not (nodes := [report.node for report in self.reports if report.node]):
             return None
         refusals = (report.mpi_refusal for report in self.reports if report.mpi_refusal)
         lacks = {"mpi": next(refusals, ""), "counters": inside.counter_refusal(self.ranks)}
         ranks = sorted(map(inside.rank_profile, self.ranks), key=lambda rank: rank.rank or 0)
-        return Profile(ranks, nodes, {name: why for name, why in lacks.items() if why})
+        return LaunchProfile(ranks, nodes, {name: why for name, why in lacks.items() if why})
 
     def region_rows(self) -> list[RegionRow]:
         by_host = self.regions.items()

@@ -16,7 +16,7 @@ import joulefront
 from joulefront import schedulers
 from joulefront.cases.plan import Plan
 from joulefront.cases.spec import Spec
-from joulefront.config.reading import Document
+from joulefront.config.reading import YamlDocument
 from joulefront.config.site import Site
 from joulefront.config.study import Study
 from joulefront.files import cache_folder, digest
@@ -43,8 +43,8 @@ WHOLE_MACHINE = 100
 class Invocation:
     """What Snakemake was asked to do."""
 
-    config: Document
-    site: Document
+    config: YamlDocument
+    site: YamlDocument
     targets: Collection[str] = ()
     executor: str | None = None
     uses_conda: bool = False  # rules run in the environment of envs/
@@ -72,7 +72,7 @@ class Pipeline:
 
     submits = True
 
-    def __init__(self, config: Document, conda: bool) -> None:
+    def __init__(self, config: YamlDocument, conda: bool) -> None:
         self.command = command_line(conda)
         self.files = Files(
             Path(config.data.get("results") or Study.model_fields["results"].default)

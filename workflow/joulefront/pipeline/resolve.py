@@ -12,7 +12,7 @@ from joulefront.cases.plan import Plan
 from joulefront.cases.spec import Spec
 from joulefront.claims.claim_files import read_claims
 from joulefront.config.default import default_study, names_no_work
-from joulefront.config.reading import Document, Mistake
+from joulefront.config.reading import Mistake, YamlDocument
 from joulefront.config.settling import at, settled_site, settled_study
 from joulefront.config.site import DEFAULT_MPI, Site
 from joulefront.config.study import Study
@@ -24,7 +24,7 @@ from joulefront.machine.mpi import identify, own_tool
 
 
 @contextmanager
-def located(document: Document) -> Iterator[None]:
+def located(document: YamlDocument) -> Iterator[None]:
     try:
         yield
     except Mistake as mistake:
@@ -32,7 +32,7 @@ def located(document: Document) -> Iterator[None]:
 
 
 def resolve(
-    config: Document, site: Document, executor: str | None = None, conda: bool = False
+    config: YamlDocument, site: YamlDocument, executor: str | None = None, conda: bool = False
 ) -> Plan:
     """With `conda`, the default MPI is that of the rules' environment, which may not exist yet."""
     own = own_tool("mpiexec")
@@ -63,7 +63,7 @@ def resolve(
 
 
 def _on_site(
-    config: Document, document: Document, executor: str | None, family: str | None
+    config: YamlDocument, document: YamlDocument, executor: str | None, family: str | None
 ) -> Spec:
     site = document.parse(Site)
     try:

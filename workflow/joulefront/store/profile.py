@@ -65,7 +65,7 @@ class NodeProfile:
 
 
 @dataclass
-class Profile:
+class LaunchProfile:
     ranks: list[RankProfile]
     nodes: list[NodeProfile]
     lacks: dict[str, str] = field(default_factory=dict)  # why `mpi` or `counters` are missing

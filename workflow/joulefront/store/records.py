@@ -10,7 +10,7 @@ import msgspec
 from joulefront.energy.account import Energy
 from joulefront.lowpower.profile import Rank
 from joulefront.store.dependencies import Depended, Inputs
-from joulefront.store.profile import Ceiling, Profile
+from joulefront.store.profile import Ceiling, LaunchProfile
 
 PROFILE, TRIAL = "profile", "trial"  # phases that say nothing for or against the case itself
 PROBE, CONFIRM = "probe", "confirm"  # with `steps`: a short probe, and the winner's longer one
@@ -95,7 +95,7 @@ class Launch:
     waits: list[Rank] = field(default_factory=list)  # from the low-power library
     step: str = ""  # of Slurm, where an `Accounted` record is to follow
     raw: tuple[int, int] | None = None  # where its output and sensor readings lie
-    profile: Profile | None = None
+    profile: LaunchProfile | None = None
     progressed: Progressed | None = None
 
     def verdict(self, reading: Reading | None = None) -> tuple[str, str]:

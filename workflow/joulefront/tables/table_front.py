@@ -12,7 +12,7 @@ from joulefront.decision.front import Option
 from joulefront.energy.channel import MODELLED
 from joulefront.errors import BadInput
 from joulefront.inputs.job_rows import is_cut_short, statuses, step_rows
-from joulefront.inputs.table import Table
+from joulefront.inputs.table import UserTable
 from joulefront.stats.intervals import MIN_SAMPLES
 from joulefront.store.rows import grouped
 from joulefront.units import counted
@@ -37,12 +37,12 @@ class TableFront:
         return self.rows[option] | {k: v for k, v in figures.items() if k not in self.rows[option]}
 
 
-def _leave_out(table: Table, rows: set[int], kind: str, warnings: list[str]) -> None:
+def _leave_out(table: UserTable, rows: set[int], kind: str, warnings: list[str]) -> None:
     warnings.append(f"{table.place(min(rows))}: left out {counted(len(rows), 'row')} {kind}")
 
 
 def _usable(
-    table: Table, times: list[float | None], energies: list[float | None], warnings: list[str]
+    table: UserTable, times: list[float | None], energies: list[float | None], warnings: list[str]
 ) -> list[int]:
     """Leave out job steps, unfinished runs and missing readings, which would look the best."""
     for name, values in (("time", times), ("energy", energies)):
@@ -63,7 +63,7 @@ def _usable(
     return sorted(rows)
 
 
-def _sound(table: Table, rows: list[int], warnings: list[str]) -> list[int]:
+def _sound(table: UserTable, rows: list[int], warnings: list[str]) -> list[int]:
     """In a table that joulefront wrote, keep the ranked launches and check their energies."""
 
     def column(name: str) -> list[str]:
@@ -89,7 +89,7 @@ def _sound(table: Table, rows: list[int], warnings: list[str]) -> list[int]:
     return rows
 
 
-def _levels(table: Table, column: str, values: list[Any], warnings: list[str]) -> list[Any]:
+def _levels(table: UserTable, column: str, values: list[Any], warnings: list[str]) -> list[Any]:
     """Normalise a factor's values. `LU` and `lu` get a warning, but stay apart as flags must."""
     levels = [unicodedata.normalize("NFKC", v) if isinstance(v, str) else v for v in values]
     spellings: dict[str, str] = {}
@@ -102,7 +102,7 @@ def _levels(table: Table, column: str, values: list[Any], warnings: list[str]) -
 
 
 def table_front(
-    table: Table,
+    table: UserTable,
     time: tuple[str, str | None],
     energy: tuple[str, str | None],
     limits: Limits,

@@ -8,7 +8,7 @@ import numpy as np
 from joulefront.config.programs import Limits
 from joulefront.decision.front import Option
 from joulefront.errors import BadInput
-from joulefront.inputs.table import Table
+from joulefront.inputs.table import UserTable
 from joulefront.search.guide_factors import NODES, role_of
 from joulefront.search.guide_replay import Sweep
 from joulefront.tables.table_front import table_front
@@ -16,7 +16,7 @@ from joulefront.tables.table_front import table_front
 _UNLIKE = 2.0  # repeats whose times differ by this factor are probably of different programs
 
 
-def _factor_columns(table: Table, by: Sequence[str], measured: Sequence[str]) -> list[str]:
+def _factor_columns(table: UserTable, by: Sequence[str], measured: Sequence[str]) -> list[str]:
     """`a,b` names two columns, unless the table has one of that name."""
     names = [name for each in by for name in ([each] if each in table.columns else each.split(","))]
     columns = list(dict.fromkeys(table.find(name.strip()) for name in names if name.strip()))
@@ -30,7 +30,7 @@ def _factor_columns(table: Table, by: Sequence[str], measured: Sequence[str]) ->
     return columns
 
 
-def _nodes(table: Table, option: Option, factors: dict[str, Any]) -> float:
+def _nodes(table: UserTable, option: Option, factors: dict[str, Any]) -> float:
     for name, value in factors.items():
         if role_of(name) == NODES:
             try:
@@ -43,7 +43,10 @@ def _nodes(table: Table, option: Option, factors: dict[str, Any]) -> float:
 
 
 def table_sweep(
-    table: Table, time: tuple[str, str | None], energy: tuple[str, str | None], by: Sequence[str]
+    table: UserTable,
+    time: tuple[str, str | None],
+    energy: tuple[str, str | None],
+    by: Sequence[str],
 ) -> tuple[Sweep, list[str]]:
     """The sweep and any warnings. Repeated rows count by their median.
 

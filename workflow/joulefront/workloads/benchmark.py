@@ -10,7 +10,7 @@ from typing import Literal
 
 
 @dataclass(frozen=True)
-class Option:
+class ConfigKey:
     """A config key of a benchmark. A list of values is swept."""
 
     description: str
@@ -33,7 +33,7 @@ class Point:
 @dataclass(frozen=True)
 class Benchmark:
     module: str
-    options: Mapping[str, Option]
+    options: Mapping[str, ConfigKey]
     # The arguments after `python -m MODULE`. Raises BadInput for a point that cannot run, so
     # that a study is refused before any time is spent.
     arguments: Callable[[Point], list[str]]

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Mapping
 
 from joulefront.errors import BadInput
-from joulefront.workloads.benchmark import Option
+from joulefront.workloads.benchmark import ConfigKey
 
 
 def positive_int(text: str) -> int:
@@ -28,7 +28,7 @@ def add_shared_options(parser: argparse.ArgumentParser, *, threads: bool) -> Non
 
 
 def bench_parser(
-    name: str, description: str | None, options: Mapping[str, Option], *, threads: bool
+    name: str, description: str | None, options: Mapping[str, ConfigKey], *, threads: bool
 ) -> argparse.ArgumentParser:
     """The parser of `joulefront bench NAME`, with a flag for each of a study's `options`."""
     parser = argparse.ArgumentParser(f"joulefront bench {name}".strip(), description=description)
@@ -39,6 +39,6 @@ def bench_parser(
     return parser
 
 
-def given(options: argparse.Namespace, known: Mapping[str, Option]) -> dict[str, str]:
+def given(options: argparse.Namespace, known: Mapping[str, ConfigKey]) -> dict[str, str]:
     """The `known` options that the user has set, as a study would hold them."""
     return {key: text for key in known if (text := getattr(options, key)) is not None}

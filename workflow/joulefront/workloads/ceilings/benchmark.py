@@ -1,7 +1,7 @@
 """The ceilings as a benchmark of a study."""
 
 from joulefront.errors import BadInput
-from joulefront.workloads.benchmark import Benchmark, Option, Point
+from joulefront.workloads.benchmark import Benchmark, ConfigKey, Point
 from joulefront.workloads.ceilings.measure import DEVICES, KERNELS, check_choice
 
 
@@ -22,12 +22,12 @@ def _guess_s(point: Point) -> float:
 BENCHMARK = Benchmark(
     module="joulefront.workloads.ceilings",
     options={
-        "kernel": Option(
+        "kernel": ConfigKey(
             "Streaming bandwidth, the FMA peak, transfers to and from a GPU, or all of them.",
             ("all",),
             KERNELS,
         ),
-        "device": Option("Whose ceilings.", ("cpu",), DEVICES),
+        "device": ConfigKey("Whose ceilings.", ("cpu",), DEVICES),
     },
     arguments=_arguments,
     guess_s=_guess_s,

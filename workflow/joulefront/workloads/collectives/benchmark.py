@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from joulefront.errors import BadInput
-from joulefront.workloads.benchmark import Benchmark, Option, Point
+from joulefront.workloads.benchmark import Benchmark, ConfigKey, Point
 from joulefront.workloads.collectives.cases import DEFAULT_SIZES, OPERATIONS, parse_cases
 from joulefront.workloads.collectives.imbalance import DEFAULT_OPERATION, DEFAULT_SIZE, Imbalanced
 from joulefront.workloads.collectives.measure import GpuLatencies, Latencies
@@ -20,10 +20,12 @@ OPTIONS = {
     "calls": "With an imbalance, the calls of each collective and size. Default: about 1 s in all.",
 }
 WAYS = {
-    "device": Option(
+    "device": ConfigKey(
         "Whose memory holds the buffers. Default: cpu.", (), ("cpu", "gpu"), "alternative"
     ),
-    "library": Option("On GPUs, who moves them. Default: mpi.", (), ("mpi", "nccl"), "alternative"),
+    "library": ConfigKey(
+        "On GPUs, who moves them. Default: mpi.", (), ("mpi", "nccl"), "alternative"
+    ),
 }
 
 
@@ -65,7 +67,7 @@ def _arguments(point: Point) -> list[str]:
 
 BENCHMARK = Benchmark(
     module="joulefront.workloads.collectives",
-    options={name: Option(description) for name, description in OPTIONS.items()} | WAYS,
+    options={name: ConfigKey(description) for name, description in OPTIONS.items()} | WAYS,
     arguments=_arguments,
     guess_s=lambda point: _START_SECONDS + chosen_work(point.options, point.ranks).guess_s(),
     fixed_work=False,

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from joulefront.errors import BadInput
-from joulefront.workloads.benchmark import Option
+from joulefront.workloads.benchmark import ConfigKey
 from joulefront.workloads.command_line import parse_count
 from joulefront.workloads.npb.partition import CubeGrid
 from joulefront.workloads.npb.problems import MG_OPERATIONS_PER_POINT
@@ -44,9 +44,11 @@ class Settings:
 
 
 OPTIONS = {
-    "side": Option(
+    "side": ConfigKey(
         f"Points along each edge of the cube: a power of two. Default: {Settings.side}."
     ),
-    "cycles": Option(f"V-cycles. Default: {Settings.cycles}."),
-    "imbalance": Option(f"The largest subdomain over the smallest. Default: {Settings.imbalance}."),
+    "cycles": ConfigKey(f"V-cycles. Default: {Settings.cycles}."),
+    "imbalance": ConfigKey(
+        f"The largest subdomain over the smallest. Default: {Settings.imbalance}."
+    ),
 }

@@ -1,6 +1,6 @@
 """The NAS kernels as a benchmark of a study."""
 
-from joulefront.workloads.benchmark import Benchmark, Option, Point
+from joulefront.workloads.benchmark import Benchmark, ConfigKey, Point
 from joulefront.workloads.npb.problems import CLASSES, PROBLEMS, NasProblem
 
 START_S = 0.5
@@ -25,10 +25,10 @@ def _guess_s(point: Point) -> float:
 BENCHMARK = Benchmark(
     module="joulefront.workloads.npb",
     options={
-        "kernel": Option(
+        "kernel": ConfigKey(
             "The NAS kernel, in joulefront's own implementation.", tuple(PROBLEMS), tuple(PROBLEMS)
         ),
-        "class": Option(
+        "class": ConfigKey(
             "The problem's size, from S, the smallest, to C.", ("a",), tuple(CLASSES.lower())
         ),
     },

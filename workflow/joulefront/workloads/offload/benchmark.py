@@ -1,7 +1,7 @@
 """CUDA against OpenACC as a benchmark of a study: each version is a case."""
 
 from joulefront.errors import BadInput
-from joulefront.workloads.benchmark import Benchmark, Option, Point
+from joulefront.workloads.benchmark import Benchmark, ConfigKey, Point
 from joulefront.workloads.command_line import parse_count
 from joulefront.workloads.offload import suite
 
@@ -36,15 +36,17 @@ def _guess_s(point: Point) -> float:
 BENCHMARK = Benchmark(
     module="joulefront.workloads.offload",
     options={
-        "name": Option("The benchmarks.", suite.NAMES, suite.NAMES),
-        "size": Option("Of the data. Default: medium; with no GPU, tiny.", (), suite.SIZES),
-        "model": Option("The ports.", suite.MODELS, suite.MODELS, role="alternative"),
-        "version": Option("Of each port.", suite.VERSIONS, suite.VERSIONS, role="alternative"),
-        "device": Option(
+        "name": ConfigKey("The benchmarks.", suite.NAMES, suite.NAMES),
+        "size": ConfigKey("Of the data. Default: medium; with no GPU, tiny.", (), suite.SIZES),
+        "model": ConfigKey("The ports.", suite.MODELS, suite.MODELS, role="alternative"),
+        "version": ConfigKey("Of each port.", suite.VERSIONS, suite.VERSIONS, role="alternative"),
+        "device": ConfigKey(
             "Default: auto, which with no GPU only verifies OpenACC.", (), suite.DEVICES
         ),
-        "duration": Option(f"How long a launch repeats its work. Default: {_DURATION}."),
-        "passes": Option("Fixed work in place of a duration, so that the versions are ranked too."),
+        "duration": ConfigKey(f"How long a launch repeats its work. Default: {_DURATION}."),
+        "passes": ConfigKey(
+            "Fixed work in place of a duration, so that the versions are ranked too."
+        ),
     },
     arguments=_arguments,
     guess_s=_guess_s,

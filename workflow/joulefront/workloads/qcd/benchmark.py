@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from joulefront.errors import BadInput
-from joulefront.workloads.benchmark import Benchmark, Option, Point
+from joulefront.workloads.benchmark import Benchmark, ConfigKey, Point
 from joulefront.workloads.command_line import parse_count
 from joulefront.workloads.qcd import settings
 from joulefront.workloads.qcd.io.headers import Header
@@ -98,26 +98,30 @@ def _guess_s(point: Point) -> float:
 BENCHMARK = Benchmark(
     module="joulefront.workloads.qcd",
     options={
-        "kernel": Option(
+        "kernel": ConfigKey(
             "A fixed number of Dirac operators, CG iterations or RHMC trajectories, or a solve.",
             ("cg",),
             settings.KERNELS,
         ),
-        "lattice": Option(
+        "lattice": ConfigKey(
             f"Four even extents, time last. Default: the file's, or {settings.DEFAULT_LATTICE}."
         ),
-        "precision": Option(
+        "precision": ConfigKey(
             "Of the fields; of a trajectory, its forces' solves. Only a solve can be mixed.",
             ("double",),
             settings.PRECISIONS,
         ),
-        "gauge": Option("A MILC, NERSC or ILDG file, in place of a random field.", is_file=True),
-        "mass": Option(f"The lightest quark's mass. Default: {settings.DEFAULT_MASS}."),
-        "iterations": Option("Of all but solve. Default: by the lattice alone; none on a GPU."),
-        "solves": Option("How often solve is done. Default: 1; none on a GPU."),
-        "tolerance": Option("The true residual of solve. Default: 1e-10; in single, by the mass."),
-        "rhs": Option("Right-hand sides at once. Default: 1."),
-        "device": Option("Where the kernels run.", ("cpu",), settings.DEVICES, role="alternative"),
+        "gauge": ConfigKey("A MILC, NERSC or ILDG file, in place of a random field.", is_file=True),
+        "mass": ConfigKey(f"The lightest quark's mass. Default: {settings.DEFAULT_MASS}."),
+        "iterations": ConfigKey("Of all but solve. Default: by the lattice alone; none on a GPU."),
+        "solves": ConfigKey("How often solve is done. Default: 1; none on a GPU."),
+        "tolerance": ConfigKey(
+            "The true residual of solve. Default: 1e-10; in single, by the mass."
+        ),
+        "rhs": ConfigKey("Right-hand sides at once. Default: 1."),
+        "device": ConfigKey(
+            "Where the kernels run.", ("cpu",), settings.DEVICES, role="alternative"
+        ),
     },
     arguments=_arguments,
     guess_s=_guess_s,

@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 import typer
 
-from analysis.test_comparison import CASES, PAIRS, _study
-from analysis.test_rate import WAYS, configure, timed
+from decision.test_comparison import CASES, PAIRS, _study
+from decision.test_rate import WAYS, configure, timed
 from joulefront.cli.compare import compare as compare_command
 from joulefront.errors import BadInput
 from joulefront.store.metric_samples import MetricSamples

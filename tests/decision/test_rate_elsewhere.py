@@ -4,7 +4,7 @@ from unittest import mock
 
 import pytest
 
-from analysis.test_rate import WAYS, configure, timed
+from decision.test_rate import WAYS, configure, timed
 from joulefront.cases.target import Target
 from joulefront.decision.evaluation import Evaluator
 from joulefront.decision.evidence import gather
