@@ -13,6 +13,7 @@ from joulefront.cli import (
     claims,
     compare,
     doctor,
+    eta,
     front,
     literature,
     lowpower,
@@ -36,6 +37,7 @@ app.command()(run.init)
 app.command()(doctor.doctor)
 app.command(context_settings={"allow_interspersed_args": False})(measure.measure)
 app.command(context_settings={"allow_interspersed_args": False})(lowpower.lowpower)
+app.command()(eta.eta)
 app.command()(front.front)
 app.command()(compare.compare)
 app.command()(claims.claims)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
 
-from joulefront.config.fields import Model, Text
+from joulefront.config.fields import Duration, Model, Positive, Text
 from joulefront.errors import suggestion
 
 TIME_GROUPS = ("elapsed", "took", "elapsed_ms", "took_ms")
@@ -18,13 +18,13 @@ GROUPS = ("step", *TIME_GROUPS)
 class ProgressLine:
     """One kind of progress line.
 
-    Beside `GROUPS`, a known code's pattern may have `total`, which tells several bars apart, and
-    `wall`, a wall clock in whole seconds beside an `elapsed` that is CPU time.
+    Beside `GROUPS`, a known code's pattern may have `total`, which tells several bars apart.
     """
 
     pattern: str
     after: str = ""  # the line counts once after each line that matches this
     from_start: bool = False  # the first such line comes before the first step
+    cpu_clock: bool = False  # `elapsed` is CPU time
 
 
 @dataclass(frozen=True)
@@ -61,9 +61,8 @@ CODES = {
     ),
     "openfoam": KnownCode(
         (
-            ProgressLine(
-                r"^ExecutionTime = (?P<elapsed>\S+)(?: s)? +ClockTime = (?P<wall>\S+)", "^Time = "
-            ),
+            ProgressLine(r"^ExecutionTime = (?P<elapsed>\S+) .*Clock", "^Time = ", cpu_clock=True),
+            ProgressLine(r"^ExecutionTime = .* ClockTime = (?P<elapsed>\S+)", "^Time = "),
         ),
         files=("log", "log.*Foam", "log.foam*Run"),
     ),
@@ -157,3 +156,16 @@ def _in_full(value: Any) -> Any:
 ProgressSetting = Annotated[
     Progress, BeforeValidator(_in_full, json_schema_input_type=str | Progress)
 ]
+
+
+def _without_commas(value: Any) -> Any:
+    is_grouped = isinstance(value, str) and re.fullmatch(r"\d{1,3}(,\d{3})+", value)
+    return value.replace(",", "") if is_grouped else value
+
+
+class EtaOptions(Model):
+    """The options of `joulefront eta`."""
+
+    progress: ProgressSetting
+    steps: Annotated[Positive, BeforeValidator(_without_commas)]
+    watch: Duration | None = None

@@ -71,7 +71,9 @@ def _intervals(steps: Floats, times: Floats) -> _Intervals:
     excess = spans - expected
     # The upper quartile, since a coarse clock makes most of the deviations zero.
     scatter = np.quantile(np.abs(excess), 0.75) / 1.15
-    is_slow = (excess > 4 * scatter) & (excess > 0.25 * expected)
+    # In a thinned curve, most steps that are only a little slow lie hidden in the wide intervals.
+    typical = np.average(expected, weights=widths)
+    is_slow = (excess > 4 * scatter) & (excess > 0.25 * np.maximum(expected, typical))
     slow = np.where(is_slow, excess, 0.0)
     return _Intervals(steps, spans - slow, slow)
 
@@ -227,6 +229,15 @@ def project(curve: Curve, steps: float) -> Projection:
     high = pace + rise + math.hypot(_Z * error, _UNSEEN_Z_HIGH * unseen)
     low = (pace + fall) * math.exp(-_Z * math.hypot(error, unseen) / pace)
     return Projection(*(now_s + ahead * each for each in (pace + shift, low, high)))
+
+
+def remaining(curve: Curve, done: float, steps: float) -> tuple[float, float, float]:
+    """The likely, least and most seconds from step `done`, which may lie after the last point."""
+    if done >= steps:
+        return 0.0, 0.0, 0.0
+    share = (steps - done) / (steps - curve.steps[-1])
+    likely_s, low_s, high_s = (share * (end - curve.times_s[-1]) for end in project(curve, steps))
+    return likely_s, low_s, high_s
 
 
 def _drift(whole: _Intervals, start: int, ahead: float) -> tuple[float, float, float]:

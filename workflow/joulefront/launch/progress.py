@@ -7,14 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from joulefront.config.progress import Progress
-from joulefront.launch.progress_curve import Curve, Floats, Track, fits_run
+from joulefront.launch.progress_curve import Curve, Floats, Track
 from joulefront.launch.progress_files import LogFiles
-from joulefront.launch.progress_lines import LineReader, LinesSeen, Series, plain_lines
+from joulefront.launch.progress_lines import plain_lines
+from joulefront.launch.progress_seen import LinesSeen
+from joulefront.launch.progress_stream import ProgressStream
 
 __all__ = ["Curve", "ProgressFollower"]
 
 _MOST_POINTS = 1000
-_MOST_TRACKS = 64
+# Output that comes in more pieces than this within this time is collected, and read in one go.
+_MOST_PIECES, _COLLECT_S = 10, 0.02
 _POLL_S = 0.05
 _REPEATING_S = 20.0
 
@@ -28,17 +31,30 @@ class ProgressFollower:
     def __init__(self, progress: Progress, folder: Path, steps: float | None = None) -> None:
         self._progress, self._steps = progress, steps
         self._files = LogFiles(folder, progress.files)
-        self._readers: dict[Path | None, LineReader] = {}  # None is the output
-        self._tracks: dict[tuple[Path | None, Series], Track] = {}
+        self._streams: dict[Path | None, ProgressStream] = {}  # None is the output
+        self._best: Track | None = None
         self._seen_in_output, self._seen_in_files = LinesSeen(), LinesSeen()
-        self._polled_s = self._next_search_s = -math.inf
+        self._polled_s = self._next_search_s = self._collected_since_s = -math.inf
+        self._unread: list[str] = []
+        self._pieces, self._arrival_s = 0, 0.0
 
     def update(self, new_lines: list[str], elapsed_s: float) -> None:
         """Take the output's new lines, and look at the files."""
+        if elapsed_s - self._collected_since_s >= _COLLECT_S:
+            self._read_output()
+            self._collected_since_s, self._pieces = elapsed_s, 0
         if new_lines:
-            self._read(None, new_lines, elapsed_s)
-        if self._progress.files and elapsed_s - self._polled_s >= _POLL_S:
+            self._unread += new_lines
+            self._pieces, self._arrival_s = self._pieces + 1, elapsed_s
+            if self._pieces <= _MOST_PIECES or len(self._unread) > 10_000:
+                self._read_output()
+        if elapsed_s - self._polled_s >= _POLL_S and self._progress.files:
             self._poll(elapsed_s)
+
+    def _read_output(self) -> None:
+        if self._unread:
+            lines, self._unread = self._unread, []
+            self._read(None, lines, self._arrival_s)
 
     def _poll(self, elapsed_s: float) -> None:
         if elapsed_s >= self._next_search_s:
@@ -58,47 +74,32 @@ class ProgressFollower:
         self, source: Path | None, lines: list[str], now_s: float, is_dated: bool = True
     ) -> None:
         lines = plain_lines(lines)
-        if source not in self._readers:
-            self._readers[source] = LineReader(self._progress)
-        reader = self._readers[source]
+        if source not in self._streams:
+            self._streams[source] = ProgressStream(self._progress.code, self._steps, _MOST_POINTS)
+        stream = self._streams[source]
         if source or not self._progress.file:
-            for series, mark in reader.read(lines):
-                if not (track := self._tracks.get((source, series))):
-                    track = self._new_track(source, series)
-                track.add(mark)
-        if is_dated:
-            for (own_source, _), track in self._tracks.items():
-                if own_source == source:
-                    track.stamp(now_s)
-        if not self._best():
+            stream.read(lines)
+        for track in stream.tracks if is_dated else ():
+            track.stamp(now_s)
+        # The streams judge alike, so this one judges for all.
+        tracks = (track for each in self._streams.values() for track in each.tracks if track.bursts)
+        self._best = max(filter(stream.fit, tracks), key=stream.merit, default=None)
+        if not self._best or not self._best.done:
             seen = self._seen_in_files if source else self._seen_in_output
-            seen.add(lines, 0.0 if reader.is_busy else now_s)
-
-    def _new_track(self, source: Path | None, series: Series) -> Track:
-        if len(self._tracks) >= _MOST_TRACKS:
-            del self._tracks[min(self._tracks, key=lambda key: self._merit(self._tracks[key]))]
-        track = self._tracks[source, series] = Track(series, _MOST_POINTS)
-        return track
-
-    def _merit(self, track: Track) -> tuple[int, int, int]:
-        return fits_run(track, self._steps), track.bursts, track.marks
-
-    def _best(self) -> Track | None:
-        dated = (track for track in self._tracks.values() if track.bursts)
-        best = max(dated, key=self._merit, default=None)
-        return best if best and fits_run(best, self._steps) else None
+            seen.add(lines, None if stream.is_busy else now_s)
 
     @property
     def step(self) -> float | None:
         """The steps done at the last usable point, or None before the first."""
-        return track.done if (track := self._best()) else None
+        return self._best.done if self._best else None
 
     def curve(self) -> Curve:
         """The run so far. Times are seconds since the launch began."""
-        if not (track := self._best()):
+        self._read_output()
+        if not (track := self._best):
             return Curve([], [])
         _, clock, arrivals = track.columns()
-        if not track.has_cpu_clock and _clock_agrees(clock, arrivals, track.adds_up_steps):
+        if not track.series.line.cpu_clock and _clock_agrees(clock, arrivals, track.adds_up_steps):
             return track.curve(np.maximum(0.0, clock + np.nanmin(arrivals - clock)))
         return track.curve(arrivals)
 
@@ -111,7 +112,7 @@ class ProgressFollower:
 
     def repeats_other_lines(self) -> bool:
         """Whether the program seems to be stepping, in lines that the pattern misses."""
-        if self._best():
+        if self._best:
             return False
         is_in_file = self._progress.file and self._files.growing
         seen = self._seen_in_files if is_in_file else self._seen_in_output

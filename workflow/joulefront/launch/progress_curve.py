@@ -38,12 +38,12 @@ class Track:
         self.series, self._most_points = series, most_points
         self.marks = self.bursts = 0
         self.runs = 1
-        self.has_cpu_clock = self.adds_up_steps = False
+        self.origin = 0.0  # the printed step at which the run began
+        self.adds_up_steps = False  # its clock is a sum of `took`
         self._now = _Count()
-        self._first: float | None = None
-        self._stride = 0.0
-        self._origin = 0.0
+        self._first = self._stride = 0.0
         self._first_run: _Count | None = None
+        self._stray_step = math.inf
         self._has_copies = False
         self._burst_began_s = -math.inf
         self._is_stamped = True
@@ -51,77 +51,68 @@ class Track:
         self._points: list[tuple[float, float, float]] = []
 
     @property
-    def origin(self) -> float:
-        """The printed step at which the run began."""
-        return self._origin
-
-    @property
     def done(self) -> float:
-        return self._now.step + self._now.shift - self._origin
+        return self._now.step + self._now.shift - self.origin
 
     @property
     def last_run_began(self) -> float:
-        return max(0.0, self._now.run_began - self._origin)
+        """The steps that were done before the last run."""
+        return max(0.0, self._now.run_began - self.origin)
 
     def add(self, mark: Mark) -> None:
-        now = self._now
-        step = now.step + 1 if mark.step is None else mark.step
-        if self._first is None:
+        step = self._now.step + mark.lines if mark.step is None else mark.step
+        if not self.marks:
             self._start(mark, step)
-            return
-        gained = step - now.step
-        if mark.begins:
+        elif mark.begins:
             self._begin_run(step)
-            now.elapsed = mark.elapsed or 0.0
-            return
-        if gained < 0:
-            gained = self._go_back(mark, step)
-            now = self._now
-        if gained <= 0:
-            return
+            self._now.elapsed = mark.elapsed or 0.0
+        else:
+            if step < self._now.step and not self._has_copies:
+                self._go_back(mark, step)
+            if step > self._now.step:
+                self._advance(mark, step)
+
+    def _start(self, mark: Mark, step: float) -> None:
+        clock_s = mark.took if mark.elapsed is None else mark.elapsed
+        self._now = _Count(step, 0.0, mark.elapsed or 0.0, clock_s or 0.0)
+        self._first, self.adds_up_steps = step, mark.took is not None
+        self.origin = step if step > 1 or self.series.line.from_start else 0.0
+        self._append(math.nan if clock_s is None else clock_s)
+
+    def _advance(self, mark: Mark, step: float) -> None:
+        now = self._now
+        gained, now.step, self._stray_step = step - now.step, step, math.inf
         if not self._stride:
             self._learn_stride(gained)
-        now.step = step
         if mark.elapsed is not None:
-            passed = mark.elapsed - now.elapsed
-            if passed < 0:
-                has_restarted = mark.elapsed < now.elapsed / 2
-                passed = mark.elapsed if has_restarted else 0.0
-                if has_restarted and mark.step is None:
-                    now.run_began, self.runs = step - 1, self.runs + 1
-                if has_restarted or mark.step is not None:
-                    now.elapsed = mark.elapsed
-            else:
-                now.elapsed = mark.elapsed
-            now.clock_s += passed
-            clock_s = now.clock_s
+            if mark.elapsed < now.elapsed / 2:  # the clock has restarted
+                now.elapsed = 0.0
+                if mark.step is None:
+                    now.run_began, self.runs = step - gained, self.runs + 1
+            now.clock_s += max(0.0, mark.elapsed - now.elapsed)
+            # Among counted lines, a clock that is a little behind is another rank's.
+            now.elapsed = max(mark.elapsed, now.elapsed) if mark.step is None else mark.elapsed
         elif mark.took is not None:
             # A step that took less than the pause before it cannot have included that pause.
             now.clock_s += mark.took * gained + (mark.pause if mark.pause > mark.took else 0.0)
-            clock_s = now.clock_s
-        else:
-            clock_s = math.nan
+        self._append(math.nan if mark.elapsed is None and mark.took is None else now.clock_s)
+
+    def _append(self, clock_s: float) -> None:
         self.marks += 1
         self._is_stamped = False
-        self._points.append((step + now.shift, clock_s, math.nan))
+        self._points.append((self._now.step + self._now.shift, clock_s, math.nan))
         if len(self._points) > 4 * self._most_points:
             self._points = list(map(tuple, self._thinned().tolist()))
-
-    def _start(self, mark: Mark, step: float) -> None:
-        self._first = self._now.step = step
-        is_known = step <= 1 and not self.series.line.from_start
-        self._origin = 0.0 if is_known else step
-        self.has_cpu_clock, self.adds_up_steps = mark.wall is not None, mark.took is not None
-        clock_s = mark.took if mark.elapsed is None else mark.elapsed
-        self._now.elapsed, self._now.clock_s = mark.elapsed or 0.0, clock_s or 0.0
-        self._points.append((step, math.nan if clock_s is None else clock_s, math.nan))
-        self.marks, self._is_stamped = 1, False
 
     def _learn_stride(self, stride: float) -> None:
         """The first line came one stride after the start, unless its clock stood at zero."""
         self._stride = stride
-        if self._origin and not self.series.line.from_start and self._points[0][1] != 0:
-            self._origin = self._origin - stride if self._origin >= 2 * stride else 0.0
+        if self.series.line.from_start:
+            return
+        if self._first < 2 * stride:
+            self.origin = 0.0
+        elif self._points[0][1] != 0 and self.runs == 1:
+            self.origin = self._first - stride
 
     def _begin_run(self, step: float) -> None:
         now = self._now
@@ -129,38 +120,33 @@ class Track:
         now.step, now.shift = step, now.run_began - step
         self.runs += 1
 
-    def _go_back(self, mark: Mark, step: float) -> float:
-        """Follow a step that is lower than the last, and return the steps that it adds."""
-        now = self._now
-        assert self._first is not None
-        if self._has_copies:
-            return 0.0
-        if step <= min(self._first, self._origin + self._stride) or step <= self._stride:
-            # The count starts again, as in a new epoch.
+    def _go_back(self, mark: Mark, step: float) -> None:
+        """Follow a step that is lower than the last, unless it is only a stray line."""
+        now, total = self._now, self.series.total
+        clock_went_back = mark.elapsed is not None and mark.elapsed < now.elapsed
+        if step <= max(self._first, self._stride):  # the count starts again, as in a new epoch
             self._first_run = self._first_run or replace(now)
-            start = self._origin if step >= self._origin else 0.0
-            if mark.elapsed is not None and mark.elapsed < now.elapsed:
-                now.elapsed = 0.0
-            if self.series.total:  # a bar may vanish before it has shown its last steps
-                now.step = max(now.step, self.series.total * (now.step > self.series.total / 2))
-            self._begin_run(start)
-            return step - start
-        if mark.elapsed is not None and mark.elapsed < now.elapsed / 2 and not self._first_run:
+            now.elapsed = 0.0 if clock_went_back else now.elapsed
+            if total and now.step > total / 2:  # a bar may vanish before it shows its last steps
+                now.step = max(now.step, total)
+            counts_from_zero = step == 0 and self._stride == 1 and not self.series.line.from_start
+            self._begin_run(-1 if counts_from_zero else self.origin * (step >= self.origin))
+        elif mark.elapsed is not None and mark.elapsed < now.elapsed / 2 and not self._first_run:
             # The job was resumed from a checkpoint, so the steps since then are done again.
-            self._forget_after(step + now.shift - self._stride)
-            last_step, last_clock_s, _ = self._points[-1]
-            now.step, now.elapsed = last_step - now.shift, mark.elapsed
-            now.clock_s = last_clock_s
-            return 0.0
-        if self._first_run:
+            steps, clock, _ = np.array(self._points).T
+            now.step, now.elapsed = step, mark.elapsed
+            now.clock_s = float(np.interp(step + now.shift, steps, clock))
+            self._forget_from(step + now.shift)
+            self._append(now.clock_s)
+        elif self._first_run and step > self._stray_step:
             # Several ranks print the same steps, so what looked like a new run was another rank.
             self._now, self._has_copies, self.runs = self._first_run, True, 1
-            self._forget_after(self._now.step + self._now.shift)
-            return step - self._now.step
-        return 0.0
+            self._forget_from(math.nextafter(self._now.step + self._now.shift, math.inf))
+        else:
+            self._stray_step = step
 
-    def _forget_after(self, step: float) -> None:
-        self._points[1:] = [point for point in self._points[1:] if point[0] <= step]
+    def _forget_from(self, step: float) -> None:
+        self._points[1:] = [point for point in self._points[1:] if point[0] < step]
 
     def stamp(self, arrival_s: float) -> None:
         """Note when the marks since the last call arrived. That dates only the last of them."""
@@ -177,6 +163,10 @@ class Track:
         self._points[-1] = (*self._points[-1][:2], arrival_s)
         self._is_stamped = True
 
+    def skip_stamp(self) -> None:
+        """Note that it is not known when the marks so far arrived."""
+        self._is_stamped = True
+
     def _thinned(self) -> Floats:
         points = np.array(self._points)
         keep = np.zeros(len(points), dtype=bool)
@@ -189,7 +179,7 @@ class Track:
     def columns(self) -> tuple[Floats, Floats, Floats]:
         """The steps done, the program's clock and the arrivals. An unknown time is NaN."""
         steps, clock, arrivals = np.array(self._points).T
-        return steps - self._origin, clock, arrivals
+        return steps - self.origin, clock, arrivals
 
     def curve(self, times: Floats) -> Curve:
         """The points that have one of these times. A coarse clock is right when it ticks."""
@@ -212,13 +202,3 @@ def thin(steps: Floats, times: Floats, most: int) -> NDArray[np.intp]:
     slowest = np.argsort(excess)[-(most * 17 // 100) :]
     slowest = slowest[excess[slowest] > 0]
     return np.unique(np.concatenate([np.arange(most // 20), grid, slowest, slowest + 1]))
-
-
-def fits_run(track: Track, steps: float | None) -> int:
-    """How well a bar's length fits the run's: 2 if it is the same, 1 if it may, and 0 if not."""
-    total = track.series.total
-    if not total or not steps:
-        return 1
-    if math.isclose(total, steps, rel_tol=0.005):
-        return 2
-    return int(total > steps / 2 or steps % total == 0 or track.runs > 1)

@@ -2,20 +2,24 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterator
+from itertools import pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
-from joulefront.config.progress import Progress, ProgressLine
-from joulefront.errors import BadInput
+import numpy as np
+
+from joulefront.config.progress import KnownCode, ProgressLine
 from joulefront.units import parse_duration
 
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b]*(?:\x07|\x1b\\))|[\0\ufeff]+")
-# What `srun --label`, Open MPI's `--tag-output` and MPICH's `-prepend-rank` put before a line.
-_LABEL = re.compile(r" *(\d+): |\[\d+,(\d+)\]<std(?:out|err)>: ?|\[(\d+)\] ")
-_THOUSANDS = re.compile(r"\d{1,3}(?:,\d{3})+(?:\.\d*)?")
+_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
+_FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])[dD](?=[-+]?\d+$)")
 _PREFIXES = {"k": 1e3, "M": 1e6, "G": 1e9, "T": 1e12}
 # A pattern can take a time that grows faster than the line, and no progress line is this long.
 _LONGEST_LINE = 4096
+# After this many progress lines, each further batch of them is condensed to a few marks.
+_FLOOD, _MARKS_OF_BATCH = 20_000, 8
 
 
 class Mark(NamedTuple):
@@ -24,7 +28,7 @@ class Mark(NamedTuple):
     step: float | None = None
     elapsed: float | None = None
     took: float | None = None
-    wall: float | None = None
+    lines: int = 1  # how many progress lines it stands for; `took` is then their mean
     pause: float = 0.0  # time that other lines have reported since the last mark
     begins: bool = False  # a new run starts at this step, with a clock of its own
 
@@ -34,6 +38,9 @@ class Series(NamedTuple):
 
     line: ProgressLine
     total: float | None = None  # a bar's length
+
+
+Found = Iterator[tuple[Series, Mark]]
 
 
 def number(text: str | None) -> float | None:
@@ -50,12 +57,10 @@ def number(text: str | None) -> float | None:
             elif text[-1:] in _PREFIXES:
                 value = float(text[:-1]) * _PREFIXES[text[-1]]
             else:
-                value = parse_duration(
-                    re.sub(r"(?<=[\d.])[dD](?=[-+]?\d+$)", "e", text).replace(",", ".")
-                )
-        except (ValueError, BadInput):
+                value = parse_duration(_FORTRAN_EXPONENT.sub("e", text).replace(",", "."))
+        except ValueError:
             return None
-    return value if 0 <= value < math.inf else None
+    return value if 0 <= value < 1e18 else None
 
 
 def plain_lines(lines: list[str]) -> list[str]:
@@ -68,178 +73,158 @@ def plain_lines(lines: list[str]) -> list[str]:
     return lines
 
 
-class _PatternReader:
+def _mark(values: dict[str, float | None], lines: int = 1) -> Mark:
+    for name in ("elapsed", "took"):
+        if (milliseconds := values.get(f"{name}_ms")) is not None:
+            values[name] = milliseconds / 1000
+    return Mark(values.get("step"), values.get("elapsed"), values.get("took"), lines)
+
+
+def _condensed(matches: list[re.Match[str]]) -> list[Mark] | None:
+    """A few marks with the sums and the slowest step of many, if nothing restarts among them."""
+    try:
+        columns = {
+            name: np.array(list(map(float, map(itemgetter(name), matches))))
+            for name in matches[0].re.groupindex
+        }
+    except (ValueError, TypeError):
+        return None
+    ends = {0, *np.linspace(1, len(matches), _MARKS_OF_BATCH).astype(int).tolist()}
+    for name, values in columns.items():
+        changes = values if name.startswith("took") else np.diff(values, prepend=values[0])
+        if name == "total" or not (changes.min() >= 0 and math.isfinite(values.sum())):
+            return None
+        if name != "step":
+            ends |= {int(changes.argmax()), int(changes.argmax()) + 1}
+    return [
+        _mark(
+            {
+                name: float(
+                    values[start:end].mean() if name.startswith("took") else values[end - 1]
+                )
+                for name, values in columns.items()
+            },
+            end - start,
+        )
+        for start, end in pairwise(sorted(ends))
+    ]
+
+
+class _Reader:
+    is_busy = False  # whether the code is in a part of its start-up that prints many lines
+    _matched = 0
+
+    def read(self, lines: list[str]) -> Found:
+        raise NotImplementedError
+
+    def _marks(self, series: Series, matches: list[re.Match[str]]) -> Found:
+        self._matched += len(matches)
+        is_flood = self._matched > _FLOOD and len(matches) > 4 * _MARKS_OF_BATCH
+        if is_flood and (marks := _condensed(matches)):
+            yield from ((series, mark) for mark in marks)
+            return
+        for match in matches:
+            values = {name: number(text) for name, text in match.groupdict().items()}
+            if values.get("step", 0) is not None:
+                total = values.get("total")
+                yield (Series(series.line, total) if total else series), _mark(values)
+
+
+class _PatternReader(_Reader):
     def __init__(self, line: ProgressLine, pause: str) -> None:
-        pattern = re.compile(line.pattern)
-        self._series, self._search, self._groups = Series(line), pattern.search, pattern.groupindex
+        self._series, self._search = Series(line), re.compile(line.pattern).search
         self._after = re.compile(line.after).search if line.after else None
         self._pause = re.compile(pause).search if pause else None
         self._is_armed, self._paused_s = False, 0.0
-        self.is_busy = False
 
-    def read(self, lines: list[str]) -> Iterable[tuple[Series, Mark]]:
+    def read(self, lines: list[str]) -> Found:
         if not (self._after or self._pause):
-            matches: Iterable[re.Match[str]] = filter(None, map(self._search, lines))
-        else:
-            matches = self._matches_in_context(lines)
-        for match in matches:
-            values = {name: number(text) for name, text in match.groupdict().items()}
-            if "step" in values and values["step"] is None:
-                continue
-            for name in ("elapsed", "took"):
-                if (milliseconds := values.pop(f"{name}_ms", None)) is not None:
-                    values[name] = milliseconds / 1000
-            total = values.get("total")
-            mark = Mark(*map(values.get, ("step", "elapsed", "took", "wall")), self._paused_s)
-            self._paused_s = 0.0
-            yield (self._series._replace(total=total) if total else self._series), mark
-
-    def _matches_in_context(self, lines: list[str]) -> Iterable[re.Match[str]]:
+            yield from self._marks(self._series, list(filter(None, map(self._search, lines))))
+            return
+        matches = []
         for line in lines:
             if (self._is_armed or not self._after) and (match := self._search(line)):
                 self._is_armed = False
-                yield match
+                matches.append(match)
             elif self._after and self._after(line):
                 self._is_armed = True
             elif self._pause and (match := self._pause(line)):
+                yield from self._after_pause(matches)
+                matches = []
                 self._paused_s += number(match["took"]) or 0.0
+        yield from self._after_pause(matches)
+
+    def _after_pause(self, matches: list[re.Match[str]]) -> Found:
+        for series, mark in self._marks(self._series, matches):
+            yield series, mark._replace(pause=self._paused_s) if self._paused_s else mark
+            self._paused_s = 0.0
 
 
-class _ThermoReader:
+class _ThermoReader(_Reader):
     """LAMMPS's thermo rows, in the styles one, custom, multi and yaml.
 
     A minimisation is start-up: it ends when it has converged, so `steps` cannot include it.
     """
 
     _SERIES = Series(ProgressLine("thermo", from_start=True))
-    _MULTI = re.compile(r"-+ Step +(\d+) -+ CPU = +(\S+) \(sec\)")
-    _MINIMISING = re.compile(r"\s*minimize\s|Setting up \S+ style minimization")
-    _RUNNING = re.compile(r"\s*run\s|Setting up \S+ run")
-    _NAME = re.compile(r"[A-Za-z][\w/\[\]*.-]*")
-    _YAML = str.maketrans(",'", "  ")
+    _MULTI = re.compile(r"-+ Step +(?P<step>\d+) -+ CPU = +(?P<elapsed>\S+) \(sec\)")
+    _NEWS = re.compile(
+        r"(?P<end>Loop time of|LAMMPS \()"
+        r"|(?P<minimises>\s*minimize\s|Setting up \S+ style minimization)"
+        r"|(?P<runs>\s*run\s|Setting up \S+ run)"
+        r"|keywords: \[(?P<yaml>.*)\]"
+        r"|(?P<header>(?=.*\b(?:Step|Elapsed)\b)\s*(?:[A-Za-z][^\s:=]*(?:\s+|$))+$)"
+    )
 
     def __init__(self) -> None:
-        self._columns: list[str] = []
-        self._step, self._clock = 0, -1
-        self._begins, self._follows_memory = True, False
-        self.is_busy = False  # in a minimisation
+        self._row, self._begins = self._MULTI, True
 
-    def read(self, lines: list[str]) -> Iterable[tuple[Series, Mark]]:
+    def read(self, lines: list[str]) -> Found:
+        rows = []
         for line in lines:
-            words = line.split()
-            if words[:1] == ["-"] and line.rstrip().endswith("]"):
-                words = line.strip(" -[]").translate(self._YAML).split()
-            if words and len(words) == len(self._columns) and words[self._step].isdecimal():
-                step, clock = words[self._step], words[self._clock] if self._clock >= 0 else None
-                if not (words[0][-1].isdecimal() and words[-1][-1].isdecimal()):
-                    continue
-            elif multi := self._MULTI.match(line):
-                step, clock = multi.groups()
-            else:
-                if words:
-                    self._follow(line, words)
-                continue
-            if not self.is_busy:
-                yield self._SERIES, Mark(float(step), number(clock), None, None, 0.0, self._begins)
-                self._begins = False
+            if row := self._row.match(line):
+                rows.append(row)
+            elif news := self._NEWS.match(line):
+                yield from self._rows(rows)
+                rows = []
+                self._follow(news)
+        yield from self._rows(rows)
 
-    def _follow(self, line: str, words: list[str]) -> None:
-        if words[0] == "keywords:":
-            words = line.partition("[")[2].rstrip(" ]").translate(self._YAML).split()
-        names = [word.lower() for word in words]
-        if line.startswith("Loop time of"):
-            self._columns, self._begins, self.is_busy = [], True, False
-        elif self._MINIMISING.match(line):
-            self.is_busy = True
-        elif self._RUNNING.match(line):
-            self.is_busy = False
-        elif all(map(self._NAME.fullmatch, words)) and (
-            counter := next((name for name in ("Step", "Elapsed") if name in words), None)
-        ):
-            self._columns, self._step, self._begins = words, words.index(counter), True
-            self._clock = names.index("cpu") if "cpu" in names else -1
+    def _rows(self, rows: list[re.Match[str]]) -> Found:
+        for series, mark in self._marks(self._SERIES, [] if self.is_busy else rows):
+            yield series, mark._replace(begins=True) if self._begins else mark
+            self._begins = False
+
+    def _follow(self, news: re.Match[str]) -> None:
+        if news["end"]:
+            self._row, self._begins, self.is_busy = self._MULTI, True, False
+        elif news["minimises"] or news["runs"]:
+            self._row, self._begins, self.is_busy = self._MULTI, True, bool(news["minimises"])
+        elif news["yaml"]:
+            self._expect(re.findall(r"[^\s,']+", news["yaml"]), r"\s*- \[", r",\s*", r"[,\s]*\]")
+        elif self._begins:  # else it is text within a run
+            self._expect(news.string.split(), r"\s*", r"\s+", r"\s*$")
+
+    def _expect(self, columns: list[str], start: str, separator: str, end: str) -> None:
+        counter = next((name for name in ("Step", "Elapsed") if name in columns), None)
+        if counter:
+            cells = [r"[-+.\dni][^\s,]*"] * len(columns)  # a number, nan or inf
+            cells[columns.index(counter)] = r"(?P<step>\d+)"
+            if "CPU" in columns:
+                cells[columns.index("CPU")] = r"(?P<elapsed>[^\s,]+)"
+            self._row = re.compile(start + separator.join(cells) + end)
 
 
 class LineReader:
-    """Turns the lines of one output or file into marks. Of labelled ranks it follows one."""
+    """Turns the lines of one rank into marks."""
 
-    def __init__(self, progress: Progress) -> None:
-        self._progress = progress
-        self._unlabelled, self._labelled = self._readers(), self._readers()
-        self._rank: str | None = None
-        self._needs_no_label = False
-
-    def _readers(self) -> list[_PatternReader | _ThermoReader]:
-        code = self._progress.code
-        return [_PatternReader(line, code.pause) for line in code.lines] or [_ThermoReader()]
+    def __init__(self, code: KnownCode) -> None:
+        self._readers: list[_Reader] = [_PatternReader(line, code.pause) for line in code.lines]
+        self._readers = self._readers or [_ThermoReader()]
 
     @property
     def is_busy(self) -> bool:
-        """Whether the code is in a known part of its start-up that prints many lines."""
-        return any(reader.is_busy for reader in self._unlabelled + self._labelled)
+        return any(reader.is_busy for reader in self._readers)
 
     def read(self, lines: list[str]) -> list[tuple[Series, Mark]]:
-        if self._needs_no_label:
-            return _marks(self._unlabelled, lines)
-        found = []
-        for line in lines:
-            label = _LABEL.match(line)
-            rank = label[label.lastindex or 0] if label else None
-            is_followed = label and self._rank in (None, rank)
-            if label and is_followed and (marks := _marks(self._labelled, [line[label.end() :]])):
-                self._rank = rank
-                found += marks
-            elif self._rank is None and (marks := _marks(self._unlabelled, [line])):
-                self._needs_no_label = True
-                found += marks
-        return found
-
-
-def _marks(
-    readers: list[_PatternReader | _ThermoReader], lines: list[str]
-) -> list[tuple[Series, Mark]]:
-    return [found for reader in readers for found in reader.read(lines)]
-
-
-class LinesSeen:
-    """The last few kinds of line, where lines that differ only in their numbers are one kind."""
-
-    _NUMBER = re.compile(r"[-+]?\d[\d.]*(?:[eEdD][-+]?\d+)?")
-    _KEPT, _SHOWN, _READ_AT_ONCE = 200, 6, 60
-
-    class _Kind(NamedTuple):
-        line: str
-        first_s: float
-        last_s: float
-        arrivals: int
-        lines: int
-
-    def __init__(self) -> None:
-        self._kinds: dict[str, LinesSeen._Kind] = {}
-
-    def add(self, lines: list[str], now_s: float = 0.0) -> None:
-        for line in lines[-self._READ_AT_ONCE :]:
-            if key := "".join(self._NUMBER.sub("0", line[:200]).split()):
-                old = self._kinds.pop(key, None) or self._Kind("", now_s, -math.inf, 0, 0)
-                is_new = now_s - old.last_s >= 1
-                self._kinds[key] = self._Kind(
-                    line[:200].rstrip(),
-                    old.first_s,
-                    now_s if is_new else old.last_s,
-                    old.arrivals + is_new,
-                    old.lines + 1,
-                )
-        for key in list(self._kinds)[: -self._KEPT]:
-            del self._kinds[key]
-
-    def last(self) -> list[str]:
-        """The kinds that came most often, since a progress line is one of them, and the last."""
-        kinds = list(self._kinds.values())
-        common = sorted(kinds, key=lambda kind: kind.lines)[1 - self._SHOWN :]
-        return [kind.line for kind in kinds if kind in common or kind is kinds[-1]]
-
-    def has_repeated_for(self, seconds: float) -> bool:
-        return any(
-            kind.arrivals >= 5 and kind.last_s - kind.first_s > seconds
-            for kind in self._kinds.values()
-        )
+        return [found for reader in self._readers for found in reader.read(lines)]
