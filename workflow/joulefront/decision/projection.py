@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from joulefront.decision.drift import Drift, drift
 from joulefront.launch.progress_curve import Curve, Floats
 
 _FEW = 8  # with fewer intervals than this, slow steps and drift cannot be told from noise
@@ -16,7 +17,7 @@ _Z = 2.0  # standard errors to each end of the interval
 _UNSEEN = 0.016 / 0.6745 / math.sqrt(math.log(20))
 _UNSEEN_Z_HIGH = 3.0  # six of the seven large misses among those logs were too low
 _LAUNCH_NOISE = 0.02  # of a time that has no neighbours to be compared with
-_HORIZON = 20  # a trend is trusted for this many times the steps that showed it
+_LEAST_ERROR = 1e-4
 
 
 class Projection(NamedTuple):
@@ -159,43 +160,29 @@ def _noise(intervals: _Intervals) -> float:
     return math.sqrt(paces.var(ddof=1) / len(paces) * (1 + correlation) / (1 - correlation))
 
 
-def _wander(intervals: _Intervals) -> float:
+def _wander(intervals: _Intervals, variance_of_blocks: float) -> float:
     """How far the pace differs between long blocks, beyond what single steps' noise explains."""
     widths = intervals.widths
     changes = np.diff(intervals.usual / widths)
     variance_of_step = np.mean(changes**2 / (1 / widths[1:] + 1 / widths[:-1]))
-    paces = intervals.block_paces(_BLOCKS)
-    by_chance = variance_of_step * len(paces) / intervals.length
-    return math.sqrt(max(0.0, paces.var(ddof=1) - 1.5 * by_chance))
+    by_chance = variance_of_step * _BLOCKS / intervals.length
+    return math.sqrt(max(0.0, variance_of_blocks - 1.5 * by_chance))
 
 
-def _slope(paces: Floats) -> tuple[float, float]:
-    """The change of pace from one block to the next, and its standard error."""
-    places = np.arange(len(paces)) - (len(paces) - 1) / 2
-    slope = places @ paces / (places @ places)
-    residuals = paces - paces.mean() - slope * places
-    return float(slope), math.sqrt(residuals @ residuals / (len(paces) - 2) / (places @ places))
+def _drift(whole: _Intervals, start: int, steps: float) -> Drift:
+    """The drift of the steady part, judged with the warm-up too if one shape fits both."""
 
+    def judged_on(part: _Intervals) -> Drift:
+        edges = np.linspace(part.edges[0], part.edges[-1], _BLOCKS + 1)
+        return drift(edges, part.block_paces(_BLOCKS), float(whole.edges[start]), steps)
 
-def _trend(intervals: _Intervals) -> tuple[float, float]:
-    """The change of pace a step, if it is clear and does not level off; and its error."""
-    paces = intervals.block_paces(_BLOCKS)
-    if len(paces) < _BLOCKS:
-        return 0.0, 0.0
-    slope, error = _slope(paces)
-    if abs(slope) <= 4 * error or not slope:
-        return 0.0, 0.0
-    late, late_error = _slope(paces[_BLOCKS // 2 :])
-    persistence = np.clip((late / slope + late_error / abs(slope) - 0.5) / 0.4, 0, 1)
-    weight = float(persistence) * min(1.0, abs(slope) / (2 * error) - 2 if error else 1.0)
-    per_step = _BLOCKS / intervals.length
-    return weight * slope * per_step, weight * error * per_step
-
-
-def _mean_lead(length: float, ahead: float, horizon: float) -> float:
-    """The steps from the middle of what was seen to the mean step to come, up to a horizon."""
-    reach = min(ahead, horizon)
-    return length / 2 + reach * (1 - reach / (2 * ahead))
+    steady = judged_on(whole.since(start))
+    first_tenth = int(np.searchsorted(whole.edges, whole.edges[0] + whole.length / 10))
+    if start <= first_tenth:
+        return steady
+    longer = judged_on(whole.since(first_tenth))
+    fits_as_well = longer.misfit <= 4.3 * steady.misfit  # the F test at 5%, for these blocks
+    return longer._replace(misfit=steady.misfit) if fits_as_well else steady
 
 
 def project(curve: Curve, steps: float) -> Projection:
@@ -216,19 +203,26 @@ def project(curve: Curve, steps: float) -> Projection:
         return Projection(now_s + most_s, now_s, now_s + 1.25 * most_s)
     slow_pace, slow_error = _slow_steps(steady)
     pace = steady.pace + slow_pace
-    e_folds = math.log(1 + ahead / steady.length)
+    e_folds = math.log(math.e + ahead / steady.length)
     unseen = _UNSEEN * math.sqrt(e_folds) * pace
     if len(steady.usual) < _FEW:
         error = _error_of_few(done[start:], times[start:]) * pace
-        rise = fall = shift = 0.0
+        trend = Drift(0.0, 0.0, 0.0, 0.0)
     else:
+        trend = _drift(whole, start, steps)
+        # A pace that falls smoothly is no sign that it may rise.
+        variance = trend.misfit if trend.most < 0 else steady.block_paces(_BLOCKS).var(ddof=1)
         # What is still to come has noise of its own.
         noise = math.hypot(_noise(steady), slow_error) * math.sqrt(1 + steady.length / ahead)
-        error = math.hypot(noise, _wander(steady) * math.sqrt(e_folds))
-        shift, fall, rise = _drift(whole, start, ahead)
-    high = pace + rise + math.hypot(_Z * error, _UNSEEN_Z_HIGH * unseen)
-    low = (pace + fall) * math.exp(-_Z * math.hypot(error, unseen) / pace)
-    return Projection(*(now_s + ahead * each for each in (pace + shift, low, high)))
+        error = math.hypot(noise, _wander(steady, float(variance)) * math.sqrt(e_folds))
+    # Limits are judged on the upper end, so it counts on only half of a speed-up to come.
+    high = pace + max(trend.most, trend.most / 2) + math.hypot(_Z * error, _UNSEEN_Z_HIGH * unseen)
+    low = (pace + min(trend.least, trend.least / 2)) * math.exp(
+        -_Z * math.hypot(error, unseen) / pace
+    )
+    return Projection(
+        *(now_s + ahead * max(0.0, each) for each in (pace + trend.likely, low, high))
+    )
 
 
 def remaining(curve: Curve, done: float, steps: float) -> tuple[float, float, float]:
@@ -238,25 +232,6 @@ def remaining(curve: Curve, done: float, steps: float) -> tuple[float, float, fl
     share = (steps - done) / (steps - curve.steps[-1])
     likely_s, low_s, high_s = (share * (end - curve.times_s[-1]) for end in project(curve, steps))
     return likely_s, low_s, high_s
-
-
-def _drift(whole: _Intervals, start: int, ahead: float) -> tuple[float, float, float]:
-    """What a trend adds to the pace of the steps to come: likely, at least, and at most."""
-    steady = whole.since(start)
-    slope, error = _trend(steady)
-    # A slow rise looks like a warm-up to `steady_from`, and shows more clearly with that part.
-    longer = whole.since(min(start, len(whole.usual) // 10))
-    if not slope and start and (rise := _trend(longer))[0] > 0:
-        slope, error = rise
-    near = _mean_lead(steady.length, ahead, _HORIZON * whole.length)
-    if slope >= 0:
-        steepest = slope + _Z * error
-        endless = steepest * _mean_lead(steady.length, ahead, ahead)
-        return slope * near, 0.0, max(steepest * near, min(endless, steady.pace))
-    # A run that speeds up must level off, so its trend is trusted less far.
-    soon = _mean_lead(steady.length, ahead, whole.length)
-    likely, least = (steady.pace * math.expm1(slope * lead / steady.pace) for lead in (soon, near))
-    return likely, least, 0.0
 
 
 def _error_of_few(steps: Floats, times: Floats) -> float:
@@ -278,12 +253,16 @@ def rate_error(curve: Curve, first_step: float, last_step: float) -> float:
     """
     steps, times = _arrays(curve)
     first = max(0, int(np.searchsorted(steps, first_step, side="right")) - 1)
-    last = int(np.searchsorted(steps, last_step))
-    steps, times = steps[first : last + 1], times[first : last + 1]
-    if len(steps) < 2 or last_step <= first_step or times[-1] <= times[0]:
+    last = min(len(steps) - 1, int(np.searchsorted(steps, last_step)))
+    if last <= first or last_step <= first_step or times[last] <= times[first]:
         return math.inf
-    if len(steps) <= _FEW:
-        return _error_of_few(steps, times)
-    intervals = _intervals(steps, times)
+    asked = min(last_step, steps[last]) - max(first_step, steps[first])
+    if last - first < _FEW:  # the rest of the curve may tell how noisy its steps are
+        start = min(first, steady_from(curve))
+        if len(steps) - 1 - start < _FEW:
+            return _error_of_few(steps[first : last + 1], times[first : last + 1])
+        first, last = start, len(steps) - 1
+    intervals = _intervals(steps[first : last + 1], times[first : last + 1])
     slow_pace, slow_error = _slow_steps(intervals)
-    return math.hypot(_noise(intervals), slow_error) / (intervals.pace + slow_pace)
+    error = math.hypot(_noise(intervals), slow_error) / (intervals.pace + slow_pace)
+    return max(_LEAST_ERROR, error * math.sqrt(intervals.length / asked))
