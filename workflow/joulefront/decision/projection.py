@@ -17,6 +17,8 @@ _Z = 2.0  # standard errors to each end of the interval
 _UNSEEN = 0.016 / 0.6745 / math.sqrt(math.log(20))
 _UNSEEN_Z_HIGH = 3.0  # six of the seven large misses among those logs were too low
 _LAUNCH_NOISE = 0.02  # of a time that has no neighbours to be compared with
+# Those logs tell what happens over 20 times the part seen. The worst took 1.8 times the line's time.
+_LONGEST_WALK, _WIDEST_WALK = 20, math.log(1.8) / _Z
 _LEAST_ERROR = 1e-4
 
 
@@ -120,7 +122,8 @@ def _end_of_other_pace(intervals: _Intervals) -> int:
         return 0
     head = lengths[0] - lengths[cut]
     difference = abs(means[cut]) * lengths[0] / head
-    chance = math.sqrt(variances[cut] * (1 / head + 1 / lengths[cut]))
+    variance = max(variances[cut], _variance_of_step(intervals))
+    chance = math.sqrt(variance * (1 / head + 1 / lengths[cut]))
     return cut if difference > max(3 * chance, 0.01 * intervals.pace) else 0
 
 
@@ -160,13 +163,37 @@ def _noise(intervals: _Intervals) -> float:
     return math.sqrt(paces.var(ddof=1) / len(paces) * (1 + correlation) / (1 - correlation))
 
 
-def _wander(intervals: _Intervals, variance_of_blocks: float) -> float:
-    """How far the pace differs between long blocks, beyond what single steps' noise explains."""
+def _variance_of_step(intervals: _Intervals) -> float:
+    """The noise of one step's time, from neighbours, so that a changing pace hardly adds to it."""
     widths = intervals.widths
     changes = np.diff(intervals.usual / widths)
-    variance_of_step = np.mean(changes**2 / (1 / widths[1:] + 1 / widths[:-1]))
-    by_chance = variance_of_step * _BLOCKS / intervals.length
-    return math.sqrt(max(0.0, variance_of_blocks - 1.5 * by_chance))
+    return float(np.mean(changes**2 / (1 / widths[1:] + 1 / widths[:-1])))
+
+
+def _wander(intervals: _Intervals, variance_of_blocks: float, ahead: float) -> float:
+    """The standard deviation of the mean pace to come, from how it has wandered so far."""
+    by_chance = _variance_of_step(intervals) * _BLOCKS / intervals.length
+    variance = max(0.0, variance_of_blocks - 1.5 * by_chance)
+    e_folds = _e_folds(intervals, ahead)
+    # As much again for each factor of e in length, unless the pace moves like a random walk.
+    spread = math.sqrt(variance * e_folds)
+    paces = intervals.block_paces(4 * _BLOCKS)
+    places = np.linspace(-1, 1, len(paces))
+    rest = paces - np.polyval(np.polyfit(places, paces, 2), places)  # a smooth change is `drift`
+    if not rest.any():
+        return spread
+    # The correlation of neighbours in standard errors. From 2 to 3 it is ever less due to chance.
+    evidence = (1 - np.mean(np.diff(rest) ** 2) / (2 * rest.var())) * math.sqrt(len(rest))
+    # A walk that spreads by 1 over the part seen has the variance 1/6 about its mean and 3/70
+    # about a parabola. The mean of the next `a` such lengths then has the variance (1 + a) / 3.
+    walk = min(6 * variance, 70 / 3 * float(rest.var()))
+    lengths = min(ahead / intervals.length, _LONGEST_WALK)
+    walked = min(math.sqrt(walk * (1 + lengths) / 3), _WIDEST_WALK * intervals.pace)
+    return max(spread, float(np.clip(evidence - 2, 0, 1)) * walked)
+
+
+def _e_folds(intervals: _Intervals, ahead: float) -> float:
+    return math.log(math.e + ahead / intervals.length)
 
 
 def _drift(whole: _Intervals, start: int, steps: float) -> Drift:
@@ -203,26 +230,24 @@ def project(curve: Curve, steps: float) -> Projection:
         return Projection(now_s + most_s, now_s, now_s + 1.25 * most_s)
     slow_pace, slow_error = _slow_steps(steady)
     pace = steady.pace + slow_pace
-    e_folds = math.log(math.e + ahead / steady.length)
-    unseen = _UNSEEN * math.sqrt(e_folds) * pace
+    unseen = _UNSEEN * math.sqrt(_e_folds(steady, ahead))
     if len(steady.usual) < _FEW:
-        error = _error_of_few(done[start:], times[start:]) * pace
+        noise, wander = _error_of_few(done[start:], times[start:]), 0.0
         trend = Drift(0.0, 0.0, 0.0, 0.0)
     else:
         trend = _drift(whole, start, steps)
+        # What is still to come has noise of its own.
+        noise = math.hypot(_noise(steady), slow_error) * math.sqrt(1 + steady.length / ahead) / pace
         # A pace that falls smoothly is no sign that it may rise.
         variance = trend.misfit if trend.most < 0 else steady.block_paces(_BLOCKS).var(ddof=1)
-        # What is still to come has noise of its own.
-        noise = math.hypot(_noise(steady), slow_error) * math.sqrt(1 + steady.length / ahead)
-        error = math.hypot(noise, _wander(steady, float(variance)) * math.sqrt(e_folds))
-    # Limits are judged on the upper end, so it counts on only half of a speed-up to come.
-    high = pace + max(trend.most, trend.most / 2) + math.hypot(_Z * error, _UNSEEN_Z_HIGH * unseen)
-    low = (pace + min(trend.least, trend.least / 2)) * math.exp(
-        -_Z * math.hypot(error, unseen) / pace
-    )
-    return Projection(
-        *(now_s + ahead * max(0.0, each) for each in (pace + trend.likely, low, high))
-    )
+        wander = min(1.0, _wander(steady, float(variance), ahead) / pace)
+    above = math.hypot(_Z * noise, math.expm1(_Z * wander), _UNSEEN_Z_HIGH * unseen)
+    below = math.exp(-_Z * math.hypot(noise, wander, unseen))
+    # Each end counts on only half of a change that would move it inwards.
+    high = pace * (1 + above) + max(trend.most, trend.most / 2)
+    low = (pace + min(trend.least, trend.least / 2)) * below
+    paces = (pace + trend.likely, low, high)
+    return Projection(*(now_s + ahead * max(0.0, each) for each in paces))
 
 
 def remaining(curve: Curve, done: float, steps: float) -> tuple[float, float, float]:
