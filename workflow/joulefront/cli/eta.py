@@ -43,6 +43,8 @@ def eta(
 
     options = parsed(EtaOptions, progress=progress, steps=steps, watch=watch)
     path = _newest_log(log, options.progress) if log.is_dir() else log
+    if path != log:
+        print(f"Reading {path}.", file=sys.stderr)
     found = read_log(
         path,
         options.progress,

@@ -33,6 +33,7 @@ class KnownCode:
     files: tuple[str, ...] = ()  # followed as well as the output
     advice: str = ""  # how to get progress lines, with a clock if the code can print one
     pause: str = ""  # a line whose `took` is spent between steps
+    busy: str = ""  # after this line the first step is under way, however long it takes
     dated: str = ""  # a line with a `date`, at a `step` or else at the start of the stepping
 
 
@@ -65,6 +66,7 @@ CODES = {
             ProgressLine(r"^ExecutionTime = .* ClockTime = (?P<elapsed>\S+)", "^Time = "),
         ),
         files=("log", "log.*Foam", "log.foam*Run"),
+        busy="^Time = ",
     ),
     # The outermost domain's time includes that of its nests.
     "wrf": KnownCode(
@@ -78,6 +80,7 @@ CODES = {
             ProgressLine(r"^ (?:MD\| Step number|STEP NUMBER +=) +(?P<step>\d+)"),
         ),
         files=("*.ener",),
+        busy=r"^ GLOBAL\| Run type +MD",
         advice="CP2K prints each step's time in its .ener file",
     ),
     "tqdm": KnownCode(
@@ -91,6 +94,7 @@ CODES = {
         advice="tqdm draws no bar into a file or a pipe under `disable=None`",
     ),
 }
+_COMMANDS = {"lmp": "lammps", "gmx": "gromacs", "gmx_mpi": "gromacs", "mdrun": "gromacs"}
 
 
 def _code_or_pattern(text: str) -> str:
@@ -99,8 +103,9 @@ def _code_or_pattern(text: str) -> str:
     if not name:
         raise ValueError(f"give a regular expression, or one of {', '.join(CODES)}")
     # A word that is close to a code's name is more likely a slip than a pattern.
-    near = difflib.get_close_matches(name, CODES, n=1, cutoff=0.66)
-    if near and re.fullmatch(r"[\w-]+", name) and abs(len(name) - len(near[0])) <= 2:
+    near = difflib.get_close_matches(name, CODES, n=1, cutoff=0.75)
+    near = [_COMMANDS[name]] if name in _COMMANDS else near
+    if near and re.fullmatch(r"[\w-]+", name):
         raise ValueError(
             f"unknown code '{text}'; did you mean '{near[0]}'? "
             f"To count the lines that hold this word, write '(?:{text})'"
@@ -138,7 +143,10 @@ class Progress(Model):
     @property
     def code(self) -> KnownCode:
         """The known code's entry, or one that is made from the pattern."""
-        return CODES.get(self.pattern) or KnownCode((ProgressLine(self.pattern),))
+        if self.pattern in CODES:
+            return CODES[self.pattern]
+        advice = f"The known codes are {', '.join(CODES)}, and anything else is a pattern"
+        return KnownCode((ProgressLine(self.pattern),), advice=advice * self.pattern.isalnum())
 
     @property
     def files(self) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import ndtr, stdtrit
 
 from joulefront.decision.drift import Drift, drift
 from joulefront.launch.progress_curve import Curve, Floats
@@ -17,8 +18,8 @@ _Z = 2.0  # standard errors to each end of the interval
 _UNSEEN = 0.016 / 0.6745 / math.sqrt(math.log(20))
 _UNSEEN_Z_HIGH = 3.0  # six of the seven large misses among those logs were too low
 _LAUNCH_NOISE = 0.02  # of a time that has no neighbours to be compared with
-# Those logs tell what happens over 20 times the part seen. The worst took 1.8 times the line's time.
-_LONGEST_WALK, _WIDEST_WALK = 20, math.log(1.8) / _Z
+# Those logs tell what happens over 20 times the part seen. The worst took 1.8 times as long.
+_LONGEST_WALK, _WIDEST = 20, math.log(1.8)
 _LEAST_ERROR = 1e-4
 
 
@@ -188,8 +189,13 @@ def _wander(intervals: _Intervals, variance_of_blocks: float, ahead: float) -> f
     # about a parabola. The mean of the next `a` such lengths then has the variance (1 + a) / 3.
     walk = min(6 * variance, 70 / 3 * float(rest.var()))
     lengths = min(ahead / intervals.length, _LONGEST_WALK)
-    walked = min(math.sqrt(walk * (1 + lengths) / 3), _WIDEST_WALK * intervals.pace)
+    walked = math.sqrt(walk * (1 + lengths) / 3)
     return max(spread, float(np.clip(evidence - 2, 0, 1)) * walked)
+
+
+def _student(blocks: int) -> float:
+    """What stands for `_Z` where the standard error is estimated from so many blocks."""
+    return float(stdtrit(blocks - 1, ndtr(_Z)))
 
 
 def _e_folds(intervals: _Intervals, ahead: float) -> float:
@@ -232,17 +238,18 @@ def project(curve: Curve, steps: float) -> Projection:
     pace = steady.pace + slow_pace
     unseen = _UNSEEN * math.sqrt(_e_folds(steady, ahead))
     if len(steady.usual) < _FEW:
-        noise, wander = _error_of_few(done[start:], times[start:]), 0.0
+        noise, wander = _Z * _error_of_few(done[start:], times[start:]), 0.0
         trend = Drift(0.0, 0.0, 0.0, 0.0)
     else:
         trend = _drift(whole, start, steps)
-        # What is still to come has noise of its own.
-        noise = math.hypot(_noise(steady), slow_error) * math.sqrt(1 + steady.length / ahead) / pace
+        blocks = min(2 * _BLOCKS, len(steady.usual))
+        noise = math.hypot(_student(blocks) * _noise(steady), _Z * slow_error) / pace
+        noise *= math.sqrt(1 + steady.length / ahead)  # what is to come has noise of its own
         # A pace that falls smoothly is no sign that it may rise.
         variance = trend.misfit if trend.most < 0 else steady.block_paces(_BLOCKS).var(ddof=1)
-        wander = min(1.0, _wander(steady, float(variance), ahead) / pace)
-    above = math.hypot(_Z * noise, math.expm1(_Z * wander), _UNSEEN_Z_HIGH * unseen)
-    below = math.exp(-_Z * math.hypot(noise, wander, unseen))
+        wander = min(_WIDEST, _student(_BLOCKS) * _wander(steady, float(variance), ahead) / pace)
+    above = math.hypot(noise, math.expm1(wander), _UNSEEN_Z_HIGH * unseen)
+    below = math.exp(-math.hypot(noise, wander, _Z * unseen))
     # Each end counts on only half of a change that would move it inwards.
     high = pace * (1 + above) + max(trend.most, trend.most / 2)
     low = (pace + min(trend.least, trend.least / 2)) * below

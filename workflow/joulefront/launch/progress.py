@@ -17,7 +17,7 @@ __all__ = ["Curve", "ProgressFollower"]
 
 _MOST_POINTS = 1000
 # Output that comes in more pieces than this within this time is collected, and read in one go.
-_MOST_PIECES, _COLLECT_S = 10, 0.02
+_MOST_PIECES, _COLLECT_S, _MOST_UNREAD = 10, 0.02, 10_000
 _POLL_S = 0.05
 _REPEATING_S = 20.0
 
@@ -36,17 +36,21 @@ class ProgressFollower:
         self._seen_in_output, self._seen_in_files = LinesSeen(), LinesSeen()
         self._polled_s = self._next_search_s = self._collected_since_s = -math.inf
         self._unread: list[str] = []
-        self._pieces, self._arrival_s = 0, 0.0
+        self._pieces, self._arrival_s, self._is_flooded = 0, 0.0, False
 
     def update(self, new_lines: list[str], elapsed_s: float) -> None:
         """Take the output's new lines, and look at the files."""
         if elapsed_s - self._collected_since_s >= _COLLECT_S:
             self._read_output()
+            self._is_flooded = self._pieces > _MOST_PIECES and (
+                elapsed_s - self._arrival_s < _COLLECT_S
+            )
             self._collected_since_s, self._pieces = elapsed_s, 0
         if new_lines:
             self._unread += new_lines
             self._pieces, self._arrival_s = self._pieces + 1, elapsed_s
-            if self._pieces <= _MOST_PIECES or len(self._unread) > 10_000:
+            is_collecting = self._is_flooded or self._pieces > _MOST_PIECES
+            if not is_collecting or len(self._unread) > _MOST_UNREAD:
                 self._read_output()
         if elapsed_s - self._polled_s >= _POLL_S and self._progress.files:
             self._poll(elapsed_s)

@@ -67,7 +67,8 @@ class Track:
             self._begin_run(step)
             self._now.elapsed = mark.elapsed or 0.0
         else:
-            if step < self._now.step and not self._has_copies:
+            is_behind = step < self._now.step or self._stray_step < step == self._now.step
+            if is_behind and not self._has_copies:
                 self._go_back(mark, step)
             if step > self._now.step:
                 self._advance(mark, step)

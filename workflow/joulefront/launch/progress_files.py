@@ -3,12 +3,14 @@
 import glob
 import os
 import time
+from bisect import bisect_left
 from pathlib import Path
 from typing import BinaryIO
 
 _SAMPLE = 1024
 _MOST_AT_ONCE = 4 * 2**20
 _MOST_FILES = 32
+_OLD_BYTES = 4 * 2**20  # of the ends of all old files together
 # A program can write this much again, byte for byte, before we first look at its new log.
 _REWRITABLE = 16 * 2**10
 
@@ -17,45 +19,37 @@ def _state(status: os.stat_result) -> tuple[int, int, int]:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def _before(file: BinaryIO, offset: int) -> bytes:
-    return os.pread(file.fileno(), min(offset, _SAMPLE), max(0, offset - _SAMPLE))
+def _before(file: BinaryIO, offset: int, count: int = _SAMPLE) -> bytes:
+    return os.pread(file.fileno(), min(offset, count), max(0, offset - count))
 
 
 class _OldFile:
-    """A file that was there before the launch."""
+    """A file that was there before the launch, known by its first and last bytes."""
 
-    def __init__(self, path: Path) -> None:
-        self._original = path.resolve() if path.is_symlink() else None
+    def __init__(self, path: Path, tail_bytes: int) -> None:
         with path.open("rb") as file:
             status = os.fstat(file.fileno())
             self.state, self._size = _state(status), status.st_size
-            self._head, self._tail = file.read(_SAMPLE), _before(file, self._size)
+            self._head, self._tail = file.read(_REWRITABLE), _before(file, self._size, tail_bytes)
 
     def length_in(self, file: BinaryIO, size: int) -> int:
-        """How many bytes at the start of `file` come from this one."""
+        """How many bytes at the start of `file` may come from this one."""
         if os.pread(file.fileno(), len(self._head), 0) != self._head:
             return 0
-        if _before(file, self._size) == self._tail:
-            return self._size
-        if not self._original:
-            return 0
         # GROMACS, for one, cuts its log back to the checkpoint before it appends.
-        same, different = 0, min(size, self._size) + 1
-        with self._original.open("rb") as original:
-            while different - same > 1:
-                middle = (same + different) // 2
-                if _before(file, middle) == _before(original, middle):
-                    same = middle
-                else:
-                    different = middle
-        return same if same > _REWRITABLE else 0
+        start = self._size - len(self._tail)
+        found = os.pread(file.fileno(), len(self._tail), start)
+        same = bisect_left(
+            range(len(found)), True, key=lambda n: found[: n + 1] != self._tail[: n + 1]
+        )
+        return start + same if same >= min(_SAMPLE, len(self._tail)) else size
 
 
 class GrowingFile:
     """Gives a file's new lines. If it is truncated or replaced, reading starts again."""
 
-    def __init__(self, path: Path, old_files: list[_OldFile] | None = None) -> None:
-        self._path, self._old_files = path, old_files or []
+    def __init__(self, path: Path, old_files: list[_OldFile]) -> None:
+        self._path, self._old_files = path, old_files
         self._state: tuple[int, int, int] | None = None
         self._offset, self._tail, self._unfinished = 0, b"", b""
         self.age_s = 0.0  # how long before the last read the file was written
@@ -79,12 +73,10 @@ class GrowingFile:
         if _state(status) == self._state and not self.is_behind:
             return b""
         if self._state is None or _before(file, self._offset) != self._tail:
-            # Once the file has been seen with other content, all that it gains is new.
-            old_files = self._old_files if self._state is None else []
-            self._offset = max(
-                (old.length_in(file, status.st_size) for old in old_files), default=0
-            )
-            self._unfinished = b""
+            lengths = (old.length_in(file, status.st_size) for old in self._old_files)
+            self._offset, self._unfinished = max(lengths, default=0), b""
+            if not self._offset:  # whatever it gains from now on is new, even if it looks old
+                self._old_files = []
         self._state, self.age_s = _state(status), time.time() - status.st_mtime
         data = os.pread(
             file.fileno(), min(_MOST_AT_ONCE, max(0, status.st_size - self._offset)), self._offset
@@ -101,9 +93,9 @@ class LogFiles:
         self._folder, self._globs = folder, globs
         self._old_files: list[_OldFile] = []
         self.growing: dict[Path, GrowingFile] = {}
-        for path in self._matches():
+        for path in (paths := self._matches()):
             try:
-                self._old_files.append(_OldFile(path))
+                self._old_files.append(_OldFile(path, max(_SAMPLE, _OLD_BYTES // len(paths))))
             except OSError:
                 continue
         self._old_states = {old.state for old in self._old_files}

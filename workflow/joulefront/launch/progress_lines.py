@@ -111,7 +111,7 @@ def _condensed(matches: list[re.Match[str]]) -> list[Mark] | None:
 
 
 class _Reader:
-    is_busy = False  # whether the code is in a part of its start-up that prints many lines
+    is_minimising = False
     _matched = 0
 
     def read(self, lines: list[str]) -> Found:
@@ -191,15 +191,15 @@ class _ThermoReader(_Reader):
         yield from self._rows(rows)
 
     def _rows(self, rows: list[re.Match[str]]) -> Found:
-        for series, mark in self._marks(self._SERIES, [] if self.is_busy else rows):
+        for series, mark in self._marks(self._SERIES, [] if self.is_minimising else rows):
             yield series, mark._replace(begins=True) if self._begins else mark
             self._begins = False
 
     def _follow(self, news: re.Match[str]) -> None:
         if news["end"]:
-            self._row, self._begins, self.is_busy = self._MULTI, True, False
+            self._row, self._begins, self.is_minimising = self._MULTI, True, False
         elif news["minimises"] or news["runs"]:
-            self._row, self._begins, self.is_busy = self._MULTI, True, bool(news["minimises"])
+            self._row, self._begins, self.is_minimising = self._MULTI, True, bool(news["minimises"])
         elif news["yaml"]:
             self._expect(re.findall(r"[^\s,']+", news["yaml"]), r"\s*- \[", r",\s*", r"[,\s]*\]")
         elif self._begins:  # else it is text within a run
@@ -221,10 +221,15 @@ class LineReader:
     def __init__(self, code: KnownCode) -> None:
         self._readers: list[_Reader] = [_PatternReader(line, code.pause) for line in code.lines]
         self._readers = self._readers or [_ThermoReader()]
+        self._busy = re.compile(code.busy).search if code.busy else None
+        self._has_begun = False
 
     @property
     def is_busy(self) -> bool:
-        return any(reader.is_busy for reader in self._readers)
+        """Whether the code is known to be at work, although it may have shown no step yet."""
+        return self._has_begun or any(reader.is_minimising for reader in self._readers)
 
     def read(self, lines: list[str]) -> list[tuple[Series, Mark]]:
+        if self._busy and not self._has_begun:
+            self._has_begun = any(map(self._busy, lines))
         return [found for reader in self._readers for found in reader.read(lines)]

@@ -135,8 +135,17 @@ class _Log:
     def _progress_of(self, track: Track, curve: Curve, clock: str) -> LogProgress:
         found = LogProgress(track.done, track.origin, self.written(), curve, clock, track.runs)
         if not track.series.total:  # NAMD's lines with a clock are rarer than its others
-            others = (other for other in self.stream.tracks if other.origin == track.origin)
-            found.done = max(other.done for other in others if other.runs == track.runs)
+            found.done = max(
+                other.done
+                for other in self.stream.tracks
+                if (other.origin, other.runs, other.series.total)
+                == (track.origin, track.runs, None)
+            )
+        elif self.stream.fit(track) == 2 and track.origin:  # the bar itself says how far it is
+            found.done, found.first_step = track.done + track.origin, 0.0
+            found.curve = Curve([step + track.origin for step in curve.steps], curve.times_s)
+            if len(curve.steps) < 2 and (elapsed_s := float(track.columns()[1][-1])) > 0:
+                found.curve = Curve([0.0, found.done], [0.0, elapsed_s])  # only its last state
         earlier = track.last_run_began
         if found.done > self._steps * 1.01 and 0 < found.done - earlier <= self._steps:
             # The runs are more than `steps` together, so the file holds earlier jobs too.
@@ -201,7 +210,7 @@ class _Log:
         """Why the log gives no pace, and what to do about it."""
         advice = f" {self._progress.code.advice}." if self._progress.code.advice else ""
         if self.stream.is_busy and not self.stream.tracks:
-            return "the job is still minimising, and its steps have not begun"
+            return "the job is at work, but has not finished a step yet (a minimisation has none)"
         if not self.stream.tracks:
             self._seen.add(plain_lines([self._unfinished]))
             seen = "".join(f"\n  {line}" for line in self._seen.last())

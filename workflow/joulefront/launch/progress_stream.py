@@ -35,7 +35,6 @@ class ProgressStream:
 
     @property
     def is_busy(self) -> bool:
-        """Whether the code is in a known part of its start-up that prints many lines."""
         return self._of_all.is_busy or self._of_rank.is_busy
 
     def read(self, lines: list[str]) -> None:
