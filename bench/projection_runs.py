@@ -17,7 +17,7 @@ def _noise(x: Floats, size: float, rng: np.random.Generator, memory: float = 0.0
 
 def _every(x: Floats, share: float) -> Floats:
     period = max(2, round(share * len(x)))
-    return np.asarray(np.arange(1, len(x) + 1) % period == 0) * float(period)
+    return np.where(np.arange(1, len(x) + 1) % period, 0.0, period)
 
 
 # The arguments are the share of the run at each step, the share that is seen, and the generator.

@@ -119,6 +119,20 @@ def test_an_earlier_runs_log_never_counts(tmp_path, change, pattern):
     assert follower.curve() == ([3, 4], pytest.approx([40, 50], abs=5))
 
 
+def test_old_lines_that_are_not_yet_written_over_never_count(tmp_path):
+    log = tmp_path / "run.log"
+    log.write_text(lines(range(1, 5001)))
+    follower = following(tmp_path, file="run.log")
+    with log.open("r+", buffering=1) as file:
+        os.utime(log, (1, 1))
+        follower.update([], 0)
+        file.seek(len(lines(range(1, 4001))))
+        for step in range(4001, 4004):
+            file.write(f"resumed at step {step}\n")
+            follower.update([], step)
+    assert follower.curve().steps == [1, 2, 3]
+
+
 def test_a_log_that_is_replaced_between_two_looks(tmp_path):
     (tmp_path / "a[1].log").write_text("old\n" + lines(range(1, 4)))
     follower = following(tmp_path, file="a[1].log")

@@ -199,6 +199,10 @@ def test_gromacs_by_its_start_and_the_files_time(read):
 def test_gromacs_by_the_checkpoints_of_its_last_start(read):
     text = gromacs_log(1e8, [0, 500]) + f"Writing checkpoint, step 500 at {time.ctime(1e8 + 9)}\n"
     text += gromacs_log(2e8, [500, 1000])
+    assert points(read(text.replace(time.ctime(1e8), time.ctime(1e8 - 90)), "gromacs")) == [
+        (0, 0),
+        (500, 99),
+    ]
     text += f"Writing checkpoint, step 1200 at {time.ctime(2e8 + 900)}\n"
     found = read(text + "           Step           Time\n  1500  3.00000\n", "gromacs")
     assert (found.clock, found.done, points(found)) == ("dates", 1500, [(500, 0), (1200, 900)])

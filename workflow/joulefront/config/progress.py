@@ -46,8 +46,12 @@ CODES = {
     ),
     "gromacs": KnownCode(
         (
-            ProgressLine(r"^\s*(?P<step>\d+)\s+-?\d+\.\d+\s*$", r"^\s+Step\s+Time\b", True),
-            ProgressLine(r"^(?:(?:vol|imb|pme/F) .*)?step (?P<step>\d+)(?:,|\s*$)", "", True),
+            ProgressLine(
+                r"^\s*(?:step:\s+)?(?P<step>\d+)(?:\s+-?\d+\.\d+)?\s*$",
+                after=r"^\s+Step\s+Time\b|^Reading checkpoint file",
+                from_start=True,
+            ),
+            ProgressLine(r"^(?:(?:vol|imb|pme/F) .*)?step (?P<step>\d+)(?:,|$)", from_start=True),
         ),
         files=("*.log",),
         advice="GROMACS needs `mdrun -v`, or an `nstlog` of a few seconds' steps",

@@ -55,7 +55,7 @@ class _Intervals(NamedTuple):
     def block_paces(self, blocks: int) -> Floats:
         grid = np.linspace(self.edges[0], self.edges[-1], min(blocks, len(self.usual)) + 1)
         clock = np.concatenate([[0.0], np.cumsum(self.usual)])
-        return np.diff(np.interp(grid, self.edges, clock)) / np.diff(grid)
+        return np.asarray(np.diff(np.interp(grid, self.edges, clock)) / np.diff(grid))
 
 
 def _arrays(curve: Curve) -> tuple[Floats, Floats]:

@@ -3,16 +3,18 @@
 import glob
 import os
 import time
-from bisect import bisect_left
 from pathlib import Path
 from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
 
 _SAMPLE = 1024
 _MOST_AT_ONCE = 4 * 2**20
 _MOST_FILES = 32
 _OLD_BYTES = 4 * 2**20  # of the ends of all old files together
 # A program can write this much again, byte for byte, before we first look at its new log.
-_REWRITABLE = 16 * 2**10
+_REWRITABLE = 8 * 2**10
 
 
 def _state(status: os.stat_result) -> tuple[int, int, int]:
@@ -29,20 +31,29 @@ class _OldFile:
     def __init__(self, path: Path, tail_bytes: int) -> None:
         with path.open("rb") as file:
             status = os.fstat(file.fileno())
-            self.state, self._size = _state(status), status.st_size
-            self._head, self._tail = file.read(_REWRITABLE), _before(file, self._size, tail_bytes)
+            self.state, self.size = _state(status), status.st_size
+            self._head, self._tail = file.read(_REWRITABLE), _before(file, self.size, tail_bytes)
 
     def length_in(self, file: BinaryIO, size: int) -> int:
         """How many bytes at the start of `file` may come from this one."""
         if os.pread(file.fileno(), len(self._head), 0) != self._head:
             return 0
-        # GROMACS, for one, cuts its log back to the checkpoint before it appends.
-        start = self._size - len(self._tail)
-        found = os.pread(file.fileno(), len(self._tail), start)
-        same = bisect_left(
-            range(len(found)), True, key=lambda n: found[: n + 1] != self._tail[: n + 1]
-        )
-        return start + same if same >= min(_SAMPLE, len(self._tail)) else size
+        start = self.size - len(self._tail)
+        same = int(min(self._changes(file, start)[:1], default=min(size, self.size)))
+        return same if same - start >= min(_SAMPLE, len(self._tail)) else size
+
+    def written_to(self, file: BinaryIO, offset: int, size: int) -> int:
+        """Where the new text ends. GROMACS goes back to its checkpoint and writes over the rest."""
+        if size != self.size or not size - len(self._tail) <= offset < size:
+            return size
+        return int(self._changes(file, offset).max(initial=offset - 1)) + 1
+
+    def _changes(self, file: BinaryIO, start: int) -> NDArray[np.intp]:
+        """The offsets from `start` at which the two files have different bytes."""
+        old = self._tail[len(self._tail) - (self.size - start) :]
+        new = os.pread(file.fileno(), len(old), start)
+        differs = np.frombuffer(new, np.uint8) != np.frombuffer(old[: len(new)], np.uint8)
+        return start + np.flatnonzero(differs)
 
 
 class GrowingFile:
@@ -52,6 +63,7 @@ class GrowingFile:
         self._path, self._old_files = path, old_files
         self._state: tuple[int, int, int] | None = None
         self._offset, self._tail, self._unfinished = 0, b"", b""
+        self._continued: _OldFile | None = None
         self.age_s = 0.0  # how long before the last read the file was written
         self.is_behind = False  # the last read did not reach the end
 
@@ -72,18 +84,31 @@ class GrowingFile:
         status = os.fstat(file.fileno())
         if _state(status) == self._state and not self.is_behind:
             return b""
-        if self._state is None or _before(file, self._offset) != self._tail:
-            lengths = (old.length_in(file, status.st_size) for old in self._old_files)
-            self._offset, self._unfinished = max(lengths, default=0), b""
-            if not self._offset:  # whatever it gains from now on is new, even if it looks old
-                self._old_files = []
-        self._state, self.age_s = _state(status), time.time() - status.st_mtime
-        data = os.pread(
-            file.fileno(), min(_MOST_AT_ONCE, max(0, status.st_size - self._offset)), self._offset
+        # While it has only its old content, the program may still go back in that.
+        is_untouched = self._state is None or (
+            self._continued and self._continued.size == self._offset
         )
+        if is_untouched or _before(file, self._offset) != self._tail:
+            self._skip_old_content(file, status.st_size)
+        self._state, self.age_s = _state(status), time.time() - status.st_mtime
+        end = status.st_size
+        if self._continued:
+            end = self._continued.written_to(file, self._offset, end)
+        count = min(_MOST_AT_ONCE, max(0, end - self._offset))
+        data = os.pread(file.fileno(), count, self._offset)
         self._offset += len(data)
-        self._tail, self.is_behind = _before(file, self._offset), self._offset < status.st_size
+        self._tail, self.is_behind = _before(file, self._offset), self._offset < end
+        if data and self._continued and self._offset >= self._continued.size:
+            self._continued = None
         return data
+
+    def _skip_old_content(self, file: BinaryIO, size: int) -> None:
+        self._offset, self._unfinished, self._continued = 0, b"", None
+        for old in self._old_files:
+            if (length := old.length_in(file, size)) > self._offset:
+                self._offset, self._continued = length, old
+        if not self._continued:  # whatever it gains from now on is new, even if it looks old
+            self._old_files = []
 
 
 class LogFiles:

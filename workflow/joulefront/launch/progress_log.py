@@ -15,7 +15,7 @@ import numpy as np
 from joulefront.config.progress import Progress
 from joulefront.errors import BadInput, naming_file
 from joulefront.launch.progress_curve import Curve, Track
-from joulefront.launch.progress_lines import LineReader, plain_lines
+from joulefront.launch.progress_lines import plain_lines
 from joulefront.launch.progress_seen import LinesSeen
 from joulefront.launch.progress_stream import ProgressStream
 
@@ -75,9 +75,8 @@ class _Log:
         self.stream = ProgressStream(progress.code, steps, _MOST_POINTS)
         self._seen = LinesSeen()
         self._dated = re.compile(progress.code.dated).search if progress.code.dated else None
-        self._dates: list[tuple[float | None, float]] = []  # a printed step, or None at a start
-        self._started_at: float | None = None  # the printed step after the last start
-        self._since_start = LineReader(progress.code)
+        self._dates: dict[float, float] = {}  # by the steps done, since the job's last start
+        self._earlier_dates: dict[float, float] = {}
 
     def written(self) -> float:
         return self._path.stat().st_mtime
@@ -101,26 +100,27 @@ class _Log:
         return False
 
     def _take(self, lines: list[str]) -> None:
-        self.stream.read(lines)
+        start = 0
+        for index, match in enumerate(map(self._dated, lines) if self._dated else ()):
+            if match:
+                self.stream.read(lines[start:index])
+                start = index
+                self._note_date(match)
+        self.stream.read(lines[start:])
         if not self.stream.tracks:
             self._seen.add(lines)
-        if self._dated:
-            self._note_dates(lines, self._dated)
 
-    def _note_dates(self, lines: list[str], dated: Callable[[str], re.Match[str] | None]) -> None:
-        for line in lines:
-            if match := dated(line):
-                try:
-                    date = time.mktime(time.strptime(match["date"].strip()))
-                except ValueError:
-                    continue
-                if match["step"] is None:
-                    self._dates, self._started_at = [], None
-                    self._since_start = LineReader(self._progress.code)
-                self._dates.append((float(match["step"]) if match["step"] else None, date))
-            elif self._dates and self._started_at is None and self._dates[0][0] is None:
-                for _, mark in self._since_start.read([line]):
-                    self._started_at = mark.step
+    def _note_date(self, match: re.Match[str]) -> None:
+        try:
+            date = time.mktime(time.strptime(match["date"].strip()))
+        except ValueError:
+            return
+        track = self._best() if self.stream.tracks else None
+        if match["step"] is None:
+            self._earlier_dates = self._dates if len(self._dates) > 1 else self._earlier_dates
+            self._dates = {track.done if track else 0.0: date}
+        elif track:
+            self._dates[float(match["step"]) - track.origin] = date
 
     def _best(self) -> Track:
         """The run's own bar, a wall clock before CPU time that differs from it, most lines."""
@@ -169,11 +169,10 @@ class _Log:
     def by_dates(self, least_s: float) -> LogProgress | None:
         """By the dates of the start and of checkpoints, or else that of the file."""
         track = self._best()
-        dates = {
-            printed - track.origin: date
-            for step, date in self._dates
-            if (printed := self._started_at if step is None else step) is not None
-        }
+        # A resumed GROMACS writes over the end of its log, so until its next checkpoint the last
+        # lines may be those of the job before, and the file's time is not theirs.
+        is_resumed = len(self._dates) == 1 and 0 not in self._dates
+        dates = dict(self._earlier_dates if is_resumed else self._dates)
         clock = "dates" if len(dates) > 1 else "modified"
         if len(dates) == 1:
             dates[track.done] = self.written()
@@ -182,7 +181,9 @@ class _Log:
         is_in_order = list(dates) == sorted(dates) and times == sorted(times)
         if not (is_in_order and _shows_pace(curve) and times[-1] >= least_s):
             return None
-        return self._progress_of(track, curve, clock)
+        found = self._progress_of(track, curve, clock)
+        found.done = max(found.done, *found.curve.steps[-1:], 0)  # a checkpoint may be the latest
+        return found
 
     def by_watching(self, watch_s: float | None) -> LogProgress | None:
         for track in self.stream.tracks:
