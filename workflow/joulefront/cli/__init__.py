@@ -13,6 +13,7 @@ from joulefront.cli import (
     claims,
     compare,
     doctor,
+    eta,
     front,
     literature,
     lowpower,
@@ -37,6 +38,7 @@ app.command()(run.init)
 app.command()(doctor.doctor)
 app.command(context_settings={"allow_interspersed_args": False})(measure.measure)
 app.command(context_settings={"allow_interspersed_args": False})(lowpower.lowpower)
+app.command()(eta.eta)
 app.command()(front.front)
 app.command(cls=replay.ManyColumns)(replay.replay)
 app.command()(compare.compare)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
 
-from joulefront.config.fields import Model, Text
+from joulefront.config.fields import Duration, Model, Positive, Text
 from joulefront.errors import suggestion
 
 TIME_GROUPS = ("elapsed", "took", "elapsed_ms", "took_ms")
@@ -18,13 +18,13 @@ GROUPS = ("step", *TIME_GROUPS)
 class ProgressLine:
     """One kind of progress line.
 
-    Beside `GROUPS`, a known code's pattern may have `total`, which tells several bars apart, and
-    `wall`, a wall clock in whole seconds beside an `elapsed` that is CPU time.
+    Beside `GROUPS`, a known code's pattern may have `total`, which tells several bars apart.
     """
 
     pattern: str
     after: str = ""  # the line counts once after each line that matches this
     from_start: bool = False  # the first such line comes before the first step
+    cpu_clock: bool = False  # `elapsed` is CPU time
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,7 @@ class KnownCode:
     files: tuple[str, ...] = ()  # followed as well as the output
     advice: str = ""  # how to get progress lines, with a clock if the code can print one
     pause: str = ""  # a line whose `took` is spent between steps
+    busy: str = ""  # after this line the first step is under way, however long it takes
     dated: str = ""  # a line with a `date`, at a `step` or else at the start of the stepping
 
 
@@ -45,8 +46,12 @@ CODES = {
     ),
     "gromacs": KnownCode(
         (
-            ProgressLine(r"^\s*(?P<step>\d+)\s+-?\d+\.\d+\s*$", r"^\s+Step\s+Time\b", True),
-            ProgressLine(r"^(?:(?:vol|imb|pme/F) .*)?step (?P<step>\d+)(?:,|\s*$)", "", True),
+            ProgressLine(
+                r"^\s*(?:step:\s+)?(?P<step>\d+)(?:\s+-?\d+\.\d+)?\s*$",
+                after=r"^\s+Step\s+Time\b|^Reading checkpoint file",
+                from_start=True,
+            ),
+            ProgressLine(r"^(?:(?:vol|imb|pme/F) .*)?step (?P<step>\d+)(?:,|$)", from_start=True),
         ),
         files=("*.log",),
         advice="GROMACS needs `mdrun -v`, or an `nstlog` of a few seconds' steps",
@@ -61,11 +66,11 @@ CODES = {
     ),
     "openfoam": KnownCode(
         (
-            ProgressLine(
-                r"^ExecutionTime = (?P<elapsed>\S+)(?: s)? +ClockTime = (?P<wall>\S+)", "^Time = "
-            ),
+            ProgressLine(r"^ExecutionTime = (?P<elapsed>\S+) .*Clock", "^Time = ", cpu_clock=True),
+            ProgressLine(r"^ExecutionTime = .* ClockTime = (?P<elapsed>\S+)", "^Time = "),
         ),
         files=("log", "log.*Foam", "log.foam*Run"),
+        busy="^Time = ",
     ),
     # The outermost domain's time includes that of its nests.
     "wrf": KnownCode(
@@ -79,6 +84,7 @@ CODES = {
             ProgressLine(r"^ (?:MD\| Step number|STEP NUMBER +=) +(?P<step>\d+)"),
         ),
         files=("*.ener",),
+        busy=r"^ GLOBAL\| Run type +MD",
         advice="CP2K prints each step's time in its .ener file",
     ),
     "tqdm": KnownCode(
@@ -92,6 +98,7 @@ CODES = {
         advice="tqdm draws no bar into a file or a pipe under `disable=None`",
     ),
 }
+_COMMANDS = {"lmp": "lammps", "gmx": "gromacs", "gmx_mpi": "gromacs", "mdrun": "gromacs"}
 
 
 def _code_or_pattern(text: str) -> str:
@@ -100,8 +107,9 @@ def _code_or_pattern(text: str) -> str:
     if not name:
         raise ValueError(f"give a regular expression, or one of {', '.join(CODES)}")
     # A word that is close to a code's name is more likely a slip than a pattern.
-    near = difflib.get_close_matches(name, CODES, n=1, cutoff=0.66)
-    if near and re.fullmatch(r"[\w-]+", name) and abs(len(name) - len(near[0])) <= 2:
+    near = difflib.get_close_matches(name, CODES, n=1, cutoff=0.75)
+    near = [_COMMANDS[name]] if name in _COMMANDS else near
+    if near and re.fullmatch(r"[\w-]+", name):
         raise ValueError(
             f"unknown code '{text}'; did you mean '{near[0]}'? "
             f"To count the lines that hold this word, write '(?:{text})'"
@@ -139,7 +147,10 @@ class Progress(Model):
     @property
     def code(self) -> KnownCode:
         """The known code's entry, or one that is made from the pattern."""
-        return CODES.get(self.pattern) or KnownCode((ProgressLine(self.pattern),))
+        if self.pattern in CODES:
+            return CODES[self.pattern]
+        advice = f"The known codes are {', '.join(CODES)}, and anything else is a pattern"
+        return KnownCode((ProgressLine(self.pattern),), advice=advice * self.pattern.isalnum())
 
     @property
     def files(self) -> tuple[str, ...]:
@@ -157,3 +168,16 @@ def _in_full(value: Any) -> Any:
 ProgressSetting = Annotated[
     Progress, BeforeValidator(_in_full, json_schema_input_type=str | Progress)
 ]
+
+
+def _without_commas(value: Any) -> Any:
+    is_grouped = isinstance(value, str) and re.fullmatch(r"\d{1,3}(,\d{3})+", value)
+    return value.replace(",", "") if is_grouped else value
+
+
+class EtaOptions(Model):
+    """The options of `joulefront eta`."""
+
+    progress: ProgressSetting
+    steps: Annotated[Positive, BeforeValidator(_without_commas)]
+    watch: Duration | None = None

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.special import ndtr, stdtrit
 
+from joulefront.decision.drift import Drift, drift
 from joulefront.launch.progress_curve import Curve, Floats
 
 _FEW = 8  # with fewer intervals than this, slow steps and drift cannot be told from noise
@@ -16,7 +18,9 @@ _Z = 2.0  # standard errors to each end of the interval
 _UNSEEN = 0.016 / 0.6745 / math.sqrt(math.log(20))
 _UNSEEN_Z_HIGH = 3.0  # six of the seven large misses among those logs were too low
 _LAUNCH_NOISE = 0.02  # of a time that has no neighbours to be compared with
-_HORIZON = 20  # a trend is trusted for this many times the steps that showed it
+# Those logs tell what happens over 20 times the part seen. The worst took 1.8 times as long.
+_LONGEST_WALK, _WIDEST = 20, math.log(1.8)
+_LEAST_ERROR = 1e-4
 
 
 class Projection(NamedTuple):
@@ -51,7 +55,7 @@ class _Intervals(NamedTuple):
     def block_paces(self, blocks: int) -> Floats:
         grid = np.linspace(self.edges[0], self.edges[-1], min(blocks, len(self.usual)) + 1)
         clock = np.concatenate([[0.0], np.cumsum(self.usual)])
-        return np.diff(np.interp(grid, self.edges, clock)) / np.diff(grid)
+        return np.asarray(np.diff(np.interp(grid, self.edges, clock)) / np.diff(grid))
 
 
 def _arrays(curve: Curve) -> tuple[Floats, Floats]:
@@ -71,7 +75,9 @@ def _intervals(steps: Floats, times: Floats) -> _Intervals:
     excess = spans - expected
     # The upper quartile, since a coarse clock makes most of the deviations zero.
     scatter = np.quantile(np.abs(excess), 0.75) / 1.15
-    is_slow = (excess > 4 * scatter) & (excess > 0.25 * expected)
+    # In a thinned curve, most steps that are only a little slow lie hidden in the wide intervals.
+    typical = np.average(expected, weights=widths)
+    is_slow = (excess > 4 * scatter) & (excess > 0.25 * np.maximum(expected, typical))
     slow = np.where(is_slow, excess, 0.0)
     return _Intervals(steps, spans - slow, slow)
 
@@ -117,7 +123,8 @@ def _end_of_other_pace(intervals: _Intervals) -> int:
         return 0
     head = lengths[0] - lengths[cut]
     difference = abs(means[cut]) * lengths[0] / head
-    chance = math.sqrt(variances[cut] * (1 / head + 1 / lengths[cut]))
+    variance = max(variances[cut], _variance_of_step(intervals))
+    chance = math.sqrt(variance * (1 / head + 1 / lengths[cut]))
     return cut if difference > max(3 * chance, 0.01 * intervals.pace) else 0
 
 
@@ -157,43 +164,58 @@ def _noise(intervals: _Intervals) -> float:
     return math.sqrt(paces.var(ddof=1) / len(paces) * (1 + correlation) / (1 - correlation))
 
 
-def _wander(intervals: _Intervals) -> float:
-    """How far the pace differs between long blocks, beyond what single steps' noise explains."""
+def _variance_of_step(intervals: _Intervals) -> float:
+    """The noise of one step's time, from neighbours, so that a changing pace hardly adds to it."""
     widths = intervals.widths
     changes = np.diff(intervals.usual / widths)
-    variance_of_step = np.mean(changes**2 / (1 / widths[1:] + 1 / widths[:-1]))
-    paces = intervals.block_paces(_BLOCKS)
-    by_chance = variance_of_step * len(paces) / intervals.length
-    return math.sqrt(max(0.0, paces.var(ddof=1) - 1.5 * by_chance))
+    return float(np.mean(changes**2 / (1 / widths[1:] + 1 / widths[:-1])))
 
 
-def _slope(paces: Floats) -> tuple[float, float]:
-    """The change of pace from one block to the next, and its standard error."""
-    places = np.arange(len(paces)) - (len(paces) - 1) / 2
-    slope = places @ paces / (places @ places)
-    residuals = paces - paces.mean() - slope * places
-    return float(slope), math.sqrt(residuals @ residuals / (len(paces) - 2) / (places @ places))
+def _wander(intervals: _Intervals, variance_of_blocks: float, ahead: float) -> float:
+    """The standard deviation of the mean pace to come, from how it has wandered so far."""
+    by_chance = _variance_of_step(intervals) * _BLOCKS / intervals.length
+    variance = max(0.0, variance_of_blocks - 1.5 * by_chance)
+    e_folds = _e_folds(intervals, ahead)
+    # As much again for each factor of e in length, unless the pace moves like a random walk.
+    spread = math.sqrt(variance * e_folds)
+    paces = intervals.block_paces(4 * _BLOCKS)
+    places = np.linspace(-1, 1, len(paces))
+    rest = paces - np.polyval(np.polyfit(places, paces, 2), places)  # a smooth change is `drift`
+    if not rest.any():
+        return spread
+    # The correlation of neighbours in standard errors. From 2 to 3 it is ever less due to chance.
+    evidence = (1 - np.mean(np.diff(rest) ** 2) / (2 * rest.var())) * math.sqrt(len(rest))
+    # A walk that spreads by 1 over the part seen has the variance 1/6 about its mean and 3/70
+    # about a parabola. The mean of the next `a` such lengths then has the variance (1 + a) / 3.
+    walk = min(6 * variance, 70 / 3 * float(rest.var()))
+    lengths = min(ahead / intervals.length, _LONGEST_WALK)
+    walked = math.sqrt(walk * (1 + lengths) / 3)
+    return max(spread, float(np.clip(evidence - 2, 0, 1)) * walked)
 
 
-def _trend(intervals: _Intervals) -> tuple[float, float]:
-    """The change of pace a step, if it is clear and does not level off; and its error."""
-    paces = intervals.block_paces(_BLOCKS)
-    if len(paces) < _BLOCKS:
-        return 0.0, 0.0
-    slope, error = _slope(paces)
-    if abs(slope) <= 4 * error or not slope:
-        return 0.0, 0.0
-    late, late_error = _slope(paces[_BLOCKS // 2 :])
-    persistence = np.clip((late / slope + late_error / abs(slope) - 0.5) / 0.4, 0, 1)
-    weight = float(persistence) * min(1.0, abs(slope) / (2 * error) - 2 if error else 1.0)
-    per_step = _BLOCKS / intervals.length
-    return weight * slope * per_step, weight * error * per_step
+def _student(blocks: int) -> float:
+    """What stands for `_Z` where the standard error is estimated from so many blocks."""
+    return float(stdtrit(blocks - 1, ndtr(_Z)))
 
 
-def _mean_lead(length: float, ahead: float, horizon: float) -> float:
-    """The steps from the middle of what was seen to the mean step to come, up to a horizon."""
-    reach = min(ahead, horizon)
-    return length / 2 + reach * (1 - reach / (2 * ahead))
+def _e_folds(intervals: _Intervals, ahead: float) -> float:
+    return math.log(math.e + ahead / intervals.length)
+
+
+def _drift(whole: _Intervals, start: int, steps: float) -> Drift:
+    """The drift of the steady part, judged with the warm-up too if one shape fits both."""
+
+    def judged_on(part: _Intervals) -> Drift:
+        edges = np.linspace(part.edges[0], part.edges[-1], _BLOCKS + 1)
+        return drift(edges, part.block_paces(_BLOCKS), float(whole.edges[start]), steps)
+
+    steady = judged_on(whole.since(start))
+    first_tenth = int(np.searchsorted(whole.edges, whole.edges[0] + whole.length / 10))
+    if start <= first_tenth:
+        return steady
+    longer = judged_on(whole.since(first_tenth))
+    fits_as_well = longer.misfit <= 4.3 * steady.misfit  # the F test at 5%, for these blocks
+    return longer._replace(misfit=steady.misfit) if fits_as_well else steady
 
 
 def project(curve: Curve, steps: float) -> Projection:
@@ -214,38 +236,34 @@ def project(curve: Curve, steps: float) -> Projection:
         return Projection(now_s + most_s, now_s, now_s + 1.25 * most_s)
     slow_pace, slow_error = _slow_steps(steady)
     pace = steady.pace + slow_pace
-    e_folds = math.log(1 + ahead / steady.length)
-    unseen = _UNSEEN * math.sqrt(e_folds) * pace
+    unseen = _UNSEEN * math.sqrt(_e_folds(steady, ahead))
     if len(steady.usual) < _FEW:
-        error = _error_of_few(done[start:], times[start:]) * pace
-        rise = fall = shift = 0.0
+        noise, wander = _Z * _error_of_few(done[start:], times[start:]), 0.0
+        trend = Drift(0.0, 0.0, 0.0, 0.0)
     else:
-        # What is still to come has noise of its own.
-        noise = math.hypot(_noise(steady), slow_error) * math.sqrt(1 + steady.length / ahead)
-        error = math.hypot(noise, _wander(steady) * math.sqrt(e_folds))
-        shift, fall, rise = _drift(whole, start, ahead)
-    high = pace + rise + math.hypot(_Z * error, _UNSEEN_Z_HIGH * unseen)
-    low = (pace + fall) * math.exp(-_Z * math.hypot(error, unseen) / pace)
-    return Projection(*(now_s + ahead * each for each in (pace + shift, low, high)))
+        trend = _drift(whole, start, steps)
+        blocks = min(2 * _BLOCKS, len(steady.usual))
+        noise = math.hypot(_student(blocks) * _noise(steady), _Z * slow_error) / pace
+        noise *= math.sqrt(1 + steady.length / ahead)  # what is to come has noise of its own
+        # A pace that falls smoothly is no sign that it may rise.
+        variance = trend.misfit if trend.most < 0 else steady.block_paces(_BLOCKS).var(ddof=1)
+        wander = min(_WIDEST, _student(_BLOCKS) * _wander(steady, float(variance), ahead) / pace)
+    above = math.hypot(noise, math.expm1(wander), _UNSEEN_Z_HIGH * unseen)
+    below = math.exp(-math.hypot(noise, wander, _Z * unseen))
+    # Each end counts on only half of a change that would move it inwards.
+    high = pace * (1 + above) + max(trend.most, trend.most / 2)
+    low = (pace + min(trend.least, trend.least / 2)) * below
+    paces = (pace + trend.likely, low, high)
+    return Projection(*(now_s + ahead * max(0.0, each) for each in paces))
 
 
-def _drift(whole: _Intervals, start: int, ahead: float) -> tuple[float, float, float]:
-    """What a trend adds to the pace of the steps to come: likely, at least, and at most."""
-    steady = whole.since(start)
-    slope, error = _trend(steady)
-    # A slow rise looks like a warm-up to `steady_from`, and shows more clearly with that part.
-    longer = whole.since(min(start, len(whole.usual) // 10))
-    if not slope and start and (rise := _trend(longer))[0] > 0:
-        slope, error = rise
-    near = _mean_lead(steady.length, ahead, _HORIZON * whole.length)
-    if slope >= 0:
-        steepest = slope + _Z * error
-        endless = steepest * _mean_lead(steady.length, ahead, ahead)
-        return slope * near, 0.0, max(steepest * near, min(endless, steady.pace))
-    # A run that speeds up must level off, so its trend is trusted less far.
-    soon = _mean_lead(steady.length, ahead, whole.length)
-    likely, least = (steady.pace * math.expm1(slope * lead / steady.pace) for lead in (soon, near))
-    return likely, least, 0.0
+def remaining(curve: Curve, done: float, steps: float) -> tuple[float, float, float]:
+    """The likely, least and most seconds from step `done`, which may lie after the last point."""
+    if done >= steps:
+        return 0.0, 0.0, 0.0
+    share = (steps - done) / (steps - curve.steps[-1])
+    likely_s, low_s, high_s = (share * (end - curve.times_s[-1]) for end in project(curve, steps))
+    return likely_s, low_s, high_s
 
 
 def _error_of_few(steps: Floats, times: Floats) -> float:
@@ -267,12 +285,16 @@ def rate_error(curve: Curve, first_step: float, last_step: float) -> float:
     """
     steps, times = _arrays(curve)
     first = max(0, int(np.searchsorted(steps, first_step, side="right")) - 1)
-    last = int(np.searchsorted(steps, last_step))
-    steps, times = steps[first : last + 1], times[first : last + 1]
-    if len(steps) < 2 or last_step <= first_step or times[-1] <= times[0]:
+    last = min(len(steps) - 1, int(np.searchsorted(steps, last_step)))
+    if last <= first or last_step <= first_step or times[last] <= times[first]:
         return math.inf
-    if len(steps) <= _FEW:
-        return _error_of_few(steps, times)
-    intervals = _intervals(steps, times)
+    asked = min(last_step, steps[last]) - max(first_step, steps[first])
+    if last - first < _FEW:  # the rest of the curve may tell how noisy its steps are
+        start = min(first, steady_from(curve))
+        if len(steps) - 1 - start < _FEW:
+            return _error_of_few(steps[first : last + 1], times[first : last + 1])
+        first, last = start, len(steps) - 1
+    intervals = _intervals(steps[first : last + 1], times[first : last + 1])
     slow_pace, slow_error = _slow_steps(intervals)
-    return math.hypot(_noise(intervals), slow_error) / (intervals.pace + slow_pace)
+    error = math.hypot(_noise(intervals), slow_error) / (intervals.pace + slow_pace)
+    return max(_LEAST_ERROR, error * math.sqrt(intervals.length / asked))
