@@ -37,6 +37,10 @@ def molecular_dynamics(seed: int) -> Sweep:
     ]
     if rng.random() < 0.5:
         layouts += [(cores // t, t - 1, rng.normal(0, 0.04)) for t in (4, 8, 16, 32)]
+    if seed % 2:  # every number of nodes, but only full ones
+        sizes = list(range(1, rng.integers(6, 25)))
+        layouts = [(cores // t, t, rng.normal(0, 0.08)) for t in (1, 2, 4, 8, 16, 32, cores // 2)]
+        knee /= 2
     start_s = rng.choice([0, 1]) * _between(rng, 2, 60)  # it draws power, but is not timed
     rows = []
     for nodes, (ranks, threads, effect) in product(sizes, layouts):

@@ -21,13 +21,17 @@ from joulefront.search.surrogate import Floats
 
 __all__ = ["WAVES", "Expected", "Guide", "Observed", "Probe", "Space"]
 
-_RUNS = 50  # a probe pays if this many runs are expected to save what it costs
+_RUNS = 100  # a probe pays if this many runs are expected to save what it costs
 _LONGER = np.array([1, 2, 4, 8, 16])  # the lengths that are weighed, in shortest probes
 # The search plans to spend this share of a run, but within these numbers of shortest probes.
 _ALLOWANCE, _FEWEST, _MOST = 0.4, 16, 60
-_BY_WAVE = (0.12, 0.7, 1.0)  # the share of the allowance that a job may reach, with several pools
-_PROSPECT = (0.25, 0.1, 0.0)  # a pool that is less likely to hold the best waits for a later wave
-_WORTH_OVERRUN = 0.01  # beyond the allowance, a shortest probe must save this much log energy
+# Beyond the allowance, a shortest probe must save this much log energy, or this much if the cases
+# are few. At some times the allowance the search ends in any event.
+_DEAR, _VERY_DEAR, _OVERRUN = 0.004, 0.015, 2.0
+_PROSPECT = (0.4, 0.08, 0.01)  # by wave: a pool less likely to hold the best case gets no probe
+_BY_WAVE = (0.15, 0.7)  # the part of the allowance for a pool that surely holds the best case
+_FIRST_LOOK, _MOST_JOBS = 3, 8  # probes in a job of the first wave; jobs in a wave
+_PART = 0.15
 # Each of a handful of cases gets a probe, unless it is this unlikely to win even if the model may
 # be off by this much log time.
 _HANDFUL, _RULED_OUT, _DOUBT = 6, 0.002, 0.4
@@ -79,7 +83,8 @@ class Guide:
 
         chosen: list[Hashable] = []
         for pool in sorted(wanted, key=urgency):
-            if wanted[pool][1] <= left or not chosen:
+            has_room = len(chosen) < _MOST_JOBS or self.space.exhaustive
+            if not chosen or (has_room and wanted[pool][1] <= left):
                 chosen.append(pool)
                 left -= wanted[pool][1]
         return chosen
@@ -242,31 +247,15 @@ class Guide:
         if len(standings.failed) >= _MOST_FAILED:
             allowed &= ~outlook.is_untried
 
-        # Costs count in shortest probes of the best case, whose cost is estimated over all that
-        # could be the best.
+        # The unit of cost is the shortest probe of the best case, which may not be known yet.
         odds = outlook.could_win() + 1e-12
         unit = min(math.exp(np.average(np.log(costs[0]), weights=odds)), costs[0, outlook.leader])
-        short = [each for each in seen if not each.confirms]
-        planned = min(max(_ALLOWANCE / least, _FEWEST), _MOST)
-        spent = max(
-            sum(each.cost for each in short) / unit / planned,
-            sum(max(each.share / least, 1) for each in short if not each.failed)
-            / (1.5 * count + 2 * max(count - _HANDFUL, 0)),
-            len(short) / (2 * _MOST),
-        )
-        weight, allowance = 1.0, 1.0
-        if len(self._numbers) > 1:
-            prospect, weight = outlook.prospects(pool)
-            allowance = _BY_WAVE[wave - 1]
-            if prospect < _PROSPECT[wave - 1] or (wave == 1 and spent >= allowance):
-                return None
-        if spent >= (2 if standings.is_safe.any() else 4):
+        if (price := self._price(seen, pool, wave, unit)) == math.inf:
             return None
-        price = min(max(least, 0.01), 0.05) / _RUNS if spent < allowance else _WORTH_OVERRUN
 
         variance = np.median([each.error**2 * each.share for each in standings.probes])
         gains = outlook.gains(np.maximum(variance / shares, 1e-8))
-        gains *= weight * self._survival(outlook.cases, standings)
+        gains *= self._survival(outlook.cases, standings)
         worth = np.where(allowed, gains * unit / (costs + job / 4), 0)
         length, place = np.unravel_index(worth.argmax(), worth.shape)
         if worth[length, place] < price:
@@ -274,6 +263,35 @@ class Guide:
         # A long probe is made in parts, each as long as all before it, since one may settle it.
         share = min(shares[length], max(outlook.shares[place], least))
         return Probe(int(outlook.cases[place]), float(share), False)
+
+    def _price(self, seen: Sequence[Observed], pool: int, wave: int, unit: float) -> float:
+        """The log energy that a probe must be expected to save, for each `unit` that it costs."""
+        standings, outlook = self._assess(seen)
+        assert outlook is not None
+        least, count = self.space.least_share, self._factors.count
+        short = [each for each in seen if not each.confirms]
+        allowance = unit * min(max(_ALLOWANCE / least, _FEWEST), _MOST)
+        spent = max(sum(each.cost for each in short) / allowance, len(short) / (2 * _MOST))
+        # A few cases need few probes, however cheap they are.
+        lengths = sum(max(each.share / least, 1) for each in short if not each.failed)
+        repeated = lengths / (1.5 * count + 2 * max(count - _HANDFUL, 0))
+        if max(spent, repeated) >= _OVERRUN * (1 if standings.is_safe.any() else 2):
+            return math.inf
+        weight = 1.0
+        if len(self._numbers) > 1:
+            # The other jobs of a wave spend unseen, so each keeps to its pool's part.
+            prospect, weight = outlook.prospects(pool)
+            own = [each.cost for each in short if self._pools[each.case] == pool]
+            if prospect < _PROSPECT[wave - 1] or (wave == 1 and len(own) >= _FIRST_LOOK):
+                return math.inf
+            if wave == WAVES:
+                spent = max(spent, sum(own) / allowance / (_PART + prospect))
+            elif sum(own) >= allowance * _BY_WAVE[wave - 1] * prospect and own:
+                return math.inf
+        price = min(max(least, 0.01), 0.05) / _RUNS
+        if spent >= 1:
+            price = _DEAR * spent**3
+        return max(price, _VERY_DEAR * repeated**3 if repeated >= 1 else 0) / weight
 
     def _confirming(
         self, seen: Sequence[Observed], pool: int, wave: int, left: float
@@ -283,6 +301,8 @@ class Guide:
         assert outlook is not None and standings.winner is not None
         case, pools = standings.winner, self._pools[standings.cases]
         if case in standings.confirmed or len(standings.confirmed) >= _MOST_CONFIRMED:
+            return None
+        if len(standings.confirmed) > 1 and self._factors.count <= _HANDFUL and standings.is_tied:
             return None
         if len(self._numbers) > 1 and wave < WAVES:
             if self._pools[case] != pool or outlook.prospects(pool)[0] < (0.9, 0.5)[wave - 1]:

@@ -18,10 +18,11 @@ from joulefront.search.surrogate import Floats
 # The sizes that are expected before any probe, as standard deviations of log time and log power.
 _KNOWN_FACTOR, _OTHER_FACTOR = (0.08, 0.04), (0.25, 0.06)
 _TOGETHER, _OTHERS_TOGETHER = (0.07, 0.025), (0.15, 0.04)
-_QUIRK = (0.04, 0.02)
+_QUIRK = (0.05, 0.03)
 _LEVEL = 3.0  # the probes alone say how long the program runs, and at what power
 _REACH = 0.6  # of a factor's range: levels this far apart are correlated by a half
-_PRIOR_WEIGHT = 3.0  # an expected size counts as much as this many observed effects
+_PRIOR_WEIGHT = 5.0  # an expected size counts as much as this many observed effects
+_TAILS = 4.0  # the degrees of freedom of the quirks' t distribution
 _ROUNDS = 4
 _KEPT = 5000  # the laws are computed once for a space of up to this many cases
 
@@ -81,16 +82,15 @@ class Prior:
         return np.asarray(1 + 3 * self._laws.lopsidedness[cases])
 
     def correlations(self, rows: Indexes, columns: Indexes) -> Floats:
-        """One matrix for each part, in the order of `variances`."""
-        parts = np.empty((self.variances.shape[1], len(rows), len(columns)))
+        """One matrix for each part but the quirks, in the order of `variances`."""
+        parts = np.empty((self.variances.shape[1] - 1, len(rows), len(columns)))
         in_a_node, across_nodes = np.ones(parts.shape[1:]), np.ones(parts.shape[1:])
         for part, factor in zip(parts, self._factors.varying, strict=False):
             gaps = factor.gaps(rows, columns)
             part[:] = 1 - gaps if factor.places is None else _matern(gaps)
             together = across_nodes if factor.role == NODES else in_a_node
             together *= 1 - 0.6 * gaps if factor.places is None else part
-        parts[-3], parts[-2] = in_a_node * across_nodes, in_a_node
-        parts[-1] = np.equal.outer(rows, columns) * self.oddness(rows)[:, None]
+        parts[-2], parts[-1] = in_a_node * across_nodes, in_a_node
         return parts
 
 
@@ -106,36 +106,53 @@ class Model:
         misses -= np.repeat(self._levels, count)
         fixed = self._root @ self._root.T + np.diag(np.tile(1 / standings.precision, 2))
         parts = prior.correlations(self._probed, self._probed)
-        flat = parts.reshape(len(parts), -1)
 
         self._variances = prior.variances
+        self._outlying = np.ones((2, count))  # each probed case's quirk, over the usual variance
         for rounds_left in range(_ROUNDS, -1, -1):
-            covariance = fixed + _paired(*(self._variances @ flat).reshape(2, count, count))
+            covariance = fixed + self._departures(self._probed, self._probed, parts)
             factor = cho_factor(covariance, lower=True, check_finite=False)
             self._inverse = cho_solve(factor, np.eye(2 * count), check_finite=False)
             self._weights = self._inverse @ misses
             if rounds_left:
-                self._variances = self._resized(flat)
+                self._resize(parts)
 
-    def _resized(self, parts: Floats) -> Floats:
-        """One step of MacKay's fixed-point rule towards the likeliest size of each part."""
+    def _resize(self, parts: Floats) -> None:
+        """One step of MacKay's fixed-point rule towards the likeliest size of each part.
+
+        Each case's quirk is sized too, so that one outlier does not mislead about its neighbours.
+        """
         count = len(self._probed)
-        weights, inverse = (
-            self._weights.reshape(2, count),
-            self._inverse.reshape(2, count, 2, count),
+        both, inverse = self._weights.reshape(2, count), self._inverse.reshape(2, count, 2, count)
+        weights = np.array([both.sum(axis=0), both[1]])
+        traces = np.array([inverse.sum(axis=(0, 2)), inverse[1, :, 1]])
+        flat = parts.reshape(len(parts), -1).T
+        fits = (weights[:, :, None] * weights[:, None]).reshape(2, -1) @ flat
+        effects = traces.reshape(2, -1) @ flat
+        own = self._outlying * self._prior.oddness(self._probed)
+        own_fits, own_effects = own * weights**2, own * traces.diagonal(axis1=1, axis2=2)
+        quirk = self._variances[:, -1:]
+        self._outlying = (_TAILS + self._outlying * quirk * own_fits) / (
+            _TAILS + quirk * own_effects
         )
-        fits = np.array([np.outer(each, each).ravel() for each in (weights.sum(0), weights[1])])
-        traces = np.array([inverse.sum(axis=(0, 2)).ravel(), inverse[1, :, 1].ravel()])
-        explained = self._variances**2 * (fits @ parts.T)
-        effects = self._variances * (traces @ parts.T)
         expected = _PRIOR_WEIGHT * self._prior.variances
-        return np.asarray((expected + explained) / (_PRIOR_WEIGHT + effects))
+        self._variances = (
+            expected + self._variances**2 * np.column_stack([fits, own_fits.sum(axis=1)])
+        ) / (_PRIOR_WEIGHT + self._variances * np.column_stack([effects, own_effects.sum(axis=1)]))
 
-    def _departures(self, rows: Indexes, columns: Indexes) -> Floats:
-        """The covariance of all that the laws leave out."""
-        parts = self._prior.correlations(rows, columns)
-        sums = self._variances @ parts.reshape(len(parts), -1)
-        return _paired(*sums.reshape(2, len(rows), len(columns)))
+    def _quirks(self, cases: Indexes) -> Floats:
+        """The variance of each case's quirk, with a row for time and one for power."""
+        places = np.searchsorted(self._probed, cases).clip(max=len(self._probed) - 1)
+        outlying = np.where(self._probed[places] == cases, self._outlying[:, places], 1)
+        return np.asarray(self._variances[:, -1:] * outlying * self._prior.oddness(cases))
+
+    def _departures(self, rows: Indexes, columns: Indexes, parts: Floats | None = None) -> Floats:
+        """The covariance of all that the laws leave out. `parts` are the prior's correlations."""
+        if parts is None:
+            parts = self._prior.correlations(rows, columns)
+        sums = self._variances[:, :-1] @ parts.reshape(len(parts), -1)
+        quirks = np.equal.outer(rows, columns) * self._quirks(columns)[:, None]
+        return _paired(*(sums.reshape(quirks.shape) + quirks))
 
     def _conditioned(self, cases: Indexes) -> tuple[Floats, Floats, Floats]:
         """The means, the root of the laws' covariance, and the covariance with the probed cases."""
@@ -148,9 +165,7 @@ class Model:
         mean, root, cross = self._conditioned(cases)
         left = np.hstack([root, -cross @ self._inverse]).reshape(2, count, -1)
         right = np.hstack([root, cross]).reshape(2, count, -1)
-        time, power = (
-            each[:-1].sum() + each[-1] * self._prior.oddness(cases) for each in self._variances
-        )
+        time, power = self._variances[:, :-1].sum(axis=1, keepdims=True) + self._quirks(cases)
 
         def moment(first: int, second: int) -> Floats:
             return np.asarray(np.einsum("ij,ij->i", left[first], right[second]) + time)

@@ -24,6 +24,12 @@ def _normals() -> Floats:
     return np.random.default_rng(0).standard_normal((4 * _SAMPLED_CASES, _SAMPLES))
 
 
+@cache
+def _surprises() -> Floats:
+    rng, shape = np.random.default_rng(1), _normals().shape
+    return rng.normal(0, _SURPRISE, shape) * (rng.random(shape) < _SURPRISING)
+
+
 def _variance(limit: Limit, belief: Belief) -> Floats:
     """The variance of the figure that a limit is on."""
     return np.maximum(
@@ -170,6 +176,8 @@ class Outlook:
         best = [order[self.pools[order] == pool][:each] for pool in pools]
         places = np.unique(np.concatenate([[self.leader], order[: _SAMPLED_CASES // 2], *best]))
         time, energy = self._model.sample(self.cases[places], _normals())
+        surprises = _surprises()[: len(places)] * self.is_untried[places, None]
+        time, energy = time + surprises, energy + surprises
         excess = worst_excess(self._limits, time, energy)
         scores = np.where(excess > 0, 100 + excess, energy - energy.min())
         by_pool = {pool: scores[self.pools[places] == pool].min(axis=0) for pool in pools}

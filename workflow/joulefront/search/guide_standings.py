@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from joulefront.search.guide_space import Observed, Space
 from joulefront.search.surrogate import Floats
@@ -61,6 +62,9 @@ class Standings:
         self.energy = total(weights * np.log([p.energy_j for p in self.probes])) / self.precision
         self.excess = worst_excess(limits_of(space), self.time, self.energy)
         self.is_safe = self.excess + UPPER_END * self.error <= 0
+        self._is_confirmed = np.array(
+            [case in self.confirmed for case in self.cases.tolist()], bool
+        )
         self._tie_errors = space.tie_errors
         self.winner = self.best_of(np.ones(len(self.cases), dtype=bool))
 
@@ -68,16 +72,24 @@ class Standings:
         """Where a probed case stands in the arrays."""
         return int(np.searchsorted(self.cases, case))
 
-    def best_of(self, among: "np.typing.NDArray[np.bool_]") -> int | None:
+    @property
+    def is_tied(self) -> bool:
+        """Whether a safe case that had its longer probe may well be as good as the winner."""
+        assert self.winner is not None
+        best = self.place(self.winner)
+        is_close = self.energy - self.energy[best] < UPPER_END * np.hypot(
+            self.error, self.error[best]
+        )
+        return bool((is_close & self.is_safe & self._is_confirmed).any())
+
+    def best_of(self, among: NDArray[np.bool_]) -> int | None:
         """The case of least energy that is safely within the limits, else the likeliest to be."""
         if not among.any():
             return None
         if not (safe := among & self.is_safe).any():
             return int(self.cases[np.where(among, self.excess / self.error, np.inf).argmin()])
         energy = np.where(safe, self.energy, np.inf)
-        confirmed = np.where(
-            [case in self.confirmed for case in self.cases.tolist()], energy, np.inf
-        )
+        confirmed = np.where(self._is_confirmed, energy, np.inf)
         holder = confirmed.argmin()
         lead = self._tie_errors * np.hypot(self.error, self.error[holder])
         challengers = np.where(energy < confirmed[holder] - lead, energy, np.inf)
