@@ -15,6 +15,7 @@ from joulefront.cli import (
     doctor,
     eta,
     front,
+    jobs,
     literature,
     lowpower,
     measure,
@@ -38,6 +39,7 @@ app.command()(run.init)
 app.command()(doctor.doctor)
 app.command(context_settings={"allow_interspersed_args": False})(measure.measure)
 app.command(context_settings={"allow_interspersed_args": False})(lowpower.lowpower)
+app.command()(jobs.jobs)
 app.command()(eta.eta)
 app.command()(front.front)
 app.command(cls=replay.ManyColumns)(replay.replay)

@@ -1,0 +1,1 @@
+"""Where the energy and the core-hours of past jobs went."""

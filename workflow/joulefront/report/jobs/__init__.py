@@ -1,0 +1,1 @@
+"""Past jobs, for the terminal and as a page."""

@@ -1,0 +1,1 @@
+"""Past jobs, from sacct or from its saved output."""
