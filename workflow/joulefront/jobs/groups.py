@@ -67,5 +67,5 @@ def ranked(jobs: pd.DataFrame) -> list[Figures]:
     chosen = list(sums.index[:MOST_GROUPS])
     if (largest := sums["done_j"].idxmax()) not in chosen:
         chosen[-1] = largest
-    rows = jobs.groupby("group").indices
-    return [_described(jobs.take(rows[each])) for each in chosen]
+    members = jobs[jobs["group"].isin(chosen)].groupby("group")
+    return [_described(members.get_group(each)) for each in chosen]

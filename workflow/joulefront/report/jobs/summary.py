@@ -112,9 +112,8 @@ def size(group: Figures) -> str:
 def group_line(group: Figures) -> str:
     parts = [counted(group["jobs"], "job")]
     parts[0] += f" of {one_line(group['user'], 30)}" if group["user"] else ""
-    parts[0] += f" on {counted(group['cores'], 'core')}" * bool(
-        group["cores"] and group["is_named"]
-    )
+    if group["cores"] and group["is_named"]:
+        parts[0] += f" on {counted(group['cores'], 'core')}"
     if group["total_energy_j"] is not None:
         wasted = f"{kwh(group['wasted_energy_j'])} wasted of " if group["wasted_energy_j"] else ""
         marked = f" ({mark(group)})" if mark(group) else ""

@@ -16,6 +16,8 @@ from joulefront.schedulers.slurm.history import columns
 _HEAD_LINES = 500  # in which the header must stand, below any banner
 _MOST_JOINED = 200  # lines of one row
 _MOST_TRIES = 3000  # ways to give a row's surplus separators to its columns of free text
+_HEADING = re.compile(r"(?i)job|state|status|elapsed|energy|cpu|time")
+_DATA = re.compile(r"(?<!\w)\d+(?!\w)")
 _RULER = re.compile(r" *-+( +-+)+ *")
 _FIGURE = r"(?i)(\d[\d:.,+-]*[KMGTPE]?[\d+]*|unlimited|partition\S*|invalid|unknown|none|n/?a|)"
 _DATE = r"(?i)(\d[\dT:./ Z+-]*|unknown|none|)"
@@ -111,7 +113,7 @@ class Delimited(Form):
             for place in sorted(set(way)):
                 end = place + way.count(place) + 1
                 cells[place:end] = [self._separator.join(cells[place:end])]
-            if folder and cells[folder.place][:1] not in "/":
+            if folder and not cells[folder.place].startswith("/"):
                 later.append(cells)
             else:
                 yield cells
@@ -156,7 +158,7 @@ def _form(head: list[str], source: str) -> tuple[Form, int]:
     best: tuple[tuple[int, int], Form, int] | None = None
     for number, line in enumerate(head):
         below = head[number + 1 : number + 6]
-        if not re.search(r"(?i)job|state|status|elapsed|energy|cpu|time", line):
+        if not _HEADING.search(line) or _DATA.search(line):
             continue
         forms: list[tuple[Form, int, int]] = []
         if below and _RULER.fullmatch(below[0]):
