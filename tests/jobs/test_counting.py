@@ -4,11 +4,13 @@ import csv
 import random
 from datetime import datetime, timedelta
 
+import numpy as np
 import pytest
 from pytest import approx
 
 from jobs.dumps import by_name, month, reviewed, table
-from joulefront.jobs.energy import Watts
+from joulefront.jobs.energy import Watts, add_energy
+from joulefront.jobs.groups import add_groups
 from joulefront.jobs.review import review
 from joulefront.schedulers.history import read_history
 from support import shared
@@ -172,3 +174,15 @@ def test_eagle_whose_array_tasks_share_an_id():
 def test_dumps_with_fifty_columns(number):
     found = review(read_history(shared(f"jobs/slurm2sql_{number}.txt")), Watts())
     assert (found["jobs"], found["unfinished_energy_j"]) == (2, 54156 + 999)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_model_restores_the_sum_of_readings_that_are_hidden_from_it(seed):
+    history = read_history(shared("jobs/kabre_energy.txt"))
+    jobs = history.attempts
+    true_j = jobs["energy_j"].copy()
+    hidden = true_j.notna() & (np.random.default_rng(seed).random(len(jobs)) < 0.2)
+    jobs.loc[hidden, "energy_j"] = np.nan
+    add_groups(jobs)
+    add_energy(history, Watts())
+    assert jobs["modelled_j"][hidden].sum() == approx(true_j[hidden].sum(), rel=0.07)

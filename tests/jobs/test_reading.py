@@ -58,6 +58,11 @@ def test_every_form_gives_the_same_figures(tmp_path, form):
     assert list(by_name(found)) == ["melt", "café"]
 
 
+@pytest.mark.parametrize("joules", ["9875", "9875.0", "9,875", "9.875", "9 875", "9.875e3"])
+def test_raw_joules_as_a_spreadsheet_saves_them(tmp_path, joules):
+    assert reviewed(tmp_path, f"State;ConsumedEnergyRaw\nFAILED;{joules}\n")["energy_j"] == 9875
+
+
 def test_a_compressed_file(tmp_path):
     (path := tmp_path / "jobs.gz").write_bytes(data := gzip.compress(PLAIN.encode()))
     assert list(read_history(path).attempts["energy_j"]) == [1.5e6, 5e5]

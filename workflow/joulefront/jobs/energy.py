@@ -120,8 +120,8 @@ def _model(jobs: pd.DataFrame, is_part: pd.Series, watts: Watts, notes: list[str
         core_w = core_w.fillna(_core_watts(jobs, ~is_part, place))
     if count := int((lacks & core_w.notna()).sum()):
         notes.append(
-            f"The energy of {counted(count, 'job')} is modelled from their core-hours, at the power "
-            "that was measured for their group or, failing that, their partition."
+            f"The energy of {counted(count, 'job')} is modelled from their core-hours, at the "
+            "power that was measured for their group or, failing that, their partition."
         )
     load = (jobs["cpu_s"] / jobs["core_s"]).clip(upper=1).where(jobs["outcome"] == "completed")
     typical_w = watts.core or IDLE_CORE_W + (BUSY_CORE_W - IDLE_CORE_W) * load.fillna(1)
@@ -136,9 +136,7 @@ def _model(jobs: pd.DataFrame, is_part: pd.Series, watts: Watts, notes: list[str
             f"{three_digits(IDLE_CORE_W)} W for one known to be idle"
         )
         cards = f", and {watts.gpu or GPU_W:g} W a GPU" if gpu_j[assumed].any() else ""
-        doubt = (
-            "" if watts.core else " That can be off by a factor of two; --core-watts sets yours."
-        )
+        doubt = "" if watts.core else " That can be off several times over; give --core-watts."
         notes.append(f"The energy of {counted(count, 'job')} is modelled at {cores}{cards}.{doubt}")
 
 

@@ -89,7 +89,7 @@ def _shorter_limit(jobs: pd.DataFrame, group: Figures) -> Figures | None:
 
 
 def _script(jobs: pd.DataFrame) -> tuple[str | None, str]:
-    """The script of the last completed job or else the last job, and its folder if that is known."""
+    """The script of the last completed job or else the last job, and its folder if known."""
     done = jobs["is_completed"]
     last = jobs.loc[done.index[done][-1] if done.any() else done.index[-1]]
     is_sure = last["folder"].startswith("/") and last["folder"].isprintable()

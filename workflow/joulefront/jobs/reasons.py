@@ -26,8 +26,8 @@ _OTHERWISE = {
     "measured_energy_j": "Slurm recorded no energy",
     "modelled_energy_j": "no job's energy is modelled",
     "shared_node_energy_j": "it needs measured energy, AllocCPUS and NNodes",
-    "first_day": "it needs Submit, Start or End",
-    "last_day": "it needs Submit, Start or End",
+    "first_day": "it needs Submit, Start or End, with the year first",
+    "last_day": "it needs Submit, Start or End, with the year first",
     **dict.fromkeys(("energy_j", "total_energy_j", "energy_method"), "no job has a known energy"),
     **dict.fromkeys(("idle_core_hours", "idle_share"), "no job without GPUs completed"),
 }

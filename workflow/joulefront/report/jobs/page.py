@@ -28,11 +28,11 @@ _METHODS = (
     "A group is one user's jobs of like size, whose names differ only by numbers, shown as *. Jobs "
     "without names are grouped by partition, size and time limit.",
     "Wasted energy is all that of runs that did not complete, and the idle cores' share of the "
-    "completed ones. It is an upper limit: a run that timed out may have left a checkpoint, and an "
-    "idle core draws less than a busy one.",
-    "A core here is one of Slurm's CPUs. Where those are hardware threads, a job with one thread on "
-    "each core looks half idle. Ranks that were started by ssh look idle, and ranks that wait in "
-    "MPI look busy.",
+    "completed ones. That can overstate it: a run that timed out may have left a checkpoint, and "
+    "an idle core draws less than a busy one.",
+    "A core here is one of Slurm's CPUs. Where those are hardware threads, a job with one thread "
+    "on each core looks half idle. Ranks that were started by ssh look idle, and ranks that wait "
+    "in MPI look busy.",
     "Measured energy is whatever the site's sensor covers: whole nodes, or only their processors "
     "and memory.",
 )

@@ -32,7 +32,7 @@ def _bars(axes: Axes, names: list[str], series: list[Series], label: str, unit: 
             left = [a + b for a, b in zip(left, widths, strict=True)]
     drawing.rows(axes, names)
     axes.set_xlim(0, 1.03 * max(left) or 1)
-    axes.xaxis.set_major_locator(MaxNLocator(4, integer=unit == 1))
+    axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=unit == 1))
     axes.xaxis.set_major_formatter(StrMethodFormatter(_PLAIN))
     axes.set_xlabel(label)
 
@@ -115,7 +115,7 @@ def histogram(rows: list[Figures], title: str, x_label: str, key: str, caption: 
         places, heights = ([row[name] for row in rows] for name in ("from", key))
         axes.bar(places, heights, 0.094, align="edge", color=drawing.BLUE)
         axes.xaxis.set_major_formatter(PercentFormatter(1))
-        axes.yaxis.set_major_locator(MaxNLocator(5, integer=key == "jobs"))
+        axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=key == "jobs"))
         axes.yaxis.set_major_formatter(StrMethodFormatter(_PLAIN))
         axes.set(xlim=(0, 1), xlabel=x_label, ylabel=key.replace("_", "-").capitalize())
 

@@ -58,6 +58,11 @@ class Column(NamedTuple):
     heading: str
     unit: float  # of a plain number in it, in seconds or joules
 
+    @property
+    def is_whole(self) -> bool:
+        """Whether sacct writes only whole numbers in it."""
+        return name_key(self.heading).endswith(("raw", "cpus", "nodes"))
+
 
 def find(headings: list[str], cut_short: bool = False) -> dict[str, Column]:
     """The column of each field that has one. The fixed-width form has headings `cut_short`."""

@@ -15,7 +15,7 @@ _SCRIPT = re.compile(r".*\.(sh|bash|slurm|slrm|sl|sbatch|batch|job|sub|srm|cmd|r
 def script_of(submit_line: str) -> str | None:
     """The script as it was named to sbatch, or None if that is not certain.
 
-    Slurm stores the line without its quotes, so the rest of a value with spaces looks like a script.
+    Slurm stores the line without its quotes, so part of a value can look like a script.
     """
     command, *words = submit_line.split(" ")
     if command.rpartition("/")[2] != "sbatch" or not submit_line.isprintable():

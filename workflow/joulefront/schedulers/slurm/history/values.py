@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from joulefront.errors import BadInput
 from joulefront.inputs.cells import is_missing, read_number
+from joulefront.schedulers.slurm.history.columns import Column
 from joulefront.schedulers.slurm.history.rows import Rows
 from joulefront.units import JOULES, SECONDS, parse_duration, unit_factor
 
@@ -58,7 +59,7 @@ def _by_distinct(texts: pa.Array, convert: Callable[[pa.Array], np.ndarray]) -> 
     return values
 
 
-def _written_otherwise(text: str, field: str, unit: float) -> float:
+def _written_otherwise(text: str, field: str, column: Column) -> float:
     """A value as a spreadsheet or a script writes it, such as `1,200,000` or `1.5 kWh`."""
     if is_missing(text) or _NO_VALUE.fullmatch(text):
         return np.nan
@@ -66,12 +67,13 @@ def _written_otherwise(text: str, field: str, unit: float) -> float:
         if field.endswith("_s"):
             return parse_duration(re.sub(r" days?,? ", "-", text))
         raise BadInput("not a number")
+    unit = column.unit
     if number.unit:
         unit = unit_factor(number.unit, JOULES if field == "energy_j" else SECONDS)
-    # Slurm's own units are whole, so that the mark of 1,234 sets off thousands.
-    if number.doubtful_mark and unit not in (1, 60):
+    is_thousands = number.doubtful_mark and column.is_whole
+    if number.doubtful_mark == "," and not is_thousands:
         raise BadInput("the comma may set off decimals or thousands")
-    value = float(number.text.replace(".", "") if number.doubtful_mark else number.text) * unit
+    value = float(number.text.replace(".", "") if is_thousands else number.text) * unit
     return value if 0 <= value < np.inf else np.nan
 
 
@@ -85,6 +87,9 @@ def _numbers(rows: Rows, field: str, source: str) -> np.ndarray:
         values: np.ndarray = _floats(number) * base**power * column.unit
         if "node" in field or "cpus" in field:
             values = values.round()
+        if column.is_whole:  # 9.875 is a spreadsheet's way to write 9875
+            is_grouped = pc.match_substring_regex(texts, r"^[1-9]\d{0,2}\.\d{3}$")
+            values[is_grouped.to_numpy(zero_copy_only=False)] = np.nan
         if field.endswith("_s"):
             parts = (_floats(part, "0") for part in pc.extract_regex(texts, _CLOCK).flatten())
             clock = sum(part * size for part, size in zip(parts, (86400, 3600, 60, 1), strict=True))
@@ -92,7 +97,7 @@ def _numbers(rows: Rows, field: str, source: str) -> np.ndarray:
         for place in np.flatnonzero(np.isnan(values)):
             text = texts[place].as_py()
             try:
-                values[place] = _written_otherwise(text, field, column.unit)
+                values[place] = _written_otherwise(text, field, column)
             except BadInput as error:
                 line = rows.lines[pc.index(cells, text).as_py()]
                 cause = str(error) if len(str(error)) < 50 else "not a value that sacct writes"
