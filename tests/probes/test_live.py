@@ -20,7 +20,7 @@ COUNT = 'i=0; while i=$((i+1)); do sleep 0.02; echo "{} $i"; {} done'
 def brief_probes(monkeypatch):
     for name, value in {"_LEAST_S": 1.0, "_USUAL_S": 1.0, "_MOST_S": 1.0, "_LONGER": 2}.items():
         monkeypatch.setattr(probe_length, name, value)
-    monkeypatch.setattr(probe_length, "_LONGER_SHARE", 0)
+    monkeypatch.setattr(probe_length, "_LONGER_SHARES", (0, 0))
 
 
 def _by_program(study, table="cases"):

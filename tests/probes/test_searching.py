@@ -58,7 +58,7 @@ def test_the_figures_and_the_command_are_those_of_the_full_run(study, how):
     assert row["command"].split()[1:] == ["thrifty", *[str(STEPS)] * (how is SHORTENED)]
     assert (row["baseline_role"], row["saving"]) == ("current", pytest.approx(0.375, abs=0.02))
     assert row["saving_low"] < 0.375 < row["saving_high"]
-    assert tuning.node_s < 0.06 * RUNS["thrifty"].time_s(STEPS)
+    assert tuning.node_s < 0.09 * RUNS["thrifty"].time_s(STEPS)
     assert row["tuning_node_hours"] == pytest.approx(tuning.node_s / 3600, rel=0.01)
     assert row["payback_runs"] == pytest.approx(row["tuning_energy_j"] / 3.6e6, rel=0.05)
     first, *_, last = study.rows("probes")
@@ -105,6 +105,15 @@ def test_a_warm_up_and_a_long_start_do_not_count_as_steady(study):
     row = _choice(study)
     assert row["way"] == "b"
     assert row["time_s"] == pytest.approx(slow_start.time_s(STEPS), rel=0.02)
+
+
+def test_the_interval_allows_for_drift_and_for_rare_slow_steps(study):
+    drifts = Run(0.02, factor=lambda step: 1 + 0.5 * step / STEPS)
+    stalls = Run(0.02, factor=lambda step: 30 if step % 20_000 == 0 else 1)
+    for run in (drifts, stalls):
+        _tune(study, {"a": run}, options={"remeasure": True})
+        row = _choice(study)
+        assert row["time_low_s"] < run.time_s(STEPS) < row["time_high_s"]
 
 
 def test_a_hopeless_probe_is_cut_short(study):
@@ -248,7 +257,7 @@ def test_a_dry_run_says_what_steps_would_save(study):
 
     (hint,) = hints("6h")
     assert "21 times its longest case" in hint
-    assert "for about 0.203 node-hours in place of 126" in hint
+    assert "for about 0.413 node-hours in place of 126" in hint
     assert hints("2s") == []
 
 

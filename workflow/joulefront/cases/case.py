@@ -49,6 +49,8 @@ class Case:
     mpi: str | None = None  # None: started without a launcher
     wait: str | None = None
     env: Mapping[str, str] = field(default_factory=dict)
+    before: str = ""  # these two are filled bash scripts
+    after: str = ""
     inputs: tuple[Path, ...] = ()  # all the files that the result depends on
     builtin: bool = False
     ranked: bool = True

@@ -88,6 +88,8 @@ class Plan:
         if case.settings.asks_for_steps:  # its probes hold for a run of any length
             case = with_steps(case, 0)
         own = self._fingerprints.of(case, self.node_type(case), self.generation(case))
+        if case.before or case.after:
+            own = digest([own, case.before, case.after])
         if case.settings.full_steps:
             progress = case.settings.followed
             own = digest([own, "probes", progress and progress.model_dump()])
@@ -95,7 +97,8 @@ class Plan:
             build = self._build_subject(case)
             if (revised := self.revisions.fingerprint(build)) != build.fingerprint:
                 own = digest([own, revised])
-        return Subject(own, [*case.argv, *case.env.values()], ["OMP_NUM_THREADS", *case.env])
+        words = [*case.argv, *case.env.values(), *filter(None, [case.before, case.after])]
+        return Subject(own, words, ["OMP_NUM_THREADS", *case.env])
 
     def _build_subject(self, case: Case) -> Subject:
         assert case.build

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 
+from joulefront import schedulers
 from joulefront.cases.case import Allocation, Case
 from joulefront.config.hiding import named_in_script
 from joulefront.errors import BadInput
@@ -101,7 +102,10 @@ class Target:
         return self.launcher_of(case.mpi) if case.mpi else [*self.scheduler.serial_launcher]
 
     def command(self, case: Case) -> Command:
-        return self._command(case).revealed()
+        command = self._command(case)
+        if (case.before or case.after) and not case.is_building:
+            command = replace(command, before=case.before, after=case.after)
+        return command.revealed()
 
     def _command(self, case: Case) -> Command:
         """The command with markers in place of its secrets."""
@@ -149,7 +153,8 @@ class Target:
 
     def to_paste(self, case: Case, wall: WallTime | None) -> str:
         """The shell lines that run the case as it was measured."""
-        return self.scheduler.script(self._command(case), self._preparations(case), wall)
+        script = self.scheduler.script(self._command(case), self._preparations(case), wall)
+        return f"{script}\n{named_in_script(case.after).rstrip()}" if case.after else script
 
     def _preparations(self, case: Case) -> list[str]:
         modules = self.scheduler.site.modules
@@ -160,4 +165,11 @@ class Target:
             script = named_in_script(build.script)
             is_plain = not re.search(r"[\n;&]", script)  # else it may change the user's shell
             lines.append(script if is_plain else shell.to_paste(script))
+        if case.before:
+            known = schedulers.layout_variables(case.layout).items()
+            texts = " ".join([case.before, case.after, *case.argv])
+            lines += [f"export {name}={value}" for name, value in known if name in texts]
+            if "OMP_NUM_THREADS" in case.before:
+                lines.append(f"export OMP_NUM_THREADS={case.layout.threads}")
+            lines += ["set -a", named_in_script(case.before).rstrip()]
         return lines

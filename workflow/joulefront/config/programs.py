@@ -295,6 +295,10 @@ class Program(Experiment):
     """The command, without a launcher. It is split into arguments, then `{factor}` is filled."""
     shell: bool = False
     """Run the command as a bash script, in which any crash is a failure. Values are quoted."""
+    before: Text | None = None
+    """A bash script ahead of each launch, on one node and not timed. Its variables carry over."""
+    after: Text | None = None
+    """The same after each launch. Its output is read for `check` and `metrics`."""
     build: Text | None = None
     """A bash script that makes the program. `{build}` is a folder of each variant's own."""
     sweep: dict[Identifier, Levels[Text]] = Field(default={})
@@ -354,9 +358,14 @@ class Program(Experiment):
     def asks_for_steps(self) -> bool:
         return bool(self.steps) and self._holds_steps()
 
+    @property
+    def templates(self) -> list[str]:
+        """The texts of a launch in which factors are filled."""
+        run = [self.run] if isinstance(self.run, str) else self.run
+        return [*run, *self.env.values(), self.before or "", self.after or ""]
+
     def _holds_steps(self) -> bool:
-        texts = [*([self.run] if isinstance(self.run, str) else self.run), *self.env.values()]
-        return any(found[2] == "steps" for text in texts for found in PLACEHOLDER.finditer(text))
+        return any(found[2] == "steps" for found in PLACEHOLDER.finditer("\n".join(self.templates)))
 
     @property
     def is_guided(self) -> bool:

@@ -94,8 +94,9 @@ def _settle_experiment(data: Data, settings: Experiment, keys: tuple[str, str]) 
         data["run"] = _hidden_run(
             " ".join(settings.run) if is_listed_script else settings.run, hider
         )
-        if settings.build:
-            data["build"] = hider.command(settings.build)
+        for key in ("build", "before", "after"):
+            if script := getattr(settings, key):
+                data[key] = hider.command(script)
     env = _hidden_env(settings, hider)
     for name in sorted((hider.variables & os.environ.keys()) - env.keys()):
         hider.inherited(name, os.environ[name])  # a script expands it, and may print it

@@ -38,10 +38,14 @@ class Command:
     clocks: Mapping[str, float] = field(default_factory=dict)  # turned by the launcher
     policy: str | None = None  # of the low-power library
     binding: Binding | None = None  # what the ranks must report
+    before: str = ""  # bash scripts around it, which are not timed
+    after: str = ""
     shown: "Command | None" = field(default=None, repr=False)  # with markers for its secrets
 
     def _texts(self) -> str:
-        return " ".join([*self.launcher, *self.argv, *self.variables.values()])
+        return " ".join(
+            [*self.launcher, *self.argv, *self.variables.values(), self.before, self.after]
+        )
 
     def _script(self) -> tuple[Sequence[str], str | None]:
         """The arguments in front of its shell script, and that script if it has one."""
@@ -61,6 +65,8 @@ class Command:
             argv=argv if script is None else argv + shell.argv(revealed_in_script(script)),
             variables={name: secrets.revealed(text) for name, text in self.variables.items()},
             launcher=list(map(secrets.revealed, self.launcher)),
+            before=revealed_in_script(self.before),
+            after=revealed_in_script(self.after),
             shown=self,
         )
 

@@ -122,7 +122,8 @@ class NodeMonitor:
         variables = self._choose_gpus(command) | self._load_lowpower(command, command.policy)
         variables |= order.place.tracing
         if order.place.folder:  # over NFS, this makes the node forget the last launch's files
-            os.close(os.open(order.place.folder, os.O_RDONLY))
+            with suppress(FileNotFoundError):  # `before` made it on one node only
+                os.close(os.open(order.place.folder, os.O_RDONLY))
         self._mpi_refusal = ""
         if order.sample_at_s is not None:
             variables |= self._load_profiler(command, variables)

@@ -46,6 +46,7 @@ class Observation:
     reason: str = ""
     warnings: list[str] = field(default_factory=list)
     progressed: Progressed | None = None
+    staged: FileTrace = field(default_factory=FileTrace)  # by `before` and `after`
 
     @property
     def ranks(self) -> list[placement_check.RankRecord]:
@@ -64,7 +65,15 @@ class Observation:
     @property
     def files(self) -> FileTrace:
         unseen = FileTrace(incomplete="" if self.ranks else "no rank was started")
-        return FileTrace.merged([unseen, *(report.files for report in self.reports)])
+        trace = FileTrace.merged([unseen, *(report.files for report in self.reports)])
+        # What `before` made is no input of the launch. What it made that from is.
+        if made := self.staged.written:
+            trace.used = {
+                name: use
+                for name, use in trace.used.items()
+                if name not in made and made.isdisjoint(map(str, Path(name).parents))
+            }
+        return FileTrace.merged([trace, self.staged])
 
     @property
     def knobs(self) -> dict[str, Applied]:
@@ -109,7 +118,9 @@ def observe(
     folder = first.temp_folder / f"ranks-{os.urandom(8).hex()}"
     place = place or LaunchPlace()
     launcher, environment = node_group.placed(command)
-    environment |= place.variables
+    environment = {k: v for k, v in environment.items() if k not in place.unset} | {
+        **place.variables
+    }
     argv = list(command.argv)
     follower = following and ProbeObserver(following, place.folder or Path.cwd())
     if follower:
@@ -127,7 +138,7 @@ def observe(
         ahead_s = node_group.begin(NodeOrder(folder, command, sample_at_s, place, files))
         watch = Watch(observers, node_group.traces_so_far, node_group.stop_ranks)
         finished = process.run(
-            argv,
+            [*place.wrapper, *argv],
             environment,
             scratch,
             timeout_s,

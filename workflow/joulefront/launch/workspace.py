@@ -3,7 +3,7 @@
 import os
 import re
 import tempfile
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -31,6 +31,8 @@ class LaunchPlace:
     folder: Path | None = None
     variables: Mapping[str, str] = field(default_factory=dict)
     tracing: Mapping[str, str] = field(default_factory=dict)  # for the supervisor of each rank
+    unset: Collection[str] = ()  # inherited variables that the launch does not get
+    wrapper: Sequence[str] = ()  # a command that sets limits, and then becomes the launcher
 
 
 class Workspace:
@@ -103,6 +105,7 @@ class Workspace:
             variables["TMPDIR"] = str(private_temp_folder())
         own = {name: moved(text) for name, text in command.variables.items()}
         command = replace(command, argv=list(map(moved, command.argv)), variables=own)
+        command = replace(command, before=moved(command.before), after=moved(command.after))
         variables = {name: text for name, text in variables.items() if name not in own}
         return command, LaunchPlace(mirror.folder, variables, tracing)
 

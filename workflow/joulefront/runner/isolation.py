@@ -105,6 +105,7 @@ class Isolation:
 
     def _named(self, case: Case) -> set[str]:
         words = [case.build.script] if case.is_building and case.build else case.argv
+        words = [*words, case.before, case.after]
         return dependencies.named_in([*words, *case.env.values()], self._study)
 
     def _own_outputs(self, case: Case) -> set[str]:

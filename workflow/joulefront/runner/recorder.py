@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, replace
 from functools import partial
 
+from joulefront import schedulers
 from joulefront.cases.case import Allocation, Case
 from joulefront.cases.fingerprint import CHANGED, InputWatch
 from joulefront.cases.plan import Plan
@@ -18,6 +19,7 @@ from joulefront.launch import outputs
 from joulefront.launch.command import Command
 from joulefront.launch.node_group import NodeGroup
 from joulefront.launch.observe import Observation, observe
+from joulefront.launch.untimed import Surroundings, Untimed
 from joulefront.launch.workspace import LaunchPlace, Workspace
 from joulefront.machine.disks import lack_of_room
 from joulefront.machine.mpi import identify
@@ -85,6 +87,7 @@ class Recorder:
         self._entries: dict[str, CaseEntry] = {}
         self._inputs = InputWatch()
         self._isolation = Isolation(plan, workspace, writer)
+        self._untimed = Untimed()
         self._count = 0
         self._cut: dict[str, float] = {}
         self.fruitless_s = 0.0
@@ -110,6 +113,7 @@ class Recorder:
         users = {s: case for case in sorted(cases, key=plan.generation) for s in case.knobs.items()}
         for (name, value), case in users.items():
             trial = replace(case, argv=("sleep", str(_TRIAL_S)), knobs={name: value}, wait=None)
+            trial = replace(trial, before="", after="")
             seen = self._observe(
                 plan.target.command(trial), LaunchPlace(), 300, LaunchRequest(trial, TRIAL, 0)
             )
@@ -142,17 +146,36 @@ class Recorder:
         self.job.ceilings += probed.ceilings
 
     def _observe(
-        self, command: Command, place: LaunchPlace, timeout_s: float, request: LaunchRequest
+        self,
+        command: Command,
+        place: LaunchPlace,
+        timeout_s: float,
+        request: LaunchRequest,
+        ends: float = math.inf,
     ) -> Observation:
-        seen = observe(
-            command,
-            self.node_group,
-            timeout_s,
-            sample_at_s=request.sample_at_s,
-            place=place,
-            observers=request.observers,
-            following=request.following,
-        )
+        """`ends` is the unix time at which the job's time or the budget is used up."""
+
+        def launch(command: Command, place: LaunchPlace) -> Observation:
+            return observe(
+                command,
+                self.node_group,
+                max(min(timeout_s, ends - time.time()), 1e-3),
+                sample_at_s=request.sample_at_s,
+                place=place,
+                observers=request.observers,
+                following=request.following,
+            )
+
+        if command.layout and (command.before or command.after):
+            surroundings = Surroundings(
+                self.node_group.placed(command)[1],
+                schedulers.layout_variables(command.layout),
+                schedulers.submission_guard(),
+            )
+            most_s = min(self.plan.study.timeout_of(request.case.settings), ends - time.time())
+            seen = self._untimed.around(command, place, surroundings, most_s, launch)
+        else:
+            seen = launch(command, place)
         if seen.outcome not in ("ok", STOPPED):
             self._require_fair_trial(seen)
         return seen
@@ -182,9 +205,10 @@ class Recorder:
             timeout_s = math.inf
         elif request.steps:
             timeout_s = max(timeout_s, _SLOWEST_PROBE * request.needs_s)
-        once = partial(self._observe, timeout_s=min(timeout_s, left_s), request=request)
+        ends = time.time() + left_s
+        once = partial(self._observe, timeout_s=timeout_s, request=request, ends=ends)
         seen = self._isolation.launch(case, phase, once)
-        if seen.outcome == "timeout" and left_s < timeout_s:
+        if seen.outcome == "timeout" and time.time() >= ends:
             if not too_long:
                 self._cut[case.case_id] = seen.usage.time_s
                 self._require_restored(seen)

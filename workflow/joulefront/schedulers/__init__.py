@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # each node's agent imports this package, and must start quickly
     from joulefront.config.site import Site
+    from joulefront.machine.layout import Layout
     from joulefront.schedulers.base import Scheduler
 
 # A scheduler that submits jobs has the name of its Snakemake executor.
@@ -39,3 +40,17 @@ def restore(saved: dict[str, Any] | None, site: Site, sysfs: Path) -> Scheduler:
     facts = dict(saved)
     name = facts.pop("scheduler", "slurm")  # the first release stored no name
     return _kind(name)(name, site, sysfs, facts.pop("submits"), facts)
+
+
+def layout_variables(layout: Layout) -> dict[str, str]:
+    """What a batch script knows of its layout. It may be measured under any scheduler."""
+    from joulefront.schedulers.slurm import script_shell
+
+    return script_shell.layout_variables(layout)
+
+
+def submission_guard() -> str:
+    """Bash that keeps a user's script from submitting jobs."""
+    from joulefront.schedulers.slurm import script_shell
+
+    return script_shell.guard()

@@ -8,7 +8,9 @@ from joulefront.decision import projection
 from joulefront.launch.progress_curve import Curve
 
 ENOUGH, HOPELESS = "it had shown enough", "it could not win"
-_SHARE, _LONGER_SHARE, _LONGER = 0.0025, 0.015, 4
+_SHARE, _LONGER = 0.0025, 4
+# A slow drift shows only over some 5% of a run, and the longer a run, the more a miss costs.
+_LONGER_SHARES, _LONGER_SHARE_AN_HOUR = (0.015, 0.05), 0.009
 _USUAL_S, _LEAST_S, _MOST_S = 15.0, 3.0, 120.0
 _SHARE_OF_A_SHORT_RUN = 0.025
 _SLOWEST = (
@@ -27,7 +29,9 @@ def shortest_s(run_s: float) -> float:
 
 def longer_s(run_s: float) -> float:
     """The stepping time of the winner's probe."""
-    return max(_LONGER * shortest_s(run_s), _LONGER_SHARE * run_s)
+    least, most = _LONGER_SHARES
+    share = min(max(_LONGER_SHARE_AN_HOUR * run_s / 3600, least), most)
+    return max(_LONGER * shortest_s(run_s), share * run_s)
 
 
 def sensor_s(spans_s: Sequence[float], run_s: float) -> float:

@@ -131,8 +131,7 @@ def _factor_levels(
     name: str, settings: Experiment
 ) -> tuple[dict[str, list[str]], dict[str, list[str]]]:
     if isinstance(settings, Program):
-        texts = [settings.run] if isinstance(settings.run, str) else settings.run
-        used = template.placeholders("\n".join([*texts, *settings.env.values()]))
+        used = template.placeholders("\n".join(settings.templates))
         built_with = template.placeholders(settings.build or "")
         if settings.build and "build" in used - built_with:
             raise Mistake(("programs", name, "build"), "it writes nothing to {build}, which is run")

@@ -96,7 +96,7 @@ def _with_surroundings(
 def with_steps(case: Case, steps: int) -> Case:
     """The case with another number for `{steps}`."""
     filled = _program_case(case, (), steps)
-    return replace(case, argv=filled.argv, env=filled.env)
+    return replace(case, argv=filled.argv, env=filled.env, before=filled.before, after=filled.after)
 
 
 def _program_case(case: Case, keys: Keys, steps: int | None = None) -> Case:
@@ -117,12 +117,19 @@ def _program_case(case: Case, keys: Keys, steps: int | None = None) -> Case:
             argv[0] = os.path.expanduser(argv[0])  # noqa: PTH111 (Path would drop a leading ./)
             if _SHELL_WORD.fullmatch(argv[0]) and not shutil.which(argv[0]):
                 raise BadInput(f"'{argv[0]}' needs a shell: {template.CURE}")
-            if case.build:  # what it runs may not exist yet
+            if case.build or program.before:  # what it runs may not exist yet
                 files = files_run_by_script(shlex.join(argv))
             else:
                 files = files_run_by(argv, template.fill(program.env.get("PATH", ""), values))
-            if case.policy and not case.build:
+            if case.policy and not (case.build or program.before):
                 _require_preloadable(str(files[0].absolute()))
+    scripts = {}
+    for key in ("before", "after"):
+        with at(*keys, key):
+            scripts[key] = template.fill_script(getattr(program, key) or "", values)
+    if program.before:  # it may replace what is there now, and the trace shows what is run
+        files = [path for path in files if path.stem in launchers.COMMANDS]
+    case = replace(case, before=scripts["before"], after=scripts["after"])
     if build := case.build:
         files = [*(path for path in files if builds.is_given(path, build.folder)), *build.sources]
     case = _with_surroundings(case, keys, argv, files, values)

@@ -25,7 +25,7 @@ _COMPILER = re.compile(r"mpi\w+|\{mpicc\}|g?cc|[gc]\+\+|gfortran|clang(\+\+)?|i(
 def parallelism(program: Program, variants: Iterable[dict[str, str]]) -> str:
     """`hybrid`, `ranks`, `threads` or `serial`. What cannot be told is taken to be used."""
     run = program.run if isinstance(program.run, str) else " ".join(program.run)
-    named = template.placeholders("\n".join([run, program.build or "", *program.env.values()]))
+    named = template.placeholders("\n".join([*program.templates, program.build or ""]))
     texts = {template.fill_known(program.build or run, values) for values in variants}
     if program.build:
         uses = [_by_compiler(text) for text in texts]
