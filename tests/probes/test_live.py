@@ -111,7 +111,7 @@ def test_lammps_and_gromacs_are_probed_in_both_ways(study):
     gromacs = {"metrics": {"ns_per_day": r"Performance:\s+(\S+)"}, "check": "Performance"}
     programs = {
         "melt": {"run": "lmp -in in.long -var n {steps} -screen none", "progress": "lammps"},
-        "followed": {"run": "gmx_mpi mdrun -v -s md.tpr", "progress": "gromacs"} | gromacs,
+        "followed": {"run": "gmx_mpi mdrun -s md.tpr", "progress": "gromacs"} | gromacs,
         "shortened": {"run": "gmx_mpi mdrun -s md.tpr -nsteps {steps}"} | gromacs,
     }
     study.configure(programs={name: keys | {"steps": 10**6} for name, keys in programs.items()})
@@ -122,6 +122,9 @@ def test_lammps_and_gromacs_are_probed_in_both_ways(study):
     assert {
         name: (row["projected"], row["failures"]) for name, row in rows.items()
     } == dict.fromkeys(programs, (True, 0))
+    assert rows["followed"]["command"].endswith("mdrun -s md.tpr")
+    (log,) = study.results.glob("outputs/followed-*/output.log")
+    assert "mdrun -v -s md.tpr" in log.read_text()
     assert rows["shortened"]["command"].endswith("-nsteps 1000000")
     # GROMACS's own figure for the last probe: the run is 2 ns long.
     rates = {row["launch_id"]: row["value"] for row in study.rows("metrics")}

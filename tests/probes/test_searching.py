@@ -257,7 +257,7 @@ def test_a_dry_run_says_what_steps_would_save(study):
 
     (hint,) = hints("6h")
     assert "21 times its longest case" in hint
-    assert "for about 0.413 node-hours in place of 126" in hint
+    assert "for about 0.412 node-hours in place of 126" in hint
     assert hints("2s") == []
 
 

@@ -34,6 +34,7 @@ class KnownCode:
     advice: str = ""  # how to get progress lines, with a clock if the code can print one
     pause: str = ""  # a line whose `took` is spent between steps
     busy: str = ""  # after this line the first step is under way, however long it takes
+    flag: tuple[str, str] | None = None  # after this word, a probe gets an option for more lines
     dated: str = ""  # a line with a `date`, at a `step` or else at the start of the stepping
 
 
@@ -54,6 +55,7 @@ CODES = {
             ProgressLine(r"^(?:(?:vol|imb|pme/F) .*)?step (?P<step>\d+)(?:,|$)", from_start=True),
         ),
         files=("*.log",),
+        flag=("mdrun", "-v"),  # a production run may write to its log only every few minutes
         advice="GROMACS needs `mdrun -v`, or an `nstlog` of a few seconds' steps",
         dated=r"^(?:Started mdrun .*? 0|Writing checkpoint, step (?P<step>\d+) at) (?P<date>.+)",
     ),

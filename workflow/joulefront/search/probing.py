@@ -1,5 +1,6 @@
 """The launches of one probe: a run that is stopped, two runs of fewer steps, or a whole run."""
 
+import re
 from collections.abc import Callable, Generator
 from dataclasses import replace
 from functools import partial
@@ -12,6 +13,7 @@ from joulefront.decision.evaluation import EvaluatedLaunch
 from joulefront.decision.probe_verdicts import has_grown, no_growth
 from joulefront.launch.following import Following
 from joulefront.launch.observers import Observer
+from joulefront.machine import shell
 from joulefront.search import probe_length, rounds
 from joulefront.search.group_search import GroupSearch, NextProbe
 from joulefront.search.probe_length import ProbeLength, round_number
@@ -122,7 +124,23 @@ def _followed(state: SearchState, search: GroupSearch, asked: NextProbe) -> Stra
         steady_from=length.steady_from,
     )
     phase = CONFIRM if asked.confirms else PROBE
-    yield from _launch(state, case, phase, needs_s=needs_s, following=following)
+    yield from _launch(state, _talkative(case), phase, needs_s=needs_s, following=following)
+
+
+def _talkative(case: Case) -> Case:
+    """With the option that makes a known code print its progress often, where that is safe."""
+    progress = case.settings.followed
+    if not (progress and progress.code.flag) or progress.file:
+        return case
+    word, option = progress.code.flag
+    script = shell.script_of(case.argv)
+    words = list(case.argv) if script is None else script.split(" ")
+    # A variable could hold the option, and the code refuses it twice.
+    is_set = any(each.strip("'\"") in (option, f"-no{option[1:]}") for each in words)
+    if words.count(word) != 1 or is_set or re.search(rf"{option}\b", case.before):
+        return case
+    words.insert(words.index(word) + 1, option)
+    return replace(case, argv=tuple(words if script is None else shell.argv(" ".join(words))))
 
 
 def _shortened(state: SearchState, search: GroupSearch, asked: NextProbe) -> Strategy:
