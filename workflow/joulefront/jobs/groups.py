@@ -43,8 +43,8 @@ def _described(jobs: pd.DataFrame) -> Figures:
         name = re.sub(_NUMBER, "*", name)
     if not name:
         limit = totals.number(first["limit_s"])
-        parts = [first["partition"], cpus and counted(int(cpus), "core")]
-        parts += [limit and f"limit {format_duration(limit)}"]
+        parts = [first["partition"], counted(int(cpus), "core") if cpus else ""]
+        parts += [f"limit {format_duration(limit)}" if limit else ""]
         name = ", ".join(filter(None, parts)) or "jobs without a name"
     sizes = {"cores": cpus, "nodes": nodes, "gpus": gpus}
     found = {

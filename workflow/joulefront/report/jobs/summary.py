@@ -1,6 +1,7 @@
 """Past jobs in a few lines. The page uses the same phrases."""
 
 import textwrap
+from collections.abc import Callable
 
 from joulefront.jobs.totals import Figures, share
 from joulefront.report.words import one_line, printable
@@ -91,8 +92,12 @@ def facts(found: Figures) -> dict[str, tuple[str, str]]:
 
 def outcome_rows(found: Figures) -> list[list[str]]:
     """A header, and a row for each outcome. Columns that are unknown throughout are left out."""
-    columns = {"Runs": ("runs", "{:,}".format), "Core-hours": ("core_hours", amount)}
-    columns |= {"Measured": ("measured_energy_j", kwh), "Modelled": ("modelled_energy_j", kwh)}
+    columns: dict[str, tuple[str, Callable[[float], str]]] = {
+        "Runs": ("runs", "{:,}".format),
+        "Core-hours": ("core_hours", amount),
+        "Measured": ("measured_energy_j", kwh),
+        "Modelled": ("modelled_energy_j", kwh),
+    }
     shown = {name: each for name, each in columns.items() if found.get(each[0], 0) is not None}
     rows = [
         [
