@@ -84,16 +84,21 @@ def _judged(sweep: Sweep, deadline: float, case: int, cost: float) -> Result:
 
 
 def trials(sweeps: Sequence[Sweep]) -> dict[str, list[Result]]:
-    """Each rival may spend what the guided search spent in the same trial."""
+    """Each rival may spend half a run of the best case, or what the guided search did if more."""
     seeds = range(math.ceil(TRIALS_A_SET / len(sweeps) / len(SLACKS)))
     results = defaultdict(list)
     for seed, (_, sweep, slack) in enumerate(product(seeds, sweeps, SLACKS)):
         deadline = slack * float(sweep.time_s.min())
         ours = replay(sweep, deadline, seed)
         results["guided"].append(_judged(sweep, deadline, ours.recommended, ours.cost))
+        allowance = ours.cost * max(1, 0.5 / results["guided"][-1].cost)
         for name, rival in RIVALS.items():
-            trial = Trial(sweep, deadline, seed, ours.cost)
+            trial = Trial(sweep, deadline, seed, allowance)
             results[name].append(_judged(sweep, deadline, rival(trial), trial.cost))
+        trial = Trial(sweep, deadline, seed, math.inf, most_probes=20)
+        results["baseline, 20 probes"].append(
+            _judged(sweep, deadline, plain_baseline(trial), trial.cost)
+        )
     return results
 
 

@@ -18,7 +18,6 @@ from joulefront.search.guide import Observed, Probe
 from joulefront.search.guide_factors import CLOCK, MEMORY_CLOCK, Factors
 from joulefront.search.guide_replay import NoisyProber, Sweep
 from joulefront.search.guide_standings import UPPER_END, Standings
-from joulefront.search.loop import search
 from joulefront.search.prober import Performance, Prober, Probing
 from joulefront.search.surrogate import Floats, expected_improvement
 
@@ -32,6 +31,7 @@ class Trial:
     deadline: float
     seed: int
     allowance: float
+    most_probes: float = math.inf
     seen: list[Observed] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -44,7 +44,7 @@ class Trial:
 
     @property
     def is_over(self) -> bool:
-        return self.cost >= self.allowance
+        return self.cost >= self.allowance or len(self.seen) >= self.most_probes
 
     def probe(self, case: int) -> Observed:
         self.seen.append(self._prober.probe(Probe(case, SHARE, False)))
@@ -136,5 +136,5 @@ def e_bats(trial: Trial) -> int:
     """It stops by its own rule, since an allowance would keep it from whole node counts."""
     prober = _SweepProber(trial)
     strategy = ebats(cast(Prober, prober), list(prober.cases))
-    search(strategy, lambda request: cast("None", request))  # type: ignore[arg-type]
+    next(strategy, None)  # this prober answers at once, so the strategy runs to its end
     return trial.winner()

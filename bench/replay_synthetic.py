@@ -102,3 +102,18 @@ def clocks(seed: int) -> Sweep:
             (factors, time_s * rng.lognormal(0, 0.01), 200 * watts * rng.lognormal(0, 0.02))
         )
     return _sweep(rows)
+
+
+def poor_scaling(seed: int) -> Sweep:
+    """A small problem, for which a few threads of one node are about the best."""
+    rng = np.random.default_rng([4, seed])
+    parallel, loss = _between(rng, 0.05, 10), _between(rng, 0.002, 0.1)
+    spread, idle = _between(rng, 0.1, 10), rng.uniform(0.3, 0.9)
+    sizes = [1, 2, 4, 8] if seed % 2 else [1]
+    rows = []
+    for nodes, threads, way in product(sizes, [1, 2, 4, 8, 16, 32, 64], "ab"):
+        time_s = 1 + spread / nodes + parallel / (nodes * threads) + loss * threads
+        time_s *= (1.1 if way == "a" else 1) * rng.lognormal(0, 0.02)
+        factors = dict[str, object](nodes=nodes, threads=threads, way=way)
+        rows.append((factors, 100 * time_s, nodes * 400 * (idle + (1 - idle) * threads / 64)))
+    return _sweep(rows)

@@ -98,9 +98,9 @@ class Factors:
     def _width(self, role: str) -> Floats:
         return next(iter(self.settings(role)), np.ones(self.count))
 
-    def differences(self, case: int) -> Indexes:
+    def differences(self, case: int) -> NDArray[np.uint16]:
         """For each case, the number of factors in which it differs from this one."""
-        counts = np.zeros(self.count, dtype=np.intp)
+        counts = np.zeros(self.count, dtype=np.uint16)
         for factor in self.varying:
             counts += factor.levels != factor.levels[case]
         return counts

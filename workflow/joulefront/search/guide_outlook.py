@@ -1,6 +1,5 @@
 """What another probe of each case is expected to save, given the probes so far."""
 
-from collections.abc import Sequence
 from functools import cache, cached_property
 
 import numpy as np
@@ -17,11 +16,12 @@ _TIE = 0.01  # of log energy: a pool this close to the best is as good
 # to be further from the prediction, by this standard deviation of log time.
 _SURPRISING, _SURPRISE = 0.1, 0.15
 _SAMPLES, _SAMPLED_CASES = 200, 64
+_BEYOND, _FAILURE = 100.0, 1000.0  # scores worse than that of any case within the limits
 
 
 @cache
 def _normals() -> Floats:
-    return np.random.default_rng(0).standard_normal((4 * _SAMPLED_CASES, _SAMPLES))
+    return np.random.default_rng(0).standard_normal((6 * _SAMPLED_CASES, _SAMPLES))
 
 
 @cache
@@ -47,12 +47,14 @@ class Outlook:
         self,
         model: Model,
         standings: Standings,
-        limits: Sequence[Limit],
         cases: Indexes,
         pools: Indexes,
+        survival: Floats,
     ) -> None:
+        """`survival` is the chance that each case runs at all."""
+        limits = standings.limits
         self._model, self._standings, self._limits = model, standings, limits
-        self.cases, self.pools = cases, pools
+        self.cases, self.pools, self._survival = cases, pools, survival
         self.belief = belief = model.predict(cases)
         self._probed = np.searchsorted(cases, standings.cases)
         self.precision, self.shares = self._own(standings.precision), self._own(standings.shares)
@@ -102,7 +104,8 @@ class Outlook:
         gains = (1 - _SURPRISING) * self._overtaking(belief, noise)
         gains += _SURPRISING * self._overtaking(self._widened(_SURPRISE), noise)
         if not len(self._ranked):
-            return gains + self._nearing(noise)
+            return (gains + self._nearing(noise)) * self._survival
+        gains *= self._survival
         gains[:, self.leader] = self._dethroning(self.leader, noise)
         # A case that wins only by a lucky probe will be recommended, unless it is probed again.
         assert self._standings.winner is not None
@@ -169,7 +172,7 @@ class Outlook:
         """In each of many possible worlds, the loss of each pool's best case, and the leader's."""
         belief = self.belief
         hopeful = worst_excess(self._limits, belief.time, belief.energy).clip(0) * 3 + belief.energy
-        hopeful -= 2 * np.sqrt(belief.energy_variance)
+        hopeful -= 2 * np.sqrt(belief.energy_variance) + np.log(self._survival) / 4
         order = np.argsort(hopeful, kind="stable")
         pools = list(dict.fromkeys(self.pools[order].tolist()))[:_SAMPLED_CASES]
         each = max(_SAMPLED_CASES // 2 // len(pools), 1)
@@ -179,7 +182,8 @@ class Outlook:
         surprises = _surprises()[: len(places)] * self.is_untried[places, None]
         time, energy = time + surprises, energy + surprises
         excess = worst_excess(self._limits, time, energy)
-        scores = np.where(excess > 0, 100 + excess, energy - energy.min())
+        scores = np.where(excess > 0, _BEYOND + excess, energy - energy.min())
+        scores[ndtr(_normals()[-len(places) :]) > self._survival[places, None]] = _FAILURE
         by_pool = {pool: scores[self.pools[places] == pool].min(axis=0) for pool in pools}
         leader = scores[np.searchsorted(places, self.leader)]
         return by_pool, leader if len(self._ranked) else np.full(_SAMPLES, np.inf)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from joulefront.search.guide_factors import Factors, Indexes
 from joulefront.search.guide_space import Observed, Space
 from joulefront.search.surrogate import Floats
 
@@ -40,11 +41,18 @@ def worst_excess(limits: Sequence[Limit], time: Floats, energy: Floats) -> Float
     return np.max(excesses, axis=0) if excesses else np.full(np.shape(time), -np.inf)
 
 
+def _has_figures(probe: Observed) -> bool:
+    return not probe.failed and (
+        0 < probe.time_s < math.inf and 0 < probe.energy_j < math.inf and probe.error < math.inf
+    )
+
+
 class Standings:
     """The arrays have one entry for each of `cases`: those that were probed and never failed."""
 
     def __init__(self, space: Space, seen: Sequence[Observed]) -> None:
-        self.failed = {each.case for each in seen if each.failed}
+        self._space, self.limits = space, limits_of(space)
+        self.failed = {each.case for each in seen if not _has_figures(each)}
         self.probes = [each for each in seen if each.case not in self.failed]
         self.confirmed = {each.case for each in self.probes if each.confirms}
         probed = np.array([each.case for each in self.probes], dtype=np.intp)
@@ -60,17 +68,38 @@ class Standings:
         # The precision-weighted means of the logarithms.
         self.time = total(weights * np.log([p.time_s for p in self.probes])) / self.precision
         self.energy = total(weights * np.log([p.energy_j for p in self.probes])) / self.precision
-        self.excess = worst_excess(limits_of(space), self.time, self.energy)
+        self.excess = worst_excess(self.limits, self.time, self.energy)
         self.is_safe = self.excess + UPPER_END * self.error <= 0
         self._is_confirmed = np.array(
             [case in self.confirmed for case in self.cases.tolist()], bool
         )
-        self._tie_errors = space.tie_errors
         self.winner = self.best_of(np.ones(len(self.cases), dtype=bool))
 
     def place(self, case: int) -> int:
         """Where a probed case stands in the arrays."""
         return int(np.searchsorted(self.cases, case))
+
+    def ranked(self) -> list[int]:
+        """The winner, then the other cases by their energy, with a penalty beyond a limit."""
+        order = self.cases[np.argsort(self.energy + 3 * self.excess.clip(0), kind="stable")]
+        return sorted(order.tolist(), key=lambda case: case != self.winner)
+
+    def narrowed(self, most: int) -> "Standings":
+        """The standings of the best cases only."""
+        if len(self.cases) <= most:
+            return self
+        kept = set(self.ranked()[:most])
+        return Standings(self._space, [each for each in self.probes if each.case in kept])
+
+    def survival(self, factors: Factors, cases: Indexes) -> Floats:
+        """A rough chance that each case runs, from how its factors' levels have fared."""
+        chance = np.ones(len(cases))
+        for factor in factors.varying if self.failed else ():
+            size = factor.levels.max() + 1
+            ran = np.bincount(factor.levels[self.cases], minlength=size)
+            failed = np.bincount(factor.levels[list(self.failed)], minlength=size)
+            chance *= ((1 + 3 * ran) / (1 + 3 * ran + failed))[factor.levels[cases]]
+        return np.where(np.isin(cases, self.cases), 1, chance)
 
     @property
     def is_tied(self) -> bool:
@@ -87,10 +116,13 @@ class Standings:
         if not among.any():
             return None
         if not (safe := among & self.is_safe).any():
-            return int(self.cases[np.where(among, self.excess / self.error, np.inf).argmin()])
+            odds = np.where(among, self.excess / self.error, np.inf)
+            if odds.min() > UPPER_END:  # all are beyond a limit, and the noisiest is no nearer
+                odds = np.where(among, self.excess, np.inf)
+            return int(self.cases[odds.argmin()])
         energy = np.where(safe, self.energy, np.inf)
         confirmed = np.where(self._is_confirmed, energy, np.inf)
         holder = confirmed.argmin()
-        lead = self._tie_errors * np.hypot(self.error, self.error[holder])
+        lead = self._space.tie_errors * np.hypot(self.error, self.error[holder])
         challengers = np.where(energy < confirmed[holder] - lead, energy, np.inf)
         return int(self.cases[challengers.argmin() if challengers.min() < np.inf else holder])
