@@ -13,6 +13,7 @@ import numpy as np
 from bench import Figure
 from bench.bags_estimate import DATA
 from bench.replay_rivals import Trial, e_bats, plain_baseline, random_search
+from bench.replay_synthetic import clocks, molecular_dynamics, poor_scaling, rank_counts
 from joulefront.search.guide import Guide, Observed, Space
 from joulefront.search.guide_replay import Sweep, replay
 
@@ -152,12 +153,27 @@ def _speed() -> Iterator[Figure]:
     yield Figure(f"{cases}: seconds to choose the next, after 50", later - first, at_most=1)
 
 
+def _made_up() -> Iterator[Figure]:
+    """The constants were chosen on the first 120 seeds, so these are others."""
+    for make in (molecular_dynamics, rank_counts, clocks, poor_scaling):
+        results = []
+        for seed, slack in product(range(1000, 1030), SLACKS):
+            sweep = make(seed)
+            deadline = slack * float(sweep.time_s.min())
+            found = replay(sweep, deadline, seed)
+            results.append(_judged(sweep, deadline, found.recommended, found.cost))
+        good, late, cost = _summary(results)
+        name = f"made-up {make.__name__.replace('_', ' ')}: % within 5%"
+        yield Figure(name, good, note=f"{late:.1f}% late; median cost {cost:.2f}")
+
+
 def figures() -> Iterator[Figure]:
-    everything = defaultdict(list)
+    everything: dict[str, list[Result]] = defaultdict(list)
     for name, sweeps in recorded_sets().items():
         results = trials(sweeps)
         yield from _compared(name, results, 85)
         for search, each in results.items():
             everything[search] += each
     yield from _compared("all three sets", everything, 95)
+    yield from _made_up()
     yield from _speed()

@@ -102,7 +102,8 @@ def test_the_current_case_is_first_in_its_job_however_bad():
 def test_one_pool_needs_one_wave():
     cases = [case for case in SOLVER if case["nodes"] == 2]
     winner, _, waves = tune(space_of(cases), solver)
-    assert (waves[0][-1].case, waves[0][-1].confirms, waves[1:]) == (winner, True, [[], []])
+    assert any(each.confirms and each.case == winner for each in waves[0])
+    assert waves[1:] == [[], []]
 
 
 def test_an_exhaustive_search_probes_every_case_in_the_first_wave():
@@ -250,12 +251,17 @@ def test_a_large_space_is_searched_through_a_shortlist():
     assert program(cases[winner])[1] <= 1.05 * least(cases, program)
 
 
-def test_a_full_socket_is_expected_to_beat_one_core_more():
+def test_the_power_is_expected_to_jump_after_a_full_socket():
     cases = grid(ranks=range(1, 49))
     seen = [Observed(47, 0.01, 100, 50_000, 0.02, 1)]
-    for domains, socket in (((16, 32, 64), 32), ((), 24)):
-        steps = np.diff(np.log(Guide(space_of(cases, domains=domains)).expected(seen).energy_j))
-        assert steps.argmax() + 1 == socket
+
+    def jump(domains, cores):
+        expected = Guide(space_of(cases, domains=domains)).expected(seen)
+        watts = expected.energy_j / expected.time_s
+        return watts[cores] / watts[cores - 1]
+
+    assert jump((16, 32, 64), 32) > 1.08 > 1.03 > jump((16, 32, 64), 24)
+    assert jump((), 24) > 1.08 > 1.03 > jump((), 32)
 
 
 def test_factors_are_known_by_their_names():
@@ -265,6 +271,12 @@ def test_factors_are_known_by_their_names():
     ]
     (clocks,) = Factors([{"cpu_mhz": "2000"}, {}, {"cpu_mhz": 2400}]).settings("clock")
     assert clocks[0] < clocks[2] < clocks[1]
+
+
+def test_a_factor_of_any_name_counts_ranks_if_its_values_look_so():
+    assert Factors(grid(width=range(1, 25))).ranks.max() == 24
+    assert Factors(grid(width=range(1, 25), threads=[1])).ranks.max() == 1
+    assert Factors(grid(width=range(800, 1600, 100))).ranks.max() == 1
 
 
 LEVELS = st.sampled_from([None, 0, -1, 1, 2, 3, 64, 1e9, 0.5, "2", "a", "", "nan", True])

@@ -217,10 +217,10 @@ class Guide:
         return int(np.count_nonzero(self._pools[list(standings.failed)] == pool))
 
     def _first(self, cases: Indexes, standings: Standings) -> int:
-        """The case that the scaling laws favour, unless it is like cases that failed."""
+        """The case that the scaling laws favour, if it is not extreme or like cases that failed."""
         cases = cases[:: math.ceil(len(cases) / _SHORTLIST)]
         time, energy = self._prior.laws(cases)[0].reshape(2, -1)
-        merit = energy + time * bool(self.space.deadline)
+        merit = energy + time * bool(self.space.deadline) + self._factors.extremeness(cases)
         return int(cases[(merit - 3 * np.log(standings.survival(self._factors, cases))).argmin()])
 
     def _costs(self, outlook: Outlook, share: Floats | float) -> Floats:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -79,12 +79,28 @@ def _factor(name: str, cases: Sequence[Mapping[str, object]]) -> Factor:
     return Factor(role if is_positive else OTHER, levels, values, places)
 
 
+def _counts_workers(factor: Factor) -> bool:
+    """Whether the levels look like numbers of ranks: many whole numbers, from a few upwards."""
+    values = factor.values
+    if factor.role != OTHER or values is None or len(values) < 6 or (values % 1).any():
+        return False
+    return bool(1 <= values.min() <= 4 and 8 * values.min() <= values.max() <= 4096)
+
+
+def _with_ranks(factors: list[Factor]) -> list[Factor]:
+    """If no name says that it counts ranks or threads, one factor's values may."""
+    likely = [factor for factor in factors if _counts_workers(factor)]
+    if len(likely) != 1 or any(each.role in (RANKS, RANKS_A_NODE, THREADS) for each in factors):
+        return factors
+    return [replace(each, role=RANKS_A_NODE) if each is likely[0] else each for each in factors]
+
+
 class Factors:
     """All factors of a space, and the layout of each case that follows from them."""
 
     def __init__(self, cases: Sequence[Mapping[str, object]]) -> None:
         self.count = len(cases)
-        self._all = [_factor(name, cases) for name in sorted(set().union(*cases))]
+        self._all = _with_ranks([_factor(name, cases) for name in sorted(set().union(*cases))])
         self.varying = [factor for factor in self._all if factor.levels.any()]
         self.nodes, self.threads = self._width(NODES), self._width(THREADS)
         in_all, a_node = self.settings(RANKS), self.settings(RANKS_A_NODE)
@@ -97,6 +113,14 @@ class Factors:
 
     def _width(self, role: str) -> Floats:
         return next(iter(self.settings(role)), np.ones(self.count))
+
+    def extremeness(self, cases: Indexes) -> Floats:
+        """How far each case is from the middle levels of the numeric factors of no known role."""
+        total = np.zeros(len(cases))
+        for factor in self.varying:
+            if factor.role == OTHER and factor.places is not None:
+                total += np.abs(factor.places - np.median(factor.places))[factor.levels[cases]]
+        return total
 
     def differences(self, case: int) -> NDArray[np.uint16]:
         """For each case, the number of factors in which it differs from this one."""

@@ -12,7 +12,7 @@ import numpy as np
 from joulefront.search.guide_factors import CAP, CLOCK, MEMORY_CLOCK, Factors, Indexes
 from joulefront.search.surrogate import Floats
 
-DRAWS = 96
+DRAWS, _BAD = 96, 12
 _CLOCK_UNDER_CAP = 0.4  # power grows with about the 2.5th power of the clock
 
 
@@ -31,6 +31,10 @@ class Laws:
             """One value for each draw, evenly spread on a logarithmic scale."""
             return rng.permutation(np.geomspace(low, high, DRAWS))
 
+        def rarely(low: float, high: float) -> Floats:
+            """A factor for the few programs that scale badly, and 1 for the others."""
+            return rng.permutation([*np.geomspace(low, high, _BAD), *[1.0] * (DRAWS - _BAD)])
+
         def relative(role: str) -> list[Floats]:
             return [each / each.max() for each in factors.settings(role) if np.ptp(each)]
 
@@ -45,11 +49,11 @@ class Laws:
         has_network = np.ptp(factors.nodes) > 0
 
         # Times are relative to that of the parallel work on the most cores.
-        self._serial = between(0.01, 2 if has_network else 1)
+        self._serial = between(0.01, 2 if has_network else 1) * rarely(10, 300)
         self._overhead = between(0.03, 5) if has_network else between(0.005, 0.5)
         self._overhead_growth = between(0.2, 1)
         self._network_share = rng.uniform(0, 1, DRAWS) * has_network
-        self._thread_loss = between(0.005, 0.15)
+        self._thread_loss = between(0.005, 0.15) * rarely(5, 50)
         self._straddling_loss = between(0.01, 0.3)
         self._halo_loss = between(0.005, 0.3)
         self._traffic = between(0.15, 3)
@@ -93,13 +97,13 @@ class Laws:
 
         work = self._most_cores / (ranks * threads)
         straddles = self._domain % threads > 0
-        threading = (1 + self._thread_loss * (threads - 1)) * (
+        threading = (1 + self._thread_loss * (threads - 1).clip(0)) * (
             1 + self._straddling_loss * straddles
         )
         crowding = np.where(self._is_packed, np.minimum(busy / self._domain, 1), busy / self._node)
         waiting = self._traffic * np.maximum(crowding, self._saturation) / memory
         growth = (
-            self._network_share * (nodes - 1) / factors.nodes.max()
+            self._network_share * (nodes - 1).clip(0) / factors.nodes.max()
             + (1 - self._network_share) * ranks / self._most_ranks
         )
         time = (
