@@ -211,9 +211,10 @@ def test_nodes_whose_calibrations_have_other_boundaries_share_the_plain_model():
 def test_progress_warns_of_a_deadline_that_will_be_missed():
     attempts = [{"task": 1, "status": "failed"}, {"task": 1, "status": "ok"}]
     attempts.append({"task": 2, "status": "timeout"})
-    text = progress(attempts, 10, 50, 60, lambda _, left: Forecast(2 * left, 3 * left, 0, 0))
-    assert text == (
-        "1 of 10 done, 1 failed; 16.0 s to go, at most 24.0 s; the deadline will probably be missed"
+    found = progress(attempts, 10, 50, 60, lambda _, left: Forecast(2 * left, 3 * left, 0, 0))
+    assert found == (
+        "1 of 10 done, 1 failed; the deadline will probably be missed",
+        16,
     )
 
 

@@ -103,7 +103,11 @@ def test_a_stopped_job_keeps_its_launches_and_a_rerun_does_the_rest(plain_cluste
             _stop(plain_cluster, hung.name.removeprefix("hung-"), how)
             assert snakemake.wait(200) == 1
         assert [job["JobState"] for job in plain_cluster.jobs(study)] == states[:count]
-        assert "so_far" in (study.folder / "output.txt").read_text()
+        said = (study.folder / "output.txt").read_text()
+        assert "so_far" in said
+        (error,) = (line for line in said.splitlines() if line.startswith("error:"))
+        assert error.startswith("error: the job measure-cpu-1-1 failed") and how in error
+        assert (study.folder / error.split()[-1]).is_file()
         assert len(study.journalled()) == count
 
     succeeded(plain_cluster.run(study, "so_far"))

@@ -91,6 +91,7 @@ def test_a_collision_is_refused_before_any_launch(study, tmp_path):
     "name",
     [
         *("report.html", "knowledge.ttl", "tables/cases.parquet", "tables/changes.parquet"),
+        "logs/snakemake.log",
         *("logs/report.log", "logs/measure-cpu-1-1.log", "state/study.json", "figures", "outputs"),
         "tables/works.parquet/part-0",
     ],

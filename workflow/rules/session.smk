@@ -7,10 +7,11 @@ import tempfile
 from functools import cache
 
 from snakemake.exceptions import RuleException, WorkflowError, print_exception
+from snakemake.logging import logger
 from snakemake.persistence import PersistenceBase
 from snakemake_interface_executor_plugins.executors.remote import RemoteExecutor
 
-from joulefront.pipeline import execution, outcome
+from joulefront.pipeline import execution, outcome, quiet
 
 OUR_SNAKEFILE = Path(workflow.snakefile).resolve().parents[2] / "Snakefile"
 IS_MODULE = Path(workflow.main_snakefile).resolve() != OUR_SNAKEFILE
@@ -67,7 +68,8 @@ def wrap_execution():
                 executor_settings = scheduler.executor_settings(executor_settings, tag, folder)
             execute_study.has_begun = True
             try:
-                has_succeeded = succeeds(executor_plugin, executor_settings, **options)
+                with quiet.progress_shown(logger, PIPELINE):
+                    has_succeeded = succeeds(executor_plugin, executor_settings, **options)
             finally:
                 falls_short = outcome.conclude(PIPELINE)
         if not has_succeeded or (falls_short and not IS_MODULE):

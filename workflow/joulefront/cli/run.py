@@ -63,12 +63,18 @@ def _check_report_file(arguments: list[str]) -> None:
 
 
 def run(context: typer.Context) -> None:
-    """Run the study of this folder. Arguments go to Snakemake: -n, --configfile FILE, confirm."""
+    """Run the study of this folder. Arguments go to Snakemake: -n, --configfile FILE, confirm.
+
+    Snakemake's own lines go to results/logs/snakemake.log. --verbose shows them, and given twice it
+    adds Snakemake's debugging output.
+    """
     from joulefront.config.reading import YamlDocument
     from joulefront.files import workflow_home
 
     home = workflow_home()
     arguments = list(context.args)
+    if is_verbose := "--verbose" in arguments:
+        arguments.remove("--verbose")
     # Snakemake reads these files first, and would answer a mistake with a traceback.
     YamlDocument.read(
         [Path(name) for name in flag_values(("--configfile", "--configfiles"), arguments)]
@@ -82,7 +88,8 @@ def run(context: typer.Context) -> None:
     _give_snakemake_a_cache()
     _give_snakemake_a_user()
     sys.argv = ["snakemake", "--snakefile", str(home / "Snakefile"), *arguments]
-    runpy.run_path(str(home / "workflow/rules/start.py"))  # in this process, which has loaded much
+    # It runs in this process, which has loaded much of what it needs.
+    runpy.run_path(str(home / "workflow/rules/start.py"), {"VERBOSE": is_verbose})
 
 
 def init(as_json: JsonFlag = False) -> None:

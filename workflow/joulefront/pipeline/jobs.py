@@ -26,6 +26,7 @@ from joulefront.pipeline.bags import BagJobs
 from joulefront.pipeline.files import Files
 from joulefront.pipeline.pending import pending_confirmation
 from joulefront.pipeline.resolve import literature_files, located, resolve
+from joulefront.pipeline.run_progress import ComingWork
 from joulefront.pipeline.waves import lengthened, wave_requests
 from joulefront.runner import budget
 from joulefront.runner.cost import cost
@@ -233,6 +234,22 @@ class PlannedPipeline(Pipeline):
 
     def _wave(self, stage: str) -> dict[str, JobRequest]:
         return wave_requests(self._now(stage)[0], WAVES[stage]) if self.stamps[stage] else {}
+
+    def coming_work(self) -> dict[str, ComingWork]:
+        """For the display, by the start of its jobs' names. Only jobs that run in turn add up."""
+        coming = {}
+        for name in self._due:
+            its = cost(self.plan, self.plan.allocations()[name])
+            time_s = None if self.submits or its.untimed_cases else sum(its.time_s) / 2
+            coming[f"{MEASURE}-{name}"] = ComingWork(f"the cases on {name}", time_s)
+        if self.stamps["wave1"]:
+            coming["wave1"] = ComingWork("the search")
+        if self.stamps[CONFIRM]:
+            coming[CONFIRM] = ComingWork("confirming")
+        for stamp in self.bags.due_stamps() if self.measures else ():
+            name, _, stage = stamp.name.rpartition(".")
+            coming[f"{name}-{stage}"] = ComingWork(f"the bag {name.removeprefix('bag-')}")
+        return coming
 
     def requests(self) -> list[JobRequest]:
         """The first request of each allocation and bag that has work left."""
