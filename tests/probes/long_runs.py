@@ -5,6 +5,7 @@ import math
 import random
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from types import SimpleNamespace
 
 from joulefront.bags.schedules import build_schedules
 from joulefront.cases.plan import Plan
@@ -68,14 +69,21 @@ class Killed(Exception):
 
 
 class _Nodes(RecordedSweep):
-    def __init__(self, plan, allocation, writer, run_of, tuning, noise):
+    def __init__(self, plan, allocation, writer, run_of, tuning, noise, minutes):
         super().__init__(plan, allocation, writer, None)
         self._run_of, self._tuning, self._noise = run_of, tuning, noise
         self._rng, self.clock_s = random.Random(len(tuning.launches)), 0.0
-        self._paid_s = budget.left_node_s(plan) / allocation.nodes
+        self._paid_s = self._ends_s = budget.left_node_s(plan) / allocation.nodes
+        if minutes and plan.spec.scheduler.submits:
+            self.clock_s, self.may_be_longer = 20.0, self._paid_s > 60 * minutes + 60
+            self._ends_s = min(self._paid_s, 60 * minutes) - min(max(3 * minutes, 10), 120)
 
     @property
     def left_s(self):
+        return self._ends_s - self.clock_s
+
+    @property
+    def paid_s(self):
         return self._paid_s - self.clock_s
 
     def _course(self, request, run):
@@ -84,8 +92,13 @@ class _Nodes(RecordedSweep):
         for step, time_s in run.points(asked, self._rng, self._noise):
             steps.append(step)
             times_s.append(time_s)
+            if request.following and time_s > request.following.most_s and len(steps) > 2:
+                return Curve(steps[:-1], times_s[:-1]), "stopped", "the time was up"
+            live = SimpleNamespace(elapsed_s=time_s)
+            if reason := next(filter(None, (each(live) for each in request.observers)), None):
+                return Curve(steps, times_s), "stopped", reason
             if time_s > self.left_s:
-                self.clock_s = self._paid_s
+                self.clock_s = self._ends_s
                 raise OutOfTime
             if request.following and time_s >= look_at_s:
                 look_at_s = 1.03 * time_s
@@ -101,10 +114,10 @@ class _Nodes(RecordedSweep):
         curve, outcome, reason = self._course(request, run)
         time_s, hosts = curve.times_s[-1], [f"n{n}" for n in range(case.layout.nodes)]
         spans = {"launch": (time_s, run.energy_j(time_s))}
-        progressed = Progressed([request.steps], [time_s])
+        progressed = Progressed([request.steps], [time_s], 0, case.settings.steps)
         if request.following:
             first = request.following.steady_from(curve)
-            progressed, steady_s = Progressed(*curve, first), time_s - curve.times_s[first]
+            progressed, steady_s = Progressed(*curve, first, case.settings.steps), time_s - curve.times_s[first]
             spans["steady"] = steady_s, steady_s * run.power_w
         output = "".join(map(run.line, curve.steps))
         output += "DONE\n" * (outcome == "ok" and curve.steps[-1] < run.ends_at)
@@ -143,11 +156,11 @@ def tune(study, run_of, noise=0.01, confirm=False, most_launches=math.inf, **ove
     """Run the waves as the pipeline does, and build the tables."""
     spec, tuning = study.plan(**overrides).spec, Tuning(most_launches=most_launches)
 
-    def job(name, wave, pending=None):
+    def job(name, wave, pending=None, minutes=None):
         plan = Plan(spec)
         allocation = plan.allocations()[name]
         with Writer(plan.journal) as writer:
-            nodes = _Nodes(plan, allocation, writer, run_of, tuning, noise)
+            nodes = _Nodes(plan, allocation, writer, run_of, tuning, noise, minutes)
             state = SearchState(plan, allocation, nodes)
             with contextlib.suppress(OutOfTime):
                 search(strategies.for_job(state, pending, wave), nodes.launch)
@@ -156,10 +169,10 @@ def tune(study, run_of, noise=0.01, confirm=False, most_launches=math.inf, **ove
     with contextlib.chdir(study.folder):
         with contextlib.suppress(Killed):
             for wave in (1, 2, 3):
-                if names := list(wave_requests(Plan(spec), wave)):
-                    tuning.waves.append(names)
-                for name in names:
-                    job(name, wave)
+                if requests := wave_requests(Plan(spec), wave):
+                    tuning.waves.append(list(requests))
+                for name, request in requests.items():
+                    job(name, wave, minutes=request.minutes)
             Plan(spec).end_searches()
             for name in Plan(spec).allocations() if confirm else ():
                 job(name, 0, pending_confirmation(Plan(spec)))

@@ -56,6 +56,19 @@ def test_buffered_ranks_are_followed_and_stopped(study):
     assert study.measure() == []
 
 
+def test_counted_lines_of_all_ranks_and_of_other_runtimes_give_the_right_time(study):
+    schedule = "use Time::HiRes qw(time sleep); $t = time;"
+    loop = 'for (1 .. 1e6) { $d = $t + $_ * 0.02 - time; sleep $d if $d > 0; print "tick\\n" }'
+    study.write("ticks.pl", f"{schedule} {loop} # $ENV{{PMI_RANK}} OMPI_COMM_WORLD_RANK")
+    program = {"run": "perl ticks.pl", "steps": 10**6, "progress": "^tick", "check": "^tick$"}
+    ranks = {"ranks": 2, "oversubscribe": True}
+    study.configure(programs={"alone": program, "ranks": program | ranks}).measure()
+    for case in study.rows("cases"):
+        assert case["time_s"] == pytest.approx(20_000, rel=0.05)
+        assert case["probed_steps"] < 300
+        assert not any("check" in text for text in case["warnings"])
+
+
 def test_a_probe_lasts_long_enough_for_the_sensor(study, monkeypatch):
     monkeypatch.setattr(probe_length, "_LEAST_S", 0.2)
     monkeypatch.setattr(probe_length, "_MOST_S", 0.2)

@@ -7,7 +7,7 @@ from joulefront.report.summary import summarise
 from joulefront.runner.search_cost import steps_hints
 from joulefront.tables.comparison import ComparedStudy, compare
 from probes.long_runs import Run, tune
-from scripted import on_cluster
+from scripted import Cluster, on_cluster
 
 STEPS = 1_000_000
 RUNS = {
@@ -25,6 +25,12 @@ both_ways = pytest.mark.parametrize("how", [FOLLOWED, SHORTENED], ids=["followed
 def imagined_cluster():
     with on_cluster():
         yield
+
+
+@pytest.fixture
+def queued(monkeypatch):
+    """Jobs are submitted, and so have time limits that were chosen beforehand."""
+    monkeypatch.setattr(Cluster, "submits", property(lambda _: True, lambda *_: None), False)
 
 
 def _tune(study, runs=RUNS, how=FOLLOWED, top=None, options=None, **keys):
@@ -80,7 +86,7 @@ def test_a_deadline_is_held_against_the_upper_end(study):
 
 
 def test_a_probe_of_seconds_does_not_meet_a_deadline_that_the_run_misses(study):
-    _tune(study, deadline="1h")
+    assert {launch.phase for launch in _tune(study, deadline="1h").launches} == {"probe"}
     row = _choice(study)
     assert row["case_id"] is None
     assert "way=fast would fit if the deadline were 4." in row["remedy"]
@@ -206,7 +212,7 @@ def _layouts(study, deadline, **top):
     return tune(study, _molecular_dynamics)
 
 
-def test_layouts_on_many_nodes_are_searched_in_three_waves(study):
+def test_layouts_on_many_nodes_are_searched_in_three_waves(study, queued):
     tuning = _layouts(study, "8.5h")
     truth = {}
     for key, case in study.plan().cases.items():
@@ -230,10 +236,89 @@ def test_layouts_on_many_nodes_are_searched_in_three_waves(study):
     assert "nodes" not in _choice(study)["label"]
 
 
-def test_the_budget_holds(study):
-    tuning = _layouts(study, "8.5h", budget=0.5)
-    assert 0.25 * 3600 < tuning.node_s <= 0.5 * 3600
-    assert study.rows("recommendations")
+def test_the_budget_holds_and_is_spent_on_finding_a_better_case(study, queued):
+    tuning = _layouts(study, "8.5h", budget=2)
+    assert tuning.node_s <= 2 * 3600
+    assert _choice(study)["saving"] > 0.3
+
+
+def test_a_small_budget_goes_to_the_current_case_first_and_is_named(study, queued):
+    with pytest.raises(BadInput, match="needs at least 0.267 node-hours"):
+        _layouts(study, "8.5h", budget=0.1)
+    assert _layouts(study, "8.5h", budget=0.4).node_s <= 0.4 * 3600
+    assert [case["status"] for case in study.rows("cases") if case["current"]] == ["ok"]
+    assert "the budget ended the search early" in _choice(study)["warnings"][0]
+
+
+@pytest.mark.parametrize(
+    ("step_s", "start_s", "keys"),
+    [
+        (0.17, 20, FOLLOWED),
+        (0.17, 20, {"sweep": {"size": [1, 2]}, "run": "false {way} {size}"}),
+        (0.004, 40, {"progress": None, "deadline": "2h"} | SHORTENED),
+        (0.004, 300, {"search": "exhaustive", "deadline": "2h", "timeout": "1h"}),
+    ],
+)
+def test_a_job_that_was_guessed_too_short_is_followed_by_one_that_fits(
+    study, queued, step_s, start_s, keys
+):
+    shares = {"a": 1.5, "b": 1.3, "c": 1.1, "d": 0.8}
+    runs = {way: Run(step_s * share, start_s=start_s, every=50) for way, share in shares.items()}
+    tuning = _tune(study, runs, current={"way": "a"}, **keys)
+    assert len(tuning.waves) <= 3
+    found = {(row["label"][-1], row["confirmation"]) for row in study.rows("recommendations")}
+    assert found == {("d", "confirmed")}
+
+
+@pytest.mark.parametrize("ends_at", [3000, 30_000])
+def test_a_longer_probe_that_ends_early_unnoticed_misleads_nothing(study, ends_at):
+    runs = {"a": Run(0.02, ends_at=ends_at, line=lambda _: "DONE\n"), "b": Run(0.024)}
+    _tune(study, runs, SHORTENED)
+    row = _choice(study)
+    assert (row["way"], row["time_s"]) == ("b", pytest.approx(24_004, rel=0.03))
+
+
+def test_the_first_case_is_the_reference_of_a_guided_search_too(study):
+    def run_of(case):
+        ranks = case.layout.ranks
+        return Run(0.1 / ranks, line=lambda step: f"step {step} e = {step + (ranks == 16)}\n")
+
+    program = {"run": "false", "ranks": [1, 4, 16], "steps": STEPS, "progress": FOLLOWED["progress"]}
+    study.configure(programs={"p": program | {"metrics": {"e": r"e = (\d+)"}, "agree": {"e": 0}}})
+    tune(study, run_of)
+    assert [case["status"] for case in study.rows("cases")] == ["ok", "ok", "invalid"]
+    assert _choice(study)["label"].startswith("4 ranks")
+
+
+def test_a_length_that_the_program_contradicts_gives_no_recommendation(study):
+    _tune(study)
+    _tune(study, steps=STEPS // 100)
+    assert not study.rows("recommendations")
+    assert "but `steps` is 10,000" in _cases(study)["thrifty"]["reason"]
+
+
+def test_a_much_longer_run_needs_a_new_longer_probe(study):
+    runs = {"a": Run(0.02)}
+    _tune(study, runs, SHORTENED, steps=10_000)
+    _tune(study, runs, SHORTENED)
+    assert _choice(study)["confirmation"] == "unconfirmed"
+    _tune(study, runs, SHORTENED, options={"confirm": True})
+    assert _choice(study)["probed_steps"] > 40_000
+
+
+def test_a_timeout_lets_a_slow_start_be_tried_again(study):
+    runs = {"a": Run(0.02, start_s=700)}
+    _tune(study, runs, SHORTENED)
+    assert "give a `timeout`" in _cases(study)["a"]["reason"]
+    _tune(study, runs, SHORTENED, timeout="1h")
+    assert _choice(study)["way"] == "a"
+
+
+def test_rare_progress_lines_cost_less_than_a_run_and_are_named(study):
+    runs = {way: Run(0.02 + n / 500, every=STEPS // 10) for n, way in enumerate("abcd")}
+    tuning = _tune(study, runs, timeout="2h")
+    assert tuning.node_s < 0.8 * runs["a"].time_s(STEPS)
+    assert "its progress came only every" in _choice(study)["warnings"][0]
 
 
 def test_projections_are_compared_between_studies(study):

@@ -102,7 +102,7 @@ def test_a_folder_outside_the_study_is_used_only_if_nothing_there_can_be_lost(
     if is_in_use:
         (work / "state.cpt").write_text("six hours")
     study.write("input", "1")
-    command = "test ! -e state.cpt; echo probe > state.cpt"
+    command = "test ! -e state.cpt; mkdir out; echo probe | tee state.cpt out/log"
     program = {"run": command, "shell": True, "before": f"cp input {work}; cd {work}"}
     launches = study.configure(programs={"p": program}, repeats=TWICE).measure()
     if is_in_use:

@@ -49,7 +49,9 @@ class SearchGroup:
 
     @property
     def is_all_tried(self) -> bool:
-        return all(self.history.launched[each] for each in self._own)
+        closings = (closed for each in self._own for closed in self.history.closed.get(each, ()))
+        is_cut = any(closed.why == "untried" for closed in closings)
+        return not is_cut and all(self.history.launched[each] for each in self._own)
 
     @property
     def has_failed(self) -> bool:

@@ -155,6 +155,11 @@ class Progress(Model):
         return KnownCode((ProgressLine(self.pattern),), advice=advice * self.pattern.isalnum())
 
     @property
+    def counts_output(self) -> bool:
+        """Whether each line of the output that matches is a step, whichever rank printed it."""
+        return not (self.pattern in CODES or self.file or "(?P<step>" in self.pattern)
+
+    @property
     def files(self) -> tuple[str, ...]:
         return (self.file,) if self.file else self.code.files
 

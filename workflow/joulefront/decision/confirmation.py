@@ -5,7 +5,6 @@ from joulefront.decision.choice import admits, is_safe
 from joulefront.decision.front import Option, is_worse
 from joulefront.decision.ranking import RankingGroup
 from joulefront.stats.intervals import MIN_SAMPLES, ratio
-from joulefront.store.records import CONFIRM
 
 UNCONFIRMED = "unconfirmed"
 
@@ -43,7 +42,7 @@ def has_longer_probe(ranking: RankingGroup, case: Case) -> bool:
     """Or a probe that was the whole run."""
     full, probes = case.settings.full_steps, ranking.evidence[case.case_id].probes
     return any(
-        each.launch.phase == CONFIRM
+        each.is_longer_probe
         or (each.launch.outcome == "ok" and (case.settings.followed or each.steps == full))
         for each in probes
     )

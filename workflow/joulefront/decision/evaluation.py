@@ -25,6 +25,7 @@ from joulefront.machine.topology import Node
 from joulefront.schedulers.accounting import cross_checked
 from joulefront.store.profile import Ceiling
 from joulefront.store.records import (
+    CONFIRM,
     STOPPED,
     Accounted,
     CaseEntry,
@@ -130,6 +131,12 @@ class EvaluatedLaunch:
     def steps(self) -> float:
         """Those that a probe took."""
         return self.launch.progressed.steps[-1] if self.launch.progressed else 0
+
+    @property
+    def is_longer_probe(self) -> bool:
+        """One that was made for a much shorter run than today's no longer counts as such."""
+        seen, full = self.launch.progressed, self.case and self.case.settings.full_steps
+        return self.launch.phase == CONFIRM and (not seen or (full or 0) <= 4 * seen.of_steps)
 
     def with_accounted(self, row: Energy) -> "EvaluatedLaunch":
         own = [total for total in self.whole_totals if total.method != MODELLED]

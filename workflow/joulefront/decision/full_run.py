@@ -20,6 +20,7 @@ from joulefront.stats.intervals import Z_95, Estimate, Pooled
 
 # One launch cannot show how launches differ. Until repeated probes show more, this is assumed.
 _BETWEEN_LAUNCHES = 0.015
+_STILL_WARMING = math.log(3)  # how much faster a case that was cut short may become
 _AS_GOOD = 0.02  # a case that ties, and needs at most this share more energy, may be preferred
 
 
@@ -153,6 +154,8 @@ def full_runs(cases: Sequence[Case], probes: Mapping[str, list[Probe]]) -> dict[
         ]
         leading = [each for each in own if each.probe.whole_j]
         reach = (0.0, 0.0) if leading else (math.log(total_s / low_s), math.log(high_s / total_s))
+        if not leading and all(each.probe.is_cut_short for each in own):
+            reach = max(reach[0], _STILL_WARMING), reach[1]
         leading = leading or [each for each in own if each.probe is reference.probe] or own
         weights = [each.error**-2 for each in leading]
         time_s = _pooled((each.time_s for each in leading), weights)

@@ -1,5 +1,6 @@
 """Whether a probe did its work. Having been stopped, or given fewer steps, is no fault."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import pairwise
 
@@ -8,6 +9,7 @@ from joulefront.store.records import STOPPED, Launch, Reading
 from joulefront.units import format_duration
 
 CHECK_NOT_APPLIED = "its probes were stopped before `check` could match, so that was not applied"
+_LEAST_PACE, _LEAST_PACE_AFTER_FIRST = 0.65, 0.25
 _TOO_MANY = 1.2  # a run may take a few steps before those that `steps` counts
 
 
@@ -32,14 +34,36 @@ def objection_to_length(launch: Launch, case: Case) -> str:
         return ""
     last = seen.steps[-1]
     gap = max(b - a for a, b in pairwise(seen.steps[-4:]))
-    if last > _TOO_MANY * full + gap:
-        return f"it went on to step {last:,.0f}, although `steps` is {full:,}"
     if launch.outcome == "ok" and last + min(gap, full / 2) < 0.98 * full:
         return (
             f"it ended at step {last:,.0f} of {full:,}, after {format_duration(launch.time_s)}. "
             "If that was its full run, correct `steps`"
         )
     return ""
+
+
+def went_past(launch: Launch, case: Case) -> str:
+    """If a followed probe shows that the run is longer than `steps`, no case's figures hold."""
+    full, seen = case.settings.full_steps, launch.progressed
+    if not (full and seen and case.settings.followed) or seen.steps[-2] <= _TOO_MANY * full:
+        return ""
+    return f"the program goes on to step {seen.steps[-1]:,.0f} or further, but `steps` is {full:,}"
+
+
+def fell_behind(launches: Sequence[Launch]) -> str:
+    """Of one case's launches with rising `{steps}`: whether the last has ended before its steps.
+
+    A warm-up can make early steps slow, so the first interval is allowed to be much slower.
+    """
+    points = [(each.progressed.steps[-1], each.time_s) for each in launches if each.progressed]
+    if len(points) < 3:
+        return ""
+    (first, first_s), (middle, middle_s), (last, last_s) = points[-3:]
+    earlier_s = (0.97 * middle_s - first_s) / (middle - first)
+    least = _LEAST_PACE if len(points) > 3 else _LEAST_PACE_AFTER_FIRST
+    if (1.03 * last_s - middle_s) / (last - middle) >= least * earlier_s:
+        return ""
+    return no_growth(launches[-2], launches[-1])
 
 
 def has_grown(earlier: Launch, launch: Launch) -> bool:

@@ -14,8 +14,8 @@ from joulefront.decision.projection import rate_error
 from joulefront.energy.channel import MODELLED
 from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.launch.progress_curve import Curve
-from joulefront.store.records import CONFIRM
 
+HOPELESS = "it could not win"  # the reason of a probe that was cut short
 _MOST_ERROR = 0.5
 
 
@@ -34,7 +34,11 @@ class Probe:
 
     @property
     def confirms(self) -> bool:
-        return self.evaluated.launch.phase == CONFIRM or self.whole_j is not None
+        return self.evaluated.is_longer_probe or self.whole_j is not None
+
+    @property
+    def is_cut_short(self) -> bool:
+        return self.evaluated.launch.reason == HOPELESS
 
     @cached_property
     def error(self) -> float:

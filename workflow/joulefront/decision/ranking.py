@@ -187,7 +187,7 @@ def group_rankings(
     given, found = plan.study.limits_of(group[0].settings), []
     current = next((case for case in group if case.is_current), None)
     if group[0].settings.is_searched:  # most of its cases may never be launched
-        group = [case for case in group if case.case_id in evidence] or group[:1]
+        group = [group[0], *(case for case in group[1:] if case.case_id in evidence)]
     (soundness or Soundness(plan, evidence)).apply(group)
     for part in comparable(group, evidence):
         limits = with_least_rate(given, part.cases[0], evidence[part.cases[0].case_id].measured)

@@ -18,8 +18,9 @@ from joulefront.decision.agreement import disagreement
 from joulefront.decision.copies import may_share_work
 from joulefront.decision.early_exit import Kind, Transcript, early_exit, is_shorter, kinds_of
 from joulefront.decision.evaluation import EvaluatedLaunch
-from joulefront.decision.evidence import Evidence, OutputPlace, Round, Samples
+from joulefront.decision.evidence import Evidence, OutputPlace, Round, Samples, round_of
 from joulefront.decision.probe_answers import NOT_COMPARED, answers_of, at_same_step
+from joulefront.decision.probe_verdicts import fell_behind, went_past
 from joulefront.decision.rate import ranked
 from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.launch.placement_check import NO_MPI_INIT
@@ -76,20 +77,27 @@ class Soundness:
                         "variable. Leave out `ranks`, or build it with MPI"
                     )
                     found[case.case_id].unranked = INVALID, reason
-        if not (settings.agree and cases):
-            return found
-        reference = group[0]
-        if settings.is_guided:  # the first case of the config may never be launched
-            reference = min(cases, key=self._trust)
-            cases.sort(key=lambda case: case is not reference)
         if settings.full_steps:
-            self._find_other_answers_of_probes(reference, cases, found)
-        else:
-            self._find_other_answers(reference, cases, found)
+            self._find_wrong_lengths(cases, found)
+        if settings.agree and settings.full_steps:
+            self._find_other_answers_of_probes(group[0], cases, found)
+        elif settings.agree:
+            self._find_other_answers(group[0], cases, found)
         return found
 
-    def _trust(self, case: Case) -> tuple[bool, float]:
-        return not case.is_current, self._evidence[case.case_id].launches[0].launch.started
+    def _find_wrong_lengths(self, cases: list[Case], found: dict[str, Objections]) -> None:
+        probes = {case.case_id: self._evidence[case.case_id].probes for case in cases}
+        reasons = (went_past(each.launch, c) for c in cases for each in probes[c.case_id])
+        if reason := next(filter(None, reasons), None):
+            for objections in found.values():
+                objections.unranked = INVALID, reason
+        for key, own in probes.items():
+            if own and (warm_up := self._evidence[key].warm_ups.get(round_of(own[0]))):
+                rising = [warm_up]
+                for each in sorted(own, key=lambda each: each.steps):
+                    rising += [each] if each.steps >= 1.5 * rising[-1].steps else []
+                if reason := fell_behind([each.launch for each in rising]):
+                    found[key].launches[round_of(rising[-1])] = reason
 
     def apply(self, group: Sequence[Case]) -> None:
         """Turn the launches that do not count into failures, and note which cases are unranked."""
@@ -204,12 +212,19 @@ class Soundness:
     ) -> None:
         journal, known = self._plan.journal, self._evidence[reference.case_id]
         trusted = [answers_of(journal, reference, each) for each in known.probes]
-        for case in (case for case in cases if case is not reference):
+        for case in cases:
             own, compared = self._evidence[case.case_id], set()
+            answers = [answers_of(journal, case, each) for each in own.probes]
+            for name, each in product(case.settings.agree, answers):
+                if any(map(math.isnan, each.values.get(name, ()))):
+                    why = f"its {name} was no number"
+                    found[case.case_id].launches |= dict.fromkeys(own.measured.rounds, why)
+            if case is reference:
+                trusted *= not found[case.case_id].launches
+                continue
             if not trusted:
                 found[case.case_id].unranked = _unverified(reference, known)
                 continue
-            answers = [answers_of(journal, case, each) for each in own.probes]
             for (name, tolerance), *pair in product(case.settings.agree.items(), answers, trusted):
                 if not (values := at_same_step(name, *pair)):
                     continue

@@ -25,6 +25,7 @@ class Following:
     steps: int  # of the full run
     patience_s: float  # for the first progress line
     is_patient: bool  # even with lines that keep coming, and that the pattern misses
+    most_s: float  # after this long it is stopped with what it has shown, if that is anything
     reason_to_stop: Callable[[Curve], str | None]
     steady_from: Callable[[Curve], int]
 
@@ -44,6 +45,8 @@ class ProbeObserver:
         self._follower.update(live.new_lines, now_s)
         if now_s < self._next_s:
             return None
+        if now_s > self._following.most_s and len(self._follower.curve().steps) > 1:
+            return "the job's time or the budget was used up"
         if (step := self._follower.step) == self._step:
             self.timeout = self._why_stalled(now_s - self._moved_s)
             return self.timeout
@@ -69,6 +72,8 @@ class ProbeObserver:
         lines = "; ".join(repr(secrets.blank(line)[:100]) for line in self._follower.last_lines())
         where = progress.file or "its output"
         seen = f"These lines came: {lines}" if lines else "No line came"
+        if progress.files and not lines:
+            seen += ". If it is written in large blocks, put {steps} in the command instead"
         sentences = [f"{NO_PROGRESS} {when}: nothing in {where} matches `progress`", seen]
         return ". ".join(filter(None, [*sentences, progress.code.advice, cure]))
 
@@ -82,4 +87,4 @@ class ProbeObserver:
         if len(steps) == 1:
             steps, times_s = [0, *steps], [0, *times_s]
         rounded = [round(each, 6) for each in times_s]
-        return Progressed(steps, rounded, self._following.steady_from(Curve(steps, times_s)))
+        return Progressed(steps, rounded, self._following.steady_from(Curve(steps, times_s)), self._following.steps)

@@ -1,6 +1,7 @@
 """One launch of one command: its time, its regions, its energy and whether it was sound."""
 
 import os
+import re
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -21,7 +22,9 @@ from joulefront.launch.node_group import NodeGroup
 from joulefront.launch.node_monitor import NodeOrder, NodeReport
 from joulefront.launch.observers import Observer, Watch
 from joulefront.launch.profiling import inside
+from joulefront.launch.progress_stream import LABEL
 from joulefront.launch.workspace import LaunchPlace
+from joulefront.machine.mpi import identify
 from joulefront.store.profile import LaunchProfile
 from joulefront.store.records import STOPPED, Progressed, RegionRow
 from joulefront.units import format_duration
@@ -126,6 +129,10 @@ def observe(
     if follower:
         observers = [*observers, follower]
         launcher += ["--unbuffered"] * command.is_step
+    # Lines that are counted must be those of one rank, since all may print them.
+    is_counted = following and following.progress.counts_output and layout and layout.ranks > 1
+    labelling = identify(launcher[0]).labelling if is_counted else ()
+    launcher[1:1] = labelling
     if layout:
         probe = first.world_probe if command.is_mpi else ""
         argv = [*launcher, *map(str, [first.supervisor, "rank", folder, probe]), *argv]
@@ -146,7 +153,8 @@ def observe(
             folder=place.folder,
             wants_stop=watch.wants_stop if observers else None,
         )
-        output = secrets.blank(finished.output, command.argv, command.variables)
+        output = _unlabelled(finished.output) if labelling else finished.output
+        output = secrets.blank(output, command.argv, command.variables)
         seen = Observation(finished.usage, output, node_group.end(), command.is_step)
         unlaunched = placement_check.RankRecord(
             finished.usage, None, placement_check.text_of(own_marks)
@@ -174,6 +182,10 @@ def observe(
     elif follower and seen.outcome == "ok" and not seen.progressed:
         seen.outcome, seen.reason = "failed", follower.no_progress("before it ended")
     return seen
+
+
+def _unlabelled(output: str) -> str:
+    return re.sub(rf"(?m)^(?:{LABEL.pattern})", "", output)
 
 
 def _add_steady(

@@ -9,7 +9,7 @@ from joulefront.launch.progress_curve import Track
 from joulefront.launch.progress_lines import LineReader, Mark, Series
 
 # What `srun --label`, Open MPI's `--tag-output` and MPICH's `-prepend-rank` put before a line.
-_LABEL = re.compile(r" *(\d+): |\[\d+,(\d+)\]<std(?:out|err)>: ?|\[(\d+)\] ")
+LABEL = re.compile(r" *(\d+): |\[[^\s,\]]+,(\d+)\]<std(?:out|err)>: ?|\[(\d+)\] ")
 _MOST_TRACKS = 32
 
 
@@ -39,7 +39,7 @@ class ProgressStream:
 
     def read(self, lines: list[str]) -> None:
         own = []
-        for label in filter(None, map(_LABEL.match, lines)):
+        for label in filter(None, map(LABEL.match, lines)):
             rank = label[label.lastindex or 0]
             if rank == self._rank:
                 own.append(label.string[label.end() :])

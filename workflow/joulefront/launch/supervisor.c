@@ -18,6 +18,7 @@
 #include <limits.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -29,6 +30,7 @@
 
 #include "counters.h"
 #include "file_trace.h"
+#include "terminal.h"
 
 enum { GRACE_SECONDS = 3, LINGER_SECONDS = 20, MAX_CPUS = 16384 };
 #define SURVIVORS_SECONDS 0.25
@@ -204,6 +206,7 @@ int main(int argc, char **argv) {
     const pid_t parent = getppid();
     prctl(PR_SET_PDEATHSIG, PARENT_DIED);
 
+    struct terminal terminal = open_terminal(is_stoppable);
     const int may_start = start_trace(stem);
     const struct counters counters = is_rank ? open_counters() : (struct counters){0};
     const double started = now(CLOCK_REALTIME), start = now(CLOCK_MONOTONIC);
@@ -215,6 +218,7 @@ int main(int argc, char **argv) {
         /* Then a script's `kill 0` cannot reach us, whose sender we might not be able to tell. */
         if (!is_rank && getsid(0) == getppid()) setpgid(0, 0);
         prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (terminal.is_open) dup2(terminal.programs_end, STDOUT_FILENO);
         sigprocmask(SIG_SETMASK, &original, NULL);
         execvp(command[0], command);
         fprintf(stderr, "cannot start %s: %s\n", command[0], strerror(errno));
@@ -227,6 +231,7 @@ int main(int argc, char **argv) {
     const double slept = now(CLOCK_BOOTTIME) - end - slept_before;
     const int survivors = await_survivors(&end);
     end_survivors();
+    close_terminal(&terminal);
     finish_trace();
 
     struct rusage usage;

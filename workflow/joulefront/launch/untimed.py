@@ -150,7 +150,7 @@ class Untimed:
             unset=unset - command.variables.keys(),
             wrapper=limits,
         )
-        had = set(_files(before.folder)) if before.folder in self._staging else None
+        had = set(before.folder.rglob("*")) if before.folder in self._staging else None
         seen = launch(command, there)
         seen.staged = before.trace
         if before.finished.usage.survivors:
@@ -162,9 +162,11 @@ class Untimed:
                 seen, _Script("after", text, left | command.variables, there, timeout_s), command
             )
         if had is not None:  # so that the next launch does not resume from this one's checkpoint
-            for name in (seen.files.written & set(_files(before.folder))) - had:
+            written = seen.files.written
+            for path in sorted(set(before.folder.rglob("*")) - had, reverse=True):
                 with suppress(OSError):
-                    Path(name).unlink()
+                    if str(path) in written:
+                        path.rmdir() if path.is_dir() and not path.is_symlink() else path.unlink()
         return seen
 
     def _objection(self, before: _Script, place: LaunchPlace, began: float) -> str | None:

@@ -27,7 +27,7 @@ from joulefront.pipeline.files import Files
 from joulefront.pipeline.pending import pending_confirmation
 from joulefront.pipeline.resolve import literature_files, located, resolve
 from joulefront.pipeline.run_progress import ComingWork
-from joulefront.pipeline.waves import lengthened, wave_requests
+from joulefront.pipeline.waves import lengthened, wave_requests, waves_of
 from joulefront.runner import budget
 from joulefront.runner.cost import cost
 from joulefront.schedulers.base import JobRequest
@@ -150,7 +150,7 @@ class PlannedPipeline(Pipeline):
         if self.measures and plan.searches:
             self.searched = [self.files.searched]
         for group in plan.open_searches if self.measures else ():
-            for stage in list(WAVES)[: 1 if len(group.allocations) == 1 else None]:
+            for stage in list(WAVES)[: waves_of(plan, group)]:
                 stamps = (self.files.stamp(stage, str(each)) for each in group.allocations)
                 self.stamps[stage] = sorted({*self.stamps[stage], *stamps})
         if not self.submits:  # so that no sampled task pays for building a benchmark's kernels

@@ -5,20 +5,27 @@ from collections import defaultdict
 
 from joulefront.cases.case import Allocation
 from joulefront.cases.plan import Plan
+from joulefront.cases.searches import SearchGroup
 from joulefront.decision.evaluation import Evaluator
 from joulefront.decision.evidence import gather
 from joulefront.runner import budget, search_cost
 from joulefront.schedulers.base import JobRequest
 from joulefront.search.group_search import GroupSearch
+from joulefront.search.guide import WAVES
 
 _SHARE_OF_BUDGET = {1: 0.4, 2: 0.6, 3: 1.0}  # of what is left, where further waves may follow
 _SPARE_S = 120
 
 
+def waves_of(plan: Plan, group: SearchGroup) -> int:
+    """One allocation needs one job, unless that is submitted and turns out to be too short."""
+    return WAVES if len(group.allocations) > 1 or plan.spec.scheduler.submits else 1
+
+
 def wave_requests(plan: Plan, wave: int) -> dict[str, JobRequest]:
     """By allocation. Jobs run at once, so their lengths together stay within the budget."""
     evidence, left = gather(Evaluator(plan).launches()), budget.left_node_s(plan)
-    groups = [each for each in plan.open_searches if wave == 1 or len(each.allocations) > 1]
+    groups = [each for each in plan.open_searches if wave <= waves_of(plan, each)]
     wanted_s: dict[Allocation, float] = defaultdict(lambda: _SPARE_S)
     for group in groups:
         now = GroupSearch(plan, group, evidence)
@@ -35,7 +42,8 @@ def wave_requests(plan: Plan, wave: int) -> dict[str, JobRequest]:
     total = sum(each.nodes * seconds for each, seconds in wanted_s.items())
     requests = {}
     for allocation, seconds in wanted_s.items():
-        minutes = max(_minutes(plan, allocation, seconds * min(share * left / total, 1)), 1)
+        seconds_paid = max(seconds * min(share * left / total, 1), search_cost.LEAST_JOB_S)
+        minutes = max(_minutes(plan, allocation, seconds_paid), 1)
         if plan.spec.scheduler.submits:  # otherwise they run in turn, and each sees what is left
             if (cost := 60 * minutes * allocation.nodes) > left:
                 continue
@@ -53,5 +61,5 @@ def _minutes(plan: Plan, allocation: Allocation, seconds: float) -> int:
 def lengthened(plan: Plan, allocation: Allocation, request: JobRequest) -> JobRequest:
     """A job that was too short for a single probe is followed by one of twice its length."""
     twice_s = 2 * plan.history.fruitless_s.get(str(allocation), 0)
-    minutes = _minutes(plan, allocation, min(twice_s, budget.left_node_s(plan) / allocation.nodes))
-    return request._replace(minutes=max(request.minutes or 1, minutes))
+    seconds = min(max(twice_s, 60 * (request.minutes or 0)), budget.left_node_s(plan) / allocation.nodes)
+    return request._replace(minutes=max(_minutes(plan, allocation, seconds), 1))

@@ -1,5 +1,6 @@
 """One job: make the launches that a strategy asks for, while there is time."""
 
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -40,6 +41,14 @@ class Runner:
     @property
     def left_s(self) -> float:
         return self._limit.left_s
+
+    @property
+    def paid_s(self) -> float:
+        return self._limit.paid_until - time.time()
+
+    @property
+    def may_be_longer(self) -> bool:
+        return self._limit.renewable and not self._limit.too_long
 
     def say(self, text: str) -> None:
         self._display.say(text)

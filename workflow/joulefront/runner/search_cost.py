@@ -10,6 +10,7 @@ from joulefront.units import counted, format_duration, three_digits
 
 _MOST_PROBES = 30  # that a guided search is expected to make in one job
 _UNKNOWN_RUN_S, _UNKNOWN_START_S = 6 * 3600.0, 20.0
+LEAST_JOB_S = 120.0  # for its own start and one probe
 _WORTH_PROBING_S = 60.0
 
 
@@ -39,8 +40,10 @@ def job_s(
 
 
 def least_search_hours(plan: Plan, group: SearchGroup) -> float:
-    """For one probe on the fewest nodes. Slurm's shortest job is a minute."""
-    return group.allocations[0].nodes * (60 if plan.spec.scheduler.submits else 5) / 3600
+    """For one probe of the current case, or else on the fewest nodes."""
+    current = (case.layout.nodes for case in group.cases if case.is_current)
+    nodes = next(current, group.allocations[0].nodes)
+    return nodes * (LEAST_JOB_S if plan.spec.scheduler.submits else 5) / 3600
 
 
 def search_sentences(plan: Plan) -> Iterator[str]:
@@ -51,7 +54,7 @@ def search_sentences(plan: Plan) -> Iterator[str]:
         which = "those that could win" if settings.is_guided else "each"
         text = f"To search: {case.group}, {counted(count, 'case')}, by {how} of {which}"
         if plan.spec.scheduler.submits:
-            text += ", in one job" if len(group.allocations) == 1 else ", in up to 3 waves of jobs"
+            text += ", in up to 3 waves of jobs"
         if not settings.full_steps:
             yield f"{text}."
         elif not run_s:

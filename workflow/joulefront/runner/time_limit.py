@@ -14,6 +14,7 @@ from joulefront.units import format_duration
 @dataclass(frozen=True)
 class TimeLimit:
     ends: float = math.inf  # unix time
+    paid_until: float = math.inf  # by the budget alone
     renewable: bool = False  # another job can follow
     too_long: str = ""  # where no later job will be longer: why a launch that cannot fit fails
 
@@ -28,12 +29,12 @@ def time_limit(plan: Plan, allocation: Allocation, recorder: Recorder, searches:
     left_s = budget.left_node_s(plan) / allocation.nodes
     paid_until = started + (left_s if searches else budget.allowed_s(plan, allocation))
     if not job:
-        return TimeLimit(paid_until)
+        return TimeLimit(paid_until, paid_until)
     length_s = job.ends - job.started
     ends = min(job.ends, paid_until) - min(max(length_s / 20, 10), 120)
     # With less than a minute's budget beyond it, this job is the last.
     if not (plan.spec.scheduler.submits and paid_until > job.ends + 60):
-        return TimeLimit(ends)
+        return TimeLimit(ends, paid_until if plan.spec.scheduler.submits else ends)
     # A job that got nowhere is followed by a longer one, unless something holds the length down.
     longest_s = plan.spec.scheduler.pool(allocation.device).longest_s or math.inf
     is_longest = (
@@ -41,4 +42,4 @@ def time_limit(plan: Plan, allocation: Allocation, recorder: Recorder, searches:
         or length_s < plan.history.fruitless_s.get(str(allocation), 0) + 30
     )
     reason = f"with its warm-up it does not fit in the longest job, of {format_duration(length_s)}"
-    return TimeLimit(ends, renewable=True, too_long=reason if is_longest else "")
+    return TimeLimit(ends, paid_until, renewable=True, too_long=reason if is_longest else "")

@@ -16,8 +16,8 @@ from joulefront.machine.topology import domain_widths
 from joulefront.search import probe_length
 from joulefront.search.guide import WAVES, Guide, Observed, Space
 from joulefront.search.guide_standings import UPPER_END
-from joulefront.store.records import CONFIRM
 
+_LONGER_SHARE_OF_BUDGET = 0.2
 _LAUNCH_ERROR = 0.03  # of one whole launch
 _MOST_CONFIRMATIONS = 3
 _MOST_FAILED_AT_FIRST = 4  # in one allocation; then the command itself is taken to be at fault
@@ -54,6 +54,17 @@ class GroupSearch:
         space = self._space()
         self.guide: Guide = before.guide if before and before.guide.space == space else Guide(space)
 
+    @property
+    def _reference(self) -> Case | None:
+        """The case whose answers the others must match. It is always probed."""
+        alike = (each for each in self._plan.searches if each.name[0] == self.group.name[0])
+        return next(alike).cases[0] if self.settings.agree else None
+
+    @property
+    def _awaits_reference(self) -> bool:
+        case = self._reference
+        return bool(case and not (self._evidence[case.case_id].measured or self._plan.closed_for(case)))
+
     def _is_tried(self, case: Case) -> bool:
         return case.case_id in self.options or self._plan.closed_for(case) in (FAILED, UNTRIED)
 
@@ -76,6 +87,7 @@ class GroupSearch:
         launches = self._evidence[case.case_id].launches
         cost = sum(each.launch.time_s for each in launches) * case.layout.nodes
         is_rival = self.ranking and (case.case_id in self.ranking.rival_ids or not case.ranked)
+        is_rival = is_rival or self._awaits_reference
         if not (option and is_rival) or self._plan.closed_for(case) == FAILED:
             return [Observed(index, 0, 0, 0, 0, cost, failed=True)]
         time_s, energy_j = option.time.value, option.energy.value
@@ -155,11 +167,14 @@ class GroupSearch:
         longest_s = plan.target.longest_run_s(cases[0].layout.device)
         if any(option.judged(option.time) <= longest_s for option in self.full_runs):
             space = replace(space, deadline=min(limits.deadline or math.inf, longest_s))
+        leader = self.choice or next((self._plan.cases[key] for key in self.options), None)
+        longer_s = self.longer_s(leader) if leader else probe_length.longer_s(run_s)
+        longer_share = longer_s / (self.options[leader.case_id].time.value if leader else run_s)
         return replace(
             space,
             deadline=space.deadline if space.deadline != math.inf else None,
             least_share=float(f"{min(share, 1):.1g}"),
-            confirm_share=float(f"{min(probe_length.longer_s(run_s) / run_s, 1):.1g}"),
+            confirm_share=float(f"{min(longer_share, 1):.1g}"),
             start_s=float(f"{self.start_s:.1g}"),
             margin=round(median(margins or [0]), 2),
         )
@@ -175,7 +190,9 @@ class GroupSearch:
         return self.guide.is_hopeless(self.seen, index, time_s, energy_j, error)
 
     def why_given_up(self, allocation: Allocation | None = None) -> str:
-        """Where no probe has worked: why no more are tried."""
+        """Where no probe can be used: why no more are tried."""
+        if (case := self._reference) and self._plan.closed_for(case) in (FAILED, UNTRIED):
+            return "the reference of `agree` failed"
         if self.options:
             return ""
         failures = [f for case in self.tried for f in self._evidence[case.case_id].failures]
@@ -189,26 +206,50 @@ class GroupSearch:
         """`left` is in node-seconds. The longer probe goes to the decision's choice."""
         if self.why_given_up(allocation):
             return None
+        if self._awaits_reference and (case := self._reference) and case.allocation == allocation:
+            return NextProbe(case)
         probe = self.guide.next_probe(self.seen, allocation, wave, left)
         if probe and not probe.confirms:
             return NextProbe(self.cases[probe.case], probe.share / self.guide.space.least_share)
-        if not self.cases[0].ranked or self._confirmations() >= _MOST_CONFIRMATIONS:
+        if self._awaits_reference or not self.cases[0].ranked or self._confirmations() >= _MOST_CONFIRMATIONS:
             return None
         choice, is_last = self.choice, wave == WAVES or len(self.group.allocations) == 1
         if choice and (self.is_confirmed(choice) or self._plan.closed_for(choice)):
             return None
         if choice and choice.allocation == allocation and (probe or is_last):
             return NextProbe(choice, confirms=True)
-        return probe and NextProbe(self.cases[probe.case], confirms=True)
+        case = self.cases[probe.case] if probe else None
+        return NextProbe(case, confirms=True) if case and self._may_fit(case) else None
+
+    def _may_fit(self, case: Case) -> bool:
+        """Whether a longer probe could show the case to be within the limits."""
+        option, limits = self.options[case.case_id], self._plan.study.limits_of(self.settings)
+        pairs = zip(
+            (option.time, option.energy, option.power),
+            (limits.deadline, limits.energy_budget, limits.power_limit),
+            strict=True,
+        )
+        return bool(self.settings.ranked_rate) or all(
+            (figure.low or figure.value) <= most for figure, most in pairs if most
+        )
+
+    def longer_s(self, case: Case) -> float:
+        """How long the steps of the case's longer probe take. It leaves most of a budget to others."""
+        run_s = self.options[case.case_id].time.value
+        most_s = _LONGER_SHARE_OF_BUDGET * (self._plan.study.budget or math.inf) * 3600
+        most_s /= case.layout.nodes * len(self._plan.searches)
+        return min(probe_length.longer_s(run_s), max(most_s, 2 * probe_length.shortest_s(run_s)))
 
     def _confirmations(self) -> int:
         launches = (each for case in self.tried for each in self._evidence[case.case_id].launches)
-        return sum(each.launch.phase == CONFIRM for each in launches)
+        return sum(each.is_longer_probe for each in launches)
 
     def wave(self, number: int, left: float) -> list[Allocation]:
         """The allocations that are worth a job, the most wanted first."""
         pools = self.guide.wave(self.seen, number, left)
         wanted = [each for each in pools if isinstance(each, Allocation)]
-        if (choice := self.choice) and choice.allocation not in wanted:
-            wanted.append(choice.allocation)
-        return [each for each in wanted if self.next_probe(each, number, left)]
+        musts = [case for case in self.cases if case.is_current and case not in self.tried]
+        musts += [self._reference] if self._reference and self._awaits_reference else []
+        wanted = [*(case.allocation for case in musts), *wanted]
+        wanted += [self.choice.allocation] if self.choice else []
+        return [each for each in dict.fromkeys(wanted) if self.next_probe(each, number, left)]

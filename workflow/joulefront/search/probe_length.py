@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from joulefront.decision import projection
+from joulefront.decision.probes import HOPELESS
 from joulefront.launch.progress_curve import Curve
 
-ENOUGH, HOPELESS = "it had shown enough", "it could not win"
+ENOUGH = "it had shown enough"
 _SHARE, _LONGER = 0.0025, 4
 # A slow drift shows only over some 5% of a run, and the longer a run, the more a miss costs.
 _LONGER_SHARES, _LONGER_SHARE_AN_HOUR = (0.015, 0.05), 0.009
@@ -16,6 +17,7 @@ _SHARE_OF_A_SHORT_RUN = 0.025
 _SLOWEST = (
     3  # a slow case need not reach the others' last step if that takes this many times longer
 )
+RARE = 10  # progress lines are rare if one interval is this many times what a probe should take
 _WARM_UP = 0.2  # this share of the shortest probe never counts as steady
 _INTERVALS, _FEWEST_INTERVALS = 6, 2
 _PATIENCE_S, _PATIENCE_SHARE = 120.0, 0.02
@@ -61,6 +63,7 @@ class ProbeLength:
     steps: float | None = None  # to be reached
     seconds: float | None = None  # that those should take
     least_s: float = 0.0
+    must_reach: bool = False  # those steps, however slow they are
     is_hopeless: Callable[[float, float], bool] | None = None  # by the run's time and its error
 
     def steady_from(self, curve: Curve) -> int:
@@ -71,18 +74,22 @@ class ProbeLength:
 
     def reason_to_stop(self, curve: Curve) -> str | None:
         steps, times_s = curve
-        if len(steps) <= _FEWEST_INTERVALS or steps[-1] <= 0:
+        if len(steps) < 2 or steps[-1] <= 0:
             return None
-        if steps[-1] > 1.25 * self.full_steps:
+        if steps[-2] > 1.25 * self.full_steps:
             return "it went past `steps`"
         if steps[-1] >= 0.8 * self.full_steps:  # the rest costs little, and the run is then whole
             return None
         first, run_s = self.steady_from(curve), projection.project(curve, self.full_steps).total_s
         stepping_s, steady_s = times_s[-1] - times_s[0], times_s[-1] - times_s[first]
         wanted_s = min(self.seconds or shortest_s(run_s), self.most_s)
-        is_overdue = stepping_s >= min(_SLOWEST * wanted_s, self.most_s)
+        is_overdue = stepping_s >= _SLOWEST * wanted_s
+        if self.must_reach and steps[-1] < (self.steps or 0):
+            is_overdue = False
+        is_overdue |= stepping_s >= self.most_s
         intervals = len(steps) - 1 - first
-        if intervals < _FEWEST_INTERVALS or steady_s < sensor_s(self.sensor_spans_s, run_s):
+        fewest = 1 if stepping_s >= RARE * wanted_s else _FEWEST_INTERVALS
+        if intervals < fewest or steady_s < sensor_s(self.sensor_spans_s, run_s):
             return None
         if is_overdue:
             return ENOUGH

@@ -26,6 +26,8 @@ _Launches = Generator[LaunchRequest, EvaluatedLaunch, EvaluatedLaunch]
 _FIRST_SHARE = 1e-4  # of the steps, for a launch of which nothing is known
 _WARM_UP_PARTS, _MOST_TRIES = 5, 3
 _COSTLIEST = 10  # a launch is cut short once it has cost this many times its rivals' launches
+_GIVE_A_TIMEOUT = "If it does need that long, give a `timeout`"
+_FASTER = 0.8  # a longer probe with less than this share of the time a step may have ended early
 _RESERVE_S = 5.0  # to stop a probe and record it
 
 
@@ -61,7 +63,7 @@ def _launch(state: SearchState, case: Case, phase: str, **options: Any) -> _Laun
     evidence.add(result)
     status, reason = result.verdict
     if status == STOPPED and not case.settings.followed:
-        raise _Failed(UNTRIED, reason)
+        raise _Failed(FAILED if reason.endswith(_GIVE_A_TIMEOUT) else UNTRIED, reason)
     if status not in ("ok", STOPPED):
         raise _Failed(FAILED)
     return result
@@ -79,10 +81,10 @@ def _stepping_s(state: SearchState, search: GroupSearch, asked: NextProbe) -> fl
     shortest_s = probe_length.shortest_s(search.run_s)
     if not asked.confirms:
         return asked.multiple * shortest_s
-    left_s = 0.8 * (state.backend.left_s - search.start_s - _RESERVE_S)
+    left_s = 0.8 * (state.left_s - search.start_s - _RESERVE_S)
     if left_s < 1.5 * shortest_s:
         raise OutOfTime
-    return min(probe_length.longer_s(search.options[asked.case.case_id].time.value), left_s)
+    return min(search.longer_s(asked.case), left_s)
 
 
 def _steps(search: GroupSearch, asked: NextProbe, seconds: float) -> float:
@@ -99,7 +101,7 @@ def _steps(search: GroupSearch, asked: NextProbe, seconds: float) -> float:
 def _followed(state: SearchState, search: GroupSearch, asked: NextProbe) -> Strategy:
     case, settings, backend = asked.case, search.settings, state.backend
     assert settings.followed and settings.full_steps
-    most_s = backend.left_s - search.start_s - _RESERVE_S
+    most_s = state.left_s - search.start_s - _RESERVE_S
     # The first probe must leave time for others, and for the winner's.
     length = ProbeLength(settings.full_steps, backend.sensor_spans_s, max(most_s / 6, 1))
     needs_s = 0.0
@@ -113,6 +115,7 @@ def _followed(state: SearchState, search: GroupSearch, asked: NextProbe) -> Stra
             steps=_steps(search, asked, seconds),
             seconds=seconds,
             least_s=seconds / 2,
+            must_reach=asked.confirms,
             is_hopeless=None if asked.confirms else partial(search.is_hopeless, case),
         )
     following = Following(
@@ -120,6 +123,7 @@ def _followed(state: SearchState, search: GroupSearch, asked: NextProbe) -> Stra
         settings.full_steps,
         _patience_s(state, search),
         is_patient=bool(settings.timeout or state.plan.study.timeout or search.options),
+        most_s=state.left_s - _RESERVE_S,
         reason_to_stop=length.reason_to_stop,
         steady_from=length.steady_from,
     )
@@ -175,16 +179,26 @@ def _shortened(state: SearchState, search: GroupSearch, asked: NextProbe) -> Str
         last = yield from launch(steps, CONFIRM if asked.confirms else PROBE)
         is_long = last in own.probes and last.launch.time_s - shorter.launch.time_s >= least_s
         if is_long or last.steps >= full:
+            if asked.confirms and last.steps < full and _is_faster(search, case, last):
+                yield from launch(last.steps / 2, PROBE)  # which shows whether it ended early
             return
         steps *= _WARM_UP_PARTS
     if shorter and not own.probes:
         raise _Failed(FAILED, no_growth(shorter.launch, last.launch))
 
 
+def _is_faster(search: GroupSearch, case: Case, longer: EvaluatedLaunch) -> bool:
+    """Whether it took much less time than the case's short probes had promised."""
+    assert search.settings.full_steps
+    run_s, share = search.options[case.case_id].time.value, longer.steps / search.settings.full_steps
+    return longer.launch.time_s - search.start_s / 3 < _FASTER * share * run_s
+
+
 def _cutting(state: SearchState, search: GroupSearch, case: Case, steps: int) -> list[Observer]:
     """Without progress lines, only its length shows that a launch is not worth waiting for."""
     most_s, full = _patience_s(state, search), search.settings.full_steps or 1
-    if (case.is_current and search.run_s) or case.case_id in search.options:
+    # While no rival is within the limits, a costly case may be the only one that is.
+    if search.run_s and (case.is_current or case.case_id in search.options or not search.choice):
         return []
     if search.run_s:
         nodes = {key: state.plan.cases[key].layout.nodes for key in search.options}
@@ -197,7 +211,7 @@ def _cutting(state: SearchState, search: GroupSearch, case: Case, steps: int) ->
         return []
     else:
         most_s *= _WARM_UP_PARTS
-        why = "too long for so few. If it does need that long, give a `timeout`"
+        why = f"too long for so few. {_GIVE_A_TIMEOUT}"
     reason = (
         f"it was cut short: {counted(steps, 'step')} took {format_duration(most_s)}, which is {why}"
     )
@@ -214,7 +228,7 @@ def _first_steps(
         stepping_s = last.launch.time_s - least.launch.time_s
         if has_grown(least.launch, last.launch) and stepping_s > max(least.launch.time_s / 2, 0.3):
             pace_s = stepping_s / (last.steps - least.steps)
-            run_s, left_s = pace_s * full, state.backend.left_s
+            run_s, left_s = pace_s * full, state.left_s
             # Start-up varies, so the steps must take at least as long.
             seconds = max(probe_length.shortest_s(run_s), min(least.launch.time_s, run_s / 50))
             seconds = max(seconds, probe_length.sensor_s(state.backend.sensor_spans_s, run_s))

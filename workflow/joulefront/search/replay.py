@@ -25,7 +25,8 @@ class RecordedSweep:
     """A backend that looks each launch up, and writes the journal as the runner would."""
 
     sensor_spans_s: Sequence[float] = ()
-    left_s = math.inf
+    left_s = paid_s = math.inf
+    may_be_longer = False
 
     def __init__(
         self,

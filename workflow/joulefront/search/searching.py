@@ -1,16 +1,21 @@
 """One job's part in the guided searches: probe its allocation's cases for as long as that pays."""
 
+import math
+from collections.abc import Generator
+
 from joulefront.cases.case import Case
 from joulefront.cases.plan import FAILED
 from joulefront.cases.searches import SearchGroup
-from joulefront.search import probe_length, probing
+from joulefront.decision.evaluation import EvaluatedLaunch
+from joulefront.search import probing
 from joulefront.search.group_search import GroupSearch, NextProbe
 from joulefront.search.guide import WAVES
-from joulefront.search.strategy import OutOfTime, Remaining, SearchState, Strategy
+from joulefront.search.strategy import LaunchRequest, OutOfTime, Remaining, SearchState, Strategy
 from joulefront.store.records import CONFIRM
 from joulefront.units import format_duration
 
 MOST_PROBES = 30  # that a guided search is expected to make in one job
+_SHRINKS_BY = 1.5  # at most, for the longer probe to fit in a job that is not the last
 
 
 def search(state: SearchState, wave: int) -> Strategy:
@@ -22,30 +27,41 @@ def search(state: SearchState, wave: int) -> Strategy:
         if case.allocation == allocation
     )
     groups = [group for group in plan.open_searches if allocation in group.allocations]
+    is_unfinished = False
     for done, group in enumerate(groups):
-        kept_s = (
-            state.backend.left_s * (1 - 1 / (len(groups) - done)) if group is not groups[-1] else 0
-        )
+        share, left_s = 1 / (len(groups) - done), state.backend.left_s
+        state.kept_s = left_s * (1 - share) if math.isfinite(left_s) else 0
         is_all = group is groups[-1] and (wave == WAVES or len(group.allocations) == 1)
-        yield from _search_group(state, group, wave, kept_s, "" if is_all else "more probes")
+        then = "" if is_all else "more probes"
+        is_unfinished |= yield from _search_group(state, group, wave, share, then)
+    # Where jobs cannot be long enough, the last wave takes several in a row. Under a budget, only
+    # a job that has no others beside it can tell what is left for that.
+    is_alone = all(len(group.allocations) == 1 for group in plan.open_searches)
+    if is_unfinished and wave == WAVES and (is_alone or not plan.study.budget):
+        raise OutOfTime(has_progressed=True)
 
 
 def _search_group(
-    state: SearchState, group: SearchGroup, wave: int, kept_s: float, then: str
-) -> Strategy:
-    """`kept_s` of the job's time is left to other groups. `then` says what may follow this one."""
-    now, nodes = GroupSearch(state.plan, group, state.evidence), state.allocation.nodes
-    has_probed = False
-    while asked := now.next_probe(state.allocation, wave, _left_s(state, kept_s) * nodes):
+    state: SearchState, group: SearchGroup, wave: int, share: float, then: str
+) -> Generator[LaunchRequest, EvaluatedLaunch, bool]:
+    """It has that `share` of the budget. Returns whether the time ran out while it was probing."""
+    backend, nodes, has_probed = state.backend, state.allocation.nodes, False
+    kept_s = backend.paid_s * (1 - share) if math.isfinite(backend.paid_s) else 0
+    now = GroupSearch(state.plan, group, state.evidence)
+    while asked := now.next_probe(state.allocation, wave, (backend.paid_s - kept_s) * nodes):
         time_s = _time_left_s(state, now, asked)
-        time_s = time_s and min(time_s, _left_s(state, kept_s))
+        can_wait = wave < WAVES and backend.may_be_longer and now.settings.full_steps
+        if asked.confirms and can_wait and (time_s or 0) > _SHRINKS_BY * state.left_s:
+            return True  # the next wave's job is made to fit
+        time_s = time_s and min(time_s, state.left_s)
         state.backend.expect(Remaining(time_s, now.settings.is_guided and not asked.confirms, then))
         try:
+            if has_probed and state.left_s <= 0:
+                raise OutOfTime
             yield from probing.probe(state, now, asked)
         except OutOfTime:
-            if has_probed or now.options:  # a further job would be a further wave
-                state.backend.say(f"{asked.case.group}: no time or budget is left for more probes.")
-                return
+            if has_probed or now.options:
+                return has_probed
             raise OutOfTime from None
         has_probed, now = True, GroupSearch(state.plan, group, state.evidence, now)
         case, option = asked.case, now.options.get(asked.case.case_id)
@@ -56,6 +72,7 @@ def _search_group(
         elif not (option or state.plan.closed_for(case)):  # its rivals show that it did not work
             state.close(case, FAILED)
             now = GroupSearch(state.plan, group, state.evidence, now)
+    return False
 
 
 def _time_left_s(state: SearchState, now: GroupSearch, asked: NextProbe) -> float | None:
@@ -63,7 +80,7 @@ def _time_left_s(state: SearchState, now: GroupSearch, asked: NextProbe) -> floa
     if not now.run_s:
         return None
     if now.settings.full_steps:
-        longer_s = probe_length.longer_s(now.run_s) + now.start_s
+        longer_s = now.longer_s(asked.case) + now.start_s
     else:
         longer_s = state.plan.repeats(asked.case).min * now.run_s
     if asked.confirms:
@@ -75,11 +92,6 @@ def _time_left_s(state: SearchState, now: GroupSearch, asked: NextProbe) -> floa
     )
     cases = min(cases, MOST_PROBES) if now.settings.is_guided else cases
     return max(cases - tried, asked.multiple) * probe_s + longer_s
-
-
-def _left_s(state: SearchState, kept_s: float) -> float:
-    left_s = state.backend.left_s
-    return left_s if left_s == float("inf") else left_s - kept_s
 
 
 def confirm(state: SearchState, case: Case) -> Strategy:

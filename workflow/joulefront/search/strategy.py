@@ -47,6 +47,14 @@ class LaunchBackend(Protocol):
     def left_s(self) -> float:
         """Until the job's time or the budget is used up."""
 
+    @property
+    def paid_s(self) -> float:
+        """How long the budget lets these nodes be held, in this job and in later ones."""
+
+    @property
+    def may_be_longer(self) -> bool:
+        """Whether a longer job can follow this one."""
+
     def launch(self, request: LaunchRequest) -> EvaluatedLaunch:
         """Make the launch and write it to the journal, or raise `OutOfTime`."""
 
@@ -76,6 +84,11 @@ class SearchState:
     allocation: Allocation
     backend: LaunchBackend
     rounds: Iterator[int] = field(default_factory=partial(count, 1))  # a probe has one of its own
+    kept_s: float = 0.0  # of the job's time, for the searches that come after the present one
+
+    @property
+    def left_s(self) -> float:
+        return self.backend.left_s - self.kept_s
 
     @cached_property
     def evidence(self) -> dict[str, Evidence]:

@@ -70,6 +70,7 @@ class Progressed:
     steps: list[float]
     times_s: list[float]  # from the launch's start
     steady_from: int = 0  # the point at which its warm-up was over, and its region `steady` began
+    of_steps: int = 0  # the full run's length, as the config then gave it
 
 
 @dataclass(slots=True)

@@ -189,6 +189,7 @@ def recommendation_rows(plan: Plan, rankings: list[RankingGroup]) -> Iterator[Ro
     for ranking in rankings:
         if not (decision := ranking.decision):
             continue
+        notes = [*search_rows.search_warnings(plan, ranking), *ranking.notes]
         limits, rate = ranking.limits, ranking.cases[0].settings.ranked_rate
         row = {
             "group": ranking.name,
@@ -203,15 +204,15 @@ def recommendation_rows(plan: Plan, rankings: list[RankingGroup]) -> Iterator[Ro
             "region": ranking.basis.region,
             **kind_columns(ranking.kind),
             "ties": [option.label for option in decision.recommended[1:]],
-            "warnings": ranking.notes,
+            "warnings": notes,
             **search_rows.cost_columns(plan, ranking),
         }
         if steps := ranking.cases[0].settings.full_steps:
             row |= {"region": WHOLE_LAUNCH, "projected": True, "full_steps": steps}
-        yield row | (_choice(plan, ranking, decision.choice) if decision.choice else {})
+        yield row | (_choice(plan, ranking, decision.choice, notes) if decision.choice else {})
 
 
-def _choice(plan: Plan, ranking: RankingGroup, choice: Option) -> Row:
+def _choice(plan: Plan, ranking: RankingGroup, choice: Option, notes: list[str]) -> Row:
     case, decision = plan.cases[str(choice.key)], ranking.decision
     assert decision
     advised = without_idle_policy(case)
@@ -232,7 +233,7 @@ def _choice(plan: Plan, ranking: RankingGroup, choice: Option) -> Row:
         **baseline_columns(ranking, choice),
         "warnings": [
             *current_warnings(ranking, choice),
-            *ranking.notes,
+            *notes,
             *rate_warnings(ranking),
             *_warnings(plan, ranking, case),
         ],

@@ -13,7 +13,9 @@ from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.energy.totals import best
 from joulefront.schedulers.base import WallTime
 from joulefront.search.group_search import GroupSearch
-from joulefront.search.probe_length import HOPELESS
+from joulefront.decision.probes import HOPELESS
+from joulefront.search.guide import WAVES
+from joulefront.search.probe_length import RARE, shortest_s
 from joulefront.stats.intervals import ratio
 from joulefront.store.parquet import Row
 from joulefront.store.records import CONFIRM
@@ -53,7 +55,7 @@ def probe_rows(rankings: list[RankingGroup]) -> Iterator[Row]:
             launch, steady_s = probe.evaluated.launch, probe.time_at(probe.last)
             steady_s -= probe.time_at(probe.first)
             kind = "longer" if launch.phase == CONFIRM else "short"
-            kind = "cut short" if launch.reason == HOPELESS else kind
+            kind = "cut short" if probe.is_cut_short else kind
             yield {
                 "launch_id": launch.launch_id,
                 "case_id": run.key,
@@ -93,6 +95,35 @@ def cost_columns(plan: Plan, ranking: RankingGroup) -> Row:
     row = {"tuning_node_hours": node_s / 3600, "tuning_energy_j": joules}
     row |= {"cases_tried": tried, "cases_untried": len(cases) - tried}
     return row | _payback(ranking, joules)
+
+
+def search_warnings(plan: Plan, ranking: RankingGroup) -> Iterator[str]:
+    """What a reader of the recommendation should know of its search."""
+    first, evidence = ranking.cases[0], ranking.evidence
+    groups = [each for each in plan.searches if not each.ids.isdisjoint(ranking.options)]
+    for group in (each for each in groups if plan.study.budget and not each.is_all_tried):
+        search = GroupSearch(plan, group, evidence)
+        asked = (search.next_probe(each, WAVES, math.inf) for each in group.allocations)
+        if any(each and each.case.case_id not in ranking.options for each in asked):
+            yield "the budget ended the search early, so an untried case may well be better"
+    failed = [
+        each
+        for case in (case for group in groups for case in group.cases if case.case_id in evidence)
+        for each in evidence[case.case_id].launches
+        if each.is_longer_probe and each not in evidence[case.case_id].probes
+    ]
+    if first.settings.full_steps and len(failed) > 1:
+        yield f"the longer probes of {len(failed)} cases failed, so the full run may fail on any"
+    runs = [option for option in ranking.options.values() if isinstance(option, FullRun)]
+    curves = [(run, each.probe.curve) for run in runs for each in run.probes]
+    if first.settings.followed and curves:
+        run, curve = min(curves, key=lambda pair: pair[0].time_s)
+        gap_s = curve.times_s[-1] - curve.times_s[-2]
+        if gap_s > RARE / 3 * shortest_s(run.time_s):
+            yield (
+                f"its progress came only every {format_duration(gap_s)}, which made the probes long "
+                "and rough. Have it print more often, or put {steps} in the command"
+            )
 
 
 def _payback(ranking: RankingGroup, cost_j: float) -> Row:

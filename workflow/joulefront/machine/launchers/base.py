@@ -33,6 +33,7 @@ class Mpi:
         "${OMPI_COMM_WORLD_LOCAL_RANK:-${MPI_LOCALRANKID:-${PALS_LOCAL_RANKID:-${PMI_RANK:?}}}}"
     )
     is_step: ClassVar[bool] = False  # it is a scheduler's, and starts any library as a job step
+    labelling: ClassVar[Sequence[str]] = ()  # the options that put its rank before each line
     srun_plugin: ClassVar[str | None] = None  # through which srun can start the library
     clocks: ClassVar[Sequence[str]] = ()  # the knobs that the launcher turns
     # By collective, those to try. Each must work on any number of ranks.

@@ -31,6 +31,7 @@ def _pinning(binding: Binding) -> dict[str, str]:
 
 class IntelMpi(Mpi):
     family = "intel"
+    labelling = ("-prepend-rank",)
     banner = r"Intel\(R\) MPI Library.*?Version (\S+(?: Update \d+)?)"
     local_rank = "$MPI_LOCALRANKID"
     algorithms = _ALGORITHMS

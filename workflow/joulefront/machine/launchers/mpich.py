@@ -19,6 +19,7 @@ _BETWEEN_NODES = {"reduce": "smp", "bcast": "smp"}
 
 class Mpich(Mpi):
     family = "mpich"
+    labelling = ("-prepend-rank",)
     banner = r"HYDRA build details:\s+Version:\s+(\S+)"
     local_rank = "$MPI_LOCALRANKID"
     srun_plugin = "pmi2"

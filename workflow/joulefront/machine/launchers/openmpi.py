@@ -20,6 +20,7 @@ _ALGORITHMS = {
 
 class OpenMpi(Mpi):
     family = "openmpi"
+    labelling = ("--tag-output",)
     banner = r"\((?:Open MPI|OpenRTE|PRRTE)\) (\S+)"
     local_rank = "$OMPI_COMM_WORLD_LOCAL_RANK"
     srun_plugin = "pmix"

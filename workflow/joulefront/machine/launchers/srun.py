@@ -16,6 +16,7 @@ def _binding(binding: Binding) -> list[str]:
 
 class Srun(Mpi):
     family = "srun"
+    labelling = ("--label",)
     banner = r"^slurm\S* (\S+)"
     local_rank = "$SLURM_LOCALID"
     is_step = True
