@@ -11,6 +11,8 @@ import termios
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
+import pytest
+
 from joulefront.launch.terminal import plain_text
 from joulefront.pipeline.run_progress import ComingWork, RunProgress
 from joulefront.pipeline.snakemake_errors import failed_job
@@ -117,6 +119,7 @@ def test_submitted_jobs_wait_and_then_run_at_once(tmp_path):
     _report(tmp_path / "measure-cpu-2-1", doing="two", left_s=1200)
     assert status(30) == ("about 20 min left, then a search", "2 jobs running | two")
     assert status(330)[0] == "about 15 min left, then a search"
+    assert run.status(330)[2] == pytest.approx(0.25)
 
 
 def test_jobs_in_turn_add_up_and_a_hanging_launch_stops_the_count(tmp_path):

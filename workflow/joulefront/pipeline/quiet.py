@@ -182,7 +182,8 @@ def _held_back() -> Iterator[tuple[TextIO, HeldOutput | None]]:
         yield sys.stderr, None
         return
     held = HeldOutput()
-    with open(os.dup(2), "w", encoding=sys.stderr.encoding, errors="backslashreplace") as terminal:
+    encoding = sys.stderr.encoding
+    with os.fdopen(os.dup(2), "w", encoding=encoding, errors="backslashreplace") as terminal:
         os.dup2(held.descriptor, 2)
         try:
             yield terminal, held

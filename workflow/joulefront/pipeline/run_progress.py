@@ -83,10 +83,6 @@ class RunProgress:
     def end(self, number: int, now: float) -> None:
         if job := self._jobs.pop(number, None):
             self._read(job, now)
-            is_last = all(each.title for each in self._jobs.values())
-            is_covered = any(work.time_s for work in self._coming.values())
-            if not job.title and is_last and not is_covered:
-                self._countdown = Countdown()
 
     def messages(self, now: float) -> list[str]:
         """Read the jobs' new reports, and return what the user is to be told."""
@@ -112,6 +108,7 @@ class RunProgress:
         queued = sum(job.is_submitted and not job.latest for job in launching)
         running = [job for job in launching if job.latest]
         if not running:
+            self._countdown.update(now, None)
             titles = (job.title or "Starting" for job in self._jobs.values())
             doing = f"{counted(queued, 'job')} in the queue" if queued else next(titles, "Working")
             return "", doing, None

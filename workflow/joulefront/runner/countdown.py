@@ -11,7 +11,7 @@ _STEPS_S = ((55, 5), (3570, 60), (36000, 600), (math.inf, 3600))  # up to so lon
 
 class Countdown:
     def __init__(self) -> None:
-        self.share_done: float | None = None  # it never falls; None while the time left is unknown
+        self.share_done: float | None = None  # since the time left became known; it never falls
         self._left_s: float | None = None
         self._now = self._done = 0.0
         self._low_since: float | None = None
@@ -22,7 +22,7 @@ class Countdown:
         passed_s, self._now = now - self._now, now
         if estimate_s is None or estimate_s <= 0:
             self._left_s = self.share_done = self._low_since = None
-            self._is_rising = False
+            self._is_rising, self._done = False, 0.0
             return None
         if self._left_s is None:
             self._left_s = estimate_s
