@@ -80,7 +80,9 @@ def _time_left_s(state: SearchState, now: GroupSearch, asked: NextProbe) -> floa
     if not now.run_s:
         return None
     if now.settings.full_steps:
-        longer_s = now.longer_s(asked.case) + now.start_s
+        fastest = min(now.options, key=lambda key: now.options[key].time.value)
+        winner = asked.case if asked.confirms else now.choice or state.plan.cases[fastest]
+        longer_s = now.longer_s(winner) + now.start_s
     else:
         longer_s = state.plan.repeats(asked.case).min * now.run_s
     if asked.confirms:
