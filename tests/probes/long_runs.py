@@ -117,7 +117,10 @@ class _Nodes(RecordedSweep):
         progressed = Progressed([request.steps], [time_s], 0, case.settings.steps)
         if request.following:
             first = request.following.steady_from(curve)
-            progressed, steady_s = Progressed(*curve, first, case.settings.steps), time_s - curve.times_s[first]
+            progressed, steady_s = (
+                Progressed(*curve, first, case.settings.steps),
+                time_s - curve.times_s[first],
+            )
             spans["steady"] = steady_s, steady_s * run.power_w
         output = "".join(map(run.line, curve.steps))
         output += "DONE\n" * (outcome == "ok" and curve.steps[-1] < run.ends_at)

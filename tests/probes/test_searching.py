@@ -283,7 +283,12 @@ def test_the_first_case_is_the_reference_of_a_guided_search_too(study):
         ranks = case.layout.ranks
         return Run(0.1 / ranks, line=lambda step: f"step {step} e = {step + (ranks == 16)}\n")
 
-    program = {"run": "false", "ranks": [1, 4, 16], "steps": STEPS, "progress": FOLLOWED["progress"]}
+    program = {
+        "run": "false",
+        "ranks": [1, 4, 16],
+        "steps": STEPS,
+        "progress": FOLLOWED["progress"],
+    }
     study.configure(programs={"p": program | {"metrics": {"e": r"e = (\d+)"}, "agree": {"e": 0}}})
     tune(study, run_of)
     assert [case["status"] for case in study.rows("cases")] == ["ok", "ok", "invalid"]

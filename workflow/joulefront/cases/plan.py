@@ -85,7 +85,9 @@ class Plan:
                 writer.append(*ends)
 
     def _subject(self, case: Case) -> Subject:
-        if case.settings.asks_for_steps and not case.settings.followed:  # its probes hold for a run of any length
+        if (
+            case.settings.asks_for_steps and not case.settings.followed
+        ):  # its probes hold for a run of any length
             case = with_steps(case, 0)
         own = self._fingerprints.of(case, self.node_type(case), self.generation(case))
         if case.before or case.after:
@@ -233,7 +235,9 @@ class Plan:
     def closing_rule(self, case: Case, why: str) -> str:
         """The settings under which a case stays closed. A longer timeout reopens a failed one."""
         rule = self._rule(case.program, why == FAILED)
-        if why == UNTRIED and case.settings.is_searched:  # it was cut short, for a rival that fitted
+        if (
+            why == UNTRIED and case.settings.is_searched
+        ):  # it was cut short, for a rival that fitted
             return digest([rule, self.study.limits_of(case.settings).model_dump()])
         # A launch fails for lack of its rate, and a case is dropped for the figures that rank it.
         if why in (FAILED, DROPPED) and (rate := case.settings.ranked_rate):

@@ -87,4 +87,9 @@ class ProbeObserver:
         if len(steps) == 1:
             steps, times_s = [0, *steps], [0, *times_s]
         rounded = [round(each, 6) for each in times_s]
-        return Progressed(steps, rounded, self._following.steady_from(Curve(steps, times_s)), self._following.steps)
+        return Progressed(
+            steps,
+            rounded,
+            self._following.steady_from(Curve(steps, times_s)),
+            self._following.steps,
+        )

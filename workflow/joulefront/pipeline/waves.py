@@ -61,5 +61,7 @@ def _minutes(plan: Plan, allocation: Allocation, seconds: float) -> int:
 def lengthened(plan: Plan, allocation: Allocation, request: JobRequest) -> JobRequest:
     """A job that was too short for a single probe is followed by one of twice its length."""
     twice_s = 2 * plan.history.fruitless_s.get(str(allocation), 0)
-    seconds = min(max(twice_s, 60 * (request.minutes or 0)), budget.left_node_s(plan) / allocation.nodes)
+    seconds = min(
+        max(twice_s, 60 * (request.minutes or 0)), budget.left_node_s(plan) / allocation.nodes
+    )
     return request._replace(minutes=max(_minutes(plan, allocation, seconds), 1))

@@ -217,7 +217,9 @@ class Recorder:
         if seen.outcome in ("ok", STOPPED) and self._inputs.have_changed(case):
             seen.outcome, seen.reason = "failed", CHANGED
         if request.steps:
-            seen.progressed = Progressed([request.steps], [seen.usage.time_s], 0, case.settings.full_steps or 0)
+            seen.progressed = Progressed(
+                [request.steps], [seen.usage.time_s], 0, case.settings.full_steps or 0
+            )
         launch = self._record(case, phase, request.round, seen)
         launch.warnings += self.job.idle_gpus(launch) if case.layout.gpus else []
         self._writer.append_launch(launch, seen.raw())

@@ -63,7 +63,9 @@ class GroupSearch:
     @property
     def _awaits_reference(self) -> bool:
         case = self._reference
-        return bool(case and not (self._evidence[case.case_id].measured or self._plan.closed_for(case)))
+        return bool(
+            case and not (self._evidence[case.case_id].measured or self._plan.closed_for(case))
+        )
 
     def _is_tried(self, case: Case) -> bool:
         return case.case_id in self.options or self._plan.closed_for(case) in (FAILED, UNTRIED)
@@ -211,7 +213,11 @@ class GroupSearch:
         probe = self.guide.next_probe(self.seen, allocation, wave, left)
         if probe and not probe.confirms:
             return NextProbe(self.cases[probe.case], probe.share / self.guide.space.least_share)
-        if self._awaits_reference or not self.cases[0].ranked or self._confirmations() >= _MOST_CONFIRMATIONS:
+        if (
+            self._awaits_reference
+            or not self.cases[0].ranked
+            or self._confirmations() >= _MOST_CONFIRMATIONS
+        ):
             return None
         choice, is_last = self.choice, wave == WAVES or len(self.group.allocations) == 1
         if choice and (self.is_confirmed(choice) or self._plan.closed_for(choice)):

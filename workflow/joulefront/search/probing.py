@@ -190,7 +190,10 @@ def _shortened(state: SearchState, search: GroupSearch, asked: NextProbe) -> Str
 def _is_faster(search: GroupSearch, case: Case, longer: EvaluatedLaunch) -> bool:
     """Whether it took much less time than the case's short probes had promised."""
     assert search.settings.full_steps
-    run_s, share = search.options[case.case_id].time.value, longer.steps / search.settings.full_steps
+    run_s, share = (
+        search.options[case.case_id].time.value,
+        longer.steps / search.settings.full_steps,
+    )
     return longer.launch.time_s - search.start_s / 3 < _FASTER * share * run_s
 
 

@@ -8,12 +8,12 @@ from joulefront.cases.plan import Plan
 from joulefront.decision.evidence import Evidence
 from joulefront.decision.front import Option, is_worse
 from joulefront.decision.full_run import FullRun
+from joulefront.decision.probes import HOPELESS
 from joulefront.decision.ranking import RankingGroup
 from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.energy.totals import best
 from joulefront.schedulers.base import WallTime
 from joulefront.search.group_search import GroupSearch
-from joulefront.decision.probes import HOPELESS
 from joulefront.search.guide import WAVES
 from joulefront.search.probe_length import RARE, shortest_s
 from joulefront.stats.intervals import ratio
