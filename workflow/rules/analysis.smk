@@ -9,7 +9,7 @@ rule tables:
         spec=FILES.spec,
     output:
         FILES.table("launches", "energy", "metrics", "cases", "recommendations"),
-        FILES.table("ranks", "mpi_calls", "power", "probes", "provenance", "notes"),
+        FILES.table("ranks", "mpi_calls", "power", "probes", "provenance", "notes", "scope"),
         FILES.table("advice", "checks", "efficiencies", "threads", "scaling"),
         touch(FILES.tabulated),
     log:

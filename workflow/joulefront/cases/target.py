@@ -3,9 +3,12 @@
 import math
 import re
 import shlex
+import shutil
+import sys
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 from joulefront.cases.case import Allocation, Case
 from joulefront.config.hiding import named_in_script
@@ -21,6 +24,13 @@ from joulefront.schedulers.base import Scheduler, Shape, WallTime
 from joulefront.units import counted
 
 _CARDS = "CUDA_VISIBLE_DEVICES"
+
+
+def _short_name(launcher: str) -> str:
+    """Its name alone, if PATH finds it. Our own environment may not be on the user's PATH."""
+    path = Path(launcher)
+    is_found = shutil.which(path.name) == launcher and path.parent != Path(sys.executable).parent
+    return path.name if is_found else launcher
 
 
 def _own_gpus(case: Case, present: int, mpi: Mpi) -> list[str]:
@@ -103,7 +113,7 @@ class Target:
     def command(self, case: Case) -> Command:
         return self._command(case).revealed()
 
-    def _command(self, case: Case) -> Command:
+    def _command(self, case: Case, to_paste: bool = False) -> Command:
         """The command with markers in place of its secrets."""
         if case.is_building:
             case = self._as_build(case)
@@ -118,6 +128,11 @@ class Target:
         shape = self.shape(layout.device)
         clocks = {name: mhz for name, mhz in case.knobs.items() if name in mpi.clocks}
         request = Request(layout, False, layout.cpus_per_node > shape.cpus, [*variables], clocks)
+        # In a job, any launcher but the scheduler's own must be told how many ranks a node takes.
+        if to_paste and (self.scheduler.is_local or mpi.is_step):
+            request = replace(request, is_brief=True)
+            if mpi.is_step or not self._preparations(case):  # which might change PATH
+                launcher = [_short_name(launcher[0]), *launcher[1:]]
         if binding and self.scheduler.launchers_may_bind and mpi.can_bind(binding):
             arguments = mpi.arguments(replace(request, bind=binding))
         else:
@@ -149,7 +164,8 @@ class Target:
 
     def to_paste(self, case: Case, wall: WallTime | None) -> str:
         """The shell lines that run the case as it was measured."""
-        return self.scheduler.script(self._command(case), self._preparations(case), wall)
+        command = self._command(case, to_paste=True)
+        return self.scheduler.script(command, self._preparations(case), wall)
 
     def _preparations(self, case: Case) -> list[str]:
         modules = self.scheduler.site.modules

@@ -15,7 +15,8 @@ from joulefront.store.ownership import in_the_way, is_our_table, require_replace
 OTHER_RESULTS = "choose another `results` folder"
 _TABLES = [name for each in (schemas, diagnosis, findings, claims) for name in each.TABLES]
 _TABLES += ["works", "citations"]
-_FOLDERS = ("journal", "tables", "figures", "figures/captions", "state", "logs", "work", "outputs")
+_FOLDERS = ["journal", "tables", "figures", "figures/captions", "recommended"]
+_FOLDERS += ["state", "logs", "work", "outputs"]
 # The names of our files that cannot be known by their content.
 _JOBS = r"(measure|confirm|wave\d)-[cg]pu-\d+"
 _NAMES = {
@@ -41,6 +42,7 @@ class Files:
         self.snakemake = results / "state/.snakemake"
         self.page, self.graph = results / "report.html", results / "knowledge.ttl"
         self.figures = manifest.figures(results / "figures")
+        self.scripts = manifest.scripts(results)
         self.mpi_settings = manifest.mpi_settings(results / "tuning")
         self._lock = results / "state/run.lock"
 

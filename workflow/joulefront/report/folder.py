@@ -4,8 +4,6 @@ import csv
 import html
 import io
 import multiprocessing
-import re
-import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -24,7 +22,6 @@ from joulefront.store.manifest import FIGURE_FILES, Manifest
 from joulefront.store.parquet import Row
 
 _SVG_METADATA = ("Creator", "Date", "Format", "Type")  # left out, so that a rebuild changes nothing
-_LONGEST_NAME = 80
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _MOST_TIPS = 400
 _MOST_PROCESSES, _PLOTS_A_PROCESS = 4, 4
@@ -36,7 +33,7 @@ def save_all(folder: Path, plots: Sequence[Plot]) -> list[str]:
     files = manifest.figures(folder)
     wanted: dict[str, Plot] = {}
     for plot in plots:
-        name = _safe(plot.name)
+        name = words.file_stem(plot.name)
         wanted[f"{name}-{digest([plot.name, len(wanted)])[:8]}" if name in wanted else name] = plot
     named = dict(zip(files.free_stems(wanted, FIGURE_FILES), plots, strict=True))
     names = {form.format(name) for name in named for form in FIGURE_FILES}
@@ -63,11 +60,6 @@ def save_all(folder: Path, plots: Sequence[Plot]) -> list[str]:
         )
     files.keep_only(names)
     return list(named)
-
-
-def _safe(wanted: str) -> str:
-    letters = unicodedata.normalize("NFKD", wanted).encode("ascii", "ignore").decode()
-    return "-".join(re.findall("[a-z0-9]+", letters.lower()))[:_LONGEST_NAME].rstrip("-")
 
 
 def _save(files: Manifest, name: str, plot: Plot) -> None:

@@ -49,8 +49,10 @@ def plot(choice: Row, cases: list[Row]) -> Plot:
     is_relative = bool(first["rate_metric"] and not first["work_unit"])
     best_rate = max(case["work_rate"] for case in cases) if is_relative else None
     points, per_work = [_point(case, best_rate) for case in cases], metrics.per_work(first)
-    origin = "Modelled" if words.is_modelled(first) else "Measured"
-    names = f"Time{per_work}", f"{origin} energy{per_work}, {first['energy_boundary']} level"
+    origin = "Projected" if first["projected"] else "Measured"
+    origin = "Modelled" if words.is_modelled(first) else origin
+    time = "Projected time" if first["projected"] else "Time"
+    names = f"{time}{per_work}", f"{origin} energy{per_work}, {first['energy_boundary']} level"
     caption = (
         "Lower left is better: nothing beats a point of the front in both time and energy. "
         f"{_lesson(cases)} {words.bars(p.time for p in points)} Figures are for "
@@ -84,7 +86,7 @@ def _lesson(cases: list[Row]) -> str:
     front = sorted((case for case in cases if case["on_front"]), key=slowness)
     fastest, cheapest = front[0], front[-1]
     if fastest is cheapest:
-        return f"The front is one point: {fastest['label']} has the least median time and energy."
+        return f"The front is one point: {fastest['label']} has the least time and energy."
     verdict = " The two tie in energy." if fastest["least_energy"] else ""
     return (
         f"The front has {len(front):,} points, from the fastest ({fastest['label']}) to the "

@@ -69,6 +69,16 @@ def of_choices(tables: StoredTables, choices: list[Row]) -> dict[str, list[Metri
     }
 
 
+def speed_unit(metric: Metric) -> str:
+    """`ns/day` for a metric such as `ns_per_day`, and nothing for one that is no work over time."""
+    from joulefront.config.rate import Rate  # slow to load
+
+    try:
+        return str(Rate(metric=metric.name).unit_of(metric.unit) or "")
+    except ValueError:
+        return ""
+
+
 def listed(metrics: list[Metric], most_characters: int) -> str:
     """As many as fit, and at least one. With many metrics, the intervals give way first."""
     texts = [str(metric) for metric in metrics]

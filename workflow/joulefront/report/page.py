@@ -14,7 +14,7 @@ from markupsafe import Markup, escape
 
 from joulefront import __version__
 from joulefront.files import write_text
-from joulefront.report import folder, opening, sorting, words
+from joulefront.report import folder, opening, scripts, sorting, words
 from joulefront.report.blocks import Block, Plot
 from joulefront.report.results import Results
 from joulefront.report.sections import failures
@@ -59,6 +59,7 @@ _MOST_PLAIN_BYTES = 100_000
 
 def build_report(results: Path) -> None:
     study = Results(results)
+    scripts.write(results, study.rows("recommendations"))
     top = opening.opening(study)
     sections = {title: _blocks(section, study) for title, section in SECTIONS.items()}
     plots = [card["front"] for card in top["cards"] if card["front"]]

@@ -4,13 +4,13 @@ import math
 
 from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.report import metrics, words
+from joulefront.report.results import Results
 from joulefront.store.parquet import Row
 from joulefront.store.rows import figure_of
 from joulefront.units import counted, format_duration, format_energy, three_digits
 
 _VERDICTS = {
-    "unconfirmed": "Picking the best of several flatters the winner: "
-    "`joulefront run confirm` checks it on fresh launches.",
+    "unconfirmed": "The best of several may have been lucky: `joulefront run confirm` checks it.",
     "confirmed": "Fresh launches bear the choice out.",
     "inconclusive": "Fresh launches cannot tell it from its baseline, or show that it is reliable.",
     "contradicted": "In fresh launches it broke a limit, failed, or used more energy than its "
@@ -20,7 +20,8 @@ _VERDICTS_OF_PROBES = {
     "unconfirmed": "It has had only short probes: `joulefront run confirm` gives it a longer one.",
     "confirmed": "A longer probe bears the choice out.",
     "inconclusive": "A longer probe cannot tell it from its baseline, or show that it is reliable.",
-    "contradicted": "After its longer probe, it needs more energy than its baseline.",
+    "contradicted": "In its longer probe it broke a limit, failed, or needed more energy than its "
+    "baseline.",
 }
 
 
@@ -36,8 +37,7 @@ def aim(row: Row) -> str:
     if is_risky(row) and not row["safer"]:
         return f"The least risk of missing {row['limits']}"
     within = f" within {row['limits']}" if row["limits"] else ""
-    tied = f"Tied with {len(row['ties']):,} more for the" if row["ties"] else "The"
-    return f"{tied} least {words.energy_noun(row)}{metrics.per_work(row)}{within}"
+    return f"{'Tied for the' if row['ties'] else 'The'} least {words.energy_noun(row)}{metrics.per_work(row)}{within}"
 
 
 def time(row: Row) -> str:
@@ -56,39 +56,54 @@ def _baseline(row: Row) -> str:
     return f"current configuration ({row['baseline']}){misses}"
 
 
-def verb(row: Row) -> str:
-    return "keep running" if row["current"] else "run"
-
-
-def against_current(row: Row) -> str:
-    """The saving against the current configuration in a few words, if there is one."""
-    if row["current"]:
-        return "as it is run today"
-    if row["baseline_role"] != "current" or row["saving"] is None:
-        return ""
-    change = _saving(row, "saving").partition(" (")[0]
-    return f"{change} {'with' if change.startswith('a tie') else 'than'} today's"
-
-
-def comparison_parts(row: Row) -> tuple[str, str, str]:
-    """A sentence in three parts: the baseline, the saving, and its interval with the slowdown."""
+def headline(row: Row) -> str:
+    """What to do. Against today's way, it names only the factors that differ."""
+    if not row["case_id"]:
+        return f"Nothing is within {row['limits']}"
     if row["current"] and row["confirmation"] == "contradicted":
-        return "This is how it is run today, but", "fresh launches speak against it.", ""
+        return f"Keep {row['label']} for now, though a second look speaks against it"
     if row["current"]:
-        return "This is how it is run today, so there is", "nothing to change.", ""
-    if not row["baseline"]:
-        return "It is the only ranked configuration, so there is", "nothing to compare it with.", ""
+        return f"Nothing to change: keep {row['label']}"
+    return f"Use {row['change']}" if row["change"] else f"Run with {row['label']}"
+
+
+def hint(results: Results, row: Row) -> str:
+    """For a user's program that has no `current`."""
+    if row["current"] is not None or not (row["baseline"] and results.is_own_work):
+        return ""
+    return "To see the saving against how you run it today, set `current` in the config."
+
+
+def source(row: Row) -> str:
+    if words.is_modelled(row):
+        return "Time was measured, but energy is modelled from CPU time."
+    return f"Energy is measured by {row['energy_source']} (boundary: {row['energy_boundary']})."
+
+
+def file_noun(row: Row) -> str:
+    return "Job script" if (row["command"] or "").startswith("#!") else "Command"
+
+
+def _comparison(row: Row) -> str:
+    """The saving and the slowdown on which the choice rests, with their intervals."""
+    if row["current"] or not row["baseline"]:
+        return ""
     slowdown = words.change(
         figure_of(row, "slowdown"), f"time{metrics.per_work(row)}", "more", "less"
     )
-    best = "highest median rate" if row["rate_metric"] else "least median time"
+    best = "highest rate" if row["rate_metric"] else "least time"
     also = f"It also has the {best}. " if row["baseline_role"] == "runner-up" else ""
     against = f"{also}Against the {_baseline(row)}:"
     if row["saving"] is None:
-        change, _, interval = slowdown.partition(" (")
-        return against, change, f"({interval}. The saving in energy is unknown."
-    saving, _, interval = _saving(row, "saving").partition(" (")
-    return against, saving, f"({interval} and {slowdown}."
+        return f"{against} {slowdown}. The saving in energy is unknown."
+    return f"{against} {_saving(row, 'saving')} and {slowdown}."
+
+
+def _figures(row: Row) -> str:
+    if row["rate_metric"]:
+        return f"{metrics.rate_and_energy(row)}."
+    energy = words.with_interval(figure_of(row, "energy", "_j"), format_energy)
+    return words.sentence(f"{words.projected(row)}{time(row)} and {words.marked(energy, row)}")
 
 
 def warnings(row: Row) -> list[str]:
@@ -96,7 +111,7 @@ def warnings(row: Row) -> list[str]:
     found = [confirmation(row)] if row["confirmation"] == "contradicted" else []
     if failures := row["failures"]:
         found.append(
-            f"It is not reliable: {counted(failures, 'launch')} of it failed. It is named only "
+            f"It is not reliable: {counted(failures, words.launch(row))} of it failed. It is named only "
             "because no case ran without a failure."
         )
     if is_risky(row):
@@ -121,12 +136,16 @@ def risk(row: Row) -> str:
     )
 
 
+def verdict(row: Row) -> str:
+    text = (_VERDICTS_OF_PROBES if row["full_steps"] else _VERDICTS)[row["confirmation"]]
+    if row["confirmation"] == "unconfirmed" and not row["baseline"]:
+        return text if row["full_steps"] else "No other case was ranked."
+    # The current case is its own baseline, so it was confirmed against another case.
+    return text.replace("its baseline", "a rival") if row["current"] else text
+
+
 def confirmation(row: Row) -> str:
-    verdict = row["confirmation"]
-    meanings = _VERDICTS | _VERDICTS_OF_PROBES if row["full_steps"] else _VERDICTS
-    text = f"{words.sentence(verdict)} {meanings[verdict]}"
-    if row["current"]:  # it is its own baseline, so it was confirmed against another case
-        text = text.replace("its baseline", "a rival")
+    text = f"{words.sentence(row['confirmation'])} {verdict(row)}"
     if row["confirmed_saving"] is not None:
         text += f" Those launches alone show {_saving(row, 'confirmed_saving')}."
     return text
@@ -177,12 +196,12 @@ def _launch(row: Row) -> dict[str, str]:
     whole = whole_command(row)
     if row["rate_metric"]:
         return {"One launch": f"{whole}. A deadline and an energy budget apply to these."}
-    return {"With start-up": whole and f"{whole}. Limits apply to these."}
+    return {"With start-up": whole and f"{whole}. Limits and the table above go by these."}
 
 
 def _idle(row: Row) -> str:
     if not row["idle_w"]:
-        return "Unknown, since the idle power is unknown."
+        return ""
     idle = words.watts(row["idle_w"])
     if row["energy_above_idle_j"] is None:
         return f"Too little to tell from the idle power of {words.marked(idle, row)}."
@@ -202,7 +221,7 @@ def _systematic(row: Row) -> str:
         low, high = low * share, high * share
     return (
         f"{format_energy(low)} to {format_energy(high)}{unit}, from the {whose}'s own error. "
-        "It is not in the 95% interval, and more launches do not narrow it."
+        "It is not in the 95% interval, and measuring for longer does not narrow it."
     )
 
 
@@ -227,22 +246,28 @@ def _evidence(row: Row) -> str:
 
 def details(row: Row, assumptions: list[str]) -> dict[str, str]:
     """What a reader needs to defend the choice, by heading. `assumptions` are the model's."""
-    basis = {"Ranked on": words.sentence(region(row))}
+    basis = {
+        "Ranked on": words.sentence(region(row)),
+        "Energy": words.sentence(words.energy_kind(row)),
+    }
     if assumptions and words.is_modelled(row):
         basis["Energy model"] = " ".join(assumptions)
     if not row["case_id"]:
         return basis
     power = words.marked(words.watts(row["power_w"]), row)
     found = {
+        "Configuration": f"{row['label']}." if row["change"] else "",
+        "Ranked figures": _figures(row),
+        "Comparison": _comparison(row),
         "Tied with": words.listed(row["ties"] or []),
-        "Limits": f"{words.sentence(row['limits'])} {risk(row)}" if row["limits"] else "None set.",
+        "Limits": f"{words.sentence(row['limits'])} {risk(row)}" if row["limits"] else "",
         "Confirmation": confirmation(row),
         **basis,
         **_launch(row),
         "Systematic range": _systematic(row),
         "Without idle": _idle(row),
         "Mean power": f"{power}.",
-        "Each run": _footprint(row),
+        "Footprint": _footprint(row),
         "Evidence": _evidence(row),
         "Tuning": tuning(row),
     }

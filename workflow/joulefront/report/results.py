@@ -30,6 +30,16 @@ class Results(StoredTables):
         return load_graph(self.folder / "knowledge.ttl")
 
     @cached_property
+    def is_own_work(self) -> bool:
+        """Whether the study has only the user's programs and bags, and asks for nothing else."""
+        scope = self.rows("scope") if self.has("scope") else []
+        return any(not any(row.values()) for row in scope)
+
+    @cached_property
+    def cases_by_id(self) -> dict[str, Row]:
+        return {case["case_id"]: case for case in self.rows("cases")}
+
+    @cached_property
     def first_advice(self) -> dict[str, Row]:
         """The first advice for each group that has any."""
         advice = self.rows("advice") if self.has("advice") else []

@@ -1,6 +1,7 @@
 """Figures as phrases, for the page and the terminal alike."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
@@ -12,6 +13,7 @@ from joulefront.units import counted, format_duration, format_energy, three_digi
 Way = Literal["less", "more"]
 
 RETRY = "`joulefront run --config remeasure=failed` tries them again."
+_LONGEST_NAME = 80
 
 # These characters would control a terminal or reorder a line, and XML cannot hold some of them.
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]")
@@ -27,6 +29,12 @@ def one_line(text: str, most: int = 200) -> str:
     if len(line) <= most:
         return line
     return f"{line[: most // 2]}\N{HORIZONTAL ELLIPSIS}{line[-((most - 1) // 2) :]}"
+
+
+def file_stem(wanted: str) -> str:
+    """A name of plain letters, digits and hyphens."""
+    letters = unicodedata.normalize("NFKD", wanted).encode("ascii", "ignore").decode()
+    return "-".join(re.findall("[a-z0-9]+", letters.lower()))[:_LONGEST_NAME].rstrip("-")
 
 
 def sentence(text: str) -> str:
@@ -56,11 +64,16 @@ def tip(title: str, *lines: str) -> str:
     return "\n".join(map(one_line, [title, *lines]))
 
 
+def launch(row: Row) -> str:
+    """What the launches of a case are called."""
+    return "probe" if row["full_steps"] else "launch"
+
+
 def failure(case: Row) -> str:
     """The status of a case that has a failed launch."""
     if case["status"] != "ok":
         return str(case["status"])
-    return f"{counted(case['failures'], 'launch')} failed, {case['n']:,} ok"
+    return f"{counted(case['failures'], launch(case))} failed, {case['n']:,} ok"
 
 
 def percent(share: float) -> str:

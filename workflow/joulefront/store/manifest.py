@@ -104,3 +104,8 @@ def mpi_settings(folder: Path) -> Manifest:
                 yield path.name
 
     return Manifest(folder, named_after_their_program)
+
+
+def scripts(results: Path) -> Manifest:
+    """The recommended commands. Without the folder's list, no file in it is ours."""
+    return Manifest(results / "recommended", lambda _: ())

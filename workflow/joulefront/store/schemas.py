@@ -50,6 +50,18 @@ _PER_WORK = [
     *interval_columns("relative_energy", "", "Energy per work, over its group's least median."),
 ]
 
+_BY_RATIO = "Its 95% interval's lower end, from that of the two cases' ratio."
+_ONE_RUN = [
+    column("baseline_time_s", REAL, "The time of one run of the baseline's whole command."),
+    column("baseline_node_hours", REAL, "The node-hours of that run."),
+    column("baseline_energy_j", REAL, "Its energy; null where the model cannot judge it."),
+    *interval_columns(
+        "saved_time", "_s", "The part of that time saved; with `rate`, for equal work.", _BY_RATIO
+    ),
+    *interval_columns("saved_node_hours", "", "The same for the node-hours.", _BY_RATIO),
+    *interval_columns("saved_energy", "_j", "The same for the energy.", _BY_RATIO),
+]
+
 _FIGURES = [
     column("n", WHOLE, "The number of launches behind the figures."),
     _REGION,
@@ -58,6 +70,7 @@ _FIGURES = [
     *_ENERGY_KIND,
     column("launch_time_s", REAL, "The median time of the whole command, which limits apply to."),
     column("launch_energy_j", REAL, "The median energy of the whole command."),
+    *interval_columns("node_hours", "", "The whole command's time, times its nodes."),
     column("energy_systematic_low_j", REAL, "The low end of the sensor's or model's own error."),
     column("energy_systematic_high_j", REAL, "Its high end. Both are null where it is unknown."),
     column("power_w", REAL, "The median of the launches' mean power, over all nodes."),
@@ -229,6 +242,9 @@ RECOMMENDATIONS = pa.schema(
             TEXT,
             "`current`; without that `fastest`, or `runner-up` if it is itself the fastest.",
         ),
+        column("baseline_case_id", TEXT, "That case."),
+        column("change", TEXT, "The factors that differ from the `current` case's, in words."),
+        *_ONE_RUN,
         column("baseline_within_limits", TRUTH, "Whether the baseline's medians meet the limits."),
         column("current", TRUTH, "It is how the program is run today. Null without `current`."),
         *interval_columns(
@@ -253,6 +269,8 @@ RECOMMENDATIONS = pa.schema(
         column("energy_kwh", REAL, "The energy in kWh."),
         column("cost", REAL, "Its cost at the config's `price_per_kwh`."),
         column("currency", TEXT, "The currency of that cost."),
+        column("price_per_kwh", REAL, "The config's price of a kWh."),
+        column("price_per_node_hour", REAL, "The config's price of a node-hour."),
         column("co2_g", REAL, "Its CO2 at the config's `co2_g_per_kwh`."),
         _WARNINGS,
     ]
@@ -384,6 +402,14 @@ NOTES = pa.schema(
     ]
 )
 
+SCOPE = pa.schema(
+    [
+        column("benchmarks", TRUTH, "Whether the study has built-in benchmarks. It has one row."),
+        column("literature", TRUTH, "Whether its config names `literature`."),
+        column("claims", TRUTH, "Whether its config names `claims`."),
+    ]
+)
+
 TABLES = {
     "launches": LAUNCHES,
     "energy": ENERGY,
@@ -399,4 +425,5 @@ TABLES = {
     "probes": PROBES,
     "provenance": PROVENANCE,
     "notes": NOTES,
+    "scope": SCOPE,
 }

@@ -37,10 +37,17 @@ def build_tables(plan: Plan) -> None:
             "probes": probe_rows(found),
             "provenance": _provenance_rows(jobs),
             "notes": notes,
+            "scope": [_scope(plan)],
             **diagnosis_tables(plan, found, evidence, jobs),
         }
         for name, rows in tables.items():
             write_table(folder / f"{name}.parquet", list(rows), SCHEMAS[name])
+
+
+def _scope(plan: Plan) -> Row:
+    study = plan.study
+    asked = {"benchmarks": study.benchmarks.chosen(), "literature": study.literature}
+    return {name: bool(value) for name, value in (asked | {"claims": study.claims}).items()}
 
 
 def _write_cases(path: Path, plan: Plan, rows: list[Row]) -> None:

@@ -19,7 +19,7 @@ from joulefront.decision.soundness import UNVERIFIED
 from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.stats.intervals import MIN_SAMPLES, Estimate
 from joulefront.store.parquet import Row
-from joulefront.tables import search_rows
+from joulefront.tables import one_run, search_rows
 from joulefront.tables.rate_columns import rate_columns, rate_of_each_launch, rate_warnings
 from joulefront.units import counted
 
@@ -51,6 +51,7 @@ def _figures(ranking: RankingGroup, case: Case) -> Row:
         **kind_columns(kind),
         "launch_time_s": option.command.time.value,
         "launch_energy_j": option.command.energy.value,
+        **one_run.node_hours(option, case.layout.nodes),
         "energy_systematic_low_j": low,
         "energy_systematic_high_j": high,
         "power_w": option.power.value,
@@ -67,21 +68,17 @@ def _half_width(figure: Estimate) -> float:
 
 def _warnings(plan: Plan, ranking: RankingGroup, case: Case) -> list[str]:
     evidence, option = ranking.evidence[case.case_id], ranking.options[case.case_id]
-    launches = len(evidence.measured)
+    launches, noun = len(evidence.measured), "probe" if case.settings.full_steps else "launch"
     found = list(evidence.warnings)
     for flag in evidence.measured.kinds[ranking.basis_of(case)].flags:
         count = min(evidence.measured.flag_counts[ranking.basis_of(case), flag], launches)
-        found.append(
-            f"in {count} of {counted(launches, 'launch')}, {_FLAG_MEANINGS.get(flag, flag)}"
-        )
+        found.append(f"in {count} of {counted(launches, noun)}, {_FLAG_MEANINGS.get(flag, flag)}")
     if evidence.failures:
-        found.append(
-            f"{counted(len(evidence.failures), 'launch')} failed: {evidence.failures[-1][1]}"
-        )
+        found.append(f"{counted(len(evidence.failures), noun)} failed: {evidence.failures[-1][1]}")
     if why := ranking.excluded.get(case.case_id):
         found.append(f"it is not ranked: {why}")
     if option.energy.n < launches:
-        found.append(f"{launches - option.energy.n} of {launches} launches have no energy")
+        found.append(f"{launches - option.energy.n} of {counted(launches, noun)} have no energy")
     if ranking.is_too_long(case) and case.case_id not in ranking.excluded:
         found.append("its full run may outlast the partition's time limit, so run it in parts")
     if case.settings.full_steps:
@@ -149,6 +146,7 @@ def _identity(plan: Plan, case: Case, evidence: Evidence, option: Option | None)
         "dropped": bool(plan.dropped_for(case)) or search_rows.was_cut_short(evidence),
         "current": case.is_current,
         "metric_names": list(dict.fromkeys(case.settings.metrics) | evidence.metric_names),
+        "full_steps": case.settings.full_steps,
         "n": 0,
         "warnings": [],
     }
@@ -211,6 +209,21 @@ def recommendation_rows(plan: Plan, rankings: list[RankingGroup]) -> Iterator[Ro
         yield row | (_choice(plan, ranking, decision.choice) if decision.choice else {})
 
 
+def _against_baseline(plan: Plan, ranking: RankingGroup, advised: Case) -> Row:
+    decision = ranking.decision
+    assert decision and decision.choice
+    row = baseline_columns(ranking, decision.choice)
+    if ranking.current:
+        row["change"] = one_run.change(advised, ranking.current)
+    if baseline := ranking.current_option or decision.baseline:
+        nodes = advised.layout.nodes, plan.cases[str(baseline.key)].layout.nodes
+        saved = one_run.saved(decision.choice, baseline, *nodes)
+        # There is no `saving` where the model cannot judge the baseline's clocks.
+        row |= {name: n for name, n in saved.items() if "saving" in row or "energy" not in name}
+        row["baseline_case_id"] = baseline.key
+    return row
+
+
 def _choice(plan: Plan, ranking: RankingGroup, choice: Option) -> Row:
     case, decision = plan.cases[str(choice.key)], ranking.decision
     assert decision
@@ -229,7 +242,8 @@ def _choice(plan: Plan, ranking: RankingGroup, choice: Option) -> Row:
         "too_risky": decision.too_risky and decision.too_risky.label,
         "confirmation": confirmation.verdict(ranking),
         **footprint(as_launched(choice).energy.value, plan.study.energy),
-        **baseline_columns(ranking, choice),
+        **plan.study.energy.model_dump(include={"price_per_kwh", "price_per_node_hour"}),
+        **_against_baseline(plan, ranking, advised),
         "warnings": [
             *current_warnings(ranking, choice),
             *ranking.notes,

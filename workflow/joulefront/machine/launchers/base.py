@@ -17,6 +17,13 @@ class Request:
     crowded: bool = False  # more threads than CPUs
     variables: Sequence[str] = ()  # those that must reach the ranks
     clocks: Mapping[str, float] = field(default_factory=dict)  # MHz, by knob
+    # The command is for a user, who runs it on just the layout's nodes. What then goes without
+    # saying is left out.
+    is_brief: bool = False
+
+    @property
+    def per_node_goes_unsaid(self) -> bool:
+        return self.is_brief and self.layout.nodes == 1
 
 
 @dataclass(frozen=True)

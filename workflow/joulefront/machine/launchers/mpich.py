@@ -29,7 +29,8 @@ class Mpich(Mpi):
     def arguments(request: Request) -> list[str]:
         layout, bind = request.layout, request.bind
         binding = f"{bind.unit}:{bind.width}" if bind else "none"
-        return ["-n", str(layout.ranks), "-ppn", str(layout.ranks_per_node), "-bind-to", binding]
+        per_node = [] if request.per_node_goes_unsaid else ["-ppn", str(layout.ranks_per_node)]
+        return ["-n", str(layout.ranks), *per_node, "-bind-to", binding]
 
     def can_bind(self, binding: Binding) -> bool:
         return True

@@ -6,6 +6,7 @@ from joulefront.machine.binding import Binding
 from joulefront.machine.launchers.base import Mpi, Request
 
 _MISREAD_HWTHREAD_OPTION = ("5.0.0", "5.0.1", "5.0.2")
+_ROOT_MAY_RUN = ("OMPI_ALLOW_RUN_AS_ROOT", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM")
 _ALGORITHMS = {
     "allreduce": "basic_linear nonoverlapping recursive_doubling ring rabenseifner",
     "reduce": "linear pipeline binary binomial rabenseifner",
@@ -18,6 +19,17 @@ _ALGORITHMS = {
 }
 
 
+def _mapping(request: Request) -> list[str]:
+    layout, bind = request.layout, request.bind
+    if request.per_node_goes_unsaid:
+        if layout.ranks == 1 and (not bind or bind.width == 1):
+            return []
+        if bind and bind.width == 1 and not bind.uses_smt:
+            return ["--map-by", "core"]
+    mapping = f"ppr:{layout.ranks_per_node}:node"
+    return ["--map-by", f"{mapping}:PE={bind.width}" if bind else f"{mapping}:OVERSUBSCRIBE"]
+
+
 class OpenMpi(Mpi):
     family = "openmpi"
     banner = r"\((?:Open MPI|OpenRTE|PRRTE)\) (\S+)"
@@ -28,16 +40,13 @@ class OpenMpi(Mpi):
     @staticmethod
     def arguments(request: Request) -> list[str]:
         layout, bind = request.layout, request.bind
-        mapping = f"ppr:{layout.ranks_per_node}:node"
-        arguments = ["-n", str(layout.ranks)]
-        if bind:
-            arguments += ["--map-by", f"{mapping}:PE={bind.width}", "--bind-to", bind.unit]
-            arguments += ["--use-hwthread-cpus"] * bind.uses_smt
-        else:
-            arguments += ["--map-by", f"{mapping}:OVERSUBSCRIBE", "--bind-to", "none"]
+        arguments = ["-n", str(layout.ranks), *_mapping(request)]
+        arguments += ["--bind-to", bind.unit if bind else "none"]
+        arguments += ["--use-hwthread-cpus"] * bool(bind and bind.uses_smt)
         if layout.nodes > 1:
             arguments += [word for name in request.variables for word in ("-x", name)]
-        return arguments + ["--allow-run-as-root"] * (os.geteuid() == 0)
+        is_allowed = request.is_brief and all(os.environ.get(name) == "1" for name in _ROOT_MAY_RUN)
+        return arguments + ["--allow-run-as-root"] * (os.geteuid() == 0 and not is_allowed)
 
     def can_bind(self, binding: Binding) -> bool:
         """Version 5 refuses to start a rank that it would bind to two sockets."""

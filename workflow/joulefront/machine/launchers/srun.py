@@ -26,9 +26,9 @@ class Srun(Mpi):
         layout, bind = request.layout, request.bind
         cpus = bind.width if bind else layout.threads
         arguments = [
-            f"--nodes={layout.nodes}",
+            *[f"--nodes={layout.nodes}"] * (not request.is_brief),
             f"--ntasks={layout.ranks}",
-            f"--ntasks-per-node={layout.ranks_per_node}",
+            *[f"--ntasks-per-node={layout.ranks_per_node}"] * (not request.per_node_goes_unsaid),
             "--overcommit" if request.crowded else f"--cpus-per-task={cpus}",
             *(_binding(bind) if bind else ["--cpu-bind=none"]),
             "--mem=0",  # else a step gets memory only for the CPUs that it asks for

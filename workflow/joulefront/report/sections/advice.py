@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from joulefront.decision.confirmation import UNCONFIRMED
-from joulefront.diagnosis.findings import FAULT, NOT_ASSESSED, UNEXAMINED, WARNING
+from joulefront.diagnosis.findings import FAULT, NOT_ASSESSED, OK, UNEXAMINED, WARNING
 from joulefront.report import words
 from joulefront.report.blocks import (
     MOST_PLOTS,
@@ -54,7 +54,7 @@ def _checks_table(checks: list[Row]) -> list[Block]:
     return first_rows(headings, rows, "checks", "checks", note_last=True)
 
 
-def _verdict(checks: list[Row]) -> str:
+def _verdict(checks: list[Row], is_brief: bool) -> str:
     def named(status: str) -> str:
         return ", ".join(dict.fromkeys(c["name"] for c in checks if c["status"] == status))
 
@@ -67,18 +67,34 @@ def _verdict(checks: list[Row]) -> str:
     else:
         where = ", in the cases that could be examined" * bool(unseen)
         parts = [f"No fault was found that costs a tenth of its time{where}."]
-    leads = {WARNING: "Warnings", NOT_ASSESSED: "Not assessed in some or all cases"}
+    leads = {WARNING: "Warnings"}
+    if not is_brief:
+        leads[NOT_ASSESSED] = "Not assessed in some or all cases"
     parts += [f"{lead}: {named(status)}." for status, lead in leads.items() if named(status)]
-    return " ".join([*parts, "The table has every check."])
+    return " ".join([*parts, f"The table has every check{' that was made' * is_brief}."])
+
+
+def _worth_showing(results: Results, profiled: set[str]) -> list[Row]:
+    """A user's study has only faults, warnings, and the checks that a profiled case has passed."""
+    return [
+        check
+        for check in results.rows("checks")
+        if not results.is_own_work
+        or check["status"] in (FAULT, WARNING)
+        or (check["status"] == OK and check["case_id"] in profiled)
+    ]
 
 
 def blocks(results: Results) -> Iterator[Block]:
-    checks = grouped(results.rows("checks"), lambda row: row["group"])
+    every = results.rows("checks")
+    unseen = {check["case_id"] for check in every if check["name"] == UNEXAMINED}
+    profiled = {check["case_id"] for check in every if check["group"]} - unseen
+    checks = grouped(_worth_showing(results, profiled), lambda row: row["group"])
     advice = grouped(results.rows("advice"), lambda row: row["group"])
     of_machine = checks.pop(None, [])
     with_advice_first = sorted(checks, key=lambda group: group not in advice)
     groups, left_out = at_most(MOST_PLOTS, with_advice_first, "groups", "advice")
-    if groups:
+    if groups and (profiled or not results.is_own_work):
         yield (
             "From the top down: the system, then MPI and threads, then the core. The evidence "
             "comes from profiled launches, which are not among the ranked ones. Gains overlap, "
@@ -89,7 +105,8 @@ def blocks(results: Results) -> Iterator[Block]:
         yield Subheading(group)
         if group in advice:
             yield Ranking([_entry(item) for item in advice[group]])
-        yield _verdict(checks[group])
+        if not results.is_own_work or any(c["case_id"] in profiled for c in checks[group]):
+            yield _verdict([c for c in every if c["group"] == group], results.is_own_work)
         yield from _checks_table(checks[group])
     if of_machine:
         yield Subheading("The system's settings")

@@ -14,6 +14,7 @@ from joulefront.report.blocks import (
 )
 from joulefront.report.results import Results
 from joulefront.store.parquet import Row
+from joulefront.units import three_digits
 
 _HONOURS = {
     "recommended": "recommended",
@@ -22,12 +23,21 @@ _HONOURS = {
     "ties_with_front": "ties with the front",
 }
 _TITLES = {"fastest": "fastest", "least_energy": "least energy", "least_edp": "least energy-delay"}
-_PER_WORK = " A case with a rate has its standing by that and its energy per work."
+_FIGURES = {
+    "launch": "Time and energy are medians over launches, of the region that a group is ranked on.",
+    "probe": "A case with probes has the figures of its full run.",
+}
+_TIES = (
+    "Node-hours are those of the whole command. A title such as 'fastest' is shared by all the "
+    "cases that tie for it."
+)
+_PER_WORK = "A case with a rate has its standing by that and its energy per work."
 _HEADINGS = (
     "Group",
     "Configuration",
     "Time",
     "Energy",
+    "Node-hours",
     "Rate",
     "Energy per work",
     "Launches",
@@ -42,28 +52,39 @@ def blocks(results: Results) -> Iterator[Block]:
     by_interest = sorted(cases, key=lambda case: [not case[n] for n in ("current", *_HONOURS)])
     kept, left_out = at_most(MOST_ROWS, by_interest, "cases, the best first,", "cases")
     shown = {case["case_id"] for case in kept}
-    yield (
-        "Medians over launches, of the region that each group is ranked on. A title such as "
-        "'fastest' is shared by all the cases that tie for it."
-    ) + _PER_WORK * any(case["rate_metric"] for case in cases)
+    nouns = list(dict.fromkeys(words.launch(case) for case in cases if case["n"]))
+    if nouns:
+        per_work = [_PER_WORK] * any(case["rate_metric"] for case in cases)
+        yield " ".join([*(_FIGURES[noun] for noun in nouns), _TIES, *per_work])
     yield from left_out
-    yield Table(_HEADINGS, [_row(case) for case in cases if case["case_id"] in shown])
+    count = "Probes" if nouns == ["probe"] else "Launches"
+    headings = [count if heading == "Launches" else heading for heading in _HEADINGS]
+    yield Table(headings, [_row(case) for case in cases if case["case_id"] in shown])
 
 
 def _row(case: Row) -> list[str | Cell]:
     label = Cell(case["label"], "current") if case["current"] else case["label"]
     if case["time_s"] is None:
         status = "no energy figure" if case["status"] == "ok" else case["status"]
-        return [case["group"], label, *[""] * 5, status, case["reason"] or ""]
+        return [case["group"], label, *[""] * 6, status, case["reason"] or ""]
     return [
         case["group"],
         label,
         *time_and_energy(case),
+        three_digits(case["node_hours"]) if case["node_hours"] else "",
         *_per_work(case),
-        Cell(f"{case['n']:,}", f"region: {words.one_line(case['region'], 20)}"),
+        Cell(f"{case['n']:,}", _extent(case)),
         _standing(case),
         "; ".join(case["warnings"] or []),
     ]
+
+
+def _extent(case: Row) -> str:
+    if case["full_steps"]:
+        return (
+            f"up to {words.percent(min(case['probed_steps'] / case['full_steps'], 1))} of the run"
+        )
+    return f"region: {words.one_line(case['region'], 20)}"
 
 
 def _per_work(case: Row) -> list[str | Cell]:

@@ -29,6 +29,9 @@ def blocks(results: Results) -> Iterator[Block]:
     if not results.has("claims"):
         return
     claims = results.rows("claims")
+    # A second file is one that the user gave to `joulefront claims`.
+    if results.is_own_work and len({row["source_file"] for row in claims}) < 2:
+        return
     yield (
         f"{wording.summary(claims)} A claim is consistent if the whole 95% interval of its figure "
         "is within its threshold, and contradicted if none of it is. Modelled energy, emulation "

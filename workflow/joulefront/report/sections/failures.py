@@ -12,7 +12,8 @@ TITLE = "Failures and skipped parts"
 
 def blocks(results: Results) -> Iterator[Block]:
     if rows := [[words.case_name(c), words.failure(c), c["reason"] or ""] for c in results.failed]:
-        yield f"Failed launches count towards no figure. {words.RETRY}"
+        nouns = " or ".join(dict.fromkeys(map(words.launch, results.failed)))
+        yield f"A failed {nouns} counts towards no figure. {words.RETRY}"
         headings = ("Case", "Status", "Last reason")
         yield from first_rows(headings, rows, "cases with failures", "cases")
     if pending := results.pending:

@@ -14,6 +14,8 @@ _COLUMNS += ["concepts", "concept_names", "subjects", "shortened"]
 
 
 def blocks(results: Results) -> Iterator[Block]:
+    if results.is_own_work:
+        return
     table = results.table("works")
     works = table.select([name for name in _COLUMNS if name in table.column_names]).to_pylist()
     if not works:

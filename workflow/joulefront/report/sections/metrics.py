@@ -17,6 +17,10 @@ from joulefront.store.parquet import Row
 from joulefront.store.rows import grouped
 
 _MOST_COLUMNS = 5  # of metrics in one table
+_MEANINGS = {
+    "launch": "Medians of what each case printed, over the launches behind its time and energy.",
+    "probe": "A case with probes has what it printed in the last of them, not in a full run.",
+}
 
 
 def blocks(results: Results) -> Iterator[Block]:
@@ -26,7 +30,7 @@ def blocks(results: Results) -> Iterator[Block]:
     found = metrics.metrics_of(results, cases)
     if not any(found.values()):
         return
-    yield "Medians of what each case printed, over the launches behind its time and energy."
+    yield " ".join(dict.fromkeys(_MEANINGS[words.launch(case)] for case in cases))
     yield from left_out
     shown = (case for case in results.rows("cases") if found.get(case["case_id"]))
     for program, own in grouped(shown, lambda case: case["program"]).items():

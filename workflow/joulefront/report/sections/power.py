@@ -26,14 +26,15 @@ Parts = list[tuple[str, pd.DataFrame]]  # each sensor or phase, with its rows
 def blocks(results: Results) -> Iterator[Block]:
     power, choices = results.frame("power"), results.rows("recommendations")
     if not (sensed := list(power.launch_id[power.power_w.notna()].unique())):
-        if choices and all(map(words.is_modelled, choices)):
+        if choices and not results.is_own_work and all(map(words.is_modelled, choices)):
             yield "There is no power curve, since the energy is modelled."
         return
+    cases = results.cases_by_id
+    nouns = " or ".join(dict.fromkeys(words.launch(cases[key]) for key in power.case_id.unique()))
     yield (
-        "The sensors' readings in the last launch of each recommended case. Sensors may overlap, "
+        f"The sensors' readings in the last {nouns} of each recommended case. Sensors may overlap, "
         "so do not add their curves."
     )
-    cases = {case["case_id"]: case for case in results.rows("cases")}
     launches = (power[power.launch_id == launch_id] for launch_id in sensed)
     plots = (_plot(cases[launch.case_id.iloc[0]], launch) for launch in launches)
     yield from first_plots(plots, "launches", "power")
@@ -49,7 +50,7 @@ def _plot(case: Row, launch: pd.DataFrame) -> Plot:
     sensors, more_sensors = at_most(len(drawing.SERIES), by_sensor, "sensors", "power")
     phases, more_phases = at_most(_MOST_PHASES, by_phase, "phases", "power")
     caption = ["See which phase draws the power." if phases else "The program marks no phases."]
-    caption.append("It is one launch, so there is no interval.")
+    caption.append(f"It is one {words.launch(case)}, so there is no interval.")
     if len(hosts) > 1:
         caption.append("Each node has its own line.")
         caption += [f"The phases are those of {host}." for host in regions.host.head(1)]
@@ -60,12 +61,13 @@ def _plot(case: Row, launch: pd.DataFrame) -> Plot:
         f"Power: {words.case_name(case)}",
         " ".join([*caption, *more_hosts, *more_sensors, *more_phases]),
         rows.to_dict("records"),
-        lambda axes: _draw(axes, sensors, phases, case["region"]),
+        lambda axes: _draw(axes, sensors, phases, case),
         _CURVES_HEIGHT + _LANE_HEIGHT * len(phases),
     )
 
 
-def _draw(axes: Axes, sensors: Parts, phases: Parts, ranked: str) -> None:
+def _draw(axes: Axes, sensors: Parts, phases: Parts, case: Row) -> None:
+    ranked = None if case["full_steps"] else case["region"]  # the full run is ranked, not a probe
     readings = pd.concat(rows for _, rows in sensors)
     unit, seconds = drawing.time_unit(readings.time_s.max())
     for (name, rows), series, dashes in zip(sensors, drawing.SERIES, cycle(_DASHES)):
@@ -89,5 +91,5 @@ def _draw(axes: Axes, sensors: Parts, phases: Parts, ranked: str) -> None:
         side = "right" if start > left + 0.7 * (right - left) else "left"
         axes.text(start, (0.42 - number) * lane, f" {label} ", ha=side, va="center", clip_on=True)
     axes.set_ylim(-lane * len(phases) * 1.05, top)
-    axes.set_xlabel(f"Time from the launch's start ({unit})")
+    axes.set_xlabel(f"Time from the {words.launch(case)}'s start ({unit})")
     axes.set_ylabel("Measured power of one node (W)")

@@ -22,13 +22,18 @@ def blocks(results: Results) -> Iterator[Block]:
 
 
 def _launches(results: Results) -> str:
-    launches = results.frame("launches", "current", "started", "session_id")
+    launches = results.frame("launches", "current", "started", "session_id", "phase")
     launches = launches[launches.current & launches.started.notna()]
     if launches.empty:
         return ""
     first, last = (f"{end:%Y-%m-%d %H:%M}" for end in launches.started.agg(["min", "max"]))
-    count, jobs = counted(len(launches), "launch"), counted(launches.session_id.nunique(), "job")
+    noun = "probe" if (launches.phase != "build").all() and _has_probes(results) else "launch"
+    count, jobs = counted(len(launches), noun), counted(launches.session_id.nunique(), "job")
     return f"The study has {count} in {jobs}, from {first} to {last} UTC. "
+
+
+def _has_probes(results: Results) -> bool:
+    return all(case["full_steps"] for case in results.rows("cases"))
 
 
 def _shown(name: str, value: str) -> str:

@@ -74,6 +74,7 @@ def _plot(cases: list[Row]) -> Plot:
         return speedups[case["case_id"]].value * _width(base) / _width(case)
 
     speed = metrics.rate(base) if base["rate_metric"] else recommendation.time(base)
+    speed = words.projected(base) + speed
     caption = (
         f"The base case is {base['label']}, at {speed}, for "
         f"{recommendation.region(base)}. The fastest on {counted(_width(widest), _unit(base))} "
@@ -134,7 +135,9 @@ def _draw(
         has_slower |= bool(slower)
         drawing.marks(axes, places(slower), [*map(tip, slower)], markerfacecolor="white", **style)
         drawing.marks(axes, places(fastest), [*map(tip, fastest)], linestyle="-", **style)
-        drawing.key(axes, name or "measured", linestyle="-", **style)
+        drawing.key(
+            axes, name or ("projected" if base["projected"] else "measured"), linestyle="-", **style
+        )
         if len(series) == 1 and len(cases) <= _MOST_TAGS:
             for case, (x, y) in zip(cases, places(cases), strict=True):
                 drawing.tag(axes, words.layout(case), x.value, y.value)

@@ -117,7 +117,7 @@ function markCurrentSection() {
   for (const link of links) link.classList.toggle("current", link === current);
 }
 
-for (const table of all("table")) {
+for (const table of all(".table table")) {
   const count = table.tBodies[0].rows.length;
   if (count > 1) makeSortable(table);
   if (count > MOST_UNFOLDED[getComputedStyle(table).display]) fold(table, count);
