@@ -105,7 +105,7 @@ def _comparison(results: Results, row: Row) -> dict[str, Any]:
         "outcome": f"It {savings.outcome(run.leading)}",
         "baseline": "Today"
         if row["baseline_role"] == "current"
-        else row["baseline_role"].capitalize(),
+        else savings.baseline_name(row).removeprefix("the ").capitalize(),
     }
 
 

@@ -37,7 +37,8 @@ def aim(row: Row) -> str:
     if is_risky(row) and not row["safer"]:
         return f"The least risk of missing {row['limits']}"
     within = f" within {row['limits']}" if row["limits"] else ""
-    return f"{'Tied for the' if row['ties'] else 'The'} least {words.energy_noun(row)}{metrics.per_work(row)}{within}"
+    tied = "Tied for the" if row["ties"] else "The"
+    return f"{tied} least {words.energy_noun(row)}{metrics.per_work(row)}{within}"
 
 
 def time(row: Row) -> str:

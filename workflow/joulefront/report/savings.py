@@ -67,10 +67,11 @@ class OneRun(NamedTuple):
 
     @property
     def leading(self) -> list[Quantity]:
-        """The first of the costs and, if that is no saving, the first that is one."""
+        """The first of the costs, with the first that falls and the first that rises."""
         costs = [each for each in self.costs if each.before]
-        savers = [each for each in costs if each.saved > 0 and not each.is_tie]
-        return list(dict.fromkeys([*costs[:1], *savers[:1]]))
+        falling = [each for each in costs if each.saved > 0 and not each.is_tie]
+        rising = [each for each in costs if each.saved < 0 and not each.is_tie]
+        return list(dict.fromkeys([*costs[:1], *falling[:1], *rising[:1]]))
 
 
 def share(fraction: float) -> str:
