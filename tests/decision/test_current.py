@@ -146,7 +146,8 @@ def test_it_is_never_dropped_and_savings_are_against_it(study):
     assert row["baseline"].endswith("way=bad")
     assert (row["saving"], row["slowdown"]) == pytest.approx((0.8, -0.7), abs=0.01)
     for text in (summarise(study.results), _page(study)):
-        assert f"Against the current configuration ({SERIAL}, way=bad): 80." in text
+        assert "se way=thrifty in place of bad" in text
+        assert "Against today's way, for one run" in text and "saves 1.00 Wh (80%)" in text
 
     launched, row = _played(study, "bad", confirm=True, drop_losers=True)
     assert sorted(launched) == ["bad"] * 6 + ["thrifty"] * 6
@@ -167,8 +168,9 @@ def test_where_it_is_the_best_or_ties_there_is_nothing_to_change(study, today):
     assert (row["current"], row["baseline_role"], row["saving"]) == (True, "current", 0)
     assert row["label"] == row["baseline"] == f"{SERIAL}, way={today}"
     for text in (summarise(study.results), _page(study)):
-        assert "eep running with" in text
-        assert "This is how it is run today, so there is nothing to change." in text
+        assert f"othing to change: keep {SERIAL}, way={today}" in text
+        assert "No case that was tried is clearly better." in text
+        assert "Against" not in text
     launched, row = _played(study, today, confirm=True)
     assert set(launched) == {today, "fast"}
     assert (row["confirmation"], row["confirmed_saving"]) == ("confirmed", None)
@@ -178,7 +180,7 @@ def test_fresh_launches_can_speak_against_keeping_it(study):
     _played(study, "thrifty")
     play(study, lambda case: Outcome(12, 2000) if case.is_current else _by_way(case), confirm=True)
     summary = summarise(study.results)
-    assert "fresh launches speak against it" in summary
+    assert "a second look speaks against it" in summary
     assert "more energy than a rival" in summary
 
 
@@ -187,7 +189,9 @@ def test_it_is_the_baseline_although_it_misses_the_deadline(study):
     _, row = _played(study, "thrifty", confirm=True, deadline="10s")
     assert (row["baseline_within_limits"], row["confirmation"]) == (False, "confirmed")
     assert row["saving"] == pytest.approx(-1 / 3, abs=0.01)
-    assert "way=thrifty), which is outside the limits: 33." in summarise(study.results)
+    summary = summarise(study.results)
+    assert "Against today's way, which is outside the limits, for one run, it adds" in summary
+    assert "Wh (33%), but saves" in summary
 
 
 def test_one_that_fails_gives_no_saving(study):
@@ -200,8 +204,8 @@ def test_one_that_fails_gives_no_saving(study):
     ("current", "saving", "words"),
     [
         ({"ranks": 1}, 0.25, "has a higher clock or cap"),
-        ({"ranks": 1, "cpu_mhz": 2000}, 0.5, "less modelled energy"),
-        ({"ranks": 1, "cpu_mhz": 1000}, None, "The saving in energy is unknown."),
+        ({"ranks": 1, "cpu_mhz": 2000}, 0.5, "of modelled energy (50%)"),
+        ({"ranks": 1, "cpu_mhz": 1000}, None, "so the saving is unknown"),
     ],
 )
 def test_a_clock_that_the_model_cannot_judge(study, current, saving, words):

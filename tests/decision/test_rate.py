@@ -122,7 +122,8 @@ def test_adding_it_ranks_the_same_launches_for_each_unit_of_work(study):
         for words in (
             "36.0 ns/day",
             "480 kJ",
-            "less energy per ns",
+            "for the work of one of its runs",
+            "kWh (33%)",
             "drift = -7 (in every launch)",
         ):
             assert words in text
@@ -152,7 +153,7 @@ def test_without_a_unit_no_joules_are_given(study):
     assert relative == pytest.approx([1.5, 1, 2.25], rel=0.01)
     for text in (summarise(study.results), _page(study)):
         assert "the unit of speed is unknown" in text
-        assert "less energy per unit of work" in text
+        assert "kWh (33%)" in text and "J per" not in text
     assert play(configure(study, **keys, rate={"metric": "speed", "unit": "ns/h"}), timed()) == []
     assert _cases(study)["fast"]["energy_per_work_j"] == pytest.approx(30_000, rel=0.01)
 
@@ -264,7 +265,8 @@ def test_a_crowded_summary_keeps_its_metrics_and_its_ten_lines(study):
     play(study, timed(WAYS | {"broken": (1, "0")}))
     lines = summarise(study.results).splitlines()
     assert len(lines) == MOST_LINES
-    assert sum("ns/day (95%" in line and "drift = -7" in line for line in lines) == 2
+    assert "ns/day" in lines[1]
+    assert sum("ns/day" in line and "drift = -7" in line for line in lines) == 2
 
 
 def test_gromacs_under_maxh(study):

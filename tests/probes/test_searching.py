@@ -68,7 +68,7 @@ def test_the_figures_and_the_command_are_those_of_the_full_run(study, how):
         row["case_id"],
     )
     summary = summarise(study.results)
-    assert "a projected 5.5" in summary
+    assert "for one projected full run" in summary and ", 5.5" in summary
     assert "It pays in the first run" in summary
 
 

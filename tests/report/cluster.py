@@ -14,6 +14,7 @@ from joulefront.config.programs import Limits
 from joulefront.decision.choice import admits, decide, describe_limits
 from joulefront.decision.columns import interval, saving, slowdown
 from joulefront.decision.front import Option, is_beaten, pareto
+from joulefront.tables import one_run
 from joulefront.units import counted
 from joulefront.workloads.offload.suite import MODELS, NAMES, VERSIONS
 from report.constructed import Study, version
@@ -125,6 +126,9 @@ class Cluster(Study):
             }
         choice, baseline = found.choice, found.baseline
         columns |= saving("saving", choice, baseline) | slowdown(choice, baseline)
+        nodes = [cases[option.key]["nodes"] for option in (choice, baseline)]
+        columns |= one_run.saved(choice, baseline, *nodes) | one_run.node_hours(choice, nodes[0])
+        columns["baseline_case_id"] = baseline.key
         if deadline:
             columns = {"risk": found.risk.value, "risk_high": found.risk.high} | columns
         self.recommend(

@@ -10,8 +10,10 @@ from types import SimpleNamespace
 from playwright.sync_api import expect, sync_playwright
 
 from decision.test_rate import METRICS, WAYS, timed
+from joulefront.report.page import build_report
 from report.cluster import Cluster
 from report.constructed import AWKWARD, MODELLED
+from report.test_one_run import tuned
 from scripted import SIX, on_cluster, play
 from studies import StudyFolder
 from support import tool
@@ -31,7 +33,7 @@ FIGURES = """() => [...document.querySelectorAll("figure svg")].map(svg => ({
         pixels: parseFloat(text.style.fontSize) * svg.clientWidth / svg.viewBox.baseVal.width,
     })),
 }))"""
-OVERFLOWING = """() => [document.documentElement, ...document.querySelectorAll(".table, pre")]
+OVERFLOWING = """() => [...document.querySelectorAll("html, .table, .savings, pre")]
     .filter(each => each.scrollWidth > each.clientWidth).map(each => each.innerText.slice(0, 80))"""
 
 
@@ -90,11 +92,12 @@ def check_figures(page):
 def check_first_screen(page, height):
     for text in (
         "Run with 512 ranks",
-        re.compile(r"\d% less energy \(95%: [\d.]+% to [\d.]+%\)"),
+        re.compile(r"It saves [\d.]+ kWh \([\d.]+%\)"),
+        re.compile(r"With 95% confidence it saves [\d.]+% to [\d.]+% of the energy"),
         "Energy is measured by cray",
         "The risk that a launch misses a limit",
         "1 case had failures",
-        "srun --ntasks=512",
+        "recommended/ocean",
     ):
         box = page.locator("header .decision").get_by_text(text).first.bounding_box()
         assert 0 <= box["y"] < box["y"] + box["height"] <= height - SPARE_LINE, text
@@ -213,11 +216,27 @@ def test_rates_and_metrics_fit_the_page(tmp_path):
     with on_cluster():
         play(study.configure(programs=programs, repeats=SIX), timed())
     with opened(SimpleNamespace(page=study.report, folder=study.results), DESKTOP) as page:
-        expect(page.locator("header .tiles")).to_contain_text("less energy per ns")
+        expect(page.locator("header .savings")).to_contain_text("Energy per ns")
         assert page.evaluate(OVERFLOWING) == []
         for size in (PHONE, DESKTOP):
             resize(page, size)
             check_figures(page)
+        page.emulate_media(media="print")
+        resize(page, A4_BETWEEN_MARGINS)
+        assert page.evaluate(OVERFLOWING) == []
+
+
+def test_a_users_first_screen_has_the_change_the_saving_and_how_sure_it_is(tmp_path):
+    with on_cluster():
+        study = tuned(StudyFolder(tmp_path))
+    report = SimpleNamespace(page=lambda: build_report(study.results), folder=study.results)
+    with opened(report, DESKTOP) as page:
+        for size in (PHONE, TABLET, DESKTOP):
+            resize(page, size)
+            for part in ("h1", ".savings", ".sure"):
+                expect(page.locator(f"header {part}")).to_be_in_viewport(ratio=1)
+            check_figures(page)
+            assert page.evaluate(OVERFLOWING) == []
         page.emulate_media(media="print")
         resize(page, A4_BETWEEN_MARGINS)
         assert page.evaluate(OVERFLOWING) == []

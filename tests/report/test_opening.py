@@ -39,8 +39,9 @@ def test_the_page_opens_with_the_whole_decision(study):
     assert text.startswith("solver Run with 4 ranks \N{MULTIPLICATION SIGN} 1 thread")
     for expected in (
         "The least energy within the deadline of 2 min",
-        "100 s 95%: 96.0 s to 104 s",
-        "5.00 kJ 95%: 4.80 kJ to 5.20 kJ",
+        "One run takes: Energy 0.00139 kWh Time 100 s",
+        "100 s (95%: 96.0 s to 104 s)",
+        "5.00 kJ (95%: 4.80 kJ to 5.20 kJ)",
         "fastest (8 ranks): 10.0% less energy (95%: 9.6% to 10.4%)",
         "25.0% more time (95%: 24.0% to 26.0%)",
         "mpiexec -n 4 ./solver",
@@ -48,7 +49,7 @@ def test_the_page_opens_with_the_whole_decision(study):
         "Unconfirmed.",
         "joulefront run confirm",
         "'timed' only: start-up is excluded",
-        "Energy is measured by powercap, from an energy counter (boundary: package)",
+        "Energy Measured by powercap, from an energy counter (boundary: package)",
         "Systematic range 4.50 kJ to 6.00 kJ",
         "Without idle 3.00 kJ",
         "0.00139 kWh, 0.250 EUR, 0.500 g of CO₂",
@@ -100,7 +101,8 @@ def test_modelled_energy_is_marked_with_its_assumptions(study):
     study.fact("model", "An older guess.", current=False)
     text = opening(study)
     for expected in (
-        "modelled energy 500 J",
+        "Time 10.0 s Energy, modelled 0.139 Wh",
+        "500 J (95%: 480 J to 520 J), modelled",
         "less modelled energy",
         "300 J, modelled",
         "50.0 W, modelled",
@@ -108,7 +110,7 @@ def test_modelled_energy_is_marked_with_its_assumptions(study):
         "The TDP is a guess.",
     ):
         assert expected in text
-    assert "older" not in text
+    assert "older guess" not in text
 
 
 def test_when_nothing_fits_the_remedy_leads(study):

@@ -14,14 +14,12 @@ def test_it_gives_the_choice_first_and_the_failures_last(study):
     study.unmeasured("crash", status="timeout", reason="no end\n\x1b[2Jin sight")
     lines = summarise(study.write()).splitlines()
     assert lines[0].startswith("solver: run with 1 rank")
-    assert lines[0].endswith("[unconfirmed, tied with 1 more]")
-    assert "500 J (95%: 480 J to 520 J), modelled" in lines[1]
+    assert lines[1] == "  One run takes 10.0 s and 0.139 Wh of modelled energy."
+    assert "In modelled energy it ties with 2 ranks." in lines[2]
+    assert lines[2].endswith("Time was measured, but energy is modelled from CPU time.")
     assert lines[3] == "  mpiexec -n 1 ./solver"
-    assert "700 J, modelled" in lines[4]
-    assert lines[5] == "  The script to paste is in the report."
-    assert lines[6].startswith("Energy is modelled")
+    assert lines[4].endswith("20.0 s and 0.194 Wh of modelled energy [unconfirmed]")
     assert lines[-3] == f"Report: {study.folder / 'report.html'}"
-    assert len(lines) == 10
     assert "--config remeasure=failed" in lines[-2]
     assert lines[-1].startswith("  crash, 1 rank")
     assert lines[-1].endswith("timeout: no end \N{REPLACEMENT CHARACTER}[2Jin sight")
@@ -42,9 +40,9 @@ def test_it_keeps_to_ten_lines_and_counts_the_rest(study):
     lines = text.splitlines()
     assert len(lines) == 10
     assert len(text) < 1500
-    assert lines[4] == "  Warning: a warning."
+    assert lines[3] == "  Warning: a warning."
     assert lines[5].startswith("group1: ")
-    assert lines[7].endswith("(with 98 more results, 2 warnings)")
+    assert lines[7].endswith("(with 97 more results, 2 warnings)")
     assert lines[8].startswith("100 cases had failures")
 
 

@@ -8,27 +8,35 @@ from joulefront.units import counted, format_duration
 
 
 def sentences(row: Row, run: OneRun) -> list[str]:
-    """On the saving, the projection, ties and confirmation, in that order."""
-    found = [_saving(row, run), _projection(row), _ties(row), _confirmation(row)]
+    """On the saving, the ranked region, the projection, ties and confirmation, in that order."""
+    found = [_saving(row, run), recommendation.chosen_on_region(row), _projection(row)]
+    found += [_ties(row), _confirmation(row)]
     return list(filter(None, found))
 
 
-def _range(quantity: Quantity) -> str:
-    assert quantity.saved_range
-    (low, high), noun = quantity.saved_range, quantity.subject
-    if low <= 0 <= high:
-        return (
-            f"The difference in {noun} is within the noise: from {savings.share(high)} less to "
-            f"{savings.share(low)} more."
-        )
-    ends = words.span([abs(low), abs(high)], savings.share)
-    effect = f"saves {ends} of" if low > 0 else f"adds {ends} to"
-    return f"With 95% confidence it {effect} the {noun}."
+def _ranges(quantities: list[Quantity]) -> str:
+    clear, noisy = [], []
+    for each in quantities:
+        assert each.saved_range
+        low, high = each.saved_range
+        ends = words.span([abs(low), abs(high)], savings.share)
+        if low <= 0 <= high:
+            noisy.append(
+                f"The difference in {each.subject} is within the noise: from "
+                f"{savings.share(high)} less to {savings.share(low)} more."
+            )
+        else:
+            clear.append(
+                f"{f'saves {ends} of' if low > 0 else f'adds {ends} to'} the {each.subject}"
+            )
+    return " ".join(noisy + [f"With 95% confidence it {', and '.join(clear)}."] * bool(clear))
 
 
 def _saving(row: Row, run: OneRun) -> str:
     if bounded := [each for each in run.leading if each.saved_range]:
-        return " ".join(map(_range, bounded))
+        return _ranges(bounded)
+    if not run.compared and (ranked := recommendation.comparison(row)):
+        return ranked  # the table does not hold the baseline's run
     if not row["full_steps"] and (run.compared or row["n"] < MIN_SAMPLES):
         return f"This may be chance: it takes {MIN_SAMPLES} launches of each case to tell."
     if row["current"]:

@@ -85,7 +85,7 @@ def file_noun(row: Row) -> str:
     return "Job script" if (row["command"] or "").startswith("#!") else "Command"
 
 
-def _comparison(row: Row) -> str:
+def comparison(row: Row) -> str:
     """The saving and the slowdown on which the choice rests, with their intervals."""
     if row["current"] or not row["baseline"]:
         return ""
@@ -100,6 +100,15 @@ def _comparison(row: Row) -> str:
     return f"{against} {_saving(row, 'saving')} and {slowdown}."
 
 
+def chosen_on_region(row: Row) -> str:
+    """For a case that is ranked on a marked region, and not on the figures of one run."""
+    if row["region"] == WHOLE_LAUNCH or row["rate_metric"]:
+        return ""
+    has_saving = row["saving"] is not None and not row["current"]
+    saving = f", with {_saving(row, 'saving')}" if has_saving else ""
+    return f"It was chosen on the region '{words.one_line(row['region'], 40)}' alone{saving}."
+
+
 def _figures(row: Row) -> str:
     if row["rate_metric"]:
         return f"{metrics.rate_and_energy(row)}."
@@ -112,8 +121,8 @@ def warnings(row: Row) -> list[str]:
     found = [confirmation(row)] if row["confirmation"] == "contradicted" else []
     if failures := row["failures"]:
         found.append(
-            f"It is not reliable: {counted(failures, words.launch(row))} of it failed. It is named only "
-            "because no case ran without a failure."
+            f"It is not reliable: {counted(failures, words.launch(row))} of it failed. It is "
+            "named only because no case ran without a failure."
         )
     if is_risky(row):
         found.append(f"{risk(row)}{'' if row['safer'] else ' No case keeps it within 5%.'}")
@@ -259,7 +268,7 @@ def details(row: Row, assumptions: list[str]) -> dict[str, str]:
     found = {
         "Configuration": f"{row['label']}." if row["change"] else "",
         "Ranked figures": _figures(row),
-        "Comparison": _comparison(row),
+        "Comparison": comparison(row),
         "Tied with": words.listed(row["ties"] or []),
         "Limits": f"{words.sentence(row['limits'])} {risk(row)}" if row["limits"] else "",
         "Confirmation": confirmation(row),

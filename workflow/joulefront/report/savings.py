@@ -1,5 +1,6 @@
 """One run of the recommended case beside one of its baseline, in the units that users pay in."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -106,7 +107,8 @@ def _quantity(
 def _priced(quantity: Quantity, price: float, currency: str, name: str, noun: str) -> Quantity:
     def form(units: float) -> str:
         amount = units * price
-        return f"{f'{amount:,.2f}' if amount >= 0.1 else three_digits(amount)} {currency}".strip()
+        decimals = 2 if amount >= 0.1 or not amount else 1 - math.floor(math.log10(amount))
+        return f"{amount:,.{decimals}f} {currency}".strip()
 
     return replace(quantity, name=name, form=form, noun=noun, is_money=True)
 
@@ -186,14 +188,15 @@ def _and(parts: Sequence[str]) -> str:
 
 
 def outcome(quantities: Sequence[Quantity]) -> str:
-    """`saves 1.20 kWh (25%); adds 10.0 min (5.0%)`. The first quantity's part leads."""
+    """`saves 1.20 kWh (25%), but adds 10.0 min (5.0%)`. The first quantity's part leads."""
     parts: dict[str, list[str]] = {}
     for each in quantities:
         if not each.is_tie:
             parts.setdefault("saves {}" if each.saved > 0 else "adds {}", []).append(each.change)
         elif not each.is_money:
             parts.setdefault("makes no clear difference to {}", []).append(each.subject)
-    return "; ".join(form.format(_and(own)) for form, own in parts.items())
+    between = "; " if any(each.is_tie for each in quantities) else ", but "
+    return between.join(form.format(_and(own)) for form, own in parts.items())
 
 
 def amounts(run: OneRun) -> str:
