@@ -40,7 +40,8 @@ def _saving(row: Row, run: OneRun) -> str:
     if not row["full_steps"] and (run.compared or row["n"] < MIN_SAMPLES):
         return f"This may be chance: it takes {MIN_SAMPLES} launches of each case to tell."
     if row["current"]:
-        return "No case that was tried is clearly better." * (row["confirmation"] != "contradicted")
+        is_refuted = row["confirmation"] == "contradicted"
+        return "" if is_refuted else "No case that was tried is clearly better."
     if row["full_steps"] or not row["node_hours_low"]:
         return ""
     per_hour = row["launch_time_s"] / row["node_hours"]

@@ -143,7 +143,7 @@ def _speeds(results: Results, row: Row, time: Quantity) -> Iterator[Quantity]:
     baseline = None if row["current"] else results.cases_by_id.get(row["baseline_case_id"])
     noise = time.saved_range if time.is_tie else None  # speeds differ only if times do
     if row["rate_metric"]:
-        before = baseline and baseline["work_rate"]
+        before = baseline["work_rate"] if baseline else None
         yield Quantity("Speed", partial(metrics.rate_text, row), row["work_rate"], before, noise)
         return
     cases = filter(None, [results.cases_by_id.get(row["case_id"]), baseline])
