@@ -32,6 +32,7 @@ def _mapping(request: Request) -> list[str]:
 
 class OpenMpi(Mpi):
     family = "openmpi"
+    labelling = ("--tag-output",)
     banner = r"\((?:Open MPI|OpenRTE|PRRTE)\) (\S+)"
     local_rank = "$OMPI_COMM_WORLD_LOCAL_RANK"
     srun_plugin = "pmix"
