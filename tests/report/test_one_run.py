@@ -193,3 +193,9 @@ def test_other_peoples_work_is_shown_only_on_request(study, asked):
         any(SECTIONS[name](Results(study.folder))) for name in ("Literature", "Claims", "Advice")
     ]
     assert shown == [bool(asked)] * 3
+
+
+def test_a_price_for_a_node_hour_gives_the_charge(folder):
+    tuned(folder, {"price_per_node_hour": 2, "currency": "EUR"})
+    assert re.search(r"Charge 32.0\d EUR 20.0\d EUR .* \(12.00 EUR\)", page_of(folder))
+    assert "12.00 EUR in charges" in summarise(folder.results)

@@ -51,8 +51,10 @@ class EnergySettings(Model):
     """A node's power at full load, for the model."""
     price_per_kwh: Annotated[float, Field(ge=0)] | None = None
     """Your price of a kWh. With it, the report shows cost."""
+    price_per_node_hour: Annotated[float, Field(ge=0)] | None = None
+    """What you are charged for a node-hour. With it, the report shows the charge for a run."""
     currency: Text = ""
-    """The name of that price's currency."""
+    """The name of the currency of both prices."""
     co2_g_per_kwh: Annotated[float, Field(ge=0)] | None = None
     """Grams of CO2 for a kWh of your supply. With it, the report shows emissions."""
 

@@ -176,7 +176,7 @@ class PlannedPipeline(Pipeline):
                 paths += files.of_stage(CONFIRM, name)
         if is_older(files.tabulated, [*journal.files(), *filter(Path.exists, [journal.folder])]):
             paths.append(files.tabulated)
-        if files.figures.lacks_files():
+        if files.figures.lacks_files() or files.scripts.lacks_files():
             paths.append(files.reported)
         return paths
 
