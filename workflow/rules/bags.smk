@@ -50,6 +50,6 @@ rule schedules:
     params:
         joulefront=PIPELINE.command,
     message:
-        "Simulating the bags"
+        "Building the tables"
     shell:
         "{params.joulefront} study schedules {input.spec:q} 2>&1 | tee {log:q} >&2"

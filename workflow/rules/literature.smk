@@ -23,4 +23,4 @@ rule literature:
         "Reading the literature"
     shell:
         "{params.joulefront} study literature --out {params.tables:q} --graph {output.graph:q}"
-        " -- {input.records:q} 2>&1 | tee {log:q} >&2"
+        " -- {input.records:q} 2>&1 > {log:q} | tee -a {log:q} >&2"

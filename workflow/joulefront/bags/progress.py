@@ -1,6 +1,5 @@
 """Shows the progress of a run, with its end estimated afresh from the tasks that have finished."""
 
-import sys
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -11,9 +10,9 @@ from joulefront.bags import journal
 from joulefront.bags.estimate import Forecast
 from joulefront.bags.journal import BagRecord
 from joulefront.runner.progress import Display
-from joulefront.units import format_duration
+from joulefront.search.strategy import Remaining
 
-_ON_A_TERMINAL_S, _FIRST_IN_A_LOG_S, _LAST_IN_A_LOG_S = 1.0, 5.0, 600.0
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 1.0, 15.0
 _LATE = "; the deadline will probably be missed"
 
 # From the attempts so far, for so many tasks.
@@ -26,27 +25,27 @@ def progress(
     elapsed_s: float,
     deadline_s: float | None,
     again: Reestimate,
-) -> str:
+) -> tuple[str, float | None]:
+    """How the tasks stand, and the seconds to go."""
     statuses = {each["task"]: each["status"] for each in attempts}
     failed = sum(status != "ok" for status in statuses.values())
     text = f"{len(statuses) - failed:,} of {total:,} done" + f", {failed:,} failed" * bool(failed)
-    if left := total - len(statuses):
-        rest = again(attempts, left)
-        text += f"; {format_duration(rest.makespan_s)} to go"
-        text += f", at most {format_duration(rest.makespan_upper_s)}"
-        if deadline_s and elapsed_s + rest.makespan_s > deadline_s:
-            text += _LATE
-    return text
+    if not (left := total - len(statuses)):
+        return text, None
+    rest = again(attempts, left)
+    if deadline_s and elapsed_s + rest.makespan_s > deadline_s:
+        text += _LATE
+    return text, rest.makespan_s
 
 
 @contextmanager
 def shown(path: Path, total: int, deadline_s: float | None, again: Reestimate) -> Iterator[None]:
     """A thread follows the batch's file of the journal, which another node may be writing."""
-    over, start, is_live = threading.Event(), time.monotonic(), sys.stderr.isatty()
+    over, start = threading.Event(), time.monotonic()
 
     def follow() -> None:
         attempts: list[BagRecord] = []
-        offset, pause_s, has_warned = 0, _ON_A_TERMINAL_S if is_live else _FIRST_IN_A_LOG_S, False
+        offset, pause_s, has_warned = 0, _FIRST_PAUSE_S, False
         while not over.wait(pause_s):
             began = time.monotonic()
             with path.open("rb") as file:
@@ -54,12 +53,12 @@ def shown(path: Path, total: int, deadline_s: float | None, again: Reestimate) -
                 whole, end, _ = file.read().rpartition(b"\n")
             offset += len(whole + end)
             attempts += journal.attempts(journal.parse(whole))
-            text = progress(attempts, total, began - start, deadline_s, again)
-            if is_live and _LATE in text and not has_warned:  # the bar may have no room for it
+            text, left_s = progress(attempts, total, began - start, deadline_s, again)
+            if _LATE in text and not has_warned:  # the line of progress may have no room for it
                 display.say(text)
                 has_warned = True
-            display.draw(len({each["task"] for each in attempts}), total, text)
-            pause_s = _ON_A_TERMINAL_S if is_live else min(2 * pause_s, _LAST_IN_A_LOG_S)
+            display.show(text, Remaining(left_s))
+            pause_s = _FIRST_PAUSE_S if display.is_live else min(2 * pause_s, _LONGEST_PAUSE_S)
             pause_s = max(pause_s, 100 * (time.monotonic() - began))  # it runs beside the tasks
 
     with Display(None) as display:

@@ -63,8 +63,11 @@ def _launch(
     from joulefront.machine.locks import machine
     from joulefront.pipeline.pending import pending_confirmation
     from joulefront.runner import job
+    from joulefront.runner.progress import Display
     from joulefront.store.ownership import require_replaceable
 
+    if log:
+        Display.report_to_run(log.stem)
     if outcome and not (outcome.is_file() and outcome.read_bytes() == _GOES_ON.encode()):
         require_replaceable([outcome], "name another --outcome")
     resolved = _resolved(spec, writes_tables=False)
@@ -102,6 +105,7 @@ def bag(
     """Sample a bag of commands, or run the rest of it. The report says what came of it."""
     from joulefront.bags.runner import BagRunner, NoChoice, say, slug
     from joulefront.bags.survey import NothingFinished
+    from joulefront.runner.progress import Display
 
     resolved = _resolved(spec, writes_tables=False)
     names = {slug(key): key for key, each in resolved.study.bags.items() if each.has_commands}
@@ -111,6 +115,8 @@ def bag(
             raise BadInput(
                 f"'{word}' is no bag of commands, and no stage; {suggestion(word, known)}"
             )
+    Display.report_to_run(f"bag-{name}-{stage}")
+    Display(None).show(f"{'Planning' if stage == 'plan' else 'Running'} the bag {name}")
     prepare_to_launch()
     runner = BagRunner.of_study(resolved.study, names[name], resolved.site)
     try:

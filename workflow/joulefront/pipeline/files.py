@@ -25,7 +25,7 @@ _NAMES = {
         rf"|{_JOBS}\.(done|job-\d+)|bag-.+\.(plan|run|changes)"
     ),
     "logs": re.compile(
-        r"(study|searched|literature|tables|tuning|changes|schedules|claims|report"
+        r"(snakemake|study|searched|literature|tables|tuning|changes|schedules|claims|report"
         rf"|{_JOBS}-\d+|bag-.+-(plan|run))\.log"
     ),
 }

@@ -76,7 +76,8 @@ def built(
             for path in stamps:
                 path.unlink(missing_ok=True)
             folder.mkdir(exist_ok=True)
-            display.say(f"Building: {case.build.script}")
+            display.note(f"Building: {case.build.script}")
+            display.show(f"Building: {case.build.script}")
             timeout_s = max(plan.study.timeout_of(case.settings), _LEAST_TIMEOUT_S)
             patient = case.settings.model_copy(update={"timeout": timeout_s})
             making = replace(case, settings=patient, is_building=True)
@@ -88,7 +89,7 @@ def built(
     ready = []
     for case in due:
         if failure := case.build and failures[case.build.folder]:
-            display.say(f"{case}: {failure}")
+            display.fail(f"{case}: {failure}")
             recorder.append(plan.closed(case, FAILED, failure))
         else:
             ready.append(case)

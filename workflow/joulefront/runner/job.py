@@ -16,10 +16,11 @@ from joulefront.runner.time_limit import time_limit
 from joulefront.search import strategies
 from joulefront.search.confirming import PendingConfirmation
 from joulefront.search.loop import search
-from joulefront.search.strategy import LaunchRequest, OutOfTime, SearchState
-from joulefront.store.records import PROFILE, STOPPED, TRIAL, Closed, Profiled
+from joulefront.search.strategy import LaunchRequest, OutOfTime, Remaining, SearchState
+from joulefront.store.records import CONFIRM, PROBE, PROFILE, STOPPED, TRIAL, Closed, Profiled
 
 _MARGIN = 1.2  # a launch is begun only if this many times what it needs is left
+_DOING = {PROBE: "Probing", PROFILE: "Profiling", CONFIRM: "Confirming", TRIAL: "Trying advice"}
 
 
 class Runner:
@@ -35,6 +36,8 @@ class Runner:
         nodes = recorder.node_group.nodes
         self.sensor_spans_s: Sequence[float] = [s for node in nodes for s in node.sensor_spans_s]
         self._launches = 0
+        self._expected: Remaining | None = None  # for the next launch to show
+        self._around_s = self._left_off = 0.0  # the time between launches; the last one's end
         self._has_progressed = False
         self._counts = False  # whether the last launch that was asked for is one that is ranked
 
@@ -52,6 +55,12 @@ class Runner:
 
     def say(self, text: str) -> None:
         self._display.say(text)
+
+    def note(self, text: str) -> None:
+        self._display.note(text)
+
+    def expect(self, left: Remaining) -> None:
+        self._expected = left
 
     def try_knobs(self, cases: Iterable[Case]) -> None:
         self._recorder.drop_dead_knobs(cases)
@@ -83,8 +92,7 @@ class Runner:
         too_long, left_s = self._limit.too_long if must_try else "", self._limit.left_s
         if not too_long and left_s <= (0 if must_try else _MARGIN * request.needs_s):
             raise OutOfTime(self._has_progressed)
-        if request.outlook:
-            self._display.show(self._launches, *request.outlook, str(request.case))
+        self._show(request)
         try:
             result = self._recorder.launch(request, max(left_s, 1e-3), too_long)
         except OutOfTime:
@@ -93,8 +101,22 @@ class Runner:
         self._note(request, result)
         return result
 
+    def _show(self, request: LaunchRequest) -> None:
+        left, self._expected = self._expected, None
+        if request.outlook:
+            launches, time_s = request.outlook
+            around_s = launches * self._around_s / max(self._launches - 1, 1)
+            left = Remaining(time_s and time_s + around_s)
+        if left and left.time_s and not self._limit.renewable:
+            left = left._replace(time_s=min(left.time_s, self.left_s))
+        doing = f"{_DOING.get(request.phase, 'Measuring')}, launch {self._launches + 1}"
+        self._display.show(f"{doing}: {request.case}", left, request.needs_s)
+
     def _note(self, request: LaunchRequest, result: EvaluatedLaunch) -> None:
         case, (status, reason) = request.case, result.verdict
+        if self._launches:
+            self._around_s += time.monotonic() - self._left_off - result.launch.time_s
+        self._left_off = time.monotonic()
         self._launches += 1
         self._display.log(
             f"{case}: {request.phase}, {result.launch.time_s:.3f} s, {status} {reason}"
@@ -102,7 +124,7 @@ class Runner:
         if not self._counts or status == STOPPED:
             self._has_progressed = True
         elif status != "ok":
-            self.say(f"{case}: {status}: {self._plan.with_log(case, reason)}")
+            self._display.fail(f"{case}: {status}: {self._plan.with_log(case, reason)}")
         elif request.phase != "warmup":
             self._has_progressed = True
             self.calibrator.add(result)

@@ -6,9 +6,9 @@ from joulefront.cases.case import Allocation, Case
 from joulefront.cases.plan import Plan
 from joulefront.cases.searches import SearchGroup
 from joulefront.search.probe_length import longer_s, shortest_s
+from joulefront.search.searching import MOST_PROBES
 from joulefront.units import counted, format_duration, three_digits
 
-_MOST_PROBES = 30  # that a guided search is expected to make in one job
 _UNKNOWN_RUN_S, _UNKNOWN_START_S = 6 * 3600.0, 20.0
 LEAST_JOB_S = 120.0  # for its own start and one probe
 _WORTH_PROBING_S = 60.0
@@ -31,7 +31,7 @@ def job_s(
     """How long the group's part of a job may take. The job ends as soon as it is done."""
     cases = sum(case.allocation == allocation for case in group.cases)
     case = group.cases[0]
-    cases = min(cases, _MOST_PROBES) if case.settings.is_guided else cases
+    cases = min(cases, MOST_PROBES) if case.settings.is_guided else cases
     if not case.settings.full_steps:
         launch_s = run_s or guessed_run_s(plan, case)
         return (cases + 4 * plan.repeats(case).min) * launch_s if launch_s else 3600
@@ -60,7 +60,7 @@ def search_sentences(plan: Plan) -> Iterator[str]:
         elif not run_s:
             yield f"{text}. That usually costs a few percent of a run of hours."
         else:
-            tried = min(count, _MOST_PROBES) if settings.is_guided else count
+            tried = min(count, MOST_PROBES) if settings.is_guided else count
             nodes = sum(each.layout.nodes for each in group.cases) / count
             seconds = probing_s(run_s, tried)
             yield (
@@ -91,7 +91,7 @@ def steps_hints(plan: Plan, launches: dict[str, int]) -> Iterator[str]:
             yield f"{text}, at a few percent of a run of hours."
             continue
         nodes = sum(case.layout.nodes for case in cases) / len(cases)
-        hours = probing_s(longest_s, min(len(cases), _MOST_PROBES)) * nodes / 3600
+        hours = probing_s(longest_s, min(len(cases), MOST_PROBES)) * nodes / 3600
         yield (
             f"{text}, for about {three_digits(hours)} node-hours in place of "
             f"{three_digits(total / 3600)}."

@@ -11,9 +11,11 @@ from joulefront.decision.evaluation import EvaluatedLaunch
 from joulefront.decision.evidence import Basis, Evidence
 from joulefront.decision.rate import ranked
 from joulefront.energy.flags import SHORT
-from joulefront.stats.stopping import is_narrow
+from joulefront.energy.marks import WHOLE_LAUNCH
+from joulefront.stats.stopping import is_narrow, samples_needed
 
 MOST_FAILURES = 3  # in one job; a case that has never worked stops at its first
+_SHOWS_SCATTER, _STILL_WIDE = 3, 1.5
 
 
 @dataclass
@@ -75,22 +77,28 @@ class CaseProgress:
         return all(is_narrow(each, self.repeats.precision) for each in series)
 
     def launches_left(self) -> int:
-        """The fewest that it still needs. After those, the guess is halfway to its limit."""
+        """As many as its scatter calls for. Until that shows, halfway between its limits."""
         if self.to_confirm is not None:
             return self.warmups_left + self.to_confirm - self.launches
-        count, most = len(self.evidence.measured), self.repeats.max
-        if count < self.repeats.min:
-            return self.warmups_left + self.repeats.min - count
+        count, fewest = len(self.evidence.measured), self.repeats.min
         affordable = (self.repeats.max_time - self.evidence.spent_s) / (self.launch_s or 1)
-        return self.warmups_left + max(1, math.ceil(min(most - count, affordable) / 2))
+        most = max(min(self.repeats.max, count + affordable), fewest)
+        wanted = (fewest + most) / 2
+        if count >= _SHOWS_SCATTER and most > fewest:
+            times = list(self.evidence.measured.by_round(WHOLE_LAUNCH).values())
+            wanted = max(samples_needed(times, self.repeats.precision), fewest)
+            if count >= fewest:  # it is not narrow yet, whatever its scatter promises
+                wanted = max(wanted, _STILL_WIDE * count)
+        return self.warmups_left + max(math.ceil(min(wanted, most)) - count, 1)
 
 
 class WorkLeft:
     """Running sums, so that a launch's bookkeeping does not grow with the study."""
 
-    def __init__(self, cases: list[CaseProgress]) -> None:
-        self.launches = self._timed_launches = 0
-        self._timed_s = 0.0
+    def __init__(self, cases: list[CaseProgress], later: int = 0, later_s: float = 0.0) -> None:
+        """`later` launches follow the rounds, and take `later_s`."""
+        self.launches = self._timed_launches = later
+        self._timed_s = later_s
         for progress in cases:
             self.add(progress, +1)
 

@@ -1,5 +1,6 @@
 """Which cases of an allocation are profiled, and their launches."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from statistics import median
@@ -12,7 +13,7 @@ from joulefront.decision.evidence import Evidence
 from joulefront.decision.rate import ranked
 from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.launch.profiling.pages import moments_s
-from joulefront.search.strategy import LaunchRequest, OutOfTime, SearchState, Strategy
+from joulefront.search.strategy import LaunchRequest, OutOfTime, Remaining, SearchState, Strategy
 from joulefront.store.records import PROFILE, Launch, Profiled
 from joulefront.units import counted
 
@@ -50,6 +51,23 @@ def worth_profiling(cases: list[Case], evidence: Mapping[str, Evidence]) -> list
         wanted = [rivals[0], *_least_energy(rivals, evidence), *ends, *others]
         chosen += list({case.case_id: case for case in wanted}.values())[:MOST_PROFILED]
     return chosen
+
+
+def _launches(plan: Plan, case: Case, time_s: float) -> int:
+    return min(plan.profiles(case), math.ceil(plan.repeats(case).max_time / time_s))
+
+
+def expected_launches(plan: Plan, times: list[tuple[Case, float | None]]) -> tuple[int, float]:
+    """How many profiled launches will follow the rounds, and their seconds.
+
+    `times` has a launch's time for each case. The fastest of a group stand in for those chosen.
+    """
+    groups = defaultdict(list)
+    for case, time_s in times:
+        if time_s and time_s >= BRIEF_S:
+            groups[case.group].append((time_s, _launches(plan, case, time_s)))
+    chosen = [each for group in groups.values() for each in sorted(group)[:MOST_PROFILED]]
+    return sum(count for _, count in chosen), sum(time_s * count for time_s, count in chosen)
 
 
 def _is_done(plan: Plan, case: Case, made: list[EvaluatedLaunch]) -> bool:
@@ -92,9 +110,11 @@ def profile(state: SearchState) -> Strategy:
     if not (cases := plan.unprofiled(state.allocation)):
         return
     if chosen := backend.prepare(worth_profiling(cases, state.evidence)):
-        backend.say(f"Profiling {counted(len(chosen), 'case')}, for advice.")
+        backend.note(f"Profiling {counted(len(chosen), 'case')}, for advice.")
     try:
-        for case in chosen:
+        for done, case in enumerate(chosen):
+            rest = [(each, launch_s(state.evidence[each.case_id])) for each in chosen[done:]]
+            backend.expect(Remaining(sum(_launches(plan, *each) * each[1] for each in rest)))
             yield from _profile_case(state, case)
     except OutOfTime as end:
         if end.has_progressed:  # otherwise no later job would get further, so give profiling up

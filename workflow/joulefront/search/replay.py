@@ -14,7 +14,7 @@ from joulefront.energy.account import Energy
 from joulefront.energy.channel import COUNTER
 from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.machine.topology import this_node
-from joulefront.search.strategy import LaunchRequest
+from joulefront.search.strategy import LaunchRequest, Remaining
 from joulefront.store.journal import Writer
 from joulefront.store.records import CaseEntry, Closed, Launch, Profiled, Session
 
@@ -92,3 +92,9 @@ class RecordedSweep:
 
     def say(self, text: str) -> None:
         """Nobody waits for a replay, so it shows no progress."""
+
+    def note(self, text: str) -> None:
+        """It keeps no log either."""
+
+    def expect(self, left: Remaining) -> None:
+        """It shows no time left."""

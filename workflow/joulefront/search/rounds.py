@@ -9,6 +9,7 @@ from joulefront.decision.basis import Comparable, comparable
 from joulefront.decision.evaluation import EvaluatedLaunch
 from joulefront.decision.soundness import groups
 from joulefront.search.case_progress import CaseProgress, WorkLeft
+from joulefront.search.profiling import expected_launches
 from joulefront.search.racing import Race
 from joulefront.search.strategy import LaunchRequest, SearchState, Strategy
 
@@ -29,6 +30,8 @@ def repeat(
         for case in cases
         for key, wanted in [(case.case_id, confirming[case.case_id] if confirming else None)]
     ]
+    unprofiled = set() if confirming else {c.case_id for c in plan.unprofiled(state.allocation)}
+    to_profile = [each for each in running if each.case.case_id in unprofiled]
     losers: dict[str, Case] = {}  # the rival that each has lost to, by case id
     for number, round_ in enumerate(state.rounds):
         parts = _compare(state, running)
@@ -41,7 +44,8 @@ def repeat(
         random.shuffle(playing)
         if number == 0:  # a short job may not get through it, so those left behind go first
             playing.sort(key=lambda each: len(each.evidence.measured) - (each.to_confirm or 0))
-        outlook, finished = WorkLeft(playing), set[str]()
+        profiles = expected_launches(plan, [(each.case, each.launch_s) for each in to_profile])
+        outlook, finished = WorkLeft(playing, *profiles), set[str]()
         for each in playing:
             if not (yield from _take_turn(state, each, round_, outlook)):
                 finished.add(each.case.case_id)

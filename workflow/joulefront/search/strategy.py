@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import count
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from joulefront.cases.case import Allocation, Case
 from joulefront.cases.plan import Plan
@@ -13,6 +13,14 @@ from joulefront.decision.evidence import Evidence, gather
 from joulefront.launch.following import Following
 from joulefront.launch.observers import Observer
 from joulefront.store.records import Closed, Profiled
+
+
+class Remaining(NamedTuple):
+    """What is left of a job, for the display."""
+
+    time_s: float | None
+    is_bound: bool = False  # it may well take less
+    then: str = ""  # later work that the time does not cover
 
 
 @dataclass(frozen=True)
@@ -73,7 +81,14 @@ class LaunchBackend(Protocol):
     def record(self, conclusion: Closed | Profiled) -> None:
         """Write down what a strategy has concluded, so that no later job does it again."""
 
-    def say(self, text: str) -> None: ...
+    def expect(self, left: Remaining) -> None:
+        """Show the time left, for launches that have no `outlook`."""
+
+    def say(self, text: str) -> None:
+        """Tell the user."""
+
+    def note(self, text: str) -> None:
+        """Tell the log, and a user who has asked for details."""
 
 
 @dataclass

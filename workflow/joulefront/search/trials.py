@@ -73,7 +73,7 @@ class Trial:
     def hold(self, state: SearchState, rounds: int) -> Strategy:
         if not state.backend.prepare([self.case]):
             return
-        state.backend.say(f"{self.case}: trying the advice on {self.name}.")
+        state.backend.note(f"{self.case}: trying the advice on {self.name}.")
         for side in self.sides:
             state.backend.prepare([side], self.fingerprint_of(side))
         for round_ in range(1, rounds + 1):
