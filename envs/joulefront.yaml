@@ -25,5 +25,6 @@ dependencies:
       - bibtexparser>=2.1
       - oxrdflib>=0.5
       - pymarc>=5.2
+      - shfmt-py>=4.2
 variables:
   MPICH_CC: cc  # its mpicc names conda's own compiler, which is not installed

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:  # each node's agent imports this package, and must start quickly
     from joulefront.config.site import Site
     from joulefront.schedulers.base import Scheduler
+    from joulefront.schedulers.batch_script import BatchScript, LaunchLine
 
 # A scheduler that submits jobs has the name of its Snakemake executor.
 SCHEDULERS = {
@@ -17,6 +19,7 @@ SCHEDULERS = {
 }
 FOR_ARRAYS = "slurm"  # the scheduler that `bag plan --array` writes its script for
 JOB_OUTPUTS = ("slurm-*.out",)  # files that a user's own job writes into the study's folder
+_SCRIPTS = "joulefront.schedulers.slurm.scripts.reading"  # reads the scripts that users bring
 
 
 def _kind(name: str) -> type[Scheduler]:
@@ -39,3 +42,20 @@ def restore(saved: dict[str, Any] | None, site: Site, sysfs: Path) -> Scheduler:
     facts = dict(saved)
     name = facts.pop("scheduler", "slurm")  # the first release stored no name
     return _kind(name)(name, site, sysfs, facts.pop("submits"), facts)
+
+
+def read_script(
+    path: Path, line: int | None = None, arguments: Sequence[str] = (), folder: Path | None = None
+) -> BatchScript:
+    """Read a batch script, and run none of it. `line` names the launch where there are several.
+
+    The script is taken to be submitted with `arguments` from `folder`, by default the current one.
+    """
+    script: BatchScript = resolve_name(f"{_SCRIPTS}:read_script")(path, line, arguments, folder)
+    return script
+
+
+def read_launch(words: Sequence[str]) -> LaunchLine:
+    """Read a command line such as `mpirun -np 4 ./a.out`, which need not have a launcher."""
+    launch: LaunchLine = resolve_name(f"{_SCRIPTS}:read_launch")(words)
+    return launch
