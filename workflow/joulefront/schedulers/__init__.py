@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:  # each node's agent imports this package, and must start quickly
     from joulefront.config.site import Site
+    from joulefront.machine.layout import Layout
     from joulefront.schedulers.base import Scheduler
     from joulefront.schedulers.batch_script import BatchScript, LaunchLine
 
@@ -59,3 +60,17 @@ def read_launch(words: Sequence[str]) -> LaunchLine:
     """Read a command line such as `mpirun -np 4 ./a.out`, which need not have a launcher."""
     launch: LaunchLine = resolve_name(f"{_SCRIPTS}:read_launch")(words)
     return launch
+
+
+def layout_variables(layout: Layout) -> dict[str, str]:
+    """What a batch script knows of its layout. It may be measured under any scheduler."""
+    from joulefront.schedulers.slurm import script_shell
+
+    return script_shell.layout_variables(layout)
+
+
+def submission_guard() -> str:
+    """Bash that keeps a user's script from submitting jobs."""
+    from joulefront.schedulers.slurm import script_shell
+
+    return script_shell.guard()
