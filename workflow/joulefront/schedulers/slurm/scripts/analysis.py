@@ -42,6 +42,11 @@ class ScriptAnalysis:
     job: StatedLayout
     commands: list[ScriptCommand]
 
+    @property
+    def programs(self) -> list[ScriptCommand]:
+        """The commands that have a launcher or do work."""
+        return [each for each in self.commands if each.launcher or each.is_work]
+
     def layout(self, command: ScriptCommand) -> StatedLayout:
         threads = stated_threads(command)
         return launch_layout(command, self.directives.options, self.job, threads, self.source)
@@ -69,7 +74,6 @@ def _first_state(directives: Directives, job: StatedLayout, submission: Submissi
     if export := directives.get("export"):
         values |= passed_variables(export)
     variables = {name: ShellVariable((value,), True) for name, value in values.items()}
-    variables["OMP_NUM_THREADS"] = variables.get("OMP_NUM_THREADS", ShellVariable(()))
     if directives.options:
         variables |= job_variables(directives.options, job)
     else:  # sbatch gets the layout on its command line

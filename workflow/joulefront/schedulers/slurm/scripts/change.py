@@ -70,7 +70,11 @@ class NewLayout:
     def is_same(self) -> bool:
         old, new = self.old, self.layout
         counts = (new.nodes, new.ranks, new.gpus) == (old.nodes, old.ranks, old.gpus)
-        return counts and self.keeps_node and self.cpus == (old.cpus_per_rank or new.threads)
+        return counts and self.keeps_node and not self.has_other_cpus
+
+    @property
+    def has_other_cpus(self) -> bool:
+        return self.cpus != (self.old.cpus_per_rank or 1)
 
     @property
     def cpus(self) -> int:
@@ -81,8 +85,9 @@ class NewLayout:
             _, mark, width = option.value.text.rpartition("=" if option.name == "map-by" else ":")
             if mark and width.isdigit():
                 return int(width)
-        is_kept = self.keeps_node and not self.binding
-        return (is_kept and self.old.cpus_per_rank) or self.layout.threads
+        if self.keeps_node and not self.binding:
+            return self.old.cpus_per_rank or 1
+        return self.layout.threads
 
     @property
     def gpus_per_node(self) -> int:

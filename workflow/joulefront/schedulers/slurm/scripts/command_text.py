@@ -19,7 +19,8 @@ _NOT_MEASURED = names(
     partition qos reservation constraint pty open-mode tag-output timestamp-output prepend-rank l
     output-filename outfile-pattern errfile-pattern"""
 )
-_POSITIONAL = re.compile(r"\$\{?[1-9@*#]")
+# Arguments and arrays cannot be exported, so a launch that is run apart needs their values.
+_NOT_EXPORTED = re.compile(r"\$\{?[1-9@*]|\$#|\$\{[#!]?\w+\[")
 
 
 def _with_edits(word: ShellWord, edits: Sequence[TextEdit]) -> ShellWord:
@@ -48,20 +49,21 @@ def _word_texts(launch: ScriptCommand, source: ScriptText, edits: Sequence[TextE
         words = [word for word in launch.program if word.span == node.span]
         if node.start < launch.program[0].span.start:
             continue
-        if node.span in ahead or is_evaluated or _has_positional(node, source):
+        if node.span in ahead or is_evaluated or _needs_value(node, source):
             texts += [_by_value(_with_edits(word, edits), node, source) for word in words]
         else:
             texts.append(edited(source.text, edits, node.span))
     return texts
 
 
-def _has_positional(node: SyntaxNode, source: ScriptText) -> bool:
+def _needs_value(node: SyntaxNode, source: ScriptText) -> bool:
     parts = (each for each in node.descendants() if each.kind == "ParamExp")
-    return any(_POSITIONAL.match(source[each.span]) for each in parts)
+    return any(_NOT_EXPORTED.match(source[each.span]) for each in parts)
 
 
 def _by_value(word: ShellWord, node: SyntaxNode, source: ScriptText) -> str:
-    if any(_POSITIONAL.search(each.expression) for each in word.characters):
+    arrays = [f"${{{name}}}" for name in re.findall(r"\$\{(\w+)\[", source[node.span])]
+    if any(_NOT_EXPORTED.search(e.expression) or e.expression in arrays for e in word.characters):
         cause = f"the value of `{source[node.span]}` cannot be told. Put it in a variable first"
         raise source.refusal(node.start, cause)
     is_pattern = re.fullmatch(r"[\w./*?-]+", word.text) and '"' not in source[node.span]
@@ -83,7 +85,7 @@ def _texts(launch: ScriptCommand, source: ScriptText, edits: Sequence[TextEdit])
         parts.append(f"< {option.value.quoted()}")
     for each in call.statement.each("Redirs"):
         target = each["Word"]
-        if _has_positional(target, source):
+        if _needs_value(target, source):
             value = _by_value(call.state.value(target), target, source)
         else:
             value = edited(source.text, edits, target.span)

@@ -37,7 +37,7 @@ _TIED: dict[str, Quantity] = {
     r" -(?:dd \d+ \d+ \d+|npme [1-9]\d*|multidir|partition \S+)": "ranks",
     r" -(?:nk|npools?|ni|nimage|nb|nband|nd|ndiag) (?:[2-9]|\d\d+)": "ranks",
     r" -(?:gputasks|gpu_id) \d\d+| \+(?:pemap|commap) \S+": "ranks",
-    r" -ntmpi (?:[2-9]|\d\d+|\0)| -ntomp_pme \S+| \+(?:pemap|commap) \S+": "threads",
+    r" -ntomp_pme \S+| \+(?:pemap|commap) \S+": "threads",
 }
 
 
@@ -123,10 +123,10 @@ def _in_arguments(command: ScriptCommand, layout: StatedLayout) -> Iterator[Coun
         yield from (site(quantity, found, False) for found in re.finditer(pattern, line.text))
 
     # An argument that comes from the same variable as a count goes with that count.
-    ranks = last(launch_options(command), "ntasks")
+    ranks, cpus = (last(launch_options(command), name) for name in ("ntasks", "cpus-per-task"))
     sources: dict[Quantity, ShellWord | None] = {
         "ranks": ranks.value if ranks else None,
-        "threads": command.variable(OPENMP),
+        "threads": command.variable(OPENMP) or (cpus.value if cpus else None),
     }
     for found in re.finditer(r" (?:--?[\w-]+=|-[A-Za-z](?=[\d\0]+(?: |$)))?(\S+)", line.text):
         value = line.part(*found.span(1))

@@ -1,6 +1,7 @@
 """What bash would make of a word, as far as that can be told without running anything."""
 
 import operator
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -153,6 +154,12 @@ class ShellState:
             return None
         name = part["Param"].text("Value")
         values = self._lookup(name, part.span)
+        has_default = "Exp" in part and part["Exp"].text("Op").lstrip(":") in ("-", "=")
+        if has_default and name.isidentifier() and name not in self.variables:
+            # sbatch passes the user's environment on, and a default is for what that lacks.
+            if name in os.environ or name.startswith("SLURM"):
+                return None
+            values = []
         index = self.source[part["Index"].span] if "Index" in part else "0"
         if name not in ("@", "*") and index not in ("@", "*"):
             if not index.isdigit() or (index != "0" and not joined(values).is_known):

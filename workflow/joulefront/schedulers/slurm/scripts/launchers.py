@@ -124,6 +124,8 @@ def script_command(call: ShellCall) -> ScriptCommand:
             r"(?i)mpi_?(run|exec|cmd)|launch|srun|para_prefix", words[0].shown.rpartition("/")[2]
         ):
             inner, obstacle = words[0], _not_told(words[0], "which launcher it is")
+        elif re.search(r" -ntmpi (?![01]( |$))", " ".join(word.text for word in words)):
+            obstacle = "`-ntmpi` makes GROMACS start its own ranks. Use a launcher and gmx_mpi"
         return ScriptCommand(call, inner, [], words, assignments, obstacle)
     launcher, source = words[0], call.state.source
     if launcher.name in _OTHER_LAUNCHERS:

@@ -53,7 +53,7 @@ def _binding(
     stated = [each for each in launch.options if each.name in BINDING]
     hint = launch.get("hint")
     by_cores = {("threads-per-core", "1"), ("cpu-bind", "cores")}
-    if hint and hint.value.text == "nomultithread" and not launch.get("cpu-bind"):
+    if hint and hint.value.text == "nomultithread" and not last(launch_options(launch), "cpu-bind"):
         others = [each for each in wanted if (each.name, each.value.text) not in by_cores]
         if len(wanted) - len(others) == len(by_cores):  # the hint says the same
             wanted, stated = others, [each for each in stated if each is not hint]
@@ -92,8 +92,7 @@ def option_edits(analysis: ScriptAnalysis, launch: ScriptCommand, new: NewLayout
             added += [] if old else [option]
     words = [word for option in added for word in _texts(option)]
     # From 22.05 to 23.02, srun does not inherit --cpus-per-task from the job.
-    is_new = new.cpus != (new.old.cpus_per_rank or 1)
-    if launch.is_srun and is_new and new.cpus > 1 and not last(stated, "cpus-per-task"):
+    if launch.is_srun and new.has_other_cpus and new.cpus > 1 and not last(stated, "cpus-per-task"):
         words.insert(0, f"--cpus-per-task={new.cpus}")
     if launch.is_srun and (limit := launch.get("time")) and new.change.wall_s is not None:
         edits += set_to(limit.value, amounts.spelled_time(new.change.wall_s, limit.value.text))

@@ -83,8 +83,6 @@ def _setting_up(analysis: ScriptAnalysis) -> list[str]:
     if export := directives.get("export"):
         given |= {name: value.text for name, value in passed_variables(export).items()}
     lines = [f"export {name}={shlex.quote(value)}" for name, value in given.items()]
-    if "SLURM_SUBMIT_DIR" in text:
-        lines.append('export SLURM_SUBMIT_DIR="$PWD"')
     if folder := directives.text("chdir"):
         lines.append(f"cd {shlex.quote(folder)} || exit")
     if analysis.submission.arguments:

@@ -120,11 +120,23 @@ def _notes(analysis: ScriptAnalysis, launch: ScriptCommand) -> Iterator[str]:
         yield f"Line {source.line(loop)}: only the first pass of this loop is measured."
     for span, reason in left_out(analysis, launch).items():
         yield f"Line {source.line(span.start)} is left out while measuring: {reason}."
-    if launch.launcher is None and (analysis.job.ranks or 1) > 1:
-        yield (
-            f"The job asks for {analysis.job.ranks} tasks, but line "
-            f"{source.line(launch.call.start)} has no launcher, so it is taken for one process."
-        )
+
+
+def _refuse_own_ranks(analysis: ScriptAnalysis, launch: ScriptCommand) -> None:
+    """Without a launcher, several tasks are of use only as the CPUs of one process's threads."""
+    job = analysis.job
+    cpus = (job.ranks or 1) * (job.cpus_per_rank or 1)
+    if (job.nodes or 1) > 1:
+        asked = f"{job.nodes} nodes"
+    elif (job.ranks or 1) > 1 and analysis.layout(launch).threads != cpus:
+        asked = f"{job.ranks} tasks"
+    else:
+        return
+    raise analysis.source.refusal(
+        launch.call.start,
+        f"the job has {asked}, but this line has no srun or mpirun. If the program starts its own "
+        "ranks, they cannot be varied. If it has threads, ask for one task and --cpus-per-task",
+    )
 
 
 def _other_work(analysis: ScriptAnalysis, launch: ScriptCommand) -> tuple[int, ...]:
@@ -148,12 +160,8 @@ def read_script(
     if option := directives.get("input") or directives.get("wrap"):
         cause = f"`{option.shown}` cannot be measured. Write it into the launch's own line"
         raise source.refusal(option.start, cause)
-    if launch.launcher is None and (analysis.job.nodes or 1) > 1:
-        raise source.refusal(
-            launch.call.start,
-            f"the job has {analysis.job.nodes} nodes, but this line has no srun or mpirun. If the "
-            "program starts its own ranks, their layout cannot be varied",
-        )
+    if launch.launcher is None:
+        _refuse_own_ranks(analysis, launch)
     described, time = describe(analysis, launch), directives.get("time")
     memory_mb, memory_per_cpu_mb = _memory(analysis)
     state = launch.call.state

@@ -35,7 +35,7 @@ class _Draft:
             return
         old = self.analysis
         new = analyse(old.source.with_edits(edits), old.submission)
-        was, now = ([each for each in one.commands if each.program] for one in (old, new))
+        was, now = old.programs, new.programs
         if len(was) != len(now):
             cause = "with the new layout, the script would take another way to this launch"
             raise old.source.refusal(self.launches[0].call.start, cause)
@@ -124,8 +124,7 @@ def _check(draft: _Draft, original: ScriptAnalysis, launch: ScriptCommand, new: 
                 f"the script cannot be changed to {getattr(layout, name)} {name}: it gives {found}"
             )
             raise original.source.refusal(launch.call.start, cause)
-    was, now = ([each for each in one.commands if each.program] for one in (original, analysis))
-    for old, each in zip(was, now, strict=True):
+    for old, each in zip(original.programs, analysis.programs, strict=True):
         if not each.launcher or each in draft.launches or new.is_same:
             continue
         nodes, ranks = (o.value.number if (o := each.get(n)) else 0 for n in ("nodes", "ntasks"))
