@@ -28,21 +28,26 @@ BODIES = {
     "eval": 'CMD="srun -n 8 app -ntomp 4"\neval "$CMD"',
     "array": 'RUN=(srun -n 8)\nARGS=(-i "a b")\nARGS+=(-ntomp 4)\n"${RUN[@]}" app "${ARGS[@]}"',
     "options in a variable": 'OPTS="-n 8"\nOPTS+=" -c 4"\nsrun $OPTS app x',
-    "counts in variables": "NP=8 NT=4\nexport OMP_NUM_THREADS=$NT\nmpirun -np $NP app -p $NP -t $NT",
+    "variables": "NP=8 NT=4\nexport OMP_NUM_THREADS=$NT\nmpirun -np $NP app -p $NP -t $NT",
+    "expr": "NP=`expr $SLURM_NNODES \\* 4`\nmpirun --version\nmpirun -np $NP app -p $NP",
+    "serial preparation": ("srun -n 1 prepare x\nprepare y\nsrun app x", 6),
     "product": "mpirun -np $((SLURM_NNODES * 4)) app x",
     "defaults": "NP=${NP:-8}\nexport OMP_NUM_THREADS=${SLURM_CPUS_PER_TASK:-1}\nmpiexec -n $NP app",
     "which": "$(which mpirun) -np $SLURM_NTASKS app x",
-    "test of threads": 'if [ -n "$SLURM_CPUS_PER_TASK" ]; then\n t=$SLURM_CPUS_PER_TASK\nelse\n t=1\nfi\n'
+    "test of threads": 'if [ -n "$SLURM_CPUS_PER_TASK" ]; then\n'
+    " t=$SLURM_CPUS_PER_TASK\nelse\n t=1\nfi\n"
     "export OMP_NUM_THREADS=$t\nsrun app -ntomp $t",
     "assignment in front": "OMP_NUM_THREADS=4 SETTING='a b' srun app x",
-    "staging": "srun -N2 -n2 mkdir -p d\nsrun hostname | sort > hosts\nh=$(srun hostname)\nsrun app x",
+    "staging": "srun -N2 -n2 mkdir -p d\nsrun hostname | sort > hosts\n"
+    "h=$(srun hostname)\nsrun app x",
     "failing test ahead": "[ -f old ] && rm old\nsrun app x",
     "no thread left": "(( n = SLURM_CPUS_PER_TASK - 4 ))\nsrun app x",
     "if": "if [ ! -f done ]; then\n  A=1\n  srun app $A\n  touch done\nfi",
     "condition": "if ! srun app x; then echo failed; exit 1; fi",
     "else": ("if [ -f cpt ]; then\n srun app -cpi\nelif false; then :\nelse\n srun app new\nfi", 8),
     "case": ("m=$(echo b)\ncase $m in\n a) srun app a;;\n b|c) X=2; srun app $X;;\nesac", 7),
-    "function": 'go() {\n  local f=$1\n  [ -n "$f" ] || return 1\n  srun app "$f" "${@}"\n}\ngo in "a b"',
+    "function": 'go() {\n  local f=$1\n  [ -n "$f" ] || return 1\n'
+    '  srun app "$f" "${@}"\n}\ngo in "a b"',
     "main": 'set -euo pipefail\nmain() {\n mkdir d\n cd d\n srun app x\n}\nmain "$@"',
     "subshell": "(\n  mkdir d; cd d\n  time { srun app x; } 2> t\n)",
     "loop": ("for t in 300 310; do\n  mkdir $t\n  cd $t\n  srun app $t\n  cd ..\ndone", 7),
@@ -100,6 +105,10 @@ def test_the_measured_and_the_rewritten_launch_are_what_bash_runs(name, read, ba
         ("srun --multi-prog conf", None, "line 4: .* several programs"),
         ("perf stat mpirun app", None, "line 4: .*`mpirun` is started by `perf`"),
         ("bash -c 'srun app'", None, "line 4: .*`srun` is started by `bash`"),
+        ("L=srun\n[ -f x ] && L=mpirun\n$L app", None, "line 6: .* which launcher"),
+        ("srun \N{EN DASH}n 8 app", None, "line 4: .* typographic dash"),
+        ('srun "$@"', None, "line 4: the launcher is given no program"),
+        ("app a\napp b", 5, "line 4: this launch comes before"),
         ("ibrun app", None, "line 4: .* cannot vary `ibrun`"),
         ("eval 'srun app > out'", None, "line 4: .*`eval`"),
         ("IN=$1\nsrun app $IN", None, r"line 4: the launch needs `\$1`"),
@@ -130,7 +139,7 @@ def test_nothing_that_belongs_after_the_launch_is_run_before_it(read, bash):
     script = read(HEAD + body)
     assert [each.arguments for each in bash.measure(script)] == [["early"], ["app"]]
     assert "sbatch" not in script.before
-    assert [note[:6] for note in script.notes] == ["Line 4", "Line 5"]
+    assert [note[:6] for note in script.notes] == ["Line 6", "Line 4", "Line 5"]
     assert script.other_work == (6, 8)
 
 

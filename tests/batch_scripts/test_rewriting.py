@@ -171,3 +171,10 @@ def test_a_list_of_cpus_is_not_kept_for_another_layout(read):
     assert found.layout.bind == "custom"
     with pytest.raises(BadInput, match="line 3: its binding lists CPUs"):
         found.rewritten(Layout(1, 4))
+
+
+def test_a_variable_that_srun_would_not_pass_on_is_refused(read):
+    with pytest.raises(BadInput, match=r"line 3: `export A=1` would not reach the program"):
+        read(script("-n1 --export=NONE\nsrun app")).rewritten(Layout(), variables={"A": "1"})
+    found = read(script("-n1 --export=NONE\nunset SLURM_EXPORT_ENV\nsrun app"))
+    assert "export A=1\nsrun" in found.rewritten(Layout(), variables={"A": "1"})

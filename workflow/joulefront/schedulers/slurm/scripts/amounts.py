@@ -53,7 +53,7 @@ def spelled_memory(mb: int, like: str) -> str:
 
 class GpuRequest(NamedTuple):
     type: str | None
-    count: ShellWord  # it has no place in the script if it is left out, as in `--gres=gpu`
+    amount: ShellWord  # it has no place in the script if it is left out, as in `--gres=gpu`
     entry: ShellWord
 
 

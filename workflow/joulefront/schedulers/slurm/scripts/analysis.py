@@ -72,7 +72,7 @@ def _first_state(directives: Directives, job: StatedLayout, submission: Submissi
     texts["PWD"] = posixpath.normpath(posixpath.join(folder, directives.text("chdir") or "."))
     values = {name: computed(text) for name, text in texts.items()}
     if export := directives.get("export"):
-        values |= passed_variables(export)
+        values |= passed_variables(export) | {"SLURM_EXPORT_ENV": export.value}
     variables = {name: ShellVariable((value,), True) for name, value in values.items()}
     if directives.options:
         variables |= job_variables(directives.options, job)

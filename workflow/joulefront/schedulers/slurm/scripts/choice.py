@@ -92,11 +92,31 @@ def _refuse_side_by_side(
     )
 
 
+def _is_long(command: ScriptCommand, chosen: ScriptCommand) -> bool:
+    """One process of another program, ahead of a parallel launch, is taken for preparation."""
+    if not command.is_work:
+        return False
+    if command.launcher is None:
+        return chosen.launcher is None and _program(command) == _program(chosen)
+    own, later = (each.get("ntasks") for each in (command, chosen))
+    is_serial = own and own.value.number == 1 and not (later and later.value.number == 1)
+    return not is_serial or _program(command) == _program(chosen)
+
+
+def _program(command: ScriptCommand) -> list[str]:
+    is_interpreter = command.program[0].name.startswith(("python", "bash", "Rscript", "julia"))
+    return [word.shown for word in command.program[: 1 + is_interpreter]]
+
+
 def choose(
     commands: Sequence[ScriptCommand], line: int | None, source: ScriptText
 ) -> ScriptCommand:
     candidates = _candidates(commands)
     if not candidates and line is None:
+        for each in commands:
+            if each.launcher:
+                cause = "the launcher is given no program. Write the program into the script"
+                raise source.refusal(each.call.start, cause)
         last_line = len(source.text.rstrip())
         raise source.refusal(last_line, "the script ends, and has started no program to tune")
     chosen = candidates[0] if line is None else _named(commands, line, source)
@@ -117,7 +137,7 @@ def choose(
             f"To tune it on the first pass, give `--line {source.line(start)}`",
         )
     for each in commands[: commands.index(chosen)]:
-        if each.launcher and each.is_work and not each.call.route.excludes(route):
+        if _is_long(each, chosen) and not each.call.route.excludes(route):
             raise source.refusal(
                 _own_position(each, commands),
                 f"this launch comes before the one on line {line}, and would run in full for every "

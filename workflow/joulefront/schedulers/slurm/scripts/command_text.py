@@ -17,7 +17,7 @@ from joulefront.schedulers.slurm.scripts.words import Character, ShellWord, comp
 _NOT_MEASURED = names(
     """output error input label job-name time exclusive exact overlap whole kill-on-bad-exit account
     partition qos reservation constraint pty open-mode tag-output timestamp-output prepend-rank l
-    output-filename outfile-pattern errfile-pattern"""
+    export output-filename outfile-pattern errfile-pattern"""
 )
 # Arguments and arrays cannot be exported, so a launch that is run apart needs their values.
 _NOT_EXPORTED = re.compile(r"\$\{?[1-9@*]|\$#|\$\{[#!]?\w+\[")
@@ -129,7 +129,7 @@ def _options(launch: ScriptCommand, source: ScriptText) -> tuple[str, ...]:
     for option in launch.options:
         if variables := passed_variables(option):  # their values are among the assignments
             if option.name == "x":
-                words += [option.words[0].part(0, 2), computed(*variables)]
+                words += [option.words[0].part(0, 2), *map(computed, variables)]
         elif option.name not in others:
             words += option.words if option.is_alone else [computed(f"--{option.name}")]
             if not option.is_alone and option.value.text:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from joulefront.schedulers.batch_script import Quantity, StatedCount, StatedLayout
 from joulefront.schedulers.slurm.scripts.launchers import ScriptCommand
@@ -32,12 +32,13 @@ _WORKERS = rf" (?:\+\+?ppn ?|\+p ?){_VALUE}"  # Charm++ may leave a CPU for comm
 _MAYBE_THREADS = (
     rf" (?:-[tTjpc@] ?|-n[tp]? |--(?:n?cpus?|n?cores|n?procs?|jobs|workers)[ =]){_VALUE}"
 )
+_PINNED = r" \+(?:pemap|commap) \S+| taskset \S+| numactl(?: -\S+)* (?:-C|--physcpubind)\S*"
 _TIED: dict[str, Quantity] = {
     r" -parallel(?= |$)": "ranks",  # OpenFOAM's mesh is split for one number of ranks
     r" -(?:dd \d+ \d+ \d+|npme [1-9]\d*|multidir|partition \S+)": "ranks",
     r" -(?:nk|npools?|ni|nimage|nb|nband|nd|ndiag) (?:[2-9]|\d\d+)": "ranks",
-    r" -(?:gputasks|gpu_id) \d\d+| \+(?:pemap|commap) \S+": "ranks",
-    r" -ntomp_pme \S+| \+(?:pemap|commap) \S+": "threads",
+    rf" -(?:gputasks|gpu_id) \d\d+|{_PINNED}": "ranks",
+    rf" -ntomp_pme \S+|{_PINNED}": "threads",
 }
 
 
@@ -134,14 +135,20 @@ def _in_arguments(command: ScriptCommand, layout: StatedLayout) -> Iterator[Coun
         if found.start(1) in seen or is_output:
             continue
         tied = [JOB_QUANTITIES[use.name] for use in value.uses if use.name in JOB_QUANTITIES]
-        own = {each.trail[0] for each in value.characters if each.is_literal}
-        for quantity, word in sources.items():
-            if word and own & {each.trail[0] for each in word.characters if each.is_literal}:
-                tied.append(quantity)
+        own = {origin for each in value.characters for origin in each.trail}
+        shared = [
+            quantity
+            for quantity, word in sources.items()
+            if word
+            and any(o in own and o.size <= len(word.text) for c in word.characters for o in c.trail)
+        ]
+        tied = shared or tied
         for quantity in sorted(set(tied)):
             meant = quantity if command.launcher else "threads"
             is_count = len(set(tied)) == 1 and value.number == getattr(layout, meant)
-            yield site(meant, found, is_count and len(value.text) == len(str(value.number or 0)))
+            trail = [each.trail[-1].span for each in value.characters if each.trail]
+            written = command.call.state.source[trail[0]] if trail else value.shown
+            yield replace(site(meant, found, is_count), text=written)
     for found in re.finditer(_MAYBE_THREADS, line.text):
         if found.start(1) not in seen and found[1] != "1" and found[1] == str(threads):
             yield site("threads", found, False)

@@ -183,10 +183,19 @@ class ShellState:
         return values if values or "@" in (name, index) else [ShellWord()]
 
     def _output(self, part: SyntaxNode) -> list[ShellWord] | None:
-        """`$(pwd)`, and `$(which mpirun)`, for which the name will do."""
+        """`$(pwd)`, `$(expr 2 + 3)`, and `$(which mpirun)`, for which the name will do."""
         inside = self.source[part.span].strip("$()` ")
         if inside == "pwd":
             return self._lookup("PWD", part.span)
+        statements = part.each("Stmts")
+        if inside.startswith("expr ") and len(statements) == 1:
+            words = [self.value(word) for word in statements[0]["Cmd"].each("Args")[1:]]
+            if len(words) == 3 and words[1].text in _ARITHMETIC:
+                a, how, b = words
+                if a.number and b.number:
+                    return [
+                        computed(str(_ARITHMETIC[how.text](a.number, b.number)), a.uses | b.uses)
+                    ]
         found = re.fullmatch(r"(?:which|command -v|type -p) +(srun|mpirun|mpiexec)", inside)
         return [computed(found[1])] if found else None
 

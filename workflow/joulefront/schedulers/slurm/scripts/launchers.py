@@ -30,7 +30,9 @@ _PREFIXES = {
     "stdbuf": names("-i -o -e"),
     "timeout": names("-s -k --signal --kill-after"),
 }
-_PROGRAM = re.compile(r"(?i)exe|bin|prog|app|python|which|command -v")  # as in `$EXE`
+# The names of variables that may hold a launcher or its options.
+_FOR_LAUNCHER = re.compile(r"(?i)mpi_?(run|exec|cmd)|launch|srun|para_prefix")
+_FOR_OPTIONS = re.compile(r"(?i)opt|flag|arg|param|bind|pin|map|mca|host|extra|\{(np|mpi|s?run)\b")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=")
 
 
@@ -97,6 +99,12 @@ def _is_launcher(word: ShellWord) -> bool:
     return bool(_LAUNCHER.fullmatch(word.name)) or word.name in _OTHER_LAUNCHERS
 
 
+def _may_be_launcher(word: ShellWord, call: ShellCall) -> bool:
+    name = word.shown.rpartition("/")[2]
+    assigned = rf"\b{re.escape(name.strip('${}'))}=\S*(srun|mpirun|mpiexec)"
+    return bool(_FOR_LAUNCHER.search(name) or re.search(assigned, call.state.source.text))
+
+
 def passed_variables(option: ParsedOption) -> dict[str, ShellWord]:
     """The variables that an option such as `-x NAME=1` or `--export=ALL,NAME=1` sets."""
     if option.name in ("genv", "env") and len(option.words) == 3:
@@ -120,9 +128,7 @@ def script_command(call: ShellCall) -> ScriptCommand:
                 f"`{inner.name}` is started by `{words[0].shown}`, so its layout cannot be varied. "
                 "Put the launcher first on the line"
             )
-        elif UNKNOWN in words[0].name and re.search(
-            r"(?i)mpi_?(run|exec|cmd)|launch|srun|para_prefix", words[0].shown.rpartition("/")[2]
-        ):
+        elif UNKNOWN in words[0].name and _may_be_launcher(words[0], call):
             inner, obstacle = words[0], _not_told(words[0], "which launcher it is")
         elif re.search(r" -ntmpi (?![01]( |$))", " ".join(word.text for word in words)):
             obstacle = "`-ntmpi` makes GROMACS start its own ranks. Use a launcher and gmx_mpi"
@@ -141,7 +147,9 @@ def script_command(call: ShellCall) -> ScriptCommand:
         last(options, name) for name in ("multi-prog", "het-group")
     ):
         obstacle = "it starts several programs at once, which have no one layout to vary"
-    elif program[1:] and program[0].text == UNKNOWN and not _PROGRAM.search(program[0].shown):
+    elif program and program[0].text.startswith(("\N{EN DASH}", "\N{EM DASH}")):
+        obstacle = f"`{program[0].shown}` starts with a typographic dash. Type it again with `-`"
+    elif program[1:] and program[0].text == UNKNOWN and _FOR_OPTIONS.search(program[0].shown):
         obstacle = _not_told(program[0], "whether it holds options or the program")
     return ScriptCommand(
         call, launcher, options, program, assignments, obstacle or call.route.obstacle

@@ -60,7 +60,7 @@ def _gpus(options: Sequence[ParsedOption], source: ScriptText) -> dict[str, int 
     stated = (last(options, name) for name in sorted(GPU_COUNTS | {"tres-per-task"}))
     found = {each.name: gpu_request(each, source) for each in stated if each}
     same = {"gres": "gpus-per-node", "tres-per-task": "gpus-per-task"}
-    return {same.get(name, name): each.count.number for name, each in found.items() if each}
+    return {same.get(name, name): each.amount.number for name, each in found.items() if each}
 
 
 def _with_gpus(

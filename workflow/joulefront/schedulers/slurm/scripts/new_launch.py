@@ -130,6 +130,11 @@ def variable_edits(
             edits.append(TextEdit(*stated.assignment, shlex.quote(text)))
         else:
             exports.append(f"export {name}={shlex.quote(text)}")
+    option = launch.get("export")
+    passed = option.value if option else launch.variable("SLURM_EXPORT_ENV")
+    if exports and launch.is_srun and passed and "ALL" not in passed.text.upper().split(","):
+        cause = f"`{exports[0]}` would not reach the program. Give srun `--export=ALL`"
+        raise source.refusal(launch.call.start, cause)
     at = launch.call.route.anchor
     indent = source.text[source.line_span(at).start : at]
     between = "; " if indent.strip() else f"\n{indent}"

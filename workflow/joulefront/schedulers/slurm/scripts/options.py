@@ -38,7 +38,8 @@ _MPIRUN = {
     verbose q quiet display-map display-allocation display-devel-map tag-output timestamp-output
     merge-stderr-to-stdout bynode byslot bycore bysocket bind-to-core bind-to-socket bind-to-none
     pernode nolocal l prepend-rank print-rank-map genvall genvnone envall envnone ordered-output
-    enable-recovery noprefix no-transfer label line-buffer check-mpi check_mpi trace aps""",
+    enable-recovery noprefix no-transfer label line-buffer check-mpi check_mpi trace aps
+    version V help h info""",
     1: """n np c N npernode ppn perhost rr grr npersocket map-by bind-to rank-by cpus-per-proc
     cpus-per-rank cpu-set cpu-list rankfile rf binding cpu-bind mem-bind membind d depth H host
     hosts hostfile machinefile machine f default-hostfile x wdir wd path prefix output-filename

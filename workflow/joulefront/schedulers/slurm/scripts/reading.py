@@ -19,7 +19,7 @@ from joulefront.schedulers.slurm.scripts.analysis import (
 from joulefront.schedulers.slurm.scripts.change import ScriptChange
 from joulefront.schedulers.slurm.scripts.choice import choose
 from joulefront.schedulers.slurm.scripts.command_text import describe
-from joulefront.schedulers.slurm.scripts.counts import template_edits
+from joulefront.schedulers.slurm.scripts.counts import OPENMP, template_edits
 from joulefront.schedulers.slurm.scripts.directives import Directives
 from joulefront.schedulers.slurm.scripts.launchers import ScriptCommand
 from joulefront.schedulers.slurm.scripts.prelude import left_out, prelude, shell_flags
@@ -118,6 +118,15 @@ def _notes(analysis: ScriptAnalysis, launch: ScriptCommand) -> Iterator[str]:
         yield f"This is a job array. Task {task} is measured, and stands for the others."
     if (loop := launch.call.route.loop) is not None:
         yield f"Line {source.line(loop)}: only the first pass of this loop is measured."
+    for each in analysis.commands[: analysis.commands.index(launch)]:
+        is_run = each.is_work and not each.call.route.excludes(launch.call.route)
+        if is_run and not each.call.route.is_substituted:
+            line, name = source.line(each.call.start), each.program[0].shown
+            yield f"Line {line}: `{name}` runs in full, untimed, ahead of every measurement."
+    threads = launch.call.state.variables.get(OPENMP)
+    if threads and threads.assignment and not threads.is_exported:
+        line = source.line(threads.assignment.start)
+        yield f"Line {line}: {OPENMP} is not exported, so the program is taken not to see it."
     for span, reason in left_out(analysis, launch).items():
         yield f"Line {source.line(span.start)} is left out while measuring: {reason}."
 

@@ -36,8 +36,8 @@ def _gpus(
         request, number = amounts.gpu_request(option, source), numbers.get(option.name, 0)
         if request is None or (option.name == "gpus-per-socket" and new.keeps_node):
             continue
-        if number and request.count.spans():
-            yield option, set_to(request.count, number)
+        if number and request.amount.spans():
+            yield option, set_to(request.amount, number)
         elif number:
             yield option, set_to(request.entry, request.entry.text + f":{number}" * (number > 1))
         elif others := re.sub(f",?{re.escape(request.entry.text)}", "", option.value.text):

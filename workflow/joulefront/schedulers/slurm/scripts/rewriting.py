@@ -104,8 +104,7 @@ def _count_edits(wanted: list[tuple[CountSite, int]], at_origin: bool) -> list[T
     edits = []
     for site, number in wanted:
         span = site.value.literal_span()
-        is_layout = [use.name for use in site.value.uses] in (["SLURM_NTASKS"], ["SLURM_NNODES"])
-        if site.value.number == number or (is_layout and not site.value.is_known):
+        if site.value.number == number:
             continue
         if at_origin and span and len(numbers[span]) == 1:
             edits.append(TextEdit(*span, str(number)))
