@@ -26,6 +26,7 @@ BY_CORES = ["--distribution=block:block", "--threads-per-core=1", "--cpu-bind=co
             Layout(2, 2, 3, 1),
         ),
     ],
+    ids=["spelling", "exclusive", "gpus"],
 )
 def test_slurm_starts_the_layout_that_was_read_and_the_one_that_was_written(
     text, new, cluster, tmp_path
