@@ -243,7 +243,7 @@ def test_the_budget_holds_and_is_spent_on_finding_a_better_case(study, queued):
 
 
 def test_a_small_budget_goes_to_the_current_case_first_and_is_named(study, queued):
-    with pytest.raises(BadInput, match="needs at least 0.267 node-hours"):
+    with pytest.raises(BadInput, match=r"needs at least 0\.267 node-hours"):
         _layouts(study, "8.5h", budget=0.1)
     assert _layouts(study, "8.5h", budget=0.4).node_s <= 0.4 * 3600
     assert [case["status"] for case in study.rows("cases") if case["current"]] == ["ok"]

@@ -66,14 +66,14 @@ def build_report(results: Path) -> None:
     plots += [block for blocks in sections.values() for block in blocks if isinstance(block, Plot)]
     names = folder.save_all(results / "figures", plots)
     figures = {
-        id(plot): _figure(results / "figures", name, number)
+        id(plot): embedded_figure(results / "figures", name, number)
         for number, (plot, name) in enumerate(zip(plots, names, strict=True), 1)
     }
-    templates = _templates()
+    templates = load_templates()
     script = templates.get_template("page.js").render()
     page = templates.get_template("page.html").render(
         opening=top,
-        sections={title: _runs(blocks) for title, blocks in sections.items() if blocks},
+        sections={title: runs_of_blocks(blocks) for title, blocks in sections.items() if blocks},
         figure_of=lambda plot: figures[id(plot)],
         failures_title=failures.TITLE,
         script=Markup(script),
@@ -83,7 +83,7 @@ def build_report(results: Path) -> None:
     write_text(results / "report.html", words.printable(page))
 
 
-def _templates() -> Environment:
+def load_templates() -> Environment:
     templates = Environment(
         loader=PackageLoader("joulefront.report"),
         autoescape=True,
@@ -109,12 +109,12 @@ def _blocks(section: Section, study: Results) -> list[Block]:
         return [f"This section needs tables/{missing.name}, which `joulefront run` makes."]
 
 
-def _runs(blocks: list[Block]) -> list[tuple[str, list[Block]]]:
+def runs_of_blocks(blocks: list[Block]) -> list[tuple[str, list[Block]]]:
     """Runs of blocks of one kind, so that neighbouring figures can stand side by side."""
     return [(kind.__name__, list(run)) for kind, run in groupby(blocks, type)]
 
 
-def _figure(files: Path, name: str, number: int) -> dict[str, object]:
+def embedded_figure(files: Path, name: str, number: int) -> dict[str, object]:
     """Return what the template needs to embed a saved figure and its data."""
     svg = (files / f"{name}.svg").read_text(encoding="utf-8")
     # Matplotlib has escaped the text. Its groups' ids repeat in every figure, so they are removed.

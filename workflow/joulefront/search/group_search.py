@@ -114,15 +114,19 @@ class GroupSearch:
         return self._plan.cases[str(decision.choice.key)] if decision and decision.choice else None
 
     @property
+    def leader(self) -> Case:
+        """The best case so far, or else the fastest. It needs a case with figures."""
+        fastest = min(self.options, key=lambda key: self.options[key].time.value)
+        return self.choice or self._plan.cases[fastest]
+
+    @property
     def full_runs(self) -> list[FullRun]:
         return [option for option in self.options.values() if isinstance(option, FullRun)]
 
     @property
     def run_s(self) -> float | None:
         """The full run's time on the best case so far, or else on the fastest."""
-        if choice := self.choice:
-            return self.options[choice.case_id].time.value
-        return min((option.time.value for option in self.options.values()), default=None)
+        return self.options[self.leader.case_id].time.value if self.options else None
 
     @property
     def shortest_steps(self) -> float | None:
@@ -169,7 +173,7 @@ class GroupSearch:
         longest_s = plan.target.longest_run_s(cases[0].layout.device)
         if any(option.judged(option.time) <= longest_s for option in self.full_runs):
             space = replace(space, deadline=min(limits.deadline or math.inf, longest_s))
-        leader = self.choice or next((self._plan.cases[key] for key in self.options), None)
+        leader = self.leader if self.options else None
         longer_s = self.longer_s(leader) if leader else probe_length.longer_s(run_s)
         longer_share = longer_s / (self.options[leader.case_id].time.value if leader else run_s)
         return replace(
@@ -240,7 +244,7 @@ class GroupSearch:
         )
 
     def longer_s(self, case: Case) -> float:
-        """How long the steps of the case's longer probe take. It leaves most of a budget to others."""
+        """How long the steps of its longer probe take. That leaves most of a budget to others."""
         run_s = self.options[case.case_id].time.value
         most_s = _LONGER_SHARE_OF_BUDGET * (self._plan.study.budget or math.inf) * 3600
         most_s /= case.layout.nodes * len(self._plan.searches)

@@ -81,8 +81,7 @@ def _time_left_s(state: SearchState, now: GroupSearch, asked: NextProbe) -> floa
         return None
     if now.settings.full_steps:
         fastest = min(now.options, key=lambda key: now.options[key].time.value)
-        winner = asked.case if asked.confirms else now.choice or state.plan.cases[fastest]
-        longer_s = now.longer_s(winner) + now.start_s
+        longer_s = now.longer_s(asked.case if asked.confirms else now.leader) + now.start_s
     else:
         longer_s = state.plan.repeats(asked.case).min * now.run_s
     if asked.confirms:

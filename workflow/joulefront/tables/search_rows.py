@@ -121,8 +121,8 @@ def search_warnings(plan: Plan, ranking: RankingGroup) -> Iterator[str]:
         gap_s = curve.times_s[-1] - curve.times_s[-2]
         if gap_s > RARE / 3 * shortest_s(run.time_s):
             yield (
-                f"its progress came only every {format_duration(gap_s)}, which made the probes long "
-                "and rough. Have it print more often, or put {steps} in the command"
+                f"its progress came only every {format_duration(gap_s)}, which made the probes "
+                "long and rough. Have it print more often, or put {steps} in the command"
             )
 
 

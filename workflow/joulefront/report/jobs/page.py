@@ -17,7 +17,7 @@ from joulefront.jobs.totals import Figures
 from joulefront.report import folder, words
 from joulefront.report.blocks import Block, Cell, Code, Plot, Subheading, Table
 from joulefront.report.jobs import plots, summary
-from joulefront.report.page import _figure, _runs, _templates
+from joulefront.report.page import embedded_figure, load_templates, runs_of_blocks
 from joulefront.store.ownership import require_replaceable
 
 _ADVISED = 8
@@ -116,10 +116,10 @@ def write_page(found: Figures, path: Path) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         named = zip(every, folder.save_all(Path(scratch), every), strict=True)
         figures = {
-            id(plot): _figure(Path(scratch), name, number)
+            id(plot): embedded_figure(Path(scratch), name, number)
             for number, (plot, name) in enumerate(named, 1)
         }
-    templates = _templates()
+    templates = load_templates()
     script = templates.get_template("page.js").render()
     page = templates.get_template("jobs.html").render(
         title=summary.title(found),
@@ -128,7 +128,7 @@ def write_page(found: Figures, path: Path) -> None:
         notes=found["notes"],
         source=words.one_line(Path(found["source"]).name.encode(errors="replace").decode()),
         first=first,
-        sections={title: _runs(blocks) for title, blocks in sections.items()},
+        sections={title: runs_of_blocks(blocks) for title, blocks in sections.items()},
         figure_of=lambda plot: figures[id(plot)],
         script=Markup(script),
         script_digest=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
