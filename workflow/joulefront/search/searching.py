@@ -80,7 +80,6 @@ def _time_left_s(state: SearchState, now: GroupSearch, asked: NextProbe) -> floa
     if not now.run_s:
         return None
     if now.settings.full_steps:
-        fastest = min(now.options, key=lambda key: now.options[key].time.value)
         longer_s = now.longer_s(asked.case if asked.confirms else now.leader) + now.start_s
     else:
         longer_s = state.plan.repeats(asked.case).min * now.run_s
