@@ -21,6 +21,7 @@ from joulefront.cli import (
     replay,
     run,
     study,
+    tune,
     workloads,
 )
 from joulefront.cli.common import PASS_THROUGH
@@ -33,6 +34,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.command(cls=tune.ScriptOrCommand)(tune.tune)
 app.command(context_settings=PASS_THROUGH)(run.run)
 app.command()(run.init)
 app.command()(doctor.doctor)

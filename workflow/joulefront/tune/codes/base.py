@@ -16,6 +16,7 @@ class ProgramCall:
     files: InputFiles = field(default_factory=InputFiles)
     variables: Mapping[str, str] = field(default_factory=dict)
     has_launcher: bool = False
+    ranks: int = 0  # that the launcher is asked for; 0 if that is not stated
 
     def place_of(self, *options: str) -> int | None:
         """The index of the last of these options."""
@@ -58,7 +59,6 @@ class RunFacts:
     keeps_ranks_per_node: str = ""
     thread_words: dict[int, str] = field(default_factory=dict)  # by index: what precedes the count
     own_ranks: "ThreadRanks | None" = None
-    probe_words: list[str] = field(default_factory=list)  # added while it is being tuned
     notes: list[str] = field(default_factory=list)
 
 

@@ -1,6 +1,5 @@
 """GROMACS's mdrun."""
 
-import glob
 import os
 import re
 import shutil
@@ -18,7 +17,6 @@ from joulefront.tune.input_files import UNKNOWN, NotSure
 EXECUTABLE = re.compile(r"(gmx|mdrun)([_.-][\w.+-]+)?")
 RATE = "ns_per_day"
 _DYNAMICS = ("md", "md-vv", "md-vv-avek", "sd", "bd")
-_ENOUGH_LOG_ENTRIES = 5000  # with fewer, a probe would wait for its progress lines
 _DUMP_S = 60
 
 
@@ -31,9 +29,8 @@ def read(call: ProgramCall) -> RunFacts | None:
     tasks = (call.value_of(option) for option in ("-nb", "-pme", "-bonded", "-update"))
     facts.uses_gpus = "gpu" in tasks or bool(call.place_of("-gpu_id", "-gputasks"))
     _read_layout(call, facts)
-    between_entries = 0
     try:
-        between_entries = _count_steps(call, facts)
+        _count_steps(call, facts)
     except NotSure as doubt:
         facts.steps_source = str(doubt)
     if (place := call.place_of("-maxh")) and not (call.value_of("-maxh") or "-").startswith("-"):
@@ -42,12 +39,6 @@ def read(call: ProgramCall) -> RunFacts | None:
             facts.stops_after_s = float(call.words[place + 1]) * 3600 or None
         if UNKNOWN in call.words[place + 1]:
             facts.steps, facts.steps_source = None, "only the job knows the time of -maxh"
-    log = call.value_of("-g") or call.value_of("-deffnm") or ""
-    is_frequent = 0 < between_entries * _ENOUGH_LOG_ENTRIES <= (facts.steps or 0)
-    if call.place_of("-multidir"):
-        facts.log = f"{glob.escape(call.value_of('-multidir') or '')}/*.log"
-    elif not call.place_of("-v") and (not is_frequent or "/" in log or call.files.folder != "."):
-        facts.probe_words = ["-v"]
     return facts
 
 
@@ -57,22 +48,10 @@ def _has_mpi(call: ProgramCall) -> bool:
         return True
     if found := shutil.which(name, path=call.variables.get("PATH")):
         with suppress(ValueError):  # a static program does not show its libraries
-            if linked_mpi([found], call.variables):
-                return True
-        return b"thread_mpi" not in _version(found, call) if call.has_launcher else False
-    return call.has_launcher and not call.place_of("-nt", "-ntmpi")
-
-
-def _version(program: str, call: ProgramCall) -> bytes:
-    with suppress(OSError, subprocess.TimeoutExpired):
-        return subprocess.run(
-            [program, "--version"],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            env=call.variables,
-            timeout=_DUMP_S,
-        ).stdout
-    return b""
+            return bool(linked_mpi([found], call.variables))
+    # Where the program is out of sight, its usual name and its options must tell.
+    is_usual = Path(name).name in ("gmx", "gmx_d") and call.ranks <= 1
+    return call.has_launcher and not (is_usual or call.place_of("-nt", "-ntmpi"))
 
 
 def _read_layout(call: ProgramCall, facts: RunFacts) -> None:
@@ -105,15 +84,14 @@ def _file(call: ProgramCall, option: str, usual: str, ending: str) -> str:
     return f"{folder}/{name}" if folder else name
 
 
-def _count_steps(call: ProgramCall, facts: RunFacts) -> int:
-    """Returns the steps between the log's entries, or 0 if those are not known."""
+def _count_steps(call: ProgramCall, facts: RunFacts) -> None:
     name, given = _file(call, "-s", "topol", ".tpr"), call.value_of("-nsteps")
     if call.place_of("-rerun"):
         raise NotSure("-rerun takes as many steps as its trajectory has frames")
     if given == "-1":
         raise NotSure("-nsteps -1 runs without end")
     try:
-        run = _dumped(call, "-s", name, "nstlog")
+        run = _dumped(call, "-s", name, "init-step")
     except NotSure:
         if given in (None, "-2"):
             raise
@@ -135,7 +113,6 @@ def _count_steps(call: ProgramCall, facts: RunFacts) -> int:
         raise NotSure(f"no steps are left, by {source}")
     facts.steps, facts.steps_source = steps, source
     facts.work = steps * float(run["dt"]) / 1000 if "dt" in run else None
-    return int(run.get("nstlog", 0))
 
 
 def _dumped(call: ProgramCall, option: str, name: str, last_key: str) -> dict[str, str]:

@@ -1,0 +1,147 @@
+"""`joulefront tune` from start to end."""
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from joulefront import secrets
+from joulefront.cases import staleness
+from joulefront.errors import BadInput
+from joulefront.pipeline.jobs import PlannedPipeline
+from joulefront.pipeline.outcome import is_finished
+from joulefront.pipeline.resolve import located
+from joulefront.runner import budget
+from joulefront.runner.cost import cost
+from joulefront.runner.search_cost import search_sentences
+from joulefront.text_table import table_lines
+from joulefront.tune import answer, running
+from joulefront.tune.answer import Answer
+from joulefront.tune.new_script import ScriptWriter
+from joulefront.tune.study import Understanding
+from joulefront.units import format_duration, three_digits
+
+Say = Callable[[str], None]
+
+
+@dataclass
+class TuneOutcome:
+    data: dict[str, Any]  # for --json
+    status: int = 0
+
+
+def _understood(found: Understanding) -> dict[str, Any]:
+    program = next(iter(found.config["programs"].values())) if found.config else {}
+    return {
+        "current": answer.unmeasured(found.today),
+        "recommended": None,
+        "script" if found.job.is_script else "command": None,
+        "tuning_node_hours": 0.0,
+        "program": secrets.masked(" ".join(found.job.written)),
+        "code": found.facts.code or None,
+        "steps": program.get("steps") or found.facts.steps,
+        "method": found.length and found.length.method,
+        "line": found.job.line,
+        "account": found.job.site.get("account"),
+        "partition": (found.job.site.get("partition") or {}).get("name"),
+        "study": str(found.folder.config),
+        "notes": found.notes,
+    }
+
+
+def _description(found: Understanding, is_full: bool) -> Iterator[str]:
+    job, scheduler = found.job, found.profile.scheduler
+    command = secrets.masked(" ".join([*job.written, *(["<", job.stdin] if job.stdin else [])]))
+    known = ", ".join(filter(None, [found.facts.title, job.place * job.is_script]))
+    limit = f", for up to {format_duration(job.time_limit_s)}" if job.time_limit_s else ""
+    rows = {
+        "Program": command + f"  ({known})" * bool(known),
+        "Today": f"{found.today}{limit}",
+        "Length": found.length and found.length.text,
+        "Varied": is_full and found.varied,
+        "Runs on": is_full and found.config and scheduler.pool(found.today.device).title,
+        "Launcher": is_full and secrets.masked(found.profile.site.data.get("launcher") or ""),
+    }
+    yield from table_lines([f"{name}:", text] for name, text in rows.items() if text)
+    yield from found.notes
+
+
+def _checked(pipeline: PlannedPipeline) -> list[str]:
+    """What the study will cost. Raises if the budget or the scheduler would refuse it."""
+    plan = pipeline.plan
+    with located(pipeline.config):
+        budget.allowances(plan)
+    for request in pipeline.requests() if pipeline.submits else ():
+        plan.spec.scheduler.try_request(request)
+    in_rounds, searches = cost(plan), list(search_sentences(plan))
+    rounds = [str(in_rounds)] if in_rounds.cases or not searches else []
+    return [*staleness.sentences(plan), *searches, *rounds]
+
+
+def dry_run(found: Understanding, say: Say) -> TuneOutcome:
+    """Away from its cluster a script may lack its nodes and its inputs, which is no error here."""
+    data = _understood(found)
+    if found.obstacle and not (found.is_off_cluster and found.job.is_script):
+        raise found.obstacle
+    costs = [] if found.obstacle else _checked(found.planned())
+    say("\n".join([*_description(found, is_full=True), *costs]))
+    if found.obstacle:
+        say(f"It cannot be tuned yet. {found.obstacle}.")
+    elif found.length and found.length.doubt:
+        say(f"If that first launch takes longer, tune asks. {found.length.doubt}.")
+    if not found.obstacle:
+        say(f"Nothing was written. Without -n, the study goes to {found.folder.config}.")
+    return TuneOutcome(data | {"cost": costs, "obstacle": found.obstacle and str(found.obstacle)})
+
+
+def tune(found: Understanding, writer: ScriptWriter | None, verbose: bool, say: Say) -> TuneOutcome:
+    if found.obstacle:
+        raise found.obstacle
+    assert found.length
+    folder, texts = found.folder, found.texts()
+    _checked(pipeline := found.planned())
+    print(*_description(found, is_full=verbose), sep="\n", file=sys.stderr, flush=True)
+    edited = folder.edited(texts)
+    for path in edited:
+        print(f"{path} has been edited, and is used as it is.", file=sys.stderr)
+    is_tried = found.length.doubt and folder.config not in edited
+    trial_hours = running.require_short(found, verbose) if is_tried else 0.0
+    folder.write(texts)
+    status, summary = running.run_pipeline([*folder.run_arguments(), *["--verbose"] * verbose])
+    data = _understood(found)
+    if status > 1 or not is_finished(found.planned()):
+        say(summary.strip() or f"The study is {folder.config}. The same call goes on with it.")
+        return TuneOutcome(data | {"tuning_node_hours": None}, status or 1)
+    result = Answer.read(found, pipeline.plan)
+    command = result.advice.get("command")
+    say(_summary(summary, command, found))
+    for key, row in (("current", result.current), ("recommended", result.recommended)):
+        data |= {key: answer.figures(row, found)} if row else {}
+    if found.length.cut_to_h and (best := data["recommended"]):
+        say(
+            f"The launches, the report and its command are for {found.length.cut_to_h:g} h. Your "
+            f"full run takes {format_duration(best['time_s'])} "
+            f"({three_digits(best['node_hours'])} node-hours)."
+        )
+    if writer and result.recommended:
+        try:
+            data["script"] = str(writer.write(found, result, say))
+        except BadInput as refusal:
+            print(f"error: {refusal}. The report has a script to use instead", file=sys.stderr)
+            status = 1
+    elif command:
+        data["command"] = answer.with_full_time(command, found)
+    say(f"To try more, edit {folder.config} and run: {folder.rerun_command}")
+    data["tuning_node_hours"] = result.node_hours + trial_hours
+    data["results"] = str(result.plan.study.results)
+    data["remedy"] = result.advice.get("remedy")
+    return TuneOutcome(data, status)
+
+
+def _summary(text: str, command: str | None, found: Understanding) -> str:
+    """For a script, the user's own takes the place of the one that the pipeline writes."""
+    lines = text.strip("\n").split("\n")
+    if not (command and found.job.is_script):
+        return answer.with_full_time("\n".join(lines), found)
+    pasted = {line.strip() for line in command.splitlines()} - {""}
+    return "\n".join(line for line in lines if line.strip() not in pasted)
