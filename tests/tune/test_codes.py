@@ -78,7 +78,7 @@ def test_lammps_has_threads_only_with_a_package_for_them(facts):
     plain = facts("numactl -l lmp", files, stdin="in.lj")
     assert (plain.steps, plain.uses_threads, plain.lacks_progress) == (5000, False, "")
     threaded = facts("lmp -in in.lj -sf omp -pk omp 4")
-    assert (threaded.uses_threads, threaded.threads, [*threaded.thread_words]) == (True, 4, [7])
+    assert (threaded.uses_threads, threaded.threads) == (True, 4)
     silent = facts("lmp -in in.grid")
     assert "processors" in silent.keeps_ranks
     assert "thermo 1" in silent.lacks_progress
@@ -94,7 +94,7 @@ def test_gromacs_runs_are_read_from_their_tpr_and_checkpoint(facts, study):
     assert facts("gmx_mpi mdrun -deffnm md -cpi md.cpt --nsteps 70").steps == 70
     timed = facts("gmx_mpi mdrun -deffnm md -maxh 0.5 -ntomp 2 -npme 1")
     assert (timed.stops_after_s, timed.work) == (1800, pytest.approx(0.01))
-    assert (timed.threads, [*timed.thread_words], timed.uses_mpi) == (2, [7], True)
+    assert (timed.threads, timed.uses_mpi) == (2, True)
     assert "-npme" in timed.keeps_ranks
     assert "topol.tpr is not there" in facts("gmx_mpi mdrun").steps_source
     assert "without end" in facts("gmx_mpi mdrun -s md -nsteps -1").steps_source
@@ -152,7 +152,9 @@ DATES = """&time_control
     [(3, "", 480), (0, "", 5760), (3, "use_adaptive_time_step = .TRUE.", None)],
 )
 def test_wrf(facts, hours, more, steps):
-    assert facts("./wrf.exe", {"namelist.input": DATES.format(hours=hours, more=more)}).steps == steps
+    assert (
+        facts("./wrf.exe", {"namelist.input": DATES.format(hours=hours, more=more)}).steps == steps
+    )
 
 
 def test_cp2k_counts_only_the_steps_of_molecular_dynamics(facts):

@@ -20,7 +20,11 @@ class ScriptOrCommand(TyperCommand):
         try:
             return super().parse_args(ctx, list(args))
         except Exception as error:
-            if hasattr(error, "option_name") and hasattr(error, "possibilities") and "--" not in args:
+            if (
+                hasattr(error, "option_name")
+                and hasattr(error, "possibilities")
+                and "--" not in args
+            ):
                 ctx.fail(f"no such option: {error.option_name}. A command goes after `--`")
             raise
 
@@ -66,13 +70,13 @@ def tune(
 
     given = {name: context.params[name] for name in TuneOptions.model_fields}
     options = parsed(TuneOptions, **given)
-    job, writer = read_job(words, context.meta[_HAS_DASHES], options)
+    job = read_job(words, context.meta[_HAS_DASHES], options)
 
     def say(text: str) -> None:
         print(text, file=sys.stderr if as_json else sys.stdout, flush=True)
 
     found = understand(job, options)
-    outcome = tuning.dry_run(found, say) if dry_run else tuning.tune(found, writer, verbose, say)
+    outcome = tuning.dry_run(found, say) if dry_run else tuning.tune(found, verbose, say)
     if as_json:
         print(json.dumps(outcome.data, allow_nan=False))
     raise typer.Exit(outcome.status)

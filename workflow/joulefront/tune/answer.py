@@ -61,7 +61,10 @@ def figures(row: Row, found: Understanding) -> dict[str, Any]:
         data |= dict.fromkeys(_FIGURES)
         data |= {"time_s": row["launch_time_s"], "energy_j": row["launch_energy_j"]}
     if row["rate_metric"]:
-        data |= {row["rate_metric"]: row["work_rate"], "energy_per_work_j": row["energy_per_work_j"]}
+        data |= {
+            row["rate_metric"]: row["work_rate"],
+            "energy_per_work_j": row["energy_per_work_j"],
+        }
     facts = found.facts
     if found.length and found.length.cut_to_h and row["work_rate"] and facts.stops_after_s:
         time_s = _STOPS_AT * facts.stops_after_s

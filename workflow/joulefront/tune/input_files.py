@@ -26,6 +26,7 @@ class InputFiles:
     """The folder that a program starts in, after a script's copies and changes."""
 
     folder: str = "."
+    made: set[str] = field(default_factory=set)  # folders that the script makes
     # In the script's order: the path or pattern that is written, its source, and the place.
     # There is no source where the content cannot be told.
     _written: list[tuple[str, str | None, str]] = field(default_factory=list)

@@ -1,7 +1,6 @@
 """Today's layout, and the keys of a study that give the others to try."""
 
 import math
-import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -32,58 +31,71 @@ class Layouts:
 def uses_gpus(job: UserJob, facts: RunFacts, options: TuneOptions) -> bool:
     if options.gpus is not None:
         return options.gpus > 0
-    asked = job.counts.gpus_per_node or job.counts.gpus_per_rank
-    return bool(asked or (facts.uses_gpus and not job.is_script))
+    asked = job.stated.gpus_per_node or job.stated.gpus
+    return bool(asked or (facts.uses_gpus and not job.script))
 
 
 def with_parallelism(job: UserJob, facts: RunFacts) -> RunFacts:
-    """The facts, with what the program's files and the user's launcher say of MPI and threads."""
-    words, script = job.call.words, mpi_choice.own_script(job)
-    is_seen = bool(shutil.which(words[0]) and not job.before)
-    kind = parallelism(Program(run=list(map(literal, words))), [{}]) if is_seen else "hybrid"
-    has_mpi = kind in ("hybrid", "ranks")
-    is_script = script or INTERPRETER.fullmatch(words[0].rpartition("/")[2])
-    if is_script and not job.launcher:
+    """The facts, with what the program's files and the user's launch say of ranks and threads."""
+    words, script, launch = job.call.words, mpi_choice.own_script(job), job.launch
+    found = shutil.which(words[0], path=job.call.variables.get("PATH"))
+    run = list(map(literal, [found or "", *words[1:]]))
+    kind = parallelism(Program(run=run), [{}]) if found else "hybrid"
+    has_mpi, has_threads = kind in ("hybrid", "ranks"), kind in ("hybrid", "threads")
+    is_interpreted = script or INTERPRETER.fullmatch(words[0].rpartition("/")[2])
+    if is_interpreted and (not launch.launcher or (job.script and job.stated.ranks == 1)):
         # Without a sign of MPI, more ranks would only be copies of the script.
-        has_mpi = bool(mpi_choice.mpi_library(job) or (script and re.search("mpi4py", script[1])))
-    elif job.is_script and job.counts.ranks == 1 and not facts.code:
-        has_mpi = bool(mpi_choice.mpi_library(job))
-    has_mpi |= (job.counts.ranks or 1) > 1
-    has_threads = kind in ("hybrid", "threads")
-    if job.is_script and not facts.code and not is_seen:
-        has_threads = (job.counts.threads or 1) > 1 or "OMP_" in job.before or not has_mpi
-    return replace(
+        has_mpi = bool(mpi_choice.mpi_library(job) or (script and "mpi4py" in script[1]))
+    has_mpi |= (job.stated.ranks or 1) > 1
+    has_threads |= any(count.quantity == "threads" for count in launch.counts) and not found
+    has_threads |= "{threads}" in launch.program_template.replace(launch.program, "")
+    facts = replace(
         facts,
         uses_mpi=has_mpi if facts.uses_mpi is None else facts.uses_mpi,
         uses_threads=has_threads if facts.uses_threads is None else facts.uses_threads,
-        takes_idle_cores=facts.takes_idle_cores or not (facts.code or job.launcher),
+        takes_idle_cores=facts.takes_idle_cores or not (facts.code or launch.launcher),
     )
+    if job.script and not launch.launcher and facts.uses_mpi:
+        facts.uses_mpi = False
+        facts.notes.append("Its line has no launcher. Put one in front, to have ranks tried too.")
+    for count in launch.counts:
+        why = f"`{count.text}` depends on their number"
+        if count.quantity == "threads" and (count.offset or not count.can_vary):
+            facts.keeps_threads = facts.keeps_threads or why
+        elif not count.can_vary:
+            facts.keeps_ranks = facts.keeps_ranks or why
+            facts.keeps_ranks_per_node = (
+                why if count.quantity == "nodes" else facts.keeps_ranks_per_node
+            )
+    return facts
 
 
-def today(job: UserJob, facts: RunFacts, options: TuneOptions, pool: Pool | None) -> Layout:
-    """How the job runs as it is written. Without a pool, what is not stated counts as 1."""
-    given, cores, cpus = job.counts, pool.cores if pool else 1, pool.cpus if pool else 1
-    threads = given.threads if facts.keeps_threads and job.is_script else None
+def today(job: UserJob, facts: RunFacts, options: TuneOptions, pool: Pool, is_held: bool) -> Layout:
+    """How the job runs as it is written. With `is_held`, the pool is an allocation of the user's."""
+    given, cores, cpus = job.stated, pool.cores, pool.cpus
+    threads = given.cpus_per_rank if facts.keeps_threads and facts.code == "namd" else None
     threads = threads or facts.threads or given.threads
+    if facts.own_ranks and not facts.threads:  # it fills the CPUs that it is given
+        threads = given.cpus_per_rank
     nodes, ranks = given.nodes, given.ranks
     if not ranks and given.ranks_per_node:
         ranks = given.ranks_per_node * (nodes or 1)
     elif not ranks:  # a launcher without a count starts a rank for each core
-        nodes = nodes or (pool.nodes if pool and job.launcher and not pool.longest_s else 1)
-        ranks = nodes * max(cores, 1) if job.launcher else 1
+        nodes = nodes or (pool.nodes if is_held and job.launch.launcher else 1)
+        ranks = nodes * max(cores // (given.cpus_per_rank or 1), 1) if job.launch.launcher else 1
     if not nodes:
-        most = given.ranks_per_node or max(cpus // (threads or 1), 1) if pool else ranks
-        least = math.ceil(ranks / most) if pool and pool.nodes > 1 else 1
+        most = given.ranks_per_node or max(cpus // (threads or 1), 1)
+        least = math.ceil(ranks / most) if pool.nodes > 1 else 1
         least = ranks // given.ranks_per_node if given.ranks_per_node else least
         nodes = next(count for count in range(max(least, 1), ranks + 1) if ranks % count == 0)
-    if not threads and facts.uses_threads and facts.takes_idle_cores and not job.is_script:
+    if not threads and facts.uses_threads and facts.takes_idle_cores:
         threads = cpus * nodes // ranks
     if ranks % nodes:
         raise BadInput(
             f"{job.place}: {counted(ranks, 'rank')} cannot be spread evenly over {nodes} nodes, "
             "and only even layouts can be measured"
         )
-    if facts.ranks and facts.ranks != ranks and job.launcher:
+    if facts.ranks and facts.ranks != ranks and job.launch.launcher:
         raise BadInput(
             f"{job.place}: it starts {counted(ranks, 'rank')}, but its input is for {facts.ranks}"
         )
@@ -93,7 +105,7 @@ def today(job: UserJob, facts: RunFacts, options: TuneOptions, pool: Pool | None
             f"{ranks} ranks would be copies of one run"
         )
     ranks = facts.ranks or ranks
-    gpus = given.gpus_per_rank or math.ceil((given.gpus_per_node or 0) * nodes / ranks)
+    gpus = given.gpus or math.ceil((given.gpus_per_node or 0) * nodes / ranks)
     gpus = (options.gpus or gpus or 1) if uses_gpus(job, facts, options) else 0
     return Layout(nodes, ranks, max(threads or 1, 1), gpus)
 
@@ -112,24 +124,26 @@ def layouts(
 ) -> Layouts:
     """It also puts the factors into `line`, where the command holds a count."""
     if facts.own_ranks:
-        found = _of_thread_ranks(facts, facts.own_ranks, pool, now, line)
+        limited = replace(pool, cpus=now.threads, cores=now.threads) if job.script else pool
+        found = _of_thread_ranks(facts, facts.own_ranks, limited, now, line)
     else:
-        if not line.can_replace(facts.thread_words):
-            facts = replace(facts, keeps_threads="a variable of the command holds their number")
-        if not facts.keeps_threads:
-            for index, prefix in facts.thread_words.items():
-                line.replace(index, f"{prefix}{{threads}}")
+        if facts.keeps_threads:
+            line.keep_threads()
         nodes = node_counts(now.nodes, options, pool)
         found = _of_ranks(facts, pool, now, nodes) if facts.uses_mpi else _of_threads(facts, now)
-        is_unbound = not job.launcher and facts.uses_threads and (facts.uses_mpi or now.threads > 1)
-        if bind := "none" if is_unbound else job.counts.bind:
+        is_unbound = not job.launch.launcher and now.threads > 1
+        if bind := "none" if is_unbound else job.stated.bind:
             found.keys["current"]["bind"] = bind
+    clocks = {name: getattr(job.stated, name) for name in ("cpu_mhz", "gpu_mhz")}
+    if (clocks := {name: mhz for name, mhz in clocks.items() if mhz}) and pool.partition:
+        found.keys["knobs"] = {name: [mhz] for name, mhz in clocks.items()}
+        found.keys["current"] |= clocks
     if now.gpus:
         found.keys["gpus"] = now.gpus
-    shares_gpus = now.gpus * now.ranks_per_node > (job.counts.gpus_per_node or math.inf)
-    if shares_gpus and job.counts.gpus_per_node != pool.gpus:
+    shares_gpus = now.gpus * now.ranks_per_node > (job.stated.gpus_per_node or math.inf)
+    if shares_gpus and job.stated.gpus_per_node != pool.gpus:
         raise BadInput(
-            f"{job.place}: its ranks share {job.counts.gpus_per_node} of a node's {pool.gpus} "
+            f"{job.place}: its ranks share {job.stated.gpus_per_node} of a node's {pool.gpus} "
             "GPUs. Ranks can be measured with GPUs of their own, or sharing all of a node's"
         )
     if now.cpus_per_node > pool.cpus or 0 < pool.gpus < now.gpus * now.ranks_per_node:
@@ -180,13 +194,13 @@ def _of_thread_ranks(
     facts: RunFacts, own: ThreadRanks, pool: Pool, now: Layout, line: RunLine
 ) -> Layouts:
     """One process whose threads are its ranks. OpenMP's binding would put them all on one core."""
-    if not line.can_replace(own.words) or facts.keeps_threads:
-        line.prefix = ["env", "-u", "OMP_NUM_THREADS"] * (not own.threads)
+    line.keep_counts()
+    line.prefix = ["env", "-u", "OMP_NUM_THREADS"]  # it would be taken for each rank's threads
+    if not line.can_replace(own.words) or "-ntomp_pme" in line.job.call.words:
         keys: dict[str, Any] = {"threads": now.threads, "current": {"threads": now.threads}}
         return Layouts(now, "nothing, since the command fixes its threads", keys, False)
     for index in own.words:
         line.replace(index, "")
-    line.prefix = ["env", "-u", "OMP_NUM_THREADS"]  # it would be taken for each rank's threads
     totals = {now.threads, pool.cpus, pool.cores, pool.cores // 2, pool.cores // 4} - {0}
     if facts.keeps_ranks or now.gpus:
         ranks = own.ranks or 1

@@ -50,16 +50,16 @@ def length(job: UserJob, facts: RunFacts, options: TuneOptions, line: RunLine) -
     keys: dict[str, Any] = {"steps": steps}
     if job.time_limit_s:
         keys["estimate"] = round(job.time_limit_s)
-    is_marked = _mark_steps(job, options, line)
+    is_marked = bool(options.steps and not job.script and line.mark("steps"))
     if options.progress or (pattern and not (facts.lacks_progress or is_marked)):
-        keys["progress"] = _progress(pattern, facts, options)
+        keys["progress"] = _progress(pattern, facts, options, line)
         return Length("probes", f"{text}; probes are stopped early", keys)
     if is_marked or _find_steps(job, steps, line):
         return Length("fewer_steps", f"{text}; probes ask for fewer", keys)
     if facts.lacks_progress:
         question = f"a probe could not be stopped early: {facts.lacks_progress}"
         return _unknown(job, facts, options, question)
-    where = "" if job.is_script else ", or write {steps} where the command takes that number"
+    where = "" if job.script else ", or write {steps} where the command takes that number"
     raise Question(
         f"{job.place}: --steps is not enough, since nothing tells how far a launch has come. "
         f"Give {_HOW_TO_STOP}{where}"
@@ -90,19 +90,11 @@ def _unknown(job: UserJob, facts: RunFacts, options: TuneOptions, question: str)
     return _whole(f"{text}; if one launch ends within {TRIAL_S} s, all are whole", question)
 
 
-def _progress(pattern: str, facts: RunFacts, options: TuneOptions) -> object:
+def _progress(pattern: str, facts: RunFacts, options: TuneOptions, line: RunLine) -> object:
     file = options.progress_file or (facts.log if pattern == facts.code else None)
+    if not file and line.keeps_output_file and (output := line.job.launch.stdout):
+        file = re.sub(r"\$\{\w+\}", "*", output)
     return {"pattern": pattern, "file": file} if file else pattern
-
-
-def _mark_steps(job: UserJob, options: TuneOptions, line: RunLine) -> bool:
-    """With --steps, a `{steps}` that was typed in a command stands for them."""
-    places = [index for index, word in enumerate(job.call.words) if "{steps}" in word]
-    if job.is_script or not options.steps:
-        return False
-    for index in places:
-        line.replace(index, line.template_of(index).replace("{{steps}}", "{steps}"))
-    return bool(places)
 
 
 def _find_steps(job: UserJob, steps: int, line: RunLine) -> bool:

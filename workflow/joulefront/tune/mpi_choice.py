@@ -32,7 +32,9 @@ def own_script(job: UserJob) -> tuple[Path, str] | None:
 def mpi_library(job: UserJob) -> Path | None:
     """The one that the program is linked with, or a program that its wrapper script starts."""
     words, variables = job.call.words, job.call.variables
-    inner = files_run_by_script(script[1].replace("exec ", "")) if (script := own_script(job)) else []
+    inner = (
+        files_run_by_script(script[1].replace("exec ", "")) if (script := own_script(job)) else []
+    )
     for command in (words, *([str(path.absolute())] for path in inner)):
         with suppress(BadInput):  # it is not there yet, or is static
             if library := linked_mpi(command, variables):
@@ -58,19 +60,21 @@ def launcher_of(job: UserJob, scheduler: Scheduler, notes: list[str]) -> str | N
     """The site's `launcher`. None leaves the one of the profile, or joulefront's own."""
     path, library = job.call.variables.get("PATH", os.defpath), mpi_library(job)
     families = _families(library) if library else ()
-    if job.launcher:
-        name, *options = job.launcher
+    if name := job.launch.launcher:
+        options = job.launch.options
         found = shutil.which(name, path=path)
         is_step = Path(name).name in scheduler.serial_launcher[:1]
         if is_step:
-            return shlex.join(job.launcher)
-        if found and not identify(found).is_step:
+            return shlex.join([name, *options])
+        if job.needs_scheduler and Path(name).name == launchers.COMMANDS[-1]:
+            pass  # there is no scheduler here, so the program's own launcher stands in
+        elif found:
             if not families or identify(found).family in (*families, launchers.Mpi.family):
                 return shlex.join([str(Path(found).absolute()), *options])
             notes.append(f"{found} belongs to another MPI than the program's, and is not used.")
-        elif not found and not job.scheduler:
+        elif not job.script:
             raise BadInput(f"{job.place}: the launcher '{name}' is not found")
-        elif not found and not scheduler.is_local:
+        elif not scheduler.is_local:
             raise BadInput(
                 f"{job.place}: the launcher '{name}' is not found, even with the script's modules. "
                 "Load its module before you run tune"

@@ -13,6 +13,7 @@ from joulefront.files import workflow_home
 from joulefront.inputs.text import read_text
 from joulefront.machine import modules
 from joulefront.pipeline.resolve import located
+from joulefront.schedulers import user_work
 from joulefront.schedulers.base import Scheduler
 from joulefront.tune.job import UserJob
 
@@ -34,7 +35,9 @@ def _folder(name: str) -> Path:
     for folder in (parent / name for parent in parents):
         if (folder / "config.yaml").is_file():
             return folder
-    known = sorted({path.parent.name for each in parents[1:] for path in each.glob("*/config.yaml")})
+    known = sorted(
+        {path.parent.name for each in parents[1:] for path in each.glob("*/config.yaml")}
+    )
     raise BadInput(f"--profile: there is no profile '{name}'; {suggestion(name, known)}")
 
 
@@ -42,9 +45,9 @@ def profile_name(job: UserJob, asked: str | None) -> str:
     """Work that is written for a scheduler goes through it, where this computer has that."""
     if asked := asked or os.environ.get("SNAKEMAKE_PROFILE"):
         return asked
-    if not job.scheduler or (not job.is_script and schedulers.is_in_job(job.scheduler)):
-        return DEFAULT
-    return job.scheduler if schedulers.can_submit(job.scheduler) else DEFAULT
+    is_held = not job.script and not schedulers.detect(Site()).is_local
+    submits = job.needs_scheduler and not is_held and user_work.can_submit()
+    return user_work.SCHEDULER if submits else DEFAULT
 
 
 def profile_for(job: UserJob, name: str, device: str) -> Profile:
@@ -52,10 +55,13 @@ def profile_for(job: UserJob, name: str, device: str) -> Profile:
     folder = _folder(name)
     executor = YamlDocument.read([folder / "config.yaml"]).data.get("executor")
     site = YamlDocument.read([path for path in [folder / "site.yaml"] if path.exists()])
-    if executor and executor == job.scheduler:
+    if executor == user_work.SCHEDULER:
         for key, value in _site_keys(job, device).items():
-            site.data[key], site.places[(key,)] = value, job.place.partition(", line")[0]
-            site.places = {at: place for at, place in site.places.items() if at[:-1][:1] != (key,)}
+            site.places = {at: place for at, place in site.places.items() if at[:1] != (key,)}
+            site.data[key], site.places[(key,)] = (
+                value,
+                str(job.script.path) if job.script else job.place,
+            )
     parsed = site.parse(Site)
     modules.load(parsed.modules)
     with located(site):
@@ -66,6 +72,6 @@ def profile_for(job: UserJob, name: str, device: str) -> Profile:
 
 def _site_keys(job: UserJob, device: str) -> dict[str, Any]:
     keys = {key: value for key, value in job.site.items() if key != "partition"}
-    if job.is_script or job.site.get("partition"):
-        keys["partitions"] = {device: dict(job.site.get("partition") or {})}
+    if job.site.get("partition"):
+        keys["partitions"] = {device: job.site["partition"]}
     return keys

@@ -20,7 +20,7 @@ from joulefront.tune.folder import StudyFolder
 from joulefront.tune.job import UserJob
 from joulefront.tune.length import Length, Question, length
 from joulefront.tune.options import TuneOptions
-from joulefront.tune.run_line import RunLine, literal
+from joulefront.tune.run_line import RunLine
 
 
 @dataclass
@@ -58,6 +58,13 @@ class Understanding:
             self.folder.profile / "config.yaml": self.profile.settings,
         }
 
+    def has_other_command(self) -> bool:
+        """Whether the user has edited the study's command, and not only what is varied."""
+        assert self.config
+        ours = self.config["programs"][self.job.name]
+        theirs = YamlDocument.read([self.folder.config]).data["programs"].get(self.job.name) or {}
+        return any(ours.get(key) != theirs.get(key) for key in ("run", "before"))
+
     def planned(self) -> PlannedPipeline:
         """The study as a run would see it now, with the user's edits. Nothing is written."""
         edited, folder = self.folder.edited(self.texts()), self.folder
@@ -75,10 +82,12 @@ def understand(job: UserJob, options: TuneOptions) -> Understanding:
     device = "gpu" if layouts.uses_gpus(job, facts, options) else "cpu"
     profile = profiles.profile_for(job, profiles.profile_name(job, options.profile), device)
     pool, is_local = profile.scheduler.pool(device), profile.scheduler.is_local
-    now = layouts.today(job, facts, options, pool)
+    now = layouts.today(job, facts, options, pool, not (is_local or profile.scheduler.submits))
     folder = StudyFolder.of(job, profile.name, options.study)
-    found = Understanding(job, facts, RunLine(job), now, profile, folder, [*job.notes, *facts.notes])
-    found.is_off_cluster = bool(job.scheduler and is_local)
+    found = Understanding(
+        job, facts, RunLine(job), now, profile, folder, [*job.notes, *facts.notes]
+    )
+    found.is_off_cluster = bool(job.needs_scheduler and is_local)
     try:
         try:
             found.length = length(job, facts, options, found.line)
@@ -95,7 +104,7 @@ def understand(job: UserJob, options: TuneOptions) -> Understanding:
 def _check_place(found: Understanding, pool: Pool) -> None:
     now, place = found.today, found.job.place
     if not found.is_off_cluster:
-        if found.job.is_script and 2 * now.cpus_per_node <= pool.cores and not now.gpus:
+        if found.job.script and 2 * now.cpus_per_node <= pool.cores and not now.gpus:
             found.notes.append(
                 f"The job uses {now.cpus_per_node} of a node's {pool.cores} cores. Tuning holds "
                 "whole nodes, and its energies and node-hours are those of whole nodes."
@@ -119,10 +128,7 @@ def _config(found: Understanding, options: TuneOptions, pool: Pool) -> dict[str,
     found.varied = tried.varied
     if tried.has_launcher and (own := mpi_choice.launcher_of(job, profile.scheduler, found.notes)):
         profile.site.data["launcher"] = own
-    program: dict[str, Any] = {"before": literal(job.before)} if job.before.strip() else {}
-    program |= found.line.keys()
-    if job.env:
-        program["env"] = {name: _as_value(text) for name, text in job.env.items()}
+    program: dict[str, Any] = found.line.keys() | ({"env": dict(job.env)} if job.env else {})
     program |= tried.keys | span.keys
     program |= {"metrics": found.facts.metrics} if found.facts.metrics else {}
     if not job.before and program.get("layout") == parallelism(Program(run=program["run"]), [{}]):
@@ -139,8 +145,3 @@ def _config(found: Understanding, options: TuneOptions, pool: Pool) -> dict[str,
         "results": os.fspath(options.results or found.folder.path / "results"),
     }
     return {"programs": {job.name: program}, **{key: value for key, value in rest.items() if value}}
-
-
-def _as_value(text: str) -> str:
-    """In `env`, a dollar sign would start a variable."""
-    return literal(text).replace("$", r"\$").replace("`", r"\`")

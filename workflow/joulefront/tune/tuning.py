@@ -7,9 +7,9 @@ from typing import Any
 
 from joulefront import secrets
 from joulefront.cases import staleness
+from joulefront.cases.spec import Spec
 from joulefront.errors import BadInput
-from joulefront.pipeline.jobs import PlannedPipeline
-from joulefront.pipeline.outcome import is_finished
+from joulefront.pipeline.jobs import PlannedPipeline, is_older
 from joulefront.pipeline.resolve import located
 from joulefront.runner import budget
 from joulefront.runner.cost import cost
@@ -17,7 +17,7 @@ from joulefront.runner.search_cost import search_sentences
 from joulefront.text_table import table_lines
 from joulefront.tune import answer, running
 from joulefront.tune.answer import Answer
-from joulefront.tune.new_script import ScriptWriter
+from joulefront.tune.new_script import write_script
 from joulefront.tune.study import Understanding
 from joulefront.units import format_duration, three_digits
 
@@ -35,13 +35,13 @@ def _understood(found: Understanding) -> dict[str, Any]:
     return {
         "current": answer.unmeasured(found.today),
         "recommended": None,
-        "script" if found.job.is_script else "command": None,
+        "script" if found.job.script else "command": None,
         "tuning_node_hours": 0.0,
-        "program": secrets.masked(" ".join(found.job.written)),
+        "program": secrets.masked(found.job.launch.program),
         "code": found.facts.code or None,
         "steps": program.get("steps") or found.facts.steps,
         "method": found.length and found.length.method,
-        "line": found.job.line,
+        "line": found.job.script and found.job.launch.lines[0],
         "account": found.job.site.get("account"),
         "partition": (found.job.site.get("partition") or {}).get("name"),
         "study": str(found.folder.config),
@@ -51,8 +51,8 @@ def _understood(found: Understanding) -> dict[str, Any]:
 
 def _description(found: Understanding, is_full: bool) -> Iterator[str]:
     job, scheduler = found.job, found.profile.scheduler
-    command = secrets.masked(" ".join([*job.written, *(["<", job.stdin] if job.stdin else [])]))
-    known = ", ".join(filter(None, [found.facts.title, job.place * job.is_script]))
+    command = secrets.masked(" < ".join(filter(None, [job.launch.program, job.launch.stdin])))
+    known = ", ".join(filter(None, [found.facts.title, job.script and job.place]))
     limit = f", for up to {format_duration(job.time_limit_s)}" if job.time_limit_s else ""
     rows = {
         "Program": command + f"  ({known})" * bool(known),
@@ -81,7 +81,7 @@ def _checked(pipeline: PlannedPipeline) -> list[str]:
 def dry_run(found: Understanding, say: Say) -> TuneOutcome:
     """Away from its cluster a script may lack its nodes and its inputs, which is no error here."""
     data = _understood(found)
-    if found.obstacle and not (found.is_off_cluster and found.job.is_script):
+    if found.obstacle and not (found.is_off_cluster and found.job.script):
         raise found.obstacle
     costs = [] if found.obstacle else _checked(found.planned())
     say("\n".join([*_description(found, is_full=True), *costs]))
@@ -94,7 +94,7 @@ def dry_run(found: Understanding, say: Say) -> TuneOutcome:
     return TuneOutcome(data | {"cost": costs, "obstacle": found.obstacle and str(found.obstacle)})
 
 
-def tune(found: Understanding, writer: ScriptWriter | None, verbose: bool, say: Say) -> TuneOutcome:
+def tune(found: Understanding, verbose: bool, say: Say) -> TuneOutcome:
     if found.obstacle:
         raise found.obstacle
     assert found.length
@@ -109,7 +109,7 @@ def tune(found: Understanding, writer: ScriptWriter | None, verbose: bool, say: 
     folder.write(texts)
     status, summary = running.run_pipeline([*folder.run_arguments(), *["--verbose"] * verbose])
     data = _understood(found)
-    if status > 1 or not is_finished(found.planned()):
+    if status > 1 or not _is_finished(found.planned()):
         say(summary.strip() or f"The study is {folder.config}. The same call goes on with it.")
         return TuneOutcome(data | {"tuning_node_hours": None}, status or 1)
     result = Answer.read(found, pipeline.plan)
@@ -123,9 +123,11 @@ def tune(found: Understanding, writer: ScriptWriter | None, verbose: bool, say: 
             f"full run takes {format_duration(best['time_s'])} "
             f"({three_digits(best['node_hours'])} node-hours)."
         )
-    if writer and result.recommended:
+    if found.job.script and result.recommended:
         try:
-            data["script"] = str(writer.write(found, result, say))
+            path, lines = write_script(found, result)
+            data["script"] = str(path)
+            say("\n".join(lines))
         except BadInput as refusal:
             print(f"error: {refusal}. The report has a script to use instead", file=sys.stderr)
             status = 1
@@ -138,10 +140,20 @@ def tune(found: Understanding, writer: ScriptWriter | None, verbose: bool, say: 
     return TuneOutcome(data, status)
 
 
+def _is_finished(pipeline: PlannedPipeline) -> bool:
+    """Whether the tables are those of this study, and of all that its journal holds."""
+    files, plan = pipeline.files, pipeline.plan
+    return (
+        all(path.exists() for path in (files.tabulated, files.spec, *pipeline.searched))
+        and Spec.read(files.spec).state == plan.spec.state
+        and not is_older(files.tabulated, [files.spec, *plan.journal.files()])
+    )
+
+
 def _summary(text: str, command: str | None, found: Understanding) -> str:
     """For a script, the user's own takes the place of the one that the pipeline writes."""
     lines = text.strip("\n").split("\n")
-    if not (command and found.job.is_script):
+    if not (command and found.job.script):
         return answer.with_full_time("\n".join(lines), found)
     pasted = {line.strip() for line in command.splitlines()} - {""}
     return "\n".join(line for line in lines if line.strip() not in pasted)

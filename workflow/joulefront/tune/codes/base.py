@@ -57,7 +57,6 @@ class RunFacts:
     keeps_ranks: str = ""
     keeps_threads: str = ""
     keeps_ranks_per_node: str = ""
-    thread_words: dict[int, str] = field(default_factory=dict)  # by index: what precedes the count
     own_ranks: "ThreadRanks | None" = None
     notes: list[str] = field(default_factory=list)
 

@@ -64,10 +64,8 @@ def _read_layout(call: ProgramCall, facts: RunFacts) -> None:
     ranks, threads = call.count_of("-ntmpi"), call.count_of("-ntomp")
     if facts.uses_mpi:
         facts.threads = threads or None
-        if (place := call.place_of("-ntomp")) and call.value_of("-ntomp") not in (None, "0"):
-            facts.thread_words[place + 1] = ""
         return
-    inherited = call.variables.get("OMP_NUM_THREADS", "")
+    inherited = call.variables.get("OMP_NUM_THREADS", "").partition(",")[0]
     threads = threads or (int(inherited) if inherited.isdecimal() else 0)
     places = filter(None, map(call.place_of, ("-nt", "-ntmpi", "-ntomp")))
     words = [index for place in places for index in (place, place + 1)]

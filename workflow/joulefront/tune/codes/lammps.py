@@ -47,9 +47,9 @@ def _read_options(call: ProgramCall, facts: RunFacts) -> None:
             facts.uses_gpus |= "gpu" in values[:3]
         is_kokkos = option in ("-k", "-kokkos")
         names = ("t", "threads") if is_kokkos else ("omp",) * (option in ("-pk", "-package"))
-        for place, (name, count) in enumerate(pairwise(values), index + 2):
+        for name, count in pairwise(values):
             if name in names and count != "0":
-                facts.uses_threads, facts.thread_words[place] = True, ""
+                facts.uses_threads = True
                 facts.threads = int(count) if count.isdecimal() else None
             facts.uses_gpus |= is_kokkos and name in ("g", "gpus")
     if call.place_of("-p", "-partition"):

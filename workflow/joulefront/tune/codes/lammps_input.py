@@ -91,7 +91,9 @@ class LammpsInput:
                 self._step, self._thermo, self._timestep = 0, 0, UNKNOWN
             case ["fix", _, _, "halt", *_]:
                 raise NotSure("`fix halt` may end the run early")
-            case ["timer", *options] if "timeout" in options and not {"off", "unlimited"} & {*words}:
+            case ["timer", *options] if "timeout" in options and not {"off", "unlimited"} & {
+                *words
+            }:
                 raise NotSure("`timer timeout` may end the run early")
             case ["shell", "cd", *_]:
                 raise NotSure("`shell cd` changes which files are read")

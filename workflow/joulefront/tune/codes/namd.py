@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path
 
 from joulefront.tune.codes.arithmetic import evaluate
@@ -22,7 +23,7 @@ def read(call: ProgramCall) -> RunFacts:
     words = call.words[call.start :]
     names = [
         word
-        for before, word in zip(words, words[1:], strict=False)  # noqa: RUF007
+        for before, word in pairwise(words)
         if not (word.startswith("+") or _TAKES_A_VALUE.fullmatch(before))
     ]
     try:
@@ -38,14 +39,13 @@ def read(call: ProgramCall) -> RunFacts:
 
 def _read_layout(call: ProgramCall, facts: RunFacts) -> None:
     facts.uses_threads = False  # it has threads only if an option asks for them
-    for index, word in list(enumerate(call.words))[call.start + 1 :]:
+    for word in call.words[call.start + 1 :]:
         if not (option := re.fullmatch(rf"(\+p|\+\+?ppn)([\d{UNKNOWN}]*)", word)):
             continue
         count = option[2] or call.value_of(word) or ""
         facts.uses_threads = True
         if option[1] == "+p":
             facts.uses_mpi, facts.threads = False, int(count) if count.isdecimal() else None
-            facts.thread_words[index + (not option[2])] = "+p" if option[2] else ""
         else:
             # Each rank also has a thread that communicates.
             facts.threads = int(count) + 1 if count.isdecimal() else None

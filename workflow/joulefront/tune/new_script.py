@@ -1,0 +1,141 @@
+"""Write the user's script again, with the recommended layout and a time limit that fits."""
+
+import difflib
+import math
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import count, takewhile
+from pathlib import Path
+from typing import Any
+
+from joulefront.errors import BadInput
+from joulefront.files import replacing
+from joulefront.machine import launchers
+from joulefront.machine.mpi import identify
+from joulefront.schedulers.base import WallTime
+from joulefront.schedulers.batch_script import BatchScript
+from joulefront.store.parquet import Row
+from joulefront.tune.answer import Answer
+from joulefront.tune.study import Understanding
+from joulefront.units import format_duration
+
+_SLACK = 1.25  # a limit up to this much above the wanted one stays as it is
+_WRAPPERS = ("taskset", "sh")
+
+
+def _high_s(row: Row) -> float:
+    is_whole = row["region"] == "launch"
+    return float((is_whole and (row["time_high_s"] or row["time_s"])) or row["launch_time_s"])
+
+
+def _time_limit(found: Understanding, result: Answer, notes: list[str]) -> int | None:
+    """In seconds. None leaves the script's limit as it is."""
+    script, best = found.job.script, result.recommended
+    assert script and best
+    if found.facts.stops_after_s and best["rate_metric"]:
+        return None
+    high_s, old_s = _high_s(best), script.wall_s
+    wall = WallTime.of_projection(high_s) if best["full_steps"] else WallTime.of_launch(high_s)
+    assert wall
+    wanted_s = wall.wanted_s
+    if script.other_work:
+        lines = ", ".join(map(str, script.other_work))
+        if not (old_s and result.current and result.current["time_s"]):
+            notes.append(f"The time limit stays, since line {lines} was not measured.")
+            return None
+        wanted_s = max(wanted_s, old_s + high_s - _high_s(result.current))
+        notes.append(f"Line {lines} was not measured, and keeps its share of the time limit.")
+    longest_s = result.plan.target.longest_run_s(result.case(best).layout.device)
+    if wall.needed_s > longest_s:
+        notes.append(f"The run does not fit the partition's limit of {format_duration(longest_s)}.")
+    wanted_s = max(min(wanted_s, longest_s), wall.needed_s)
+    if old_s and wanted_s <= old_s <= _SLACK * wanted_s:
+        return None
+    if not script.other_work:
+        notes.append(
+            f"The time limit leaves {format_duration(max(wanted_s - high_s, 0))} for the lines "
+            "before and after the launch, which were not timed."
+        )
+    return 60 * math.ceil(wanted_s / 60)
+
+
+def _launch_settings(found: Understanding, result: Answer) -> dict[str, Any]:
+    """The launcher's options, the variables and the wrappers of the recommended case."""
+    assert result.recommended
+    case, target = result.case(result.recommended), result.plan.target
+    command = target.command(case)
+    own = list(takewhile(lambda word: word not in _WRAPPERS, command.launcher))
+    wrapper = [*command.launcher[len(own) :], *command.argv[: -len(case.argv)]]
+    options = own[len(target.launcher_of(case.mpi)) :] if case.mpi else own[2:]
+    is_step = Path(found.job.launch.launcher or "").name == launchers.COMMANDS[-1]
+    if is_step and not (own and identify(own[0]).is_step):  # it was measured without the scheduler
+        step = next(family for family in launchers.FAMILIES if family.is_step)
+        request = launchers.Request(case.layout, command.binding or False)
+        options, wrapper = step.arguments(request) if command.binding else [], []
+    shown = command.shown or command  # a secret stays out of the script
+    variables = {
+        name: text for name, text in shown.variables.items() if text == command.variables[name]
+    }
+    gpus = target.shape(case.layout.device).gpus
+    return {
+        "options": options,
+        "variables": variables,
+        "wrapper": wrapper,
+        "node_gpus": gpus or None,
+    }
+
+
+def _rewritten(found: Understanding, result: Answer, wall_s: int | None) -> str:
+    script, best = found.job.script, result.recommended
+    assert script and best
+    case = result.case(best)
+    if found.has_other_command() or case.policy or case.tuning or case.build:
+        raise BadInput(
+            "the edited study runs another command than the script, so that is not rewritten"
+        )
+    if best["current"] or found.line.is_reworded:
+        today = replace(found.today, threads=script.layout.threads or found.today.threads)
+        text = script.rewritten(today, wall_s=wall_s)
+        if best["current"]:
+            return text
+        if text.count(script.launch.program) != 1:
+            raise BadInput(f"{found.job.place}: the launch cannot be rewritten. Put it on one line")
+        return text.replace(script.launch.program, found.line.filled(case.factors))
+    if unset := result.plan.target.command(case).knobs:
+        raise BadInput(f"{found.job.place}: its launcher cannot set {', '.join(unset)}")
+    return script.rewritten(case.layout, wall_s=wall_s, **_launch_settings(found, result))
+
+
+def _saved(script: BatchScript, text: str) -> Path:
+    """Under the first name that is free, or that has this very text already."""
+    data, old = text.encode(script.encoding), script.path
+    for number in count(1):
+        mark = "tuned" if number == 1 else f"tuned-{number}"
+        path = old.with_name(f"{old.stem}.{mark}{old.suffix}")
+        if not os.path.lexists(path):
+            with replacing(path, first_wins=True) as scratch:
+                scratch.touch(old.stat().st_mode & 0o777 | 0o600)
+                scratch.write_bytes(data)
+        if path.is_file() and os.access(path, os.R_OK) and path.read_bytes() == data:
+            break
+    return path
+
+
+def _diff(script: BatchScript, path: Path, text: str) -> Iterator[str]:
+    old, new = script.text.splitlines(), text.splitlines()
+    for line in difflib.unified_diff(old, new, str(script.path), str(path), n=0, lineterm=""):
+        yield re.sub(r"[\0-\x08\x0a-\x1f\x7f-\x9f]", "?", line)
+
+
+def write_script(found: Understanding, result: Answer) -> tuple[Path, list[str]]:
+    """The script to submit, which is the user's own if nothing should change; and what to say."""
+    script, notes = found.job.script, list[str]()
+    assert script and result.recommended
+    text = _rewritten(found, result, _time_limit(found, result, notes))
+    if text == script.text:
+        return script.path, [f"Nothing should change: go on submitting {script.path}."]
+    path = _saved(script, text)
+    only = ["The layout should stay. Only the time limit changes."] * result.recommended["current"]
+    return path, [*only, *_diff(script, path, text), *notes, f"New script: {path}"]
