@@ -43,8 +43,9 @@ def with_parallelism(job: UserJob, facts: RunFacts) -> RunFacts:
     kind = parallelism(Program(run=run), [{}]) if found else "hybrid"
     has_mpi, has_threads = kind in ("hybrid", "ranks"), kind in ("hybrid", "threads")
     is_interpreted = script or INTERPRETER.fullmatch(words[0].rpartition("/")[2])
-    if is_interpreted and (not launch.launcher or (job.script and job.stated.ranks == 1)):
-        # Without a sign of MPI, more ranks would only be copies of the script.
+    is_one_process = not launch.launcher or (job.script and job.stated.ranks == 1)
+    if (is_interpreted or not found) and is_one_process:
+        # Without a sign of MPI, more ranks would only be copies of the program.
         has_mpi = bool(mpi_choice.mpi_library(job) or (script and "mpi4py" in script[1]))
     has_mpi |= (job.stated.ranks or 1) > 1
     has_threads |= any(count.quantity == "threads" for count in launch.counts) and not found
@@ -71,7 +72,7 @@ def with_parallelism(job: UserJob, facts: RunFacts) -> RunFacts:
 
 
 def today(job: UserJob, facts: RunFacts, options: TuneOptions, pool: Pool, is_held: bool) -> Layout:
-    """How the job runs as it is written. With `is_held`, the pool is an allocation of the user's."""
+    """How the job runs as it is written. With `is_held`, the pool is the user's allocation."""
     given, cores, cpus = job.stated, pool.cores, pool.cpus
     threads = given.cpus_per_rank if facts.keeps_threads and facts.code == "namd" else None
     threads = threads or facts.threads or given.threads

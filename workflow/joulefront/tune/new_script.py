@@ -14,6 +14,7 @@ from joulefront.errors import BadInput
 from joulefront.files import replacing
 from joulefront.machine import launchers
 from joulefront.machine.mpi import identify
+from joulefront.schedulers import user_work
 from joulefront.schedulers.base import WallTime
 from joulefront.schedulers.batch_script import BatchScript
 from joulefront.store.parquet import Row
@@ -34,7 +35,9 @@ def _time_limit(found: Understanding, result: Answer, notes: list[str]) -> int |
     """In seconds. None leaves the script's limit as it is."""
     script, best = found.job.script, result.recommended
     assert script and best
-    if found.facts.stops_after_s and best["rate_metric"]:
+    if (best["rate_metric"] and not best["full_steps"]) or not user_work.is_batch_script(
+        script.text
+    ):
         return None
     high_s, old_s = _high_s(best), script.wall_s
     wall = WallTime.of_projection(high_s) if best["full_steps"] else WallTime.of_launch(high_s)

@@ -40,7 +40,10 @@ def read_job(words: Sequence[str], is_command: bool, options: TuneOptions) -> Us
     if not is_command and text is None and (found := shutil.which(first)):
         is_command = _text_of(found) is None or not os.path.lexists(first)
     # A script that starts its own ranks can only be tuned as a script.
-    is_batch = text and (user_work.is_batch_script(text) or _INNER_LAUNCHER.search(text))
+    is_shell = text and re.match(r"#!.*sh\b|(?!#!)", text)
+    is_batch = (
+        text and is_shell and (user_work.is_batch_script(text) or _INNER_LAUNCHER.search(text))
+    )
     if not is_command or is_batch:
         return _script_job(Path(first), words[1:], options)
     if options.line:

@@ -82,7 +82,7 @@ class RunLine:
         (self._changes if for_good else self._only_while_tuning)[written] = text
 
     def mark(self, factor: str) -> bool:
-        """Take each `{factor}` that the user typed for that factor. Returns whether there is one."""
+        """Let each `{factor}` that the user typed be filled. Returns whether there is one."""
         typed = f"{{{{{factor}}}}}"
         is_there = any(typed in word for word in self._words)
         self._words = [word.replace(typed, typed[1:-1]) for word in self._words]

@@ -51,6 +51,7 @@ def _trial_config(found: Understanding) -> dict[str, Any]:
     once = {key: value for key, value in program.items() if key not in _NOT_FOR_A_TRIAL}
     today = dict(program["current"])
     ways = {key: today.pop(key) for key in program.get("alternatives", ())}
+    today = {key: value for key, value in today.items() if key not in program.get("knobs", ())}
     once |= today | ({"alternatives": ways} if ways else {})
     return {
         "programs": {name: once},

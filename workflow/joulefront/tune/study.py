@@ -131,7 +131,10 @@ def _config(found: Understanding, options: TuneOptions, pool: Pool) -> dict[str,
     program: dict[str, Any] = found.line.keys() | ({"env": dict(job.env)} if job.env else {})
     program |= tried.keys | span.keys
     program |= {"metrics": found.facts.metrics} if found.facts.metrics else {}
-    if not job.before and program.get("layout") == parallelism(Program(run=program["run"]), [{}]):
+    by_itself = (
+        None if job.script else parallelism(Program.model_construct(run=program["run"]), [{}])
+    )
+    if by_itself and program.get("layout") == by_itself:
         program["layout"] = "auto"
     if secrets.masked(text := f"{job.before}\n{program['run']}") != text:
         found.notes.append(f"{found.folder.config} holds a secret, so only you can read it.")

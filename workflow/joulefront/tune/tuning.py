@@ -32,8 +32,11 @@ class TuneOutcome:
 
 def _understood(found: Understanding) -> dict[str, Any]:
     program = next(iter(found.config["programs"].values())) if found.config else {}
+    today = answer.unmeasured(found.today)
+    if found.is_off_cluster and found.obstacle:  # only the cluster can tell what is not stated
+        today |= {name: getattr(found.job.stated, name) for name in ("nodes", "ranks")}
     return {
-        "current": answer.unmeasured(found.today),
+        "current": today,
         "recommended": None,
         "script" if found.job.script else "command": None,
         "tuning_node_hours": 0.0,

@@ -114,7 +114,7 @@ def _count_steps(call: ProgramCall, facts: RunFacts) -> None:
 
 
 def _dumped(call: ProgramCall, option: str, name: str, last_key: str) -> dict[str, str]:
-    """The values that `gmx dump` prints, up to a key. An MPI build may not start on a login node."""
+    """What `gmx dump` prints, up to a key. An MPI build may not start on a login node."""
     path, own = call.files.require(name), call.words[call.start]
     tools = [os.path.join(os.path.dirname(own), "gmx"), own]  # noqa: PTH118, PTH120 (keeps `./`)
     for tool in tools:
