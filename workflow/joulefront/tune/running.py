@@ -6,9 +6,12 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from joulefront.cases.spec import Spec
+from joulefront.config.reading import YamlDocument
 from joulefront.errors import JoulefrontError
 from joulefront.launch import outputs
 from joulefront.launch.terminal import plain_text
+from joulefront.pipeline.jobs import PlannedPipeline, is_older
 from joulefront.report.results import Results
 from joulefront.tune import study_text
 from joulefront.tune.length import TRIAL_S, Question
@@ -45,6 +48,16 @@ def run_pipeline(arguments: Sequence[str], is_silent: bool = False) -> tuple[int
     return (128 - child.returncode if child.returncode < 0 else child.returncode), said
 
 
+def has_fresh_tables(pipeline: PlannedPipeline) -> bool:
+    """Whether the tables are those of this study, and of all that its journal holds."""
+    files, plan = pipeline.files, pipeline.plan
+    return (
+        all(path.exists() for path in (files.tabulated, files.spec, *pipeline.searched))
+        and Spec.read(files.spec).study == plan.study
+        and not is_older(files.tabulated, [files.spec, *plan.journal.files()])
+    )
+
+
 def _trial_config(found: Understanding) -> dict[str, Any]:
     assert found.config
     ((name, program),) = found.config["programs"].items()
@@ -69,12 +82,13 @@ def require_short(found: Understanding, verbose: bool) -> float:
     heading = ["One launch, which shows whether the run is short enough to be tuned whole."]
     texts = {name: text for name, text in found.texts().items() if name != folder.config}
     folder.write(texts | {path: study_text.config_text(config, heading)})
-    done = results / "state/tables.done"
-    arguments = [str(done), *folder.run_arguments(path), *["--verbose"] * verbose]
-    status, said = run_pipeline(arguments, is_silent=not verbose)
-    if status > 1 or not done.exists():
-        last = "\n".join(said.strip().splitlines()[-8:]).removeprefix("error: ")
-        raise JoulefrontError(f"the first launch could not be made: {last}")
+    pipeline = found.planned(YamlDocument.read([path]))
+    if pipeline.plan.open_cases() or not has_fresh_tables(pipeline):
+        arguments = [str(pipeline.files.tabulated), *folder.run_arguments(path)]
+        status, said = run_pipeline(arguments + ["--verbose"] * verbose, is_silent=not verbose)
+        if status > 1 or not has_fresh_tables(pipeline):
+            last = "\n".join(said.strip().splitlines()[-8:]).removeprefix("error: ")
+            raise JoulefrontError(f"the first launch was not made: {last}")
     tables = Results(results)
     case = tables.rows("cases")[0]
     if case["status"] == "timeout":

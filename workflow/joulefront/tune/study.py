@@ -65,14 +65,14 @@ class Understanding:
         theirs = YamlDocument.read([self.folder.config]).data["programs"].get(self.job.name) or {}
         return any(ours.get(key) != theirs.get(key) for key in ("run", "before"))
 
-    def planned(self) -> PlannedPipeline:
+    def planned(self, config: YamlDocument | None = None) -> PlannedPipeline:
         """The study as a run would see it now, with the user's edits. Nothing is written."""
         edited, folder = self.folder.edited(self.texts()), self.folder
         places: dict[Keys, str] = {(): self.job.place, ("results",): "--results"}
         places |= {("budget",): "--budget", ("programs", self.job.name, "nodes"): "--nodes"}
-        config = YamlDocument(dict(self.config or {}), places)
-        if folder.config in edited:
+        if not config and folder.config in edited:
             config = YamlDocument.read([folder.config])
+        config = config or YamlDocument(dict(self.config or {}), places)
         site = YamlDocument.read([folder.site]) if folder.site in edited else self.profile.site
         return PlannedPipeline(Invocation(config, site, executor=self.profile.executor))
 

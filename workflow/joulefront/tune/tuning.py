@@ -7,9 +7,8 @@ from typing import Any
 
 from joulefront import secrets
 from joulefront.cases import staleness
-from joulefront.cases.spec import Spec
 from joulefront.errors import BadInput
-from joulefront.pipeline.jobs import PlannedPipeline, is_older
+from joulefront.pipeline.jobs import PlannedPipeline
 from joulefront.pipeline.resolve import located
 from joulefront.runner import budget
 from joulefront.runner.cost import cost
@@ -112,7 +111,7 @@ def tune(found: Understanding, verbose: bool, say: Say) -> TuneOutcome:
     folder.write(texts)
     status, summary = running.run_pipeline([*folder.run_arguments(), *["--verbose"] * verbose])
     data = _understood(found)
-    if status > 1 or not _is_finished(found.planned()):
+    if status > 1 or not (summary.strip() and running.has_fresh_tables(pipeline)):
         say(summary.strip() or f"The study is {folder.config}. The same call goes on with it.")
         return TuneOutcome(data | {"tuning_node_hours": None}, status or 1)
     result = Answer.read(found, pipeline.plan)
@@ -143,20 +142,15 @@ def tune(found: Understanding, verbose: bool, say: Say) -> TuneOutcome:
     return TuneOutcome(data, status)
 
 
-def _is_finished(pipeline: PlannedPipeline) -> bool:
-    """Whether the tables are those of this study, and of all that its journal holds."""
-    files, plan = pipeline.files, pipeline.plan
-    return (
-        all(path.exists() for path in (files.tabulated, files.spec, *pipeline.searched))
-        and Spec.read(files.spec).state == plan.spec.state
-        and not is_older(files.tabulated, [files.spec, *plan.journal.files()])
-    )
-
-
 def _summary(text: str, command: str | None, found: Understanding) -> str:
     """For a script, the user's own takes the place of the one that the pipeline writes."""
     lines = text.strip("\n").split("\n")
     if not (command and found.job.script):
         return answer.with_full_time("\n".join(lines), found)
     pasted = {line.strip() for line in command.splitlines()} - {""}
-    return "\n".join(line for line in lines if line.strip() not in pasted)
+    files = f"{found.results / 'recommended'}/"
+    return "\n".join(
+        line
+        for line in lines
+        if not (line.strip() in pasted or files in line or "script to paste" in line)
+    )
