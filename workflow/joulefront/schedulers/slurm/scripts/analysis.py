@@ -42,6 +42,11 @@ class ScriptAnalysis:
     job: StatedLayout
     commands: list[ScriptCommand]
 
+    @property
+    def programs(self) -> list[ScriptCommand]:
+        """The commands that have a launcher or do work."""
+        return [each for each in self.commands if each.launcher or each.is_work]
+
     def layout(self, command: ScriptCommand) -> StatedLayout:
         threads = stated_threads(command)
         return launch_layout(command, self.directives.options, self.job, threads, self.source)
@@ -67,9 +72,8 @@ def _first_state(directives: Directives, job: StatedLayout, submission: Submissi
     texts["PWD"] = posixpath.normpath(posixpath.join(folder, directives.text("chdir") or "."))
     values = {name: computed(text) for name, text in texts.items()}
     if export := directives.get("export"):
-        values |= passed_variables(export)
+        values |= passed_variables(export) | {"SLURM_EXPORT_ENV": export.value}
     variables = {name: ShellVariable((value,), True) for name, value in values.items()}
-    variables["OMP_NUM_THREADS"] = variables.get("OMP_NUM_THREADS", ShellVariable(()))
     if directives.options:
         variables |= job_variables(directives.options, job)
     else:  # sbatch gets the layout on its command line

@@ -1,6 +1,7 @@
 """What bash would make of a word, as far as that can be told without running anything."""
 
 import operator
+import os
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -153,6 +154,12 @@ class ShellState:
             return None
         name = part["Param"].text("Value")
         values = self._lookup(name, part.span)
+        has_default = "Exp" in part and part["Exp"].text("Op").lstrip(":") in ("-", "=")
+        if has_default and name.isidentifier() and name not in self.variables:
+            # sbatch passes the user's environment on, and a default is for what that lacks.
+            if name in os.environ or name.startswith("SLURM"):
+                return None
+            values = []
         index = self.source[part["Index"].span] if "Index" in part else "0"
         if name not in ("@", "*") and index not in ("@", "*"):
             if not index.isdigit() or (index != "0" and not joined(values).is_known):
@@ -176,10 +183,19 @@ class ShellState:
         return values if values or "@" in (name, index) else [ShellWord()]
 
     def _output(self, part: SyntaxNode) -> list[ShellWord] | None:
-        """`$(pwd)`, and `$(which mpirun)`, for which the name will do."""
+        """`$(pwd)`, `$(expr 2 + 3)`, and `$(which mpirun)`, for which the name will do."""
         inside = self.source[part.span].strip("$()` ")
         if inside == "pwd":
             return self._lookup("PWD", part.span)
+        statements = part.each("Stmts")
+        if inside.startswith("expr ") and len(statements) == 1:
+            words = [self.value(word) for word in statements[0]["Cmd"].each("Args")[1:]]
+            if len(words) == 3 and words[1].text in _ARITHMETIC:
+                a, how, b = words
+                if a.number and b.number:
+                    return [
+                        computed(str(_ARITHMETIC[how.text](a.number, b.number)), a.uses | b.uses)
+                    ]
         found = re.fullmatch(r"(?:which|command -v|type -p) +(srun|mpirun|mpiexec)", inside)
         return [computed(found[1])] if found else None
 
