@@ -112,7 +112,7 @@ def test_it_asks_only_for_what_it_cannot_tell(here, understood):
     assert program(understood("./app", "--n=900", "7", steps="900"))["run"] == "./app --n={steps} 7"
     with pytest.raises(Question, match="Give --progress"):
         program(understood("./app", "900", "900", steps=900))
-    with pytest.raises(Question, match="Give --steps N, the steps of the full run. If"):
+    with pytest.raises(Question, match=r"Give --steps N, the steps of the full run\. If"):
         program(understood("./app", progress="step"))
     here.write("in.lj", "fix 1 all halt 1 tlimit > 9\nrun 5")
     with pytest.raises(Question, match=r"in\.lj, line 1: `fix halt`.* Give --steps N"):

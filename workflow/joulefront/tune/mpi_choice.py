@@ -51,7 +51,7 @@ def _families(library: Path) -> tuple[str, ...]:
 
 
 def _candidates(library: Path, path: str) -> Iterator[str]:
-    beside = [folder / "bin" for folder in library.resolve().parents[1:3]]
+    beside = [str(folder / "bin") for folder in library.resolve().parents[1:3]]
     for folder in [*beside, *path.split(os.pathsep)]:
         yield from filter(None, (shutil.which(name, path=folder) for name in _NAMES))
 

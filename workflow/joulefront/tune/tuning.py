@@ -54,7 +54,7 @@ def _understood(found: Understanding) -> dict[str, Any]:
 def _description(found: Understanding, is_full: bool) -> Iterator[str]:
     job, scheduler = found.job, found.profile.scheduler
     command = secrets.masked(" < ".join(filter(None, [job.launch.program, job.launch.stdin])))
-    known = ", ".join(filter(None, [found.facts.title, job.script and job.place]))
+    known = ", ".join(filter(None, [found.facts.title, job.place if job.script else ""]))
     limit = f", for up to {format_duration(job.time_limit_s)}" if job.time_limit_s else ""
     rows = {
         "Program": command + f"  ({known})" * bool(known),
