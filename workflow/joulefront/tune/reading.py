@@ -114,7 +114,10 @@ def _redirected_input() -> str | None:
 
 
 def _command_job(words: Sequence[str]) -> UserJob:
-    launch, notes = schedulers.read_launch(words), list[str]()
+    # The reader refuses thread-MPI's ranks, which it could not rewrite in a script. In a command
+    # they are varied, and GROMACS takes this spelling too.
+    spelled = ["--ntmpi" if word == "-ntmpi" else word for word in words]
+    launch, notes = schedulers.read_launch(spelled), list[str]()
     launch = replace(launch, stdin=launch.stdin or _redirected_input())
     env = {name: "".join(shlex.split(text)) for name, text in launch.assignments.items()}
     variables = {**os.environ, **env}
