@@ -12,6 +12,7 @@ SCRIPT = """#!/bin/bash
 #SBATCH --account=bench
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=1
+#SBATCH --mem=1G
 #SBATCH --time=0:30:00
 
 STEPS=20000

@@ -137,6 +137,7 @@ def test_the_users_text_stays_text_in_the_written_study(here, understood):
         "{a,b}",
         "é: \\",
         "`x`",
+        "a\xa0b\n",
     ]
     found = understood("env", "V=${x} {ranks}", "./app", *words, whole=True)
     found.folder.write(found.texts())

@@ -34,6 +34,16 @@ def is_batch_script(text: str) -> bool:
     return bool(_ask("is_batch_script", text))
 
 
+def is_own_launcher(name: str) -> bool:
+    """Whether the launcher is the scheduler's, which works only where that does."""
+    return bool(_ask("is_own_launcher", name))
+
+
+def node_memory_mb(partition: str, constraint: str | None, needed_mb: int) -> int:
+    """What a job can ask for on each of the partition's nodes that have the needed memory."""
+    return int(_ask("node_memory_mb", partition, constraint, needed_mb))
+
+
 def job_options(launcher: Sequence[str]) -> dict[str, str] | None:
     """The `account`, `partition`, `qos` and `constraint` of a launcher that starts a job itself."""
     options: dict[str, str] | None = _ask("job_options", launcher)

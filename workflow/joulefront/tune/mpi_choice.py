@@ -14,6 +14,7 @@ from joulefront.inputs.text import read_text
 from joulefront.lowpower.programs import linked_mpi
 from joulefront.machine import launchers
 from joulefront.machine.mpi import identify
+from joulefront.schedulers import user_work
 from joulefront.schedulers.base import Scheduler
 from joulefront.tune.job import UserJob
 
@@ -63,11 +64,9 @@ def launcher_of(job: UserJob, scheduler: Scheduler, notes: list[str]) -> str | N
     if name := job.launch.launcher:
         options = job.launch.options
         found = shutil.which(name, path=path)
-        is_step = Path(name).name in scheduler.serial_launcher[:1]
-        if is_step:
-            return shlex.join([name, *options])
-        if job.needs_scheduler and Path(name).name == launchers.COMMANDS[-1]:
-            pass  # there is no scheduler here, so the program's own launcher stands in
+        if user_work.is_own_launcher(name):
+            if not scheduler.is_local:  # otherwise the program's own launcher stands in
+                return shlex.join([name, *options])
         elif found:
             if not families or identify(found).family in (*families, launchers.Mpi.family):
                 return shlex.join([str(Path(found).absolute()), *options])

@@ -13,7 +13,6 @@ from typing import Any
 from joulefront.errors import BadInput
 from joulefront.files import replacing
 from joulefront.machine import launchers
-from joulefront.machine.mpi import identify
 from joulefront.schedulers import user_work
 from joulefront.schedulers.base import WallTime
 from joulefront.schedulers.batch_script import BatchScript
@@ -71,9 +70,10 @@ def _launch_settings(found: Understanding, result: Answer) -> dict[str, Any]:
     command = target.command(case)
     own = list(takewhile(lambda word: word not in _WRAPPERS, command.launcher))
     wrapper = [*command.launcher[len(own) :], *command.argv[: -len(case.argv)]]
-    options = own[len(target.launcher_of(case.mpi)) :] if case.mpi else own[2:]
-    is_step = Path(found.job.launch.launcher or "").name == launchers.COMMANDS[-1]
-    if is_step and not (own and identify(own[0]).is_step):  # it was measured without the scheduler
+    launcher = target.launcher_of(case.mpi) if case.mpi else target.scheduler.serial_launcher
+    options = own[len(launcher) :]
+    if user_work.is_own_launcher(found.job.launch.launcher or "") and not command.is_step:
+        # It was measured without the scheduler, so the same binding needs other options.
         step = next(family for family in launchers.FAMILIES if family.is_step)
         request = launchers.Request(case.layout, command.binding or False)
         options, wrapper = step.arguments(request) if command.binding else [], []
@@ -87,6 +87,7 @@ def _launch_settings(found: Understanding, result: Answer) -> dict[str, Any]:
         "variables": variables,
         "wrapper": wrapper,
         "node_gpus": gpus or None,
+        "node_memory_mb": target.scheduler.site.partition(case.layout.device).memory_mb,
     }
 
 

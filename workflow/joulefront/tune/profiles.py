@@ -67,11 +67,21 @@ def profile_for(job: UserJob, name: str, device: str) -> Profile:
     with located(site):
         scheduler = schedulers.detect(parsed, executor=executor)
         scheduler.saved()  # asks the cluster, which knows the accounts and partitions
+    script = job.script
+    if (
+        scheduler.submits
+        and script
+        and (script.memory_mb, script.memory_per_cpu_mb) != (None, None)
+    ):
+        # The site's default may be too little, and fewer nodes need more than today's each.
+        partition, needed_mb = scheduler.pool(device).partition, script.memory_mb or 0
+        if memory_mb := user_work.node_memory_mb(partition, script.constraint, needed_mb):
+            site.data["partitions"][device]["memory_mb"] = memory_mb
     return Profile(name, read_text(folder / "config.yaml"), executor, site, scheduler)
 
 
 def _site_keys(job: UserJob, device: str) -> dict[str, Any]:
     keys = {key: value for key, value in job.site.items() if key != "partition"}
-    if job.site.get("partition"):
-        keys["partitions"] = {device: job.site["partition"]}
+    if job.script or job.site.get("partition"):
+        keys["partitions"] = {device: dict(job.site.get("partition", {}))}
     return keys

@@ -34,6 +34,8 @@ _INNER_LAUNCHER = re.compile(
 
 def read_job(words: Sequence[str], is_command: bool, options: TuneOptions) -> UserJob:
     """`is_command` says that the words came after `--`."""
+    if any(re.search(r"[\ud800-\udfff]", word) for word in words):
+        raise BadInput("an argument is not in UTF-8, so no study can hold it")
     if len(words) == 1 and " " in words[0].strip() and not os.path.lexists(words[0]):
         words, is_command = shell_words.split(words[0], "put the command in a script"), True
     first, text = words[0], _text_of(words[0])

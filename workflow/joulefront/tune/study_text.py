@@ -36,7 +36,9 @@ class _Dumper(yaml.SafeDumper):
     """Scripts are written line by line, and short lists on one line."""
 
     def represent_str(self, data: str) -> yaml.ScalarNode:
-        return self.represent_scalar("tag:yaml.org,2002:str", data, "|" if "\n" in data else None)
+        has_odd_space = re.search(r"[^\S \n]", data)  # which only double quotes keep as it is
+        style = '"' if has_odd_space else "|" if "\n" in data else None
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
     def ignore_aliases(self, data: Any) -> bool:
         return True

@@ -29,9 +29,23 @@ def is_batch_script(text: str) -> bool:
     return bool(re.search(r"^#SBATCH\b", text, re.MULTILINE))
 
 
+def is_own_launcher(name: str) -> bool:
+    return name.rpartition("/")[2] == "srun"
+
+
+def node_memory_mb(partition: str, constraint: str | None, needed_mb: int) -> int:
+    """A tenth is left aside, since a site may keep some of a node's memory for its system."""
+    asked = ("sinfo", "--noheader", "--Node", f"--partition={partition}", "--format=%m|%f")
+    nodes = (line.strip().partition("|") for line in slurm.ask(*asked).splitlines())
+    is_plain = re.fullmatch(r"[\w.&,-]+", constraint or "")
+    wanted = set(re.split("[&,]", constraint or "")) if is_plain else set()
+    sizes = [int(mb) for mb, _, has in nodes if mb.isdecimal() and wanted <= set(has.split(","))]
+    return max(min((mb for mb in sizes if mb >= needed_mb), default=0) * 9 // 10, needed_mb)
+
+
 def job_options(launcher: Sequence[str]) -> dict[str, str] | None:
     """The account and the like of an srun command, which would start a job. None for any other."""
-    if not any(word.rpartition("/")[2] == "srun" for word in launcher):
+    if not any(map(is_own_launcher, launcher)):
         return None
     found = {}
     for word, following in zip(launcher, [*launcher[1:], ""], strict=True):

@@ -1,0 +1,56 @@
+"""The new script, from constructed results: a run of 100 min today, or of 150 min with 1 rank."""
+
+import pytest
+
+from joulefront.errors import BadInput
+from joulefront.tune.answer import Answer
+from joulefront.tune.new_script import write_script
+
+SCRIPT = "#!/bin/bash\n#SBATCH --ntasks=2\n#SBATCH --time={}\nsrun ./app '{{x}}' > out\n"
+
+
+@pytest.fixture
+def written(here, understood):
+    def of(text, ranks, edit=("", ""), **options):
+        here.write("job.sh", text)
+        found = understood("job.sh", steps=1000, progress="step", **options)
+        found.folder.write(found.texts())
+        found.folder.config.write_text(found.folder.config.read_text().replace(*edit))
+        plan, rows = found.planned().plan, {}
+        for case in (case for case in plan.cases.values() if case.layout.threads == 1):
+            row = {"case_id": case.case_id, "current": case.is_current, "region": "launch"}
+            time_s = 6000 if case.is_current else 9000
+            row |= {"time_s": time_s - 100, "time_high_s": time_s}
+            if case.is_current or case.layout.ranks == 1:
+                rows[case.layout.ranks] = row | {"full_steps": 1000, "rate_metric": None}
+        return write_script(found, Answer(plan, rows[2], rows[ranks], {}))
+
+    return of
+
+
+def test_a_script_that_is_right_as_it_is_gets_no_copy(here, written):
+    path, lines = written(SCRIPT.format("02:00:00"), ranks=2)
+    assert (path.name, lines[0][:21]) == ("job.sh", "Nothing should change")
+    assert not [*here.folder.glob("job.tuned*")]
+    path, lines = written(SCRIPT.format("24:00:00"), ranks=2)
+    assert path.read_text() == SCRIPT.format("01:55:00")
+    assert lines[0].startswith("The layout should stay")
+
+
+def test_the_new_script_replaces_no_file(here, written):
+    mine = here.write("job.tuned.sh", "mine")
+    path, lines = written(SCRIPT.format("02:00:00"), ranks=1)
+    assert (path.name, mine.read_text()) == ("job.tuned-2.sh", "mine")
+    assert {"+#SBATCH --ntasks=1", "+#SBATCH --time=02:50:00"} <= set(lines)
+    assert path.read_text().endswith(" ./app '{x}' > out\n")
+    assert written(SCRIPT.format("02:00:00"), ranks=1)[0] == path
+
+
+def test_a_program_that_was_not_measured_keeps_its_share_of_the_time(written):
+    path, _ = written(SCRIPT.format("05:00:00") + "python analyse.py\n", ranks=1)
+    assert "--time=05:50:00" in path.read_text()
+
+
+def test_a_study_of_another_command_does_not_change_the_script(written):
+    with pytest.raises(BadInput, match="another command"):
+        written(SCRIPT.format("02:00:00"), ranks=1, edit=("./app", "./app --fast"))
