@@ -6,12 +6,13 @@ from joulefront.errors import BadInput
 from joulefront.tune.answer import Answer
 from joulefront.tune.new_script import write_script
 
-SCRIPT = "#!/bin/bash\n#SBATCH --ntasks=2\n#SBATCH --time={}\nsrun ./app '{{x}}' > out\n"
+SCRIPT = "#!/bin/bash\n#SBATCH --nodes=1\n#SBATCH --ntasks=2\n#SBATCH --time={}\nsrun ./app '{{x}}' > out\n"
 
 
 @pytest.fixture
 def written(here, understood):
     def of(text, ranks, edit=("", ""), **options):
+        here.script("app", "true")
         here.write("job.sh", text)
         found = understood("job.sh", steps=1000, progress="step", **options)
         found.folder.write(found.texts())

@@ -81,7 +81,7 @@ def _steps_question(facts: RunFacts, has_progress: bool) -> str:
 
 
 def _unknown(job: UserJob, facts: RunFacts, options: TuneOptions, question: str) -> Length:
-    question = f"{job.place}: {question}. {_WHOLE}"
+    question = f"{job.place}: " * bool(job.script) + f"{question}. {_WHOLE}"
     if options.progress or (facts.code and not facts.steps):
         raise Question(question)
     text = f"{facts.steps:,} steps, with too few progress lines" if facts.steps else "not known"

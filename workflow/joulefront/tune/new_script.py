@@ -99,6 +99,8 @@ def _rewritten(found: Understanding, result: Answer, wall_s: int | None) -> str:
         raise BadInput(
             "the edited study runs another command than the script, so that is not rewritten"
         )
+    if best["current"] and wall_s is None:
+        return script.text
     if best["current"] or found.line.is_reworded:
         today = replace(found.today, threads=script.layout.threads or found.today.threads)
         text = script.rewritten(today, wall_s=wall_s)
@@ -141,5 +143,7 @@ def write_script(found: Understanding, result: Answer) -> tuple[Path, list[str]]
     if text == script.text:
         return script.path, [f"Nothing should change: go on submitting {script.path}."]
     path = _saved(script, text)
-    only = ["The layout should stay. Only the time limit changes."] * result.recommended["current"]
+    only = ["The layout should stay, but the time limit should change."] * result.recommended[
+        "current"
+    ]
     return path, [*only, *_diff(script, path, text), *notes, f"New script: {path}"]

@@ -82,15 +82,19 @@ def _checked(pipeline: PlannedPipeline) -> list[str]:
 
 def dry_run(found: Understanding, say: Say) -> TuneOutcome:
     """Away from its cluster a script may lack its nodes and its inputs, which is no error here."""
-    data = _understood(found)
+    costs: list[str] = []
+    try:
+        costs = [] if found.obstacle else _checked(found.planned())
+    except BadInput as obstacle:
+        found.obstacle = obstacle
     if found.obstacle and not (found.is_off_cluster and found.job.script):
         raise found.obstacle
-    costs = [] if found.obstacle else _checked(found.planned())
+    data = _understood(found)
     say("\n".join([*_description(found, is_full=True), *costs]))
     if found.obstacle:
         say(f"It cannot be tuned yet. {found.obstacle}.")
     elif found.length and found.length.doubt:
-        say(f"If that first launch takes longer, tune asks. {found.length.doubt}.")
+        say(f"If that first launch takes longer, tune stops it and says: {found.length.doubt}.")
     if not found.obstacle:
         say(f"Nothing was written. Without -n, the study goes to {found.folder.config}.")
     return TuneOutcome(data | {"cost": costs, "obstacle": found.obstacle and str(found.obstacle)})
