@@ -6,7 +6,7 @@ from joulefront.errors import BadInput
 from joulefront.tune.answer import Answer
 from joulefront.tune.new_script import write_script
 
-SCRIPT = "#!/bin/bash\n#SBATCH --nodes=1\n#SBATCH --ntasks=2\n#SBATCH --time={}\nsrun ./app '{{x}}' > out\n"
+SCRIPT = "#!/bin/bash\n#SBATCH -N 1 -n 2\n#SBATCH --time={}\nsrun ./app '{{x}}' > out\n"
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def test_the_new_script_replaces_no_file(here, written):
     mine = here.write("job.tuned.sh", "mine")
     path, lines = written(SCRIPT.format("02:00:00"), ranks=1)
     assert (path.name, mine.read_text()) == ("job.tuned-2.sh", "mine")
-    assert {"+#SBATCH --ntasks=1", "+#SBATCH --time=02:50:00"} <= set(lines)
+    assert {"+#SBATCH -N 1 -n 1", "+#SBATCH --time=02:50:00"} <= set(lines)
     assert path.read_text().endswith(" ./app '{x}' > out\n")
     assert written(SCRIPT.format("02:00:00"), ranks=1)[0] == path
 

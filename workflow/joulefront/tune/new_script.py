@@ -60,7 +60,7 @@ def _time_limit(found: Understanding, result: Answer, notes: list[str]) -> int |
             f"The time limit leaves {format_duration(max(wanted_s - high_s, 0))} for the lines "
             "before and after the launch, which were not timed."
         )
-    return 60 * math.ceil(wanted_s / 60)
+    return 60 * math.ceil(round(wanted_s) / 60)
 
 
 def _launch_settings(found: Understanding, result: Answer) -> dict[str, Any]:
