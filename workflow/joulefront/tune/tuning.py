@@ -1,5 +1,6 @@
 """`joulefront tune` from start to end."""
 
+import shlex
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -148,7 +149,8 @@ def tune(found: Understanding, verbose: bool, say: Say) -> TuneOutcome:
 
 def _summary(text: str, command: str | None, found: Understanding) -> str:
     """For a script, the user's own takes the place of the one that the pipeline writes."""
-    lines = text.strip("\n").split("\n")
+    confirm = shlex.join(["joulefront", "run", "confirm", *found.folder.run_arguments()])
+    lines = text.strip("\n").replace("`joulefront run confirm`", f"`{confirm}`").split("\n")
     if not (command and found.job.script):
         return answer.with_full_time("\n".join(lines), found)
     pasted = {line.strip() for line in command.splitlines()} - {""}
