@@ -26,7 +26,8 @@ from joulefront.pipeline.bags import BagJobs
 from joulefront.pipeline.files import Files
 from joulefront.pipeline.pending import pending_confirmation
 from joulefront.pipeline.resolve import literature_files, located, resolve
-from joulefront.pipeline.waves import lengthened, wave_requests
+from joulefront.pipeline.run_progress import ComingWork
+from joulefront.pipeline.waves import lengthened, wave_requests, waves_of
 from joulefront.runner import budget
 from joulefront.runner.cost import cost
 from joulefront.schedulers.base import JobRequest
@@ -149,7 +150,7 @@ class PlannedPipeline(Pipeline):
         if self.measures and plan.searches:
             self.searched = [self.files.searched]
         for group in plan.open_searches if self.measures else ():
-            for stage in list(WAVES)[: 1 if len(group.allocations) == 1 else None]:
+            for stage in list(WAVES)[: waves_of(plan, group)]:
                 stamps = (self.files.stamp(stage, str(each)) for each in group.allocations)
                 self.stamps[stage] = sorted({*self.stamps[stage], *stamps})
         if not self.submits:  # so that no sampled task pays for building a benchmark's kernels
@@ -175,7 +176,7 @@ class PlannedPipeline(Pipeline):
                 paths += files.of_stage(CONFIRM, name)
         if is_older(files.tabulated, [*journal.files(), *filter(Path.exists, [journal.folder])]):
             paths.append(files.tabulated)
-        if files.figures.lacks_files():
+        if files.figures.lacks_files() or files.scripts.lacks_files():
             paths.append(files.reported)
         return paths
 
@@ -233,6 +234,22 @@ class PlannedPipeline(Pipeline):
 
     def _wave(self, stage: str) -> dict[str, JobRequest]:
         return wave_requests(self._now(stage)[0], WAVES[stage]) if self.stamps[stage] else {}
+
+    def coming_work(self) -> dict[str, ComingWork]:
+        """For the display, by the start of its jobs' names. Only jobs that run in turn add up."""
+        coming = {}
+        for name in self._due:
+            its = cost(self.plan, self.plan.allocations()[name])
+            time_s = None if self.submits or its.untimed_cases else sum(its.time_s) / 2
+            coming[f"{MEASURE}-{name}"] = ComingWork(f"the cases on {name}", time_s)
+        if self.stamps["wave1"]:
+            coming["wave1"] = ComingWork("the search")
+        if self.stamps[CONFIRM]:
+            coming[CONFIRM] = ComingWork("confirming")
+        for stamp in self.bags.due_stamps() if self.measures else ():
+            name, _, stage = stamp.name.rpartition(".")
+            coming[f"{name}-{stage}"] = ComingWork(f"the bag {name.removeprefix('bag-')}")
+        return coming
 
     def requests(self) -> list[JobRequest]:
         """The first request of each allocation and bag that has work left."""

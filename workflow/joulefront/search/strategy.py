@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import count
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from joulefront.cases.case import Allocation, Case
 from joulefront.cases.plan import Plan
@@ -13,6 +13,14 @@ from joulefront.decision.evidence import Evidence, gather
 from joulefront.launch.following import Following
 from joulefront.launch.observers import Observer
 from joulefront.store.records import Closed, Profiled
+
+
+class Remaining(NamedTuple):
+    """What is left of a job, for the display."""
+
+    time_s: float | None
+    is_bound: bool = False  # it may well take less
+    then: str = ""  # later work that the time does not cover
 
 
 @dataclass(frozen=True)
@@ -47,6 +55,14 @@ class LaunchBackend(Protocol):
     def left_s(self) -> float:
         """Until the job's time or the budget is used up."""
 
+    @property
+    def paid_s(self) -> float:
+        """How long the budget lets these nodes be held, in this job and in later ones."""
+
+    @property
+    def may_be_longer(self) -> bool:
+        """Whether a longer job can follow this one."""
+
     def launch(self, request: LaunchRequest) -> EvaluatedLaunch:
         """Make the launch and write it to the journal, or raise `OutOfTime`."""
 
@@ -65,7 +81,14 @@ class LaunchBackend(Protocol):
     def record(self, conclusion: Closed | Profiled) -> None:
         """Write down what a strategy has concluded, so that no later job does it again."""
 
-    def say(self, text: str) -> None: ...
+    def expect(self, left: Remaining) -> None:
+        """Show the time left, for launches that have no `outlook`."""
+
+    def say(self, text: str) -> None:
+        """Tell the user."""
+
+    def note(self, text: str) -> None:
+        """Tell the log, and a user who has asked for details."""
 
 
 @dataclass
@@ -76,6 +99,11 @@ class SearchState:
     allocation: Allocation
     backend: LaunchBackend
     rounds: Iterator[int] = field(default_factory=partial(count, 1))  # a probe has one of its own
+    kept_s: float = 0.0  # of the job's time, for the searches that come after the present one
+
+    @property
+    def left_s(self) -> float:
+        return self.backend.left_s - self.kept_s
 
     @cached_property
     def evidence(self) -> dict[str, Evidence]:

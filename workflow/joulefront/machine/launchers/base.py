@@ -17,6 +17,13 @@ class Request:
     crowded: bool = False  # more threads than CPUs
     variables: Sequence[str] = ()  # those that must reach the ranks
     clocks: Mapping[str, float] = field(default_factory=dict)  # MHz, by knob
+    # The command is for a user, who runs it on just the layout's nodes. What then goes without
+    # saying is left out.
+    is_brief: bool = False
+
+    @property
+    def per_node_goes_unsaid(self) -> bool:
+        return self.is_brief and self.layout.nodes == 1
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,7 @@ class Mpi:
         "${OMPI_COMM_WORLD_LOCAL_RANK:-${MPI_LOCALRANKID:-${PALS_LOCAL_RANKID:-${PMI_RANK:?}}}}"
     )
     is_step: ClassVar[bool] = False  # it is a scheduler's, and starts any library as a job step
+    labelling: ClassVar[Sequence[str]] = ()  # the options that put its rank before each line
     srun_plugin: ClassVar[str | None] = None  # through which srun can start the library
     clocks: ClassVar[Sequence[str]] = ()  # the knobs that the launcher turns
     # By collective, those to try. Each must work on any number of ranks.
