@@ -51,7 +51,8 @@ def tune(
     nodes: Annotated[str | None, option("LIST", "The node counts to try, such as 1,2,4.")] = None,
     gpus: Annotated[str | None, option("N", "The GPUs that each rank uses.")] = None,
     price: Annotated[str | None, option("X", "Your price of a kWh.")] = None,
-    currency: Annotated[str | None, option("NAME", "The currency of that price.")] = None,
+    node_hour_price: Annotated[str | None, option("X", "Your charge for a node-hour.")] = None,
+    currency: Annotated[str | None, option("NAME", "The currency of those prices.")] = None,
     study: Annotated[
         str | None, option("FOLDER", "Where the study goes. Default: tune-NAME-DIGEST.")
     ] = None,

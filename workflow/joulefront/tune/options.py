@@ -31,6 +31,7 @@ class TuneOptions(Model):
     nodes: Annotated[Levels[Count], BeforeValidator(_split)] | None = None
     gpus: Annotated[int, Field(ge=0, le=64)] | None = None
     price: Annotated[float, Field(ge=0)] | None = None
+    node_hour_price: Annotated[float, Field(ge=0)] | None = None
     currency: Text | None = None
     study: Path | None = None
     results: Path | None = None
