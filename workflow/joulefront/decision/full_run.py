@@ -40,6 +40,7 @@ class FullRun(Option):
     energy_j: float
     error: float  # of the logarithms, as far as it sets the case apart from its rivals
     reach: tuple[float, float]  # of the logarithms, down and up, for the steps that no probe saw
+    is_current: bool = False
 
     @property
     def is_confirmed(self) -> bool:
@@ -80,7 +81,9 @@ class FullRun(Option):
     def may_replace(self, thriftiest: Option) -> bool:
         """Probes tie over a wide range, within which the least energy is still the best bet."""
         assert isinstance(thriftiest, FullRun)
-        lead = math.hypot(self.error, thriftiest.error) if self.is_confirmed else 0
+        lead = (
+            math.hypot(self.error, thriftiest.error) if self.is_confirmed or self.is_current else 0
+        )
         return math.log(self.energy_j / thriftiest.energy_j) <= max(_AS_GOOD, lead)
 
 

@@ -89,7 +89,9 @@ class RankingGroup(Comparable):
         }
         found = full_runs(self.cases, probes)
         for key, run in found.items():
-            run.intricacy = not run.is_confirmed, *_intricacy(cases[key])
+            case = cases[key]
+            run.is_current = case.is_current
+            run.intricacy = not case.is_current, not run.is_confirmed, *_intricacy(case)
         return found
 
     @cached_property
