@@ -56,12 +56,14 @@ class Script:
     def __init__(self, writer, outcome_of, noise):
         self.name, self.launched = writer.name, []
         self._writer, self._outcome_of, self._noise = writer, outcome_of, noise
-        self._rng, self._last = random.Random(1), None
+        self._last = None
 
     def look_up(self, case):
         self.launched.append(case)
         self._last = self._outcome_of(case)
-        share = self._rng.lognormvariate(0, self._noise)
+        # Rounds are shuffled, so each launch of a case has a seed of its own.
+        seed = f"{case.case_id} {self.launched.count(case)}"
+        share = random.Random(seed).lognormvariate(0, self._noise)
         return self._last.time_s * share, (self._last.energy_j or 1) * share
 
     def append(self, *records):

@@ -182,7 +182,7 @@ def test_a_known_codes_long_start_is_no_miss(tmp_path, code, line):
 
 def followed(folder, code, *command):
     follower = following(folder, code)
-    watch = Watch([lambda live: follower.update(live.new_lines, live.elapsed_s)], list)
+    watch = Watch([lambda live: follower.update(live.new_lines, live.elapsed_s)], list, list)
     environment = os.environ | QUICK_MPI | {"OMP_NUM_THREADS": "1"}
     with subprocess.Popen(
         command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT

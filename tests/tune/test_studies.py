@@ -14,7 +14,7 @@ from joulefront.machine.layout import Layout
 from joulefront.machine.mpi import identify
 from joulefront.machine.topology import usable_cpus
 from joulefront.schedulers.base import Pool
-from joulefront.tune import answer, layouts
+from joulefront.tune import layouts
 from joulefront.tune.length import Question
 from joulefront.tune.options import TuneOptions
 from joulefront.tune.run_line import RunLine
@@ -78,7 +78,10 @@ def test_counts_inside_a_gromacs_command_follow_the_layout(here, understood):
     timed = understood("gmx_mpi", "mdrun", "-s", "md", "-maxh", "24", deadline="12h")
     assert program(timed)["rate"] == {"metric": "ns_per_day", "at_least": 0.2}
     assert program(timed)["run"].endswith("-maxh 0.04")
-    assert answer.with_full_time(program(timed)["run"], timed).endswith("-maxh 24")
+    plan = timed.planned().plan
+    assert all(
+        plan.target.to_paste(case, None).endswith("-maxh 24") for case in plan.cases.values()
+    )
     assert "deadline" not in timed.config
 
 

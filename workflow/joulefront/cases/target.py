@@ -13,6 +13,7 @@ from pathlib import Path
 from joulefront import schedulers
 from joulefront.cases.case import Allocation, Case
 from joulefront.config.hiding import named_in_script
+from joulefront.config.programs import Paste, Program, whole_words
 from joulefront.errors import BadInput
 from joulefront.launch.command import Command
 from joulefront.machine import shell
@@ -167,9 +168,15 @@ class Target:
         return Case(case.program, case.settings, layout, tuple(shell.argv(script)), bind="none")
 
     def to_paste(self, case: Case, wall: WallTime | None) -> str:
-        """The shell lines that run the case as it was measured."""
+        """The shell lines that make the real run in the way that the case was measured."""
+        paste = case.settings.paste if isinstance(case.settings, Program) else Paste()
+        if paste.script:  # what surrounds its launch, such as saving the results, is unknown here
+            return f"# `joulefront tune` writes this layout into a copy of {paste.script!r}"
+        wall = WallTime.of_projection(paste.time) if paste.time else wall
         command = self._command(case, to_paste=True)
         script = self.scheduler.script(command, self._preparations(case), wall)
+        for short, full in paste.replace.items():
+            script = full.join(re.split(whole_words(short), script))
         return f"{script}\n{named_in_script(case.after).rstrip()}" if case.after else script
 
     def _preparations(self, case: Case) -> list[str]:

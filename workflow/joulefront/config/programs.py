@@ -1,5 +1,6 @@
 """What a study measures: a user's programs, and the built-in benchmarks."""
 
+import re
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self, get_args
 
 from pydantic import (
@@ -48,6 +49,11 @@ Topic = Literal[
 
 def _topics(value: Any) -> Any:
     return list(get_args(Topic)) if value == "all" else value
+
+
+def whole_words(text: str) -> str:
+    """A pattern for the text, where it is no part of a longer word or number."""
+    return rf"(?<![\w.-]){re.escape(text)}(?![\w.])"
 
 
 class Repeats(Model):
@@ -161,6 +167,17 @@ def _sorted_factors(given: dict[str, Any], alternatives: list[str], sweep: list[
             raise ValueError(f"give one value for `{name}`, the one that is used today")
     ways = {name: value for name in alternatives if (value := flat.pop(name, None)) is not None}
     return flat | {"alternatives": ways}
+
+
+class Paste(Model):
+    """How the command to paste differs from what is launched."""
+
+    replace: dict[Name, Text] = Field(default={})
+    """Texts of a shortened command, each with that of the real run: `{-maxh 0.1: -maxh 24}`."""
+    time: Duration | None = None
+    """How long the real run takes at most, for the time limit of its job script."""
+    script: Text | None = None
+    """A batch script that has more to do. No command is given then, since `tune` changes that."""
 
 
 class Scaling(Model):
@@ -299,6 +316,8 @@ class Program(Experiment):
     """A bash script ahead of each launch, on one node and not timed. Its variables carry over."""
     after: Text | None = None
     """The same after each launch. Its output is read for `check` and `metrics`."""
+    paste: Paste = Paste()
+    """How the command to paste differs from what is launched."""
     build: Text | None = None
     """A bash script that makes the program. `{build}` is a folder of each variant's own."""
     sweep: dict[Identifier, Levels[Text]] = Field(default={})
@@ -370,6 +389,14 @@ class Program(Experiment):
     @property
     def is_guided(self) -> bool:
         return self.search == "guided" if self.search else bool(self.steps and not self.scaling)
+
+    @model_validator(mode="after")
+    def _paste_replaces_what_is_there(self) -> Self:
+        run = self.run if isinstance(self.run, str) else " ".join(self.run)
+        for text in self.paste.replace:
+            if not re.search(whole_words(text), "\n".join([run, self.before or ""])):
+                raise ValueError(f"paste.replace: '{text}' is not in `run`")
+        return self
 
     @model_validator(mode="after")
     def _can_be_probed(self) -> Self:

@@ -7,7 +7,7 @@ from statistics import median
 
 from joulefront.cases.case import Case
 from joulefront.decision.evidence import Evidence
-from joulefront.diagnosis.findings import LEAST_LOSS, OK, WARNING, Gain
+from joulefront.diagnosis.findings import LEAST_LOSS, OK, PROFILE_FAILED, WARNING, Gain
 from joulefront.diagnosis.profiled_run import ProfiledRun
 from joulefront.search.profiling import BRIEF_S, launch_s
 from joulefront.store.profile import Ceiling
@@ -43,7 +43,7 @@ class ProfiledCase:
         """Why the case has no usable profiled launch."""
         made = self.evidence.asides
         if failed := [each.verdict[1] for each in made if each.verdict[0] != "ok"]:
-            return f"Its profiled launch failed: {failed[-1]}."
+            return f"{PROFILE_FAILED}: {failed[-1]}."
         span_s = ProfiledRun(made[-1]).span_s if made else launch_s(self.evidence)
         if span_s < BRIEF_S:
             return (

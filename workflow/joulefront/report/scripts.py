@@ -23,7 +23,7 @@ def _text(row: Row) -> str:
 
 def _by_stem(choices: Sequence[Row]) -> dict[str, Row]:
     found: dict[str, Row] = {}
-    for row in (row for row in choices if row["command"]):
+    for row in (row for row in choices if row["command"] and not row["command"].startswith("# ")):
         stem = words.file_stem(row["group"]) or "run"
         found[f"{stem}-{digest([row['group'], len(found)])[:8]}" if stem in found else stem] = row
     return found

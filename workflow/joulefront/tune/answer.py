@@ -1,7 +1,6 @@
 """What a finished study says about the user's job: today's way, and the one to use."""
 
 import json
-import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -74,12 +73,3 @@ def figures(row: Row, found: Understanding) -> dict[str, Any]:
     data["node_hours"] = data["time_s"] and data["time_s"] * row["nodes"] / SECONDS["h"]
     data["settings"] = {k: v for k, v in json.loads(row["factors"]).items() if k not in names}
     return data
-
-
-def with_full_time(text: str, found: Understanding) -> str:
-    """Put the user's own time back into the command of a run that stops by the clock."""
-    if not (found.length and found.length.cut_to_h and (place := found.facts.time_word)):
-        return text
-    option, hours = found.job.call.words[place - 1 : place + 1]
-    short = re.escape(f"{option} {found.length.cut_to_h:g}")
-    return re.sub(rf"{short}(?![\d.])", lambda _: f"{option} {hours}", text)

@@ -129,6 +129,9 @@ def _by_the_clock(facts: RunFacts, options: TuneOptions, line: RunLine) -> Lengt
     if hours <= 2 * short_h:
         return Length("rate", text, keys)
     line.replace(facts.time_word, f"{short_h:g}", for_good=False)
+    option, full = line.job.call.words[facts.time_word - 1 : facts.time_word + 1]
+    replace = {f"{option} {short_h:g}": f"{option} {full}"}
+    keys["paste"] = {"replace": replace, "time": math.ceil(facts.stops_after_s)}
     keys["estimate"] = round(short_h * SECONDS["h"])
     text += f", in launches of {format_duration(short_h * SECONDS['h'])}"
     return Length("rate", text, keys, cut_to_h=short_h)

@@ -130,6 +130,7 @@ def _config(found: Understanding, options: TuneOptions, pool: Pool) -> dict[str,
         profile.site.data["launcher"] = own
     program: dict[str, Any] = found.line.keys() | ({"env": dict(job.env)} if job.env else {})
     program |= tried.keys | span.keys
+    program |= {"paste": {"script": str(job.script.path)}} if job.script else {}
     program |= {"metrics": found.facts.metrics} if found.facts.metrics else {}
     by_itself = (
         None if job.script else parallelism(Program.model_construct(run=program["run"]), [{}])

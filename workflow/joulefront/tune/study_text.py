@@ -24,6 +24,7 @@ _COMMENTS = {
     "search": "Try only the cases that could win. `exhaustive` tries all.",
     "metrics": "Figures to take from the output.",
     "rate": "The run lasts a fixed time, so cases are compared for each unit of work.",
+    "paste": "How the real run differs from what is launched here.",
     "estimate": "The rough time of a run in seconds, for the cost that a dry run gives.",
     "deadline": "The longest that the run may take, in seconds or as in 8h.",
     "budget": "The node-hours that this study may use in all.",

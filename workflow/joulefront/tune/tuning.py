@@ -126,7 +126,7 @@ def tune(found: Understanding, verbose: bool, say: Say) -> TuneOutcome:
         data |= {key: answer.figures(row, found)} if row else {}
     if found.length.cut_to_h and (best := data["recommended"]):
         say(
-            f"The launches, the report and its command are for {found.length.cut_to_h:g} h. Your "
+            f"The launches and the figures above are for {found.length.cut_to_h:g} h. Your "
             f"full run takes {format_duration(best['time_s'])} "
             f"({three_digits(best['node_hours'])} node-hours)."
         )
@@ -136,10 +136,10 @@ def tune(found: Understanding, verbose: bool, say: Say) -> TuneOutcome:
             data["script"] = str(path)
             say("\n".join(lines))
         except BadInput as refusal:
-            print(f"error: {refusal}. The report has a script to use instead", file=sys.stderr)
+            print(f"error: {refusal}. Make the change above by hand", file=sys.stderr)
             status = 1
     elif command:
-        data["command"] = answer.with_full_time(command, found)
+        data["command"] = command
     say(f"To try more, edit {folder.config} and run: {folder.rerun_command}")
     data["tuning_node_hours"] = result.node_hours + trial_hours
     data["results"] = str(result.plan.study.results)
@@ -151,12 +151,4 @@ def _summary(text: str, command: str | None, found: Understanding) -> str:
     """For a script, the user's own takes the place of the one that the pipeline writes."""
     confirm = shlex.join(["joulefront", "run", "confirm", *found.folder.run_arguments()])
     lines = text.strip("\n").replace("`joulefront run confirm`", f"`{confirm}`").split("\n")
-    if not (command and found.job.script):
-        return answer.with_full_time("\n".join(lines), found)
-    pasted = {line.strip() for line in command.splitlines()} - {""}
-    files = f"{found.results / 'recommended'}/"
-    return "\n".join(
-        line
-        for line in lines
-        if not (line.strip() in pasted or files in line or "script to paste" in line)
-    )
+    return "\n".join(line for line in lines if not (found.job.script and line.strip() == command))

@@ -3,7 +3,14 @@
 from collections.abc import Iterator
 
 from joulefront.decision.confirmation import UNCONFIRMED
-from joulefront.diagnosis.findings import FAULT, NOT_ASSESSED, OK, UNEXAMINED, WARNING
+from joulefront.diagnosis.findings import (
+    FAULT,
+    NOT_ASSESSED,
+    OK,
+    PROFILE_FAILED,
+    UNEXAMINED,
+    WARNING,
+)
 from joulefront.report import words
 from joulefront.report.blocks import (
     MOST_PLOTS,
@@ -75,12 +82,13 @@ def _verdict(checks: list[Row], is_brief: bool) -> str:
 
 
 def _worth_showing(results: Results, profiled: set[str]) -> list[Row]:
-    """A user's study has only faults, warnings, and the checks that a profiled case has passed."""
+    """A user's study has only failures, faults, warnings, and what a profiled case has passed."""
     return [
         check
         for check in results.rows("checks")
         if not results.is_own_work
         or check["status"] in (FAULT, WARNING)
+        or check["text"].startswith(PROFILE_FAILED)
         or (check["status"] == OK and check["case_id"] in profiled)
     ]
 
@@ -105,7 +113,9 @@ def blocks(results: Results) -> Iterator[Block]:
         yield Subheading(group)
         if group in advice:
             yield Ranking([_entry(item) for item in advice[group]])
-        if not results.is_own_work or any(c["case_id"] in profiled for c in checks[group]):
+        if not results.is_own_work or any(
+            c["case_id"] in profiled or c["name"] == UNEXAMINED for c in checks[group]
+        ):
             yield _verdict([c for c in every if c["group"] == group], results.is_own_work)
         yield from _checks_table(checks[group])
     if of_machine:
