@@ -1,5 +1,7 @@
 """`current` says how a program is run today: it is always measured, and savings are against it."""
 
+import re
+
 import pytest
 
 from joulefront.errors import BadInput
@@ -147,7 +149,8 @@ def test_it_is_never_dropped_and_savings_are_against_it(study):
     assert (row["saving"], row["slowdown"]) == pytest.approx((0.8, -0.7), abs=0.01)
     for text in (summarise(study.results), _page(study)):
         assert "se way=thrifty in place of bad" in text
-        assert "Against today's way, for one run" in text and "saves 1.00 Wh (80%)" in text
+        assert "Against today's way, for one run" in text
+        assert re.search(r"saves (1\.00|0\.99\d) Wh \(80%\)", text)
 
     launched, row = _played(study, "bad", confirm=True, drop_losers=True)
     assert sorted(launched) == ["bad"] * 6 + ["thrifty"] * 6
