@@ -1,5 +1,7 @@
 """`before` and `after` surround each launch, once and outside its time."""
 
+import time
+
 import pytest
 
 from studies import ONCE, TWICE, succeeded
@@ -111,6 +113,53 @@ def test_a_folder_outside_the_study_is_used_only_if_nothing_there_can_be_lost(
     else:
         assert [row["status"] for row in launches] == ["ok", "ok"]
         assert [path.name for path in work.iterdir()] == ["input"]
+
+
+def test_no_file_of_the_users_outside_the_study_is_destroyed(study):
+    (real := study.beside("production")).mkdir()
+    (real / "state.cpt").write_text("six hours")
+    time.sleep(0.05)
+    scripts = {
+        "removes": f"rm -rf {real}; mkdir -p {real}; cd {real}",
+        "enters": f"cd {real}; rm -f state.cpt",
+        "moves": f"mv {real}/state.cpt .",
+        "renames": f"mv {real} {real}.old; true",
+        "replaces": f"echo new > here; mv here {real}/state.cpt",
+        "edits": f"sed -i s/six/no/ {real}/state.cpt",
+        "empty variable": f"rm -rf {real}/$UNSET",
+    }
+    programs = {name: {"run": "true", "before": text} for name, text in scripts.items()}
+    programs["after"] = {"run": "true", "after": f"echo probe > {real}/state.cpt"}
+    probed = {"steps": 1000, "shell": True}
+    programs["writes"] = {"run": f"echo {{steps}} > {real}/state.cpt; true"} | probed
+    programs["updates"] = {"run": f"echo {{steps}} 1<> {real}/state.cpt"} | probed
+    reads = f"cp {real}/state.cpt .; echo a > {real}/new; echo b > {real}/new; rm {real}/new"
+    programs["reads"] = {"run": "cat state.cpt", "before": reads, "check": "six hours"}
+    study.configure(programs=programs, repeats=ONCE).measure()
+    assert [(path.name, path.read_text()) for path in real.iterdir()] == [
+        ("state.cpt", "six hours")
+    ]
+    cases = _cases(study)
+    assert cases.pop("reads")["status"] == "ok"
+    for case in cases.values():
+        assert f"it tried to change or remove {real}" in case["reason"], case["program"]
+
+
+def test_a_jobs_own_folder_and_other_names_of_the_studys_work_every_time(study, monkeypatch):
+    monkeypatch.delenv("SLURM_JOB_ID", raising=False)
+    (scratch := study.beside("scratch")).mkdir()
+    study.beside("link").symlink_to(study.folder)
+    study.write("data", "1")
+    own = f"{scratch}/job${{SLURM_JOB_ID:?}}"
+    run = {"run": "cat data; echo 2 > data; mkdir out", "shell": True, "check": "^1"}
+    programs = {
+        "own": run | {"before": f"set -e; mkdir {own}; cp data {own}; cd {own}"},
+        "linked": run | {"before": f"cd {study.beside('link')}"},
+    }
+    study.configure(programs=programs, repeats=TWICE)
+    files = user_files(study)
+    assert [(row["status"], row["reason"]) for row in study.measure()] == [("ok", None)] * 4
+    assert (list(scratch.iterdir()), user_files(study)) == ([], files)
 
 
 def test_a_secret_in_them_is_not_stored(study):

@@ -29,6 +29,7 @@ class History:
     counted: Counter[tuple[str, str]] = field(default_factory=Counter)  # by fingerprint and phase
     launched: Counter[str] = field(default_factory=Counter)  # by fingerprint, however they ended
     searched: list[Searched] = field(default_factory=list)
+    job_times: list[tuple[float, float]] = field(default_factory=list)  # when each began and ended
     held_per_launched: dict[str, float] = field(default_factory=dict)  # each job's time, by session
     closed: dict[str, list[Closed]] = field(default_factory=lambda: defaultdict(list))
     failed: set[str] = field(default_factory=set)  # fingerprints with a failed launch
@@ -103,6 +104,7 @@ class History:
         for name, session in sessions.items():
             held_s = max(last_seen.get(name, 0) - session.started, 0)
             history.held_per_launched[name] = max(held_s / (launched_s[name] or math.inf), 1)
+            history.job_times.append((session.started, session.started + held_s))
             before = history.node_seconds.get(session.allocation, 0)
             history.node_seconds[session.allocation] = before + session.nodes * held_s
         return history

@@ -183,6 +183,11 @@ static long serve_open(const struct seccomp_notif *request, const struct call *c
     if (is_disguised) flags &= ~O_NOFOLLOW;
     const int diverted = divert(path, !is_new && !(flags & O_NOFOLLOW), need);
     if (diverted < 0) return -errno;
+    const int only_appends = flags & O_APPEND && !(flags & O_TRUNC) && !reads;
+    const int alters = flags & (O_WRONLY | O_RDWR | O_TRUNC) && !is_new && !only_appends;
+    /* Fortran opens even its inputs for writing, and tries again without. */
+    if (alters && !diverted && !names_own_descriptor(path) && is_protected(path, 1, 0))
+        return note(reads ? 'n' : 'N', path), -EROFS;
     return diverted || is_disguised ? open_for(request, path, flags, how[1]) : PROCEED;
 }
 
@@ -242,6 +247,7 @@ static long serve_change(const struct seccomp_notif *request, const struct call 
     if (call->kind == ALTERS || call->kind == PERMITS) note_use('l', paths[0]);
     int diverted = 0;
     for (int i = 0; i < count; i++) {
+        if (call->kind == MAKES_FOLDER && access(paths[i], F_OK)) note('f', paths[i]);
         if (call->kind == ALTERS || (call->kind == MAKES_FOLDER && access(paths[i], F_OK)))
             note('a', paths[i]);
         else if (call->kind != PERMITS && call->kind != MAKES_FOLDER && (i || !is_hard_link))
@@ -249,6 +255,11 @@ static long serve_change(const struct seccomp_notif *request, const struct call 
         const int through = !i && follows_first;
         const int verdict = *mirror ? divert(paths[i], through, through ? TO_ALTER : TO_NAME) : 0;
         if (verdict < 0) return -errno;
+        const int removes = call->kind == NAMES && call->number != SYS_mknodat;
+        const int destroys = removes || call->number == SYS_truncate ||
+                             (call->kind == MOVES && !is_hard_link);
+        if (destroys && !verdict && is_protected(paths[i], through, call->kind == MOVES && !i))
+            return note('N', paths[i]), -EROFS;
         diverted |= verdict;
     }
     return diverted ? call_for(request, call, paths) : PROCEED;

@@ -8,6 +8,7 @@
  *   JOULEFRONT_MIRROR   the root of the launch's own folder; unset, files are only noted
  *   JOULEFRONT_STUDY    the user's folder: a call that names a file in it is made in the mirror
  *   JOULEFRONT_SHARED   folders inside it that are not mirrored, separated by tabs
+ *   JOULEFRONT_OUR_TIMES  see protected_files.h
  *
  * The trace is a series of entries, each a letter, a path and a zero byte. file_trace.py says what
  * the letters mean. */
@@ -35,7 +36,7 @@
 static FILE *trace;
 static pthread_t server;
 static volatile pid_t traced_child;
-static const char *study = "", *shared = "";
+static const char *study = "", *shared = "", *our_times = "";
 
 static int compare_entries(const void *one, const void *other) { return strcmp(one, other); }
 
@@ -52,6 +53,7 @@ static int note(char kind, const char *path) {
 
 #if defined OWN_ARCH && defined SECCOMP_ADDFD_FLAG_SEND
 #include "file_calls.h"
+#include "protected_files.h"
 #include "file_server.h"
 
 static sem_t listening;
@@ -119,6 +121,7 @@ static int start_trace(const char *stem) {
     mirror = taken("JOULEFRONT_MIRROR");
     study = taken("JOULEFRONT_STUDY");
     shared = taken("JOULEFRONT_SHARED");
+    our_times = taken("JOULEFRONT_OUR_TIMES");
     char path[PATH_MAX];
     if (!*calls_to_trace) return 1;
     if (!joined(path, stem, "", ".files") || !(trace = fopen(path, "we"))) return !*mirror;

@@ -17,6 +17,7 @@ SUFFIX = ".files"
 LOOKED_AT, LISTED, READ, STARTED = USES = "ldrx"
 _REPLACED, _ALTERED, _OPENED_FOR_UPDATE, _ITS_TIME, _MOVED, _MOVED_TO = "wau@m="
 _COPIED, _DIVERTED, _STOPPED, _INCOMPLETE, _BUSY, _END = "c>!?t."
+_DENIED, _READ_ONLY, _NEW_FOLDER = "Nnf"
 
 
 @dataclass
@@ -30,6 +31,9 @@ class FileTrace:
     diverted: bool = False  # it works in the mirror only while its reading calls are traced too
     stopped: str = ""  # why the command was killed or never started: run it again, untraced
     incomplete: str = ""  # why files may be missing here, although the command ran as usual
+    new_folders: set[str] = field(default_factory=set)  # of one command; they are not merged
+    denied: str = ""  # a file of the user's outside the mirror, which it tried to destroy
+    read_only: str = ""  # such a file that it tried to open for update, and could only read
     busy_s: float = 0.0  # for how long the supervisor held the command's calls
 
     @classmethod
@@ -64,6 +68,12 @@ class FileTrace:
             self.stopped = text
         elif kind == _INCOMPLETE:
             self.incomplete = text
+        elif kind == _NEW_FOLDER:
+            self.new_folders.add(_normalised(text))
+        elif kind == _DENIED:
+            self.denied = self.denied or _normalised(text)
+        elif kind == _READ_ONLY:
+            self.read_only = _normalised(text)
         elif kind == _BUSY:
             self.busy_s = float(text)
         elif kind == _COPIED:
@@ -85,6 +95,8 @@ class FileTrace:
             whole.busy_s = max(whole.busy_s, trace.busy_s)
             whole.copied |= trace.copied
             whole.diverted |= trace.diverted
+            whole.denied = whole.denied or trace.denied
+            whole.read_only = whole.read_only or trace.read_only
             whole.stopped = whole.stopped or trace.stopped
             whole.incomplete = whole.incomplete or trace.incomplete
         return whole

@@ -1,11 +1,12 @@
 """`before` and `after`: scripts around a launch, on one node and outside its time."""
 
 import os
+import re
 import shlex
 import stat
 import tempfile
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -44,6 +45,7 @@ _jf_save last
 exit $_jf_status
 """
 _NOT_CARRIED = ("_jf_", "BASH_FUNC__jf_", "JOULEFRONT_", "SHLVL", "OLDPWD")
+_REMOVES = re.compile(r"(?<![\w./-])(rm|mv|--delete\S*|-delete)(?=\s|$)")
 _CLOCK_SLACK_S = 2.0  # between this node and a file server
 
 
@@ -53,6 +55,7 @@ class Surroundings:
 
     environment: Mapping[str, str]
     layout_variables: Mapping[str, str]  # such as the number of tasks
+    job_id_names: Sequence[str]
     guard: str  # bash
 
 
@@ -83,6 +86,7 @@ class _Script:
         self.failure = crash([self.finished.usage.code], self.finished.output)
         if self.finished.timed_out:
             self.failure = f"still running after {format_duration(most_s)}"
+        self._tracing = place.tracing
         self.failure = self.failure and f"`{name}` failed: {self.failure}"
 
     @property
@@ -91,7 +95,16 @@ class _Script:
 
     @property
     def folder(self) -> Path:
-        return Path(self._saved["folder"].removesuffix("\n"))
+        """One in the study's own folder, reached by another name, is taken in the mirror."""
+        name = self._saved["folder"].removesuffix("\n")
+        root, study = (self._tracing.get(f"JOULEFRONT_{each}") for each in ("MIRROR", "STUDY"))
+        is_real = root and study and is_within(name, study) and not is_within(name, root)
+        return Path(f"{root}{name}" if is_real else name)
+
+    def is_outside(self, name: str) -> bool:
+        """Whether the path is a real one, and not the mirror's or the study's."""
+        ours = [self._tracing.get(f"JOULEFRONT_{each}", "/") for each in ("MIRROR", "STUDY")]
+        return not any(is_within(os.path.realpath(name), each) for each in ours)
 
     @property
     def exit_trap(self) -> str:
@@ -129,9 +142,18 @@ class Untimed:
         """`launch` gets the command and the place as `before` left them."""
         given = {**surroundings.environment, **place.variables, **surroundings.layout_variables}
         given["JOULEFRONT_GUARD"] = surroundings.guard
+        if not given.get(
+            surroundings.job_id_names[0]
+        ):  # an empty one would make a job's own folder its parent
+            given |= dict.fromkeys(surroundings.job_id_names, str(900_000_000 + os.getpid()))
         began, keep = time.time(), {"JOULEFRONT_KEEP_TRAP": "1"}
-        before = _Script("before", command.before, given | keep, place, timeout_s)
-        if failure := before.failure or self._objection(before, place, began):
+        is_guarded = file_trace.VARIABLE in place.tracing
+        risky = not is_guarded and _REMOVES.search(f"{command.before}\n{command.after}")
+        before = _Script("before", "" if risky else command.before, given | keep, place, timeout_s)
+        failure = before.failure or (before.trace.denied and "it was kept from a file")
+        if risky:
+            failure = f"`{risky[0]}` is not run, since files cannot be traced and guarded here"
+        if failure := failure or self._objection(before, place, began):
             output = secrets.blank(before.finished.output, [command.before], command.variables)
             outcome = "timeout" if before.finished.timed_out else "failed"
             usage = before.finished.usage
@@ -139,8 +161,12 @@ class Untimed:
                 usage, output, [], outcome=outcome, reason=failure, staged=before.trace
             )
         changed, unset = before.variables(given)
+        ids = {
+            n: given.get(n, "") for n in surroundings.job_id_names if n in " ".join(command.argv)
+        }
+        for_ranks = {} if command.is_step else {**surroundings.layout_variables, **ids}
+        changed["PWD"] = str(before.folder)
         command = replace(command, variables=changed | command.variables)
-        for_ranks = {} if command.is_step else surroundings.layout_variables
         limits = ["bash", "-c", f'{before.limits}exec "$@"', "limits"] if before.limits else []
         there = replace(
             place,
@@ -167,6 +193,7 @@ class Untimed:
                 with suppress(OSError):
                     if str(path) in written:
                         path.rmdir() if path.is_dir() and not path.is_symlink() else path.unlink()
+        _remove_job_folders(before, seen.files.written, given[surroundings.job_id_names[0]])
         return seen
 
     def _objection(self, before: _Script, place: LaunchPlace, began: float) -> str | None:
@@ -188,6 +215,22 @@ class Untimed:
             )
         self._staging.update([] if is_temporary else [folder])
         return None
+
+
+def _remove_job_folders(before: _Script, written: set[str], job_id: str) -> None:
+    """Remove what was written in the folders that `before` made for the job, so it can again."""
+    folders = [
+        name
+        for name in before.trace.new_folders
+        if (job_id in Path(name).name or Path(name) == before.folder)
+        and Path(name).is_dir()
+        and not Path(name).is_symlink()
+        and before.is_outside(name)
+    ]
+    for name in sorted(written, reverse=True):
+        if any(is_within(name, folder) for folder in folders):
+            with suppress(OSError):
+                Path(name).rmdir() if Path(name).is_dir() else Path(name).unlink()
 
 
 def _files(folder: Path) -> list[str]:

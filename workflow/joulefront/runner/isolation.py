@@ -1,10 +1,12 @@
 """Launch a case apart from the user's files, and learn what its result depends on."""
 
+import math
 import os
 import socket
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
@@ -31,6 +33,11 @@ _NOTABLE_COPY_BYTES = 4 * 2**20
 _RESUMED_SHARE, _RESUMED_LEAST_S = 0.25, 0.3
 _NOTABLE_SHARE = 0.02
 _SLOWED = "it opens files so often that guarding them added over 2% to its time"
+_MOST_JOBS, _LAST_WRITE_S = 200, 0.1
+_PROTECTED = (
+    "it tried to change or remove {}, which is yours and lies outside the study's folder. The file "
+    "is unharmed. Use a relative path, or a new folder"
+)
 _NO_INPUTS = ("config/config.yaml", "nohup.out", *JOB_OUTPUTS)
 
 
@@ -45,6 +52,9 @@ class Isolation:
         self._watched: dict[str, list[FileState]] = {}  # by subject, once this job has traced it
         self._first_s: dict[str, tuple[float, str]] = {}  # by case id, with the file that it left
         self._resuming: dict[str, tuple[float, str]] = {}  # the same, by program, once it shows
+        times = [*plan.history.job_times[-_MOST_JOBS:], (time.time(), math.inf)]
+        pairs = (f"{start:.3f} {end + _LAST_WRITE_S:.3f}" for start, end in times)
+        self._protection = {"JOULEFRONT_OUR_TIMES": " ".join(pairs)}
         self._copied: set[str] = set()
         self._hidden: dict[str, dict[str, str]] = {}  # by program
 
@@ -65,13 +75,20 @@ class Isolation:
             if program in self._untraced or not (mirror or learns):
                 calls = ""
             command = plan.target.command(case)
-            seen = observe(*workspace.enter(command, mirror, calls, self._own_outputs(case)))
+            command, place = workspace.enter(command, mirror, calls, self._own_outputs(case))
+            # Such a program is a real job, whose paths may well lead to real results.
+            if calls and (case.settings.is_searched or case.before or case.after):
+                place = replace(place, tracing={**place.tracing, **self._protection})
+            seen = observe(command, place)
             trace, private = seen.files, set[str]()
             if mirror:
                 folder = outputs.folder_of(plan.study.results, program, case.case_id)
                 trace, private = workspace.leave(mirror, trace, folder)
             if not self._was_disturbed(program, phase, calls, trace):
                 break
+        has_failed = seen.outcome not in ("ok", STOPPED)
+        if name := trace.denied or (trace.read_only if has_failed else ""):
+            seen.outcome, seen.reason = "failed", _PROTECTED.format(name)
         if subject:
             if learns:
                 self._learn(case, subject, seen, trace, private, mirror)

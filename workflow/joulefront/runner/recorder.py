@@ -170,6 +170,7 @@ class Recorder:
             surroundings = Surroundings(
                 self.node_group.placed(command)[1],
                 schedulers.layout_variables(command.layout),
+                schedulers.JOB_ID_NAMES,
                 schedulers.submission_guard(),
             )
             most_s = min(self.plan.study.timeout_of(request.case.settings), ends - time.time())

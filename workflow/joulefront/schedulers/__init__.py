@@ -19,6 +19,7 @@ SCHEDULERS = {
     "slurm": "joulefront.schedulers.slurm.scheduler:Slurm",
 }
 FOR_ARRAYS = "slurm"  # the scheduler that `bag plan --array` writes its script for
+JOB_ID_NAMES = ("SLURM_JOB_ID", "SLURM_JOBID")  # by which a batch script names its own folders
 JOB_OUTPUTS = ("slurm-*.out",)  # files that a user's own job writes into the study's folder
 _SCRIPTS = "joulefront.schedulers.slurm.scripts.reading"  # reads the scripts that users bring
 

@@ -65,6 +65,7 @@ def _trial_config(found: Understanding) -> dict[str, Any]:
     today = dict(program["current"])
     ways = {key: today.pop(key) for key in program.get("alternatives", ())}
     today = {key: value for key, value in today.items() if key not in program.get("knobs", ())}
+    once.setdefault("after", "true")  # which also guards the user's files outside the study
     once |= today | ({"alternatives": ways} if ways else {})
     return {
         "programs": {name: once},

@@ -48,5 +48,7 @@ def guard() -> str:
     return (
         f"{functions}export -f {' '.join(_COMMANDS)}\n"
         f'export PATH={where}:"$PATH" SBATCH_RESERVATION=no-jobs-during-a-measurement\n'
-        'export SALLOC_RESERVATION=$SBATCH_RESERVATION SLURM_SUBMIT_DIR="$PWD"'
+        # Outside a job, srun would start one too.
+        'export SALLOC_RESERVATION=$SBATCH_RESERVATION SLURM_SUBMIT_DIR="$PWD"\n'
+        "[[ $SLURM_JOB_NODELIST ]] || export SLURM_RESERVATION=$SBATCH_RESERVATION"
     )
