@@ -150,7 +150,7 @@ class Untimed:
         is_guarded = file_trace.VARIABLE in place.tracing
         risky = not is_guarded and _REMOVES.search(f"{command.before}\n{command.after}")
         before = _Script("before", "" if risky else command.before, given | keep, place, timeout_s)
-        failure = before.failure or (before.trace.denied and "it was kept from a file")
+        failure: str | None = before.failure or (before.trace.denied and "it was kept from a file")
         if risky:
             failure = f"`{risky[0]}` is not run, since files cannot be traced and guarded here"
         if failure := failure or self._objection(before, place, began):
