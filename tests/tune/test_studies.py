@@ -215,3 +215,13 @@ def test_only_files_that_tune_wrote_and_nobody_edited_are_replaced(here, underst
     with pytest.raises(BadInput, match="not written by tune"):
         mine.folder.write(mine.texts())
     assert [*own.parent.iterdir()] == [own]
+
+
+def test_reading_a_script_runs_only_vendors_files_and_not_in_the_users_folder(here, understood):
+    kept = here.write("kept", "")
+    here.write("run_vars.sh", f"rm {kept}\nexport OWN=$PWD/own\n")
+    here.write("venv/bin/activate", "rm -f kept\nexport VENDOR=yes\n")
+    here.write("job.sh", HEAD + "source ./run_vars.sh\n. venv/bin/activate\nsrun ./app\n")
+    variables = understood("job.sh").job.call.variables
+    assert kept.exists()
+    assert (variables["OWN"], variables["VENDOR"]) == (str(here.folder / "own"), "yes")
