@@ -6,7 +6,8 @@ from joulefront.errors import BadInput
 from joulefront.tune.answer import Answer
 from joulefront.tune.new_script import write_script
 
-SCRIPT = "#!/bin/bash\n#SBATCH -N 1 -n 2\n#SBATCH --time={}\nsrun ./app '{{x}}' > out\n"
+HEAD = "#!/bin/bash\n#SBATCH -N 1 -n 2\n#SBATCH --time={}\n"
+SCRIPT = HEAD + "srun ./app '{{x}}' > out\n"
 
 
 @pytest.fixture
@@ -55,3 +56,36 @@ def test_a_program_that_was_not_measured_keeps_its_share_of_the_time(written):
 def test_a_study_of_another_command_does_not_change_the_script(written):
     with pytest.raises(BadInput, match="another command"):
         written(SCRIPT.format("02:00:00"), ranks=1, edit=("./app", "./app --fast"))
+
+
+@pytest.mark.parametrize(
+    ("body", "line"),
+    [
+        ("for i in 1 2 3 4 5 6 7 8 9 10; do\nsrun ./app $i\ndone", 5),
+        ("srun ./app first\nsrun ./app second", 4),
+        ("#SBATCH --array=1-8\nsrun ./app", None),
+    ],
+)
+def test_the_limit_of_several_runs_grows_as_the_measured_one_does(written, body, line):
+    path, _ = written(HEAD.format("18:00:00") + body, ranks=1, line=line)
+    assert "--time=27:28:00" in path.read_text()  # 18 h times 9000 s over 5900 s
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "#SBATCH --array=1-8\nsrun ./app",
+        "srun ./app\nsource ./stage2.sh",
+        "srun ./app\nls | xargs -n1 ./analyse",
+        "srun ./app\nfind . -exec ./analyse {} +",
+        "srun ./app\nreconstructPar",
+        "srun ./app\nR=$(./analyse)",
+    ],
+)
+def test_a_limit_that_covers_unmeasured_work_is_not_lowered(written, body):
+    assert written(HEAD.format("24:00:00") + body, ranks=2)[0].name == "job.sh"
+
+
+def test_the_run_ends_ahead_of_the_jobs_signal(written):
+    path, _ = written(HEAD.format("24:00:00") + "#SBATCH --signal=B:USR1@1800\nsrun ./app", ranks=2)
+    assert "--time=02:25:00" in path.read_text()

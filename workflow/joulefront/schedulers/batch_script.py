@@ -89,6 +89,8 @@ class BatchScript(ABC):
     modules: tuple[str, ...]  # loaded at the launch
     folder: str | None  # of the launch: "." or below it, or absolute. None if it cannot be told.
     other_work: tuple[int, ...]  # lines of programs that also need wall time, but are not measured
+    has_other_runs: bool  # other passes of a loop, launches or tasks of an array get the layout too
+    signal_lead_s: int  # how long ahead of its time limit the job is sent a signal
     notes: tuple[str, ...]  # sentences for the user, on what is measured differently
 
     @property

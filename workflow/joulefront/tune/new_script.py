@@ -41,24 +41,34 @@ def _time_limit(found: Understanding, result: Answer, notes: list[str]) -> int |
     high_s, old_s = _high_s(best), script.wall_s
     wall = WallTime.of_projection(high_s) if best["full_steps"] else WallTime.of_launch(high_s)
     assert wall
-    wanted_s = wall.wanted_s
-    if script.other_work:
-        lines = ", ".join(map(str, script.other_work))
+    lead_s, least_s = script.signal_lead_s, wall.needed_s
+    wanted_s = wall.wanted_s + lead_s
+    lines = ", ".join(map(str, script.other_work))
+    unmeasured = f"line {lines}" if lines else "the rest of the array" * script.has_other_runs
+    if unmeasured:
         if not (old_s and result.current and result.current["time_s"]):
-            notes.append(f"The time limit stays, since line {lines} was not measured.")
+            notes.append(f"The time limit stays, since {unmeasured} was not measured.")
             return None
-        wanted_s = max(wanted_s, old_s + high_s - _high_s(result.current))
-        notes.append(f"Line {lines} was not measured, and keeps its share of the time limit.")
+        least_s = max(least_s, old_s)
+        wanted_s = max(wanted_s, old_s, old_s + high_s - _high_s(result.current))
+        if script.has_other_runs and not best["current"]:
+            today_s = result.current[
+                "time_s" if result.current["region"] == "launch" else "launch_time_s"
+            ]
+            wanted_s = max(wanted_s, old_s * high_s / today_s)
+        notes.append(f"The time limit is not lowered, since {unmeasured} was not measured.")
     longest_s = result.plan.target.longest_run_s(result.case(best).layout.device)
     if wall.needed_s > longest_s:
         notes.append(f"The run does not fit the partition's limit of {format_duration(longest_s)}.")
-    wanted_s = max(min(wanted_s, longest_s), wall.needed_s)
+    elif unmeasured and wanted_s > longest_s:
+        notes.append(f"The job may not fit the partition's limit of {format_duration(longest_s)}.")
+    wanted_s = max(min(wanted_s, longest_s), least_s)
     if old_s and wanted_s <= old_s <= _SLACK * wanted_s:
         return None
-    if not script.other_work:
+    if not unmeasured:
         notes.append(
-            f"The time limit leaves {format_duration(max(wanted_s - high_s, 0))} for the lines "
-            "before and after the launch, which were not timed."
+            f"The time limit leaves {format_duration(max(wanted_s - high_s - lead_s, 0))} for the "
+            "lines before and after the launch, which were not timed."
         )
     return 60 * math.ceil(round(wanted_s) / 60)
 

@@ -23,10 +23,18 @@ _HOUSEKEEPING = SUBMITTING | names(
     checkMesh setFields topoSet surfaceFeatures surfaceFeatureExtract foamDictionary"""
 )
 _SHELLS = names("bash sh")
+_MAY_BE_SLOW = names("xargs sleep make cmake decomposePar reconstructPar reconstructParMesh")
+
+
+def may_be_slow(words: Sequence[ShellWord]) -> bool:
+    """Whether a command that is no candidate for tuning may still need much of the time limit."""
+    if words[0].name == "find":
+        return any(word.text in ("-exec", "-execdir") for word in words)
+    return words[0].name in _MAY_BE_SLOW
 
 
 def is_housekeeping(words: Sequence[ShellWord]) -> bool:
-    """Whether a command is known to be cheap, and to be no candidate for tuning."""
+    """Whether a command is known to be no candidate for tuning."""
     name, arguments = words[0].name, [word.text for word in words[1:]]
     if name in ("env", "numactl"):
         return all(each.startswith("-") for each in arguments)

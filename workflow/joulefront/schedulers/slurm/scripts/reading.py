@@ -23,9 +23,11 @@ from joulefront.schedulers.slurm.scripts.counts import OPENMP, template_edits
 from joulefront.schedulers.slurm.scripts.directives import Directives
 from joulefront.schedulers.slurm.scripts.launchers import ScriptCommand
 from joulefront.schedulers.slurm.scripts.prelude import left_out, prelude, shell_flags
+from joulefront.schedulers.slurm.scripts.programs import may_be_slow
 from joulefront.schedulers.slurm.scripts.rewriting import rewrite
 from joulefront.schedulers.slurm.scripts.source import ScriptText, read_source
 
+_USUAL_SIGNAL_LEAD_S = 60  # sbatch's, where --signal gives none
 # A measuring job has its own, or must not have these at all. It gets every other directive.
 _NOT_PASSED_ON = options.LAYOUT | options.BINDING | options.CLOCKS | options.MEMORY
 _NOT_PASSED_ON |= options.names(
@@ -149,14 +151,33 @@ def _refuse_own_ranks(analysis: ScriptAnalysis, launch: ScriptCommand) -> None:
 
 
 def _other_work(analysis: ScriptAnalysis, launch: ScriptCommand) -> tuple[int, ...]:
-    route = launch.call.route
+    route, later = launch.call.route, analysis.commands[analysis.commands.index(launch) :]
+    others = [each for each in analysis.commands if each.program and each is not launch]
     starts = [
         each.call.start
-        for each in analysis.commands
-        if each.is_work and each is not launch and not each.call.route.is_substituted
+        for each in others
+        if each.is_work
+        or may_be_slow(each.program)
+        or (each.program[0].text in ("source", ".") and each in later)
     ]
     starts += [] if route.loop is None else [route.loop]
     return tuple(sorted({analysis.source.line(start) for start in starts}))
+
+
+def _has_other_runs(analysis: ScriptAnalysis, launch: ScriptCommand) -> bool:
+    if launch.call.route.loop is not None or analysis.directives.get("array"):
+        return True
+    return any(
+        each.is_work and (each.launcher or each.program[0].shown == launch.program[0].shown)
+        for each in analysis.commands
+        if each is not launch
+    )
+
+
+def _signal_lead_s(directives: Directives) -> int:
+    if not (signal := directives.text("signal")):
+        return 0
+    return int(found[1]) if (found := re.search(r"@([0-9]+)$", signal)) else _USUAL_SIGNAL_LEAD_S
 
 
 def read_script(
@@ -202,6 +223,8 @@ def read_script(
         modules=tuple(state.modules),
         folder=_folder(launch, analysis.submission.folder),
         other_work=_other_work(analysis, launch),
+        has_other_runs=_has_other_runs(analysis, launch),
+        signal_lead_s=_signal_lead_s(directives),
         notes=tuple(_notes(analysis, launch)),
         analysis=analysis,
         chosen=launch,
