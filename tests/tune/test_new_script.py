@@ -89,3 +89,13 @@ def test_a_limit_that_covers_unmeasured_work_is_not_lowered(written, body):
 def test_the_run_ends_ahead_of_the_jobs_signal(written):
     path, _ = written(HEAD.format("24:00:00") + "#SBATCH --signal=B:USR1@1800\nsrun ./app", ranks=2)
     assert "--time=02:25:00" in path.read_text()
+
+
+def test_a_timeout_that_would_end_the_slower_run_is_named(written):
+    with pytest.raises(BadInput, match="line 4: its `timeout` must be longer"):
+        written(HEAD.format("02:00:00") + "timeout -k 9h 110m srun ./app", ranks=1)
+
+
+def test_a_timeout_that_is_long_enough_stays(written):
+    path, _ = written(HEAD.format("04:00:00") + "timeout -k 5 3h srun ./app", ranks=1)
+    assert "timeout -k 5 3h srun" in path.read_text()

@@ -90,6 +90,7 @@ class BatchScript(ABC):
     folder: str | None  # of the launch: "." or below it, or absolute. None if it cannot be told.
     other_work: tuple[int, ...]  # lines of programs that also need wall time, but are not measured
     has_other_runs: bool  # other passes of a loop, launches or tasks of an array get the layout too
+    timeout_s: float | None  # of a `timeout` around the launch; 0 if it cannot be told
     signal_lead_s: int  # how long ahead of its time limit the job is sent a signal
     notes: tuple[str, ...]  # sentences for the user, on what is measured differently
 

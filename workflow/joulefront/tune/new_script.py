@@ -73,6 +73,20 @@ def _time_limit(found: Understanding, result: Answer, notes: list[str]) -> int |
     return 60 * math.ceil(round(wanted_s) / 60)
 
 
+def _refuse_short_timeout(found: Understanding, result: Answer) -> None:
+    """A `timeout` may be there to leave time for what follows, so only the user can change it."""
+    script, best, today = found.job.script, result.recommended, result.current
+    assert script and best
+    if script.timeout_s is None or (best["rate_metric"] and not best["full_steps"]):
+        return
+    today_s = _high_s(today) if today and today["time_s"] else 0
+    if _high_s(best) > max(script.timeout_s, today_s):
+        raise BadInput(
+            f"{found.job.place}: its `timeout` must be longer than the run, which takes up to "
+            f"{format_duration(_high_s(best))} in the new layout"
+        )
+
+
 def _launch_settings(found: Understanding, result: Answer) -> dict[str, Any]:
     """The launcher's options, the variables and the wrappers of the recommended case."""
     assert result.recommended
@@ -149,6 +163,7 @@ def write_script(found: Understanding, result: Answer) -> tuple[Path, list[str]]
     """The script to submit, which is the user's own if nothing should change; and what to say."""
     script, notes = found.job.script, list[str]()
     assert script and result.recommended
+    _refuse_short_timeout(found, result)
     text = _rewritten(found, result, _time_limit(found, result, notes))
     if text == script.text:
         return script.path, [f"Nothing should change: go on submitting {script.path}."]

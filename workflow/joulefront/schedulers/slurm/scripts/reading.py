@@ -174,6 +174,15 @@ def _has_other_runs(analysis: ScriptAnalysis, launch: ScriptCommand) -> bool:
     )
 
 
+def _timeout_s(launch: ScriptCommand) -> float | None:
+    line = "".join(f" {word.name}" for word in launch.call.words[: -len(launch.program)])
+    if not (found := re.search(r" timeout(?: (?:-[sk]|--signal|--kill-after) \S+| -\S+)* (\S+)", line)):
+        return None
+    if not (duration := re.fullmatch(r"([0-9]*\.?[0-9]+)([smhd]?)", found[1])):
+        return 0
+    return float(duration[1]) * {"m": 60, "h": 3600, "d": 86400}.get(duration[2], 1) or None
+
+
 def _signal_lead_s(directives: Directives) -> int:
     if not (signal := directives.text("signal")):
         return 0
@@ -224,6 +233,7 @@ def read_script(
         folder=_folder(launch, analysis.submission.folder),
         other_work=_other_work(analysis, launch),
         has_other_runs=_has_other_runs(analysis, launch),
+        timeout_s=_timeout_s(launch),
         signal_lead_s=_signal_lead_s(directives),
         notes=tuple(_notes(analysis, launch)),
         analysis=analysis,
