@@ -205,3 +205,10 @@ def test_a_count_that_cannot_follow_the_layout_keeps_it_fixed(command, fixed, re
     if fixed:
         with pytest.raises(BadInput, match=f"line 4: .* does not allow 2 {fixed}"):
             script.rewritten(Layout(1, 2, 2))
+
+
+@pytest.mark.parametrize(("last", "started"), [("", ["app"]), ("A=1", ["app"]), ("cd no", [])])
+def test_an_exit_trap_of_a_sourced_file_is_not_run(last, started, read, bash, tmp_path):
+    (tmp_path / "traps").write_text("trap 'prepare late' EXIT\n")
+    script = read(f"{HEAD}. {tmp_path}/traps\n{last}\nsrun app\n")
+    assert [each.arguments[0] for each in bash.measure(script)] == started

@@ -13,6 +13,8 @@ from joulefront.schedulers.slurm.scripts.syntax import parse
 
 # After these, a status other than 0 means that the launch would not have worked either.
 _MUST_SUCCEED = re.compile(r"(export|module|ml|cd) |\w+=[^`(]*$")
+_UNTRAP = "trap - EXIT"
+_UNTRAP_WITH_STATUS = f"if [ $? = 0 ]; then {_UNTRAP}; else {_UNTRAP}; false; fi"
 
 
 def shell_flags(source: ScriptText) -> str:
@@ -112,4 +114,9 @@ def prelude(analysis: ScriptAnalysis, launch: ScriptCommand, edits: Sequence[Tex
     final = statements[-1]
     is_simple = "Cmd" in final and final["Cmd"].kind in ("CallExpr", "DeclClause")
     must_succeed = is_simple and _MUST_SUCCEED.match(text[final.start : final.end])
+    earlier = analysis.commands[: analysis.commands.index(launch)]
+    if any(each.call.words[0].text in ("source", ".", "eval") for each in earlier):
+        # A trap that was set out of sight would run after every launch.
+        ending = _UNTRAP_WITH_STATUS if must_succeed else _UNTRAP
+        return f"{text.rstrip()}\n{ending}\n"
     return text.rstrip() + ("\n" if must_succeed else "\ntrue\n")
