@@ -212,3 +212,18 @@ def test_an_exit_trap_of_a_sourced_file_is_not_run(last, started, read, bash, tm
     (tmp_path / "traps").write_text("trap 'prepare late' EXIT\n")
     script = read(f"{HEAD}. {tmp_path}/traps\n{last}\nsrun app\n")
     assert [each.arguments[0] for each in bash.measure(script)] == started
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'ssh login1 "cd run; sbatch job.sh"',
+        "ssh login1 /usr/bin/sbatch job.sh",
+        "ssh login1 <<END\nsbatch job.sh\nEND",
+        "ssh login1 scontrol requeue 7",
+    ],
+)
+def test_a_command_that_submits_through_another_is_left_out(line, read):
+    script = read(f"{HEAD}{line}\ncp job.sbatch sbatch.log\nsrun app\n")
+    assert "ssh" not in script.before and "cp job.sbatch" in script.before
+    assert [note.partition(":")[0] for note in script.notes] == ["Line 4 is left out while measuring"]

@@ -13,6 +13,11 @@ from joulefront.schedulers.slurm.scripts.syntax import parse
 
 # After these, a status other than 0 means that the launch would not have worked either.
 _MUST_SUCCEED = re.compile(r"(export|module|ml|cd) |\w+=[^`(]*$")
+# Anywhere in a command, as in `ssh login1 "sbatch job.sh"`, but not in a name such as job.sbatch.
+_CHANGES_JOBS = re.compile(
+    rf"""(?:^|[\s;&|(`'"]|bin/)(?:({"|".join(sorted(SUBMITTING))})(?![^\s;&|)`'"])"""
+    r"|scontrol\s.*\b(?:requeue\w*|update|hold|release|suspend)\b)"
+)
 _UNTRAP = "trap - EXIT"
 _UNTRAP_WITH_STATUS = f"if [ $? = 0 ]; then {_UNTRAP}; else {_UNTRAP}; false; fi"
 
@@ -33,15 +38,16 @@ def left_out(analysis: ScriptAnalysis, launch: ScriptCommand) -> dict[TextSpan, 
     """The commands ahead of the launch that must not run while measuring, each with the reason."""
     found = {}
     for each in analysis.commands[: analysis.commands.index(launch)]:
-        if each.launcher or not each.program or each.call.route.excludes(launch.call.route):
+        if not each.program or each.call.route.excludes(launch.call.route):
             continue
-        name, *arguments = (word.name for word in each.program)
-        span = each.call.statement["Cmd"].span
-        changes_job = re.search(
-            r"\b(requeue\w*|update|hold|release|suspend)\b", " ".join(arguments)
-        )
-        if name in SUBMITTING or (name == "scontrol" and changes_job):
-            found[span] = f"`{name}` would submit or change a job"
+        name, span = each.program[0].name, each.call.statement["Cmd"].span
+        texts = [name, *(word.text for word in each.program[1:])]
+        if name != "cat":  # the input of `ssh` or `bash` holds commands too
+            inputs = each.call.statement.each("Redirs")
+            texts += [analysis.source[r["Hdoc"].span] for r in inputs if "Hdoc" in r]
+            texts += [analysis.source[r["Word"].span] for r in inputs if r.text("Op") == "<<<"]
+        if name != "trap" and (named := _CHANGES_JOBS.search(" ".join(texts))):
+            found[span] = f"`{named[1] or 'scontrol'}` would submit or change a job"
         elif name == "trap":
             found[span] = "its `trap` would run what belongs after the launch"
     return found

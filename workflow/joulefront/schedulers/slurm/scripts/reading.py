@@ -110,6 +110,7 @@ def _folder(launch: ScriptCommand, submitted_from: Path) -> str | None:
 
 def _notes(analysis: ScriptAnalysis, launch: ScriptCommand) -> Iterator[str]:
     source, directives = analysis.source, analysis.directives
+    omitted = left_out(analysis, launch)
     if "\r" in source.raw or source.raw.startswith("\ufeff"):
         yield "The file was saved for Windows, and sbatch will refuse it. `dos2unix` converts it."
     if not source.text.startswith("#!"):
@@ -122,6 +123,7 @@ def _notes(analysis: ScriptAnalysis, launch: ScriptCommand) -> Iterator[str]:
         yield f"Line {source.line(loop)}: only the first pass of this loop is measured."
     for each in analysis.commands[: analysis.commands.index(launch)]:
         is_run = each.is_work and not each.call.route.excludes(launch.call.route)
+        is_run = is_run and each.call.statement["Cmd"].span not in omitted
         if is_run and not each.call.route.is_substituted:
             line, name = source.line(each.call.start), each.program[0].shown
             yield f"Line {line}: `{name}` runs in full, untimed, ahead of every measurement."
@@ -129,7 +131,7 @@ def _notes(analysis: ScriptAnalysis, launch: ScriptCommand) -> Iterator[str]:
     if threads and threads.assignment and not threads.is_exported:
         line = source.line(threads.assignment.start)
         yield f"Line {line}: {OPENMP} is not exported, so the program is taken not to see it."
-    for span, reason in left_out(analysis, launch).items():
+    for span, reason in omitted.items():
         yield f"Line {source.line(span.start)} is left out while measuring: {reason}."
 
 
