@@ -227,3 +227,10 @@ def test_a_command_that_submits_through_another_is_left_out(line, read):
     script = read(f"{HEAD}{line}\ncp job.sbatch sbatch.log\nsrun app\n")
     assert "ssh" not in script.before and "cp job.sbatch" in script.before
     assert [note.partition(":")[0] for note in script.notes] == ["Line 4 is left out while measuring"]
+
+
+@pytest.mark.parametrize("launcher", ["mpirun -wdir ", "srun --chdir=", "srun -D "])
+def test_a_launcher_may_not_change_the_folder(launcher, read):
+    with pytest.raises(BadInput, match=r"line 4: .*with `cd`"):
+        read(f"{HEAD}{launcher}/data/run app\n")
+    assert read(f"{HEAD}{launcher}$PWD app\n").launch.options == ()

@@ -17,7 +17,7 @@ from joulefront.schedulers.slurm.scripts.words import Character, ShellWord, comp
 _NOT_MEASURED = names(
     """output error input label job-name time exclusive exact overlap whole kill-on-bad-exit account
     partition qos reservation constraint pty open-mode tag-output timestamp-output prepend-rank l
-    export output-filename outfile-pattern errfile-pattern"""
+    export chdir output-filename outfile-pattern errfile-pattern"""
 )
 # Arguments and arrays cannot be exported, so a launch that is run apart needs their values.
 _NOT_EXPORTED = re.compile(r"\$\{?[1-9@*]|\$#|\$\{[#!]?\w+\[")

@@ -116,6 +116,10 @@ def passed_variables(option: ParsedOption) -> dict[str, ShellWord]:
     return {each[1]: option.value.part(*each.span(2)) for each in found}
 
 
+def _is_working_folder(folder: ShellWord, call: ShellCall) -> bool:
+    return folder.shown.rstrip("/") in (".", call.state.variables["PWD"].value.shown)
+
+
 def script_command(call: ShellCall) -> ScriptCommand:
     words, assignments, obstacle = _without_prefixes(call)
     if not words or not _is_launcher(words[0]):
@@ -147,6 +151,11 @@ def script_command(call: ShellCall) -> ScriptCommand:
         last(options, name) for name in ("multi-prog", "het-group")
     ):
         obstacle = "it starts several programs at once, which have no one layout to vary"
+    elif (folder := last(options, "chdir")) and not _is_working_folder(folder.value, call):
+        obstacle = (
+            f"`{folder.shown}` takes it to a folder whose files would not be protected. "
+            "Change to that folder with `cd` first"
+        )
     elif program and program[0].text.startswith(("\N{EN DASH}", "\N{EM DASH}")):
         obstacle = f"`{program[0].shown}` starts with a typographic dash. Type it again with `-`"
     elif program[1:] and program[0].text == UNKNOWN and _FOR_OPTIONS.search(program[0].shown):
