@@ -234,3 +234,13 @@ def test_a_launcher_may_not_change_the_folder(launcher, read):
     with pytest.raises(BadInput, match=r"line 4: .*with `cd`"):
         read(f"{HEAD}{launcher}/data/run app\n")
     assert read(f"{HEAD}{launcher}$PWD app\n").launch.options == ()
+
+
+def test_ranks_that_cannot_be_told_are_the_directives_tasks(read):
+    body = "NP=$(wc -l < hosts)\nmpirun -np $NP app\n"
+    script = read(f"#!/bin/bash\n#SBATCH -N1 -n6\n{body}")
+    assert script.layout.ranks == 6
+    assert "number of tasks, 6," in script.notes[0]
+    assert "mpirun -np 3 app" in script.rewritten(Layout(1, 3))
+    with pytest.raises(BadInput, match=r"line 4: .*no directive gives the tasks"):
+        read(f"#!/bin/bash\n#SBATCH -N1\n{body}")

@@ -190,6 +190,14 @@ def _clock(options: Sequence[ParsedOption], name: str, per_mhz: int) -> float | 
     return int(found[1]) / per_mhz if found else None
 
 
+def untold_ranks(command: ScriptCommand) -> ParsedOption | None:
+    """The launcher's count, if it cannot be told and comes from neither the job nor the node."""
+    option = command.get("ntasks")
+    if not option or option.value.is_known or option.value.uses:
+        return None
+    return None if re.fullmatch(r"(\$\(|`)nproc( --all)?[)`]", option.value.shown) else option
+
+
 def _processes(
     command: ScriptCommand,
     directives: Sequence[ParsedOption],
@@ -205,6 +213,7 @@ def _processes(
     nodes = nodes or _hosts(last(options, "nodelist"))
     per_node = 1 if last(options, "pernode") else per_node
     if last(options, "ntasks"):
+        ranks = job.ranks if untold_ranks(command) else ranks
         if ranks and not nodes and (per_node or not command.is_srun) and job.nodes:
             slots = per_node or job.ranks_per_node  # mpirun fills one node after another
             nodes = min(job.nodes, math.ceil(ranks / slots)) if slots else None

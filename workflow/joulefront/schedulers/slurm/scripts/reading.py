@@ -22,6 +22,7 @@ from joulefront.schedulers.slurm.scripts.command_text import describe
 from joulefront.schedulers.slurm.scripts.counts import OPENMP, template_edits
 from joulefront.schedulers.slurm.scripts.directives import Directives
 from joulefront.schedulers.slurm.scripts.launchers import ScriptCommand
+from joulefront.schedulers.slurm.scripts.layouts import untold_ranks
 from joulefront.schedulers.slurm.scripts.prelude import left_out, prelude, shell_flags
 from joulefront.schedulers.slurm.scripts.programs import may_be_slow
 from joulefront.schedulers.slurm.scripts.rewriting import rewrite
@@ -127,6 +128,11 @@ def _notes(analysis: ScriptAnalysis, launch: ScriptCommand) -> Iterator[str]:
         if is_run and not each.call.route.is_substituted:
             line, name = source.line(each.call.start), each.program[0].shown
             yield f"Line {line}: `{name}` runs in full, untimed, ahead of every measurement."
+    if option := untold_ranks(launch):
+        yield (
+            f"Line {source.line(option.start)}: the value of `{option.shown}` cannot be told, so "
+            f"the directives' number of tasks, {analysis.job.ranks}, is taken for today's ranks."
+        )
     threads = launch.call.state.variables.get(OPENMP)
     if threads and threads.assignment and not threads.is_exported:
         line = source.line(threads.assignment.start)
@@ -201,6 +207,9 @@ def read_script(
     if option := directives.get("input") or directives.get("wrap"):
         cause = f"`{option.shown}` cannot be measured. Write it into the launch's own line"
         raise source.refusal(option.start, cause)
+    if (option := untold_ranks(launch)) and not analysis.job.ranks:
+        cause = f"the value of `{option.shown}` cannot be told, and no directive gives the tasks"
+        raise source.refusal(option.start, f"{cause}. Write the number out")
     if launch.launcher is None:
         _refuse_own_ranks(analysis, launch)
     described, time = describe(analysis, launch), directives.get("time")
