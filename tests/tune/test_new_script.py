@@ -99,3 +99,9 @@ def test_a_timeout_that_would_end_the_slower_run_is_named(written):
 def test_a_timeout_that_is_long_enough_stays(written):
     path, _ = written(HEAD.format("04:00:00") + "timeout -k 5 3h srun ./app", ranks=1)
     assert "timeout -k 5 3h srun" in path.read_text()
+
+
+def test_the_other_uses_of_a_changed_variable_are_named(written):
+    body = "N=2\nsrun -n $N ./app\nhead -n $N out\necho $NAME\ncp out out_${N}\n"
+    _, lines = written(HEAD.format("02:00:00") + body, ranks=1)
+    assert "N changes from 2 to 1. Check its other uses, on line 6, 8 of job.sh." in lines

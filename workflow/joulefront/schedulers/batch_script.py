@@ -99,6 +99,10 @@ class BatchScript(ABC):
         return self.launch.layout
 
     @abstractmethod
+    def side_effects(self, rewritten: str) -> list[str]:
+        """Sentences on the other lines that read a variable which has a new value in that text."""
+
+    @abstractmethod
     def rewritten(
         self,
         layout: Layout,

@@ -167,6 +167,7 @@ def write_script(found: Understanding, result: Answer) -> tuple[Path, list[str]]
     text = _rewritten(found, result, _time_limit(found, result, notes))
     if text == script.text:
         return script.path, [f"Nothing should change: go on submitting {script.path}."]
+    notes += script.side_effects(text)
     path = _saved(script, text)
     only = ["The layout should stay, but the time limit should change."] * result.recommended[
         "current"

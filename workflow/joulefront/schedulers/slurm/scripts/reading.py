@@ -25,7 +25,7 @@ from joulefront.schedulers.slurm.scripts.launchers import ScriptCommand
 from joulefront.schedulers.slurm.scripts.layouts import untold_ranks
 from joulefront.schedulers.slurm.scripts.prelude import left_out, prelude, shell_flags
 from joulefront.schedulers.slurm.scripts.programs import may_be_slow
-from joulefront.schedulers.slurm.scripts.rewriting import rewrite
+from joulefront.schedulers.slurm.scripts.rewriting import rewrite, side_effects
 from joulefront.schedulers.slurm.scripts.source import ScriptText, read_source
 
 _USUAL_SIGNAL_LEAD_S = 60  # sbatch's, where --signal gives none
@@ -43,6 +43,9 @@ _NOT_PASSED_ON |= options.names(
 class SlurmScript(BatchScript):
     analysis: ScriptAnalysis = field(repr=False, compare=False)
     chosen: ScriptCommand = field(repr=False, compare=False)
+
+    def side_effects(self, rewritten: str) -> list[str]:
+        return list(side_effects(self.analysis, self.chosen, rewritten))
 
     def rewritten(
         self,

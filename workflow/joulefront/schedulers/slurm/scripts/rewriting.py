@@ -3,8 +3,9 @@
 A count that the script works out from its directives is thus changed only if it comes out wrong.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 
 from joulefront.schedulers.batch_script import LaunchLine
 from joulefront.schedulers.slurm.scripts.analysis import ScriptAnalysis, analyse
@@ -177,3 +178,28 @@ def rewrite(
     draft.edit([*variable_edits(chosen, variables, source), *program_edits(chosen, new, source)])
     _check(draft, analysis, launch, new)
     return draft.analysis.source.raw
+
+
+def side_effects(analysis: ScriptAnalysis, launch: ScriptCommand, rewritten: str) -> Iterator[str]:
+    """Whether another use of a count means the count too, only the user can tell."""
+    source = analysis.source
+    new = analyse(replace(source, raw=rewritten), analysis.submission)
+    if launch not in analysis.programs or len(new.programs) != len(analysis.programs):
+        return
+    now = new.programs[analysis.programs.index(launch)].call.state.variables
+    own = launch.call.statement["Cmd"]
+    for name, old in launch.call.state.variables.items():
+        if not old.assignment or name not in now or now[name].value.text == old.value.text:
+            continue
+        use = re.compile(rf"\$\{{?{name}\b|\(\([^)\n]*\b{name}\b")
+        lines = {
+            source.line(found.start()): None
+            for found in use.finditer(source.text, old.assignment.end)
+            if not own.start <= found.start() < own.end
+            and not source[source.line_span(found.start())].lstrip().startswith("#")
+        }
+        if lines:
+            yield (
+                f"{name} changes from {old.value.shown} to {now[name].value.shown}. Check its "
+                f"other uses, on line {', '.join(map(str, lines))} of {source.name}."
+            )
