@@ -244,3 +244,11 @@ def test_ranks_that_cannot_be_told_are_the_directives_tasks(read):
     assert "mpirun -np 3 app" in script.rewritten(Layout(1, 3))
     with pytest.raises(BadInput, match=r"line 4: .*no directive gives the tasks"):
         read(f"#!/bin/bash\n#SBATCH -N1\n{body}")
+
+
+@pytest.mark.parametrize(("tasks", "told"), [("3-10:3%2", "3 3 3 9 3"), ("7,1-2", "7 3 1 7 1")])
+def test_a_task_of_an_array_gets_the_arrays_variables(tasks, told, read, bash):
+    names = " ".join(f"$SLURM_ARRAY_TASK_{name}" for name in ("ID", "COUNT", "MIN", "MAX", "STEP"))
+    script = read(f"{HEAD}#SBATCH -a {tasks}\nprepare $SLURM_ARRAY_JOB_ID {names}\nsrun app\n")
+    job, *numbers = bash.measure(script)[0].arguments
+    assert job.isdigit() and numbers == told.split()

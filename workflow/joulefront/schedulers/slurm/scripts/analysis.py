@@ -56,10 +56,20 @@ def given_variables(directives: Directives) -> dict[str, str]:
     """The variables that the directives give the script, and that a measuring job would lack."""
     given = {"SLURM_JOB_NAME": directives.text("job-name") or Path(directives.source.name).name}
     if array := directives.get("array"):
-        if not (first := re.match(r"\d+", array.value.text)):
+        parts = array.value.text.partition("%")[0].split(",")
+        found = [re.fullmatch(r"(\d+)(?:-(\d+)(?::([1-9]\d*))?)?", part) for part in parts]
+        tasks = [range(int(f[1]), int(f[2] or f[1]) + 1, int(f[3] or 1)) for f in found if f]
+        if not all(found) or not all(tasks):
             cause = f"`{array.shown}` is not a list of tasks, such as 0-9"
             raise directives.source.refusal(array.start, cause)
-        given["SLURM_ARRAY_TASK_ID"] = str(int(first[0]))
+        numbers = {
+            "ID": tasks[0][0],
+            "COUNT": sum(map(len, tasks)),
+            "MIN": min(each[0] for each in tasks),
+            "MAX": max(each[-1] for each in tasks),
+            "STEP": 1 if tasks[1:] else tasks[0].step,
+        }
+        given |= {f"SLURM_ARRAY_TASK_{name}": str(number) for name, number in numbers.items()}
     if gpus := directives.text("gpus-per-node"):
         given["SLURM_GPUS_PER_NODE"] = gpus
     return given

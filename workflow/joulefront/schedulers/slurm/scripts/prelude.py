@@ -85,12 +85,16 @@ def _unwrapping(analysis: ScriptAnalysis, launch: ScriptCommand) -> list[TextEdi
 def _setting_up(analysis: ScriptAnalysis) -> list[str]:
     """The lines that do what sbatch would have done for this script."""
     directives, text = analysis.directives, analysis.source.text
-    given = {name: value for name, value in given_variables(directives).items() if name in text}
-    if directives.get("array"):  # the program may read it too
-        given["SLURM_ARRAY_TASK_ID"] = given_variables(directives)["SLURM_ARRAY_TASK_ID"]
+    given = {
+        name: value
+        for name, value in given_variables(directives).items()
+        if name in text or name.startswith("SLURM_ARRAY_")  # the program may read these too
+    }
     if export := directives.get("export"):
         given |= {name: value.text for name, value in passed_variables(export).items()}
     lines = [f"export {name}={shlex.quote(value)}" for name, value in given.items()]
+    if directives.get("array"):
+        lines.append('export SLURM_ARRAY_JOB_ID="${SLURM_JOB_ID:-$$}"')
     if folder := directives.text("chdir"):
         lines.append(f"cd {shlex.quote(folder)} || exit")
     if analysis.submission.arguments:
