@@ -13,8 +13,9 @@ from joulefront.errors import BadInput
 from joulefront.machine.layout import Layout
 from joulefront.machine.mpi import identify
 from joulefront.machine.topology import usable_cpus
+from joulefront.report.words import RETRY
 from joulefront.schedulers.base import Pool
-from joulefront.tune import layouts
+from joulefront.tune import layouts, tuning
 from joulefront.tune.length import Question
 from joulefront.tune.options import TuneOptions
 from joulefront.tune.run_line import RunLine
@@ -225,3 +226,10 @@ def test_reading_a_script_runs_only_vendors_files_and_not_in_the_users_folder(he
     variables = understood("job.sh").job.call.variables
     assert kept.exists()
     assert (variables["OWN"], variables["VENDOR"]) == (str(here.folder / "own"), "yes")
+
+
+def test_the_hint_to_try_failed_cases_again_names_the_study(here, understood):
+    here.script("app", "true")
+    found = understood("./app", whole=True)
+    command = shlex.split(tuning._summary(RETRY, None, found).split("`")[1])
+    assert command[2:] == [*found.folder.run_arguments(), "--config", "remeasure=failed"]

@@ -150,5 +150,7 @@ def tune(found: Understanding, verbose: bool, say: Say) -> TuneOutcome:
 def _summary(text: str, command: str | None, found: Understanding) -> str:
     """For a script, the user's own takes the place of the one that the pipeline writes."""
     confirm = shlex.join(["joulefront", "run", "confirm", *found.folder.run_arguments()])
+    retry = "--config remeasure=failed`"
+    text = text.replace(f"`joulefront run {retry}", f"`{found.folder.rerun_command} {retry}")
     lines = text.strip("\n").replace("`joulefront run confirm`", f"`{confirm}`").split("\n")
     return "\n".join(line for line in lines if not (found.job.script and line.strip() == command))
