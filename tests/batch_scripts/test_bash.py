@@ -226,7 +226,9 @@ def test_an_exit_trap_of_a_sourced_file_is_not_run(last, started, read, bash, tm
 def test_a_command_that_submits_through_another_is_left_out(line, read):
     script = read(f"{HEAD}{line}\ncp job.sbatch sbatch.log\nsrun app\n")
     assert "ssh" not in script.before and "cp job.sbatch" in script.before
-    assert [note.partition(":")[0] for note in script.notes] == ["Line 4 is left out while measuring"]
+    assert [note.partition(":")[0] for note in script.notes] == [
+        "Line 4 is left out while measuring"
+    ]
 
 
 @pytest.mark.parametrize("launcher", ["mpirun -wdir ", "srun --chdir=", "srun -D "])

@@ -60,7 +60,7 @@ def test_every_form_of_a_time(text, seconds, read):
         ("-N 4 --ntasks-per-node=8", "srun -N2 -n4 -c2 app", (2, 4, 2, 0)),
         ("-N 4 --ntasks-per-node=8", "mpirun -np 16 app", (2, 16, 1, 0)),
         ("-N 4 --exclusive", "mpirun --map-by ppr:2:node:PE=8 app", (4, 8, 8, 0)),
-        ("-N 2 -n 8", "mpirun -np $(wc -l < hosts) app", (2, None, 1, 0)),
+        ("-N 2 -n 8", "mpirun -np $(wc -l < hosts) app", (2, 8, 1, 0)),
     ],
 )
 def test_the_layout_is_what_the_script_fixes(directives, launch, expected, read):

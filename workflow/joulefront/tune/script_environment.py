@@ -43,7 +43,7 @@ def _settings(text: str, depth: int = 0) -> Iterator[str]:
         elif found := _SOURCING.match(line):
             name = re.sub("[\"']", "", found[1])
             if _SETS_UP.search(name):
-                whole = '[[ $_file == /* ]] || _file=$PWD/$_file'
+                whole = "[[ $_file == /* ]] || _file=$PWD/$_file"
                 yield f'unset _file; _file={found[1]}; {whole}; . "$_file"{found[2]}'
             elif depth < _DEEPEST:
                 path = Path(os.path.expandvars(os.path.expanduser(name)))  # noqa: PTH111

@@ -187,7 +187,9 @@ def _has_other_runs(analysis: ScriptAnalysis, launch: ScriptCommand) -> bool:
 
 def _timeout_s(launch: ScriptCommand) -> float | None:
     line = "".join(f" {word.name}" for word in launch.call.words[: -len(launch.program)])
-    if not (found := re.search(r" timeout(?: (?:-[sk]|--signal|--kill-after) \S+| -\S+)* (\S+)", line)):
+    if not (
+        found := re.search(r" timeout(?: (?:-[sk]|--signal|--kill-after) \S+| -\S+)* (\S+)", line)
+    ):
         return None
     if not (duration := re.fullmatch(r"([0-9]*\.?[0-9]+)([smhd]?)", found[1])):
         return 0
