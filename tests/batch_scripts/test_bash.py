@@ -205,3 +205,52 @@ def test_a_count_that_cannot_follow_the_layout_keeps_it_fixed(command, fixed, re
     if fixed:
         with pytest.raises(BadInput, match=f"line 4: .* does not allow 2 {fixed}"):
             script.rewritten(Layout(1, 2, 2))
+
+
+@pytest.mark.parametrize(("last", "started"), [("", ["app"]), ("A=1", ["app"]), ("cd no", [])])
+def test_an_exit_trap_of_a_sourced_file_is_not_run(last, started, read, bash, tmp_path):
+    (tmp_path / "traps").write_text("trap 'prepare late' EXIT\n")
+    script = read(f"{HEAD}. {tmp_path}/traps\n{last}\nsrun app\n")
+    assert [each.arguments[0] for each in bash.measure(script)] == started
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'ssh login1 "cd run; sbatch job.sh"',
+        "ssh login1 /usr/bin/sbatch job.sh",
+        "ssh login1 <<END\nsbatch job.sh\nEND",
+        "ssh login1 scontrol requeue 7",
+    ],
+)
+def test_a_command_that_submits_through_another_is_left_out(line, read):
+    script = read(f"{HEAD}{line}\ncp job.sbatch sbatch.log\nsrun app\n")
+    assert "ssh" not in script.before and "cp job.sbatch" in script.before
+    assert [note.partition(":")[0] for note in script.notes] == [
+        "Line 4 is left out while measuring"
+    ]
+
+
+@pytest.mark.parametrize("launcher", ["mpirun -wdir ", "srun --chdir=", "srun -D "])
+def test_a_launcher_may_not_change_the_folder(launcher, read):
+    with pytest.raises(BadInput, match=r"line 4: .*with `cd`"):
+        read(f"{HEAD}{launcher}/data/run app\n")
+    assert read(f"{HEAD}{launcher}$PWD app\n").launch.options == ()
+
+
+def test_ranks_that_cannot_be_told_are_the_directives_tasks(read):
+    body = "NP=$(wc -l < hosts)\nmpirun -np $NP app\n"
+    script = read(f"#!/bin/bash\n#SBATCH -N1 -n6\n{body}")
+    assert script.layout.ranks == 6
+    assert "number of tasks, 6," in script.notes[0]
+    assert "mpirun -np 3 app" in script.rewritten(Layout(1, 3))
+    with pytest.raises(BadInput, match=r"line 4: .*no directive gives the tasks"):
+        read(f"#!/bin/bash\n#SBATCH -N1\n{body}")
+
+
+@pytest.mark.parametrize(("tasks", "told"), [("3-10:3%2", "3 3 3 9 3"), ("7,1-2", "7 3 1 7 1")])
+def test_a_task_of_an_array_gets_the_arrays_variables(tasks, told, read, bash):
+    names = " ".join(f"$SLURM_ARRAY_TASK_{name}" for name in ("ID", "COUNT", "MIN", "MAX", "STEP"))
+    script = read(f"{HEAD}#SBATCH -a {tasks}\nprepare $SLURM_ARRAY_JOB_ID {names}\nsrun app\n")
+    job, *numbers = bash.measure(script)[0].arguments
+    assert job.isdigit() and numbers == told.split()

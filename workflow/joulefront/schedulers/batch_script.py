@@ -89,11 +89,18 @@ class BatchScript(ABC):
     modules: tuple[str, ...]  # loaded at the launch
     folder: str | None  # of the launch: "." or below it, or absolute. None if it cannot be told.
     other_work: tuple[int, ...]  # lines of programs that also need wall time, but are not measured
+    has_other_runs: bool  # other passes of a loop, launches or tasks of an array get the layout too
+    timeout_s: float | None  # of a `timeout` around the launch; 0 if it cannot be told
+    signal_lead_s: int  # how long ahead of its time limit the job is sent a signal
     notes: tuple[str, ...]  # sentences for the user, on what is measured differently
 
     @property
     def layout(self) -> StatedLayout:
         return self.launch.layout
+
+    @abstractmethod
+    def side_effects(self, rewritten: str) -> list[str]:
+        """Sentences on the other lines that read a variable which has a new value in that text."""
 
     @abstractmethod
     def rewritten(

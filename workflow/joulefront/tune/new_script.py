@@ -41,26 +41,50 @@ def _time_limit(found: Understanding, result: Answer, notes: list[str]) -> int |
     high_s, old_s = _high_s(best), script.wall_s
     wall = WallTime.of_projection(high_s) if best["full_steps"] else WallTime.of_launch(high_s)
     assert wall
-    wanted_s = wall.wanted_s
-    if script.other_work:
-        lines = ", ".join(map(str, script.other_work))
+    lead_s, least_s = script.signal_lead_s, wall.needed_s
+    wanted_s = wall.wanted_s + lead_s
+    lines = ", ".join(map(str, script.other_work))
+    unmeasured = f"line {lines}" if lines else "the rest of the array" * script.has_other_runs
+    if unmeasured:
         if not (old_s and result.current and result.current["time_s"]):
-            notes.append(f"The time limit stays, since line {lines} was not measured.")
+            notes.append(f"The time limit stays, since {unmeasured} was not measured.")
             return None
-        wanted_s = max(wanted_s, old_s + high_s - _high_s(result.current))
-        notes.append(f"Line {lines} was not measured, and keeps its share of the time limit.")
+        least_s = max(least_s, old_s)
+        wanted_s = max(wanted_s, old_s, old_s + high_s - _high_s(result.current))
+        if script.has_other_runs and not best["current"]:
+            today_s = result.current[
+                "time_s" if result.current["region"] == "launch" else "launch_time_s"
+            ]
+            wanted_s = max(wanted_s, old_s * high_s / today_s)
+        notes.append(f"The time limit is not lowered, since {unmeasured} was not measured.")
     longest_s = result.plan.target.longest_run_s(result.case(best).layout.device)
     if wall.needed_s > longest_s:
         notes.append(f"The run does not fit the partition's limit of {format_duration(longest_s)}.")
-    wanted_s = max(min(wanted_s, longest_s), wall.needed_s)
+    elif unmeasured and wanted_s > longest_s:
+        notes.append(f"The job may not fit the partition's limit of {format_duration(longest_s)}.")
+    wanted_s = max(min(wanted_s, longest_s), least_s)
     if old_s and wanted_s <= old_s <= _SLACK * wanted_s:
         return None
-    if not script.other_work:
+    if not unmeasured:
         notes.append(
-            f"The time limit leaves {format_duration(max(wanted_s - high_s, 0))} for the lines "
-            "before and after the launch, which were not timed."
+            f"The time limit leaves {format_duration(max(wanted_s - high_s - lead_s, 0))} for the "
+            "lines before and after the launch, which were not timed."
         )
     return 60 * math.ceil(round(wanted_s) / 60)
+
+
+def _refuse_short_timeout(found: Understanding, result: Answer) -> None:
+    """A `timeout` may be there to leave time for what follows, so only the user can change it."""
+    script, best, today = found.job.script, result.recommended, result.current
+    assert script and best
+    if script.timeout_s is None or (best["rate_metric"] and not best["full_steps"]):
+        return
+    today_s = _high_s(today) if today and today["time_s"] else 0
+    if _high_s(best) > max(script.timeout_s, today_s):
+        raise BadInput(
+            f"{found.job.place}: its `timeout` must be longer than the run, which takes up to "
+            f"{format_duration(_high_s(best))} in the new layout"
+        )
 
 
 def _launch_settings(found: Understanding, result: Answer) -> dict[str, Any]:
@@ -139,9 +163,11 @@ def write_script(found: Understanding, result: Answer) -> tuple[Path, list[str]]
     """The script to submit, which is the user's own if nothing should change; and what to say."""
     script, notes = found.job.script, list[str]()
     assert script and result.recommended
+    _refuse_short_timeout(found, result)
     text = _rewritten(found, result, _time_limit(found, result, notes))
     if text == script.text:
         return script.path, [f"Nothing should change: go on submitting {script.path}."]
+    notes += script.side_effects(text)
     path = _saved(script, text)
     only = ["The layout should stay, but the time limit should change."] * result.recommended[
         "current"

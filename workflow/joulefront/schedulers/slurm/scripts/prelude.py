@@ -13,6 +13,13 @@ from joulefront.schedulers.slurm.scripts.syntax import parse
 
 # After these, a status other than 0 means that the launch would not have worked either.
 _MUST_SUCCEED = re.compile(r"(export|module|ml|cd) |\w+=[^`(]*$")
+# Anywhere in a command, as in `ssh login1 "sbatch job.sh"`, but not in a name such as job.sbatch.
+_CHANGES_JOBS = re.compile(
+    rf"""(?:^|[\s;&|(`'"]|bin/)(?:({"|".join(sorted(SUBMITTING))})(?![^\s;&|)`'"])"""
+    r"|scontrol\s.*\b(?:requeue\w*|update|hold|release|suspend)\b)"
+)
+_UNTRAP = "trap - EXIT"
+_UNTRAP_WITH_STATUS = f"if [ $? = 0 ]; then {_UNTRAP}; else {_UNTRAP}; false; fi"
 
 
 def shell_flags(source: ScriptText) -> str:
@@ -31,15 +38,16 @@ def left_out(analysis: ScriptAnalysis, launch: ScriptCommand) -> dict[TextSpan, 
     """The commands ahead of the launch that must not run while measuring, each with the reason."""
     found = {}
     for each in analysis.commands[: analysis.commands.index(launch)]:
-        if each.launcher or not each.program or each.call.route.excludes(launch.call.route):
+        if not each.program or each.call.route.excludes(launch.call.route):
             continue
-        name, *arguments = (word.name for word in each.program)
-        span = each.call.statement["Cmd"].span
-        changes_job = re.search(
-            r"\b(requeue\w*|update|hold|release|suspend)\b", " ".join(arguments)
-        )
-        if name in SUBMITTING or (name == "scontrol" and changes_job):
-            found[span] = f"`{name}` would submit or change a job"
+        name, span = each.program[0].name, each.call.statement["Cmd"].span
+        texts = [name, *(word.text for word in each.program[1:])]
+        if name != "cat":  # the input of `ssh` or `bash` holds commands too
+            inputs = each.call.statement.each("Redirs")
+            texts += [analysis.source[r["Hdoc"].span] for r in inputs if "Hdoc" in r]
+            texts += [analysis.source[r["Word"].span] for r in inputs if r.text("Op") == "<<<"]
+        if name != "trap" and (named := _CHANGES_JOBS.search(" ".join(texts))):
+            found[span] = f"`{named[1] or 'scontrol'}` would submit or change a job"
         elif name == "trap":
             found[span] = "its `trap` would run what belongs after the launch"
     return found
@@ -77,12 +85,16 @@ def _unwrapping(analysis: ScriptAnalysis, launch: ScriptCommand) -> list[TextEdi
 def _setting_up(analysis: ScriptAnalysis) -> list[str]:
     """The lines that do what sbatch would have done for this script."""
     directives, text = analysis.directives, analysis.source.text
-    given = {name: value for name, value in given_variables(directives).items() if name in text}
-    if directives.get("array"):  # the program may read it too
-        given["SLURM_ARRAY_TASK_ID"] = given_variables(directives)["SLURM_ARRAY_TASK_ID"]
+    given = {
+        name: value
+        for name, value in given_variables(directives).items()
+        if name in text or name.startswith("SLURM_ARRAY_")  # the program may read these too
+    }
     if export := directives.get("export"):
         given |= {name: value.text for name, value in passed_variables(export).items()}
     lines = [f"export {name}={shlex.quote(value)}" for name, value in given.items()]
+    if directives.get("array"):
+        lines.append('export SLURM_ARRAY_JOB_ID="${SLURM_JOB_ID:-$$}"')
     if folder := directives.text("chdir"):
         lines.append(f"cd {shlex.quote(folder)} || exit")
     if analysis.submission.arguments:
@@ -112,4 +124,9 @@ def prelude(analysis: ScriptAnalysis, launch: ScriptCommand, edits: Sequence[Tex
     final = statements[-1]
     is_simple = "Cmd" in final and final["Cmd"].kind in ("CallExpr", "DeclClause")
     must_succeed = is_simple and _MUST_SUCCEED.match(text[final.start : final.end])
+    earlier = analysis.commands[: analysis.commands.index(launch)]
+    if any(each.call.words[0].text in ("source", ".", "eval") for each in earlier):
+        # A trap that was set out of sight would run after every launch.
+        ending = _UNTRAP_WITH_STATUS if must_succeed else _UNTRAP
+        return f"{text.rstrip()}\n{ending}\n"
     return text.rstrip() + ("\n" if must_succeed else "\ntrue\n")

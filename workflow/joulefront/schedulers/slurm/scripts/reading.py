@@ -22,10 +22,13 @@ from joulefront.schedulers.slurm.scripts.command_text import describe
 from joulefront.schedulers.slurm.scripts.counts import OPENMP, template_edits
 from joulefront.schedulers.slurm.scripts.directives import Directives
 from joulefront.schedulers.slurm.scripts.launchers import ScriptCommand
+from joulefront.schedulers.slurm.scripts.layouts import untold_ranks
 from joulefront.schedulers.slurm.scripts.prelude import left_out, prelude, shell_flags
-from joulefront.schedulers.slurm.scripts.rewriting import rewrite
+from joulefront.schedulers.slurm.scripts.programs import may_be_slow
+from joulefront.schedulers.slurm.scripts.rewriting import rewrite, side_effects
 from joulefront.schedulers.slurm.scripts.source import ScriptText, read_source
 
+_USUAL_SIGNAL_LEAD_S = 60  # sbatch's, where --signal gives none
 # A measuring job has its own, or must not have these at all. It gets every other directive.
 _NOT_PASSED_ON = options.LAYOUT | options.BINDING | options.CLOCKS | options.MEMORY
 _NOT_PASSED_ON |= options.names(
@@ -40,6 +43,9 @@ _NOT_PASSED_ON |= options.names(
 class SlurmScript(BatchScript):
     analysis: ScriptAnalysis = field(repr=False, compare=False)
     chosen: ScriptCommand = field(repr=False, compare=False)
+
+    def side_effects(self, rewritten: str) -> list[str]:
+        return list(side_effects(self.analysis, self.chosen, rewritten))
 
     def rewritten(
         self,
@@ -108,6 +114,7 @@ def _folder(launch: ScriptCommand, submitted_from: Path) -> str | None:
 
 def _notes(analysis: ScriptAnalysis, launch: ScriptCommand) -> Iterator[str]:
     source, directives = analysis.source, analysis.directives
+    omitted = left_out(analysis, launch)
     if "\r" in source.raw or source.raw.startswith("\ufeff"):
         yield "The file was saved for Windows, and sbatch will refuse it. `dos2unix` converts it."
     if not source.text.startswith("#!"):
@@ -120,14 +127,20 @@ def _notes(analysis: ScriptAnalysis, launch: ScriptCommand) -> Iterator[str]:
         yield f"Line {source.line(loop)}: only the first pass of this loop is measured."
     for each in analysis.commands[: analysis.commands.index(launch)]:
         is_run = each.is_work and not each.call.route.excludes(launch.call.route)
+        is_run = is_run and each.call.statement["Cmd"].span not in omitted
         if is_run and not each.call.route.is_substituted:
             line, name = source.line(each.call.start), each.program[0].shown
             yield f"Line {line}: `{name}` runs in full, untimed, ahead of every measurement."
+    if option := untold_ranks(launch):
+        yield (
+            f"Line {source.line(option.start)}: the value of `{option.shown}` cannot be told, so "
+            f"the directives' number of tasks, {analysis.job.ranks}, is taken for today's ranks."
+        )
     threads = launch.call.state.variables.get(OPENMP)
     if threads and threads.assignment and not threads.is_exported:
         line = source.line(threads.assignment.start)
         yield f"Line {line}: {OPENMP} is not exported, so the program is taken not to see it."
-    for span, reason in left_out(analysis, launch).items():
+    for span, reason in omitted.items():
         yield f"Line {source.line(span.start)} is left out while measuring: {reason}."
 
 
@@ -149,14 +162,44 @@ def _refuse_own_ranks(analysis: ScriptAnalysis, launch: ScriptCommand) -> None:
 
 
 def _other_work(analysis: ScriptAnalysis, launch: ScriptCommand) -> tuple[int, ...]:
-    route = launch.call.route
+    route, later = launch.call.route, analysis.commands[analysis.commands.index(launch) :]
+    others = [each for each in analysis.commands if each.program and each is not launch]
     starts = [
         each.call.start
-        for each in analysis.commands
-        if each.is_work and each is not launch and not each.call.route.is_substituted
+        for each in others
+        if each.is_work
+        or may_be_slow(each.program)
+        or (each.program[0].text in ("source", ".") and each in later)
     ]
     starts += [] if route.loop is None else [route.loop]
     return tuple(sorted({analysis.source.line(start) for start in starts}))
+
+
+def _has_other_runs(analysis: ScriptAnalysis, launch: ScriptCommand) -> bool:
+    if launch.call.route.loop is not None or analysis.directives.get("array"):
+        return True
+    return any(
+        each.is_work and (each.launcher or each.program[0].shown == launch.program[0].shown)
+        for each in analysis.commands
+        if each is not launch
+    )
+
+
+def _timeout_s(launch: ScriptCommand) -> float | None:
+    line = "".join(f" {word.name}" for word in launch.call.words[: -len(launch.program)])
+    if not (
+        found := re.search(r" timeout(?: (?:-[sk]|--signal|--kill-after) \S+| -\S+)* (\S+)", line)
+    ):
+        return None
+    if not (duration := re.fullmatch(r"([0-9]*\.?[0-9]+)([smhd]?)", found[1])):
+        return 0
+    return float(duration[1]) * {"m": 60, "h": 3600, "d": 86400}.get(duration[2], 1) or None
+
+
+def _signal_lead_s(directives: Directives) -> int:
+    if not (signal := directives.text("signal")):
+        return 0
+    return int(found[1]) if (found := re.search(r"@([0-9]+)$", signal)) else _USUAL_SIGNAL_LEAD_S
 
 
 def read_script(
@@ -169,6 +212,9 @@ def read_script(
     if option := directives.get("input") or directives.get("wrap"):
         cause = f"`{option.shown}` cannot be measured. Write it into the launch's own line"
         raise source.refusal(option.start, cause)
+    if (option := untold_ranks(launch)) and not analysis.job.ranks:
+        cause = f"the value of `{option.shown}` cannot be told, and no directive gives the tasks"
+        raise source.refusal(option.start, f"{cause}. Write the number out")
     if launch.launcher is None:
         _refuse_own_ranks(analysis, launch)
     described, time = describe(analysis, launch), directives.get("time")
@@ -202,6 +248,9 @@ def read_script(
         modules=tuple(state.modules),
         folder=_folder(launch, analysis.submission.folder),
         other_work=_other_work(analysis, launch),
+        has_other_runs=_has_other_runs(analysis, launch),
+        timeout_s=_timeout_s(launch),
+        signal_lead_s=_signal_lead_s(directives),
         notes=tuple(_notes(analysis, launch)),
         analysis=analysis,
         chosen=launch,
