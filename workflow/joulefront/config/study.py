@@ -6,8 +6,9 @@ from typing import Annotated, Any, Self
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from joulefront.config.bags import Bag
+from joulefront.config.benchmarks import Benchmarks
 from joulefront.config.fields import Duration, Many, Model, Name, Positive, Text, Watts
-from joulefront.config.programs import Benchmarks, Experiment, Limits, Program, Repeats
+from joulefront.config.programs import Experiment, Limits, Program, Repeats
 from joulefront.energy.model import Calibration, PowerModel, model_for
 from joulefront.energy.sampler import SensorSettings
 from joulefront.energy.totals import BOUNDARIES
