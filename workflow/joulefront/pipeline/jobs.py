@@ -31,10 +31,11 @@ from joulefront.pipeline.waves import lengthened, wave_requests, waves_of
 from joulefront.runner import budget
 from joulefront.runner.cost import cost
 from joulefront.schedulers.base import JobRequest
+from joulefront.search import guide_space
 from joulefront.search.confirming import PendingConfirmation
 
 MEASURE, CONFIRM = "measure", "confirm"
-WAVES = {f"wave{number}": number for number in (1, 2, 3)}  # the stages of a search
+WAVES = {f"wave{n}": n for n in range(1, guide_space.WAVES + 1)}  # the stages of a search
 STAGES = (MEASURE, *WAVES, CONFIRM)
 # A measuring job takes all of this resource and every other job a little, so none runs beside it.
 WHOLE_MACHINE = 100
