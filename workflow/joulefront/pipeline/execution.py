@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from joulefront.cases import staleness
+from joulefront.cases.plan import Plan
 from joulefront.errors import JoulefrontError
 from joulefront.files import digest, write_text
 from joulefront.machine.disks import require_room
@@ -49,20 +50,30 @@ def job_tag(pipeline: PlannedPipeline) -> str:
     return f"joulefront-{digest(str(pipeline.files.results.resolve()))[:10]}"
 
 
+def cost_sentences(plan: Plan) -> list[str]:
+    """What is measured again, and what the searches and the rounds will cost."""
+    in_rounds, searches = cost(plan), list(search_sentences(plan))
+    rounds = [str(in_rounds)] if in_rounds.cases or not searches else []
+    return [*staleness.sentences(plan), *searches, *rounds]
+
+
+def check_can_start(pipeline: PlannedPipeline, enforce_budget: bool = True) -> None:
+    """Raises if the budget or the scheduler would stop the run."""
+    with located(pipeline.config):
+        budget.allowances(pipeline.plan, enforce=enforce_budget)
+    for request in pipeline.requests() if pipeline.submits else ():
+        pipeline.plan.spec.scheduler.try_request(request)
+
+
 def _announce_and_check(pipeline: PlannedPipeline) -> list[str]:
     """Say what the run will cost, and refuse one that the budget or the scheduler would stop."""
     plan = pipeline.plan
-    in_rounds, searches = cost(plan), list(search_sentences(plan))
-    costs = [*staleness.sentences(plan), *searches]
-    costs += [str(in_rounds)] if in_rounds.cases or not searches else []
+    costs = cost_sentences(plan)
     print(*plan.skipped, *costs, *pipeline.bags.sentences(), sep="\n", file=sys.stderr)
     if most := plan.study.budget:
         spent = three_digits(budget.spent_hours(plan))
         print(f"Of the budget of {most:g} node-hours, {spent} are spent.", file=sys.stderr)
-    with located(pipeline.config):
-        budget.allowances(plan, enforce=pipeline.measures)
-    for request in pipeline.requests() if pipeline.submits else ():
-        plan.spec.scheduler.try_request(request)
+    check_can_start(pipeline, enforce_budget=pipeline.measures)
     return costs
 
 

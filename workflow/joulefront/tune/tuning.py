@@ -7,13 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from joulefront import secrets
-from joulefront.cases import staleness
 from joulefront.errors import BadInput
+from joulefront.pipeline.execution import check_can_start, cost_sentences
 from joulefront.pipeline.jobs import PlannedPipeline
-from joulefront.pipeline.resolve import located
-from joulefront.runner import budget
-from joulefront.runner.cost import cost
-from joulefront.runner.search_cost import search_sentences
 from joulefront.text_table import table_lines
 from joulefront.tune import answer, running
 from joulefront.tune.answer import Answer
@@ -71,14 +67,8 @@ def _description(found: Understanding, is_full: bool) -> Iterator[str]:
 
 def _checked(pipeline: PlannedPipeline) -> list[str]:
     """What the study will cost. Raises if the budget or the scheduler would refuse it."""
-    plan = pipeline.plan
-    with located(pipeline.config):
-        budget.allowances(plan)
-    for request in pipeline.requests() if pipeline.submits else ():
-        plan.spec.scheduler.try_request(request)
-    in_rounds, searches = cost(plan), list(search_sentences(plan))
-    rounds = [str(in_rounds)] if in_rounds.cases or not searches else []
-    return [*staleness.sentences(plan), *searches, *rounds]
+    check_can_start(pipeline)
+    return cost_sentences(pipeline.plan)
 
 
 def dry_run(found: Understanding, say: Say) -> TuneOutcome:
