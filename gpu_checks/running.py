@@ -61,8 +61,8 @@ def run(step: Step, left_s: float) -> Outcome:
         if not (sanitizer := _sanitizer()):
             return Outcome(NOT_RUN, "compute-sanitizer is neither on PATH nor beside nvcc")
         # Failed calls raise anyway, and some tests make them on purpose.
-        options = f"--tool {step.sanitizer} --report-api-errors no --error-exitcode"
-        command = [sanitizer, *options.split(), str(_SANITIZER_STATUS), *command]
+        options = f"--tool {step.sanitizer} --report-api-errors no --target-processes all"
+        command = [sanitizer, *options.split(), f"--error-exitcode={_SANITIZER_STATUS}", *command]
     start, limit_s = time.monotonic(), min(step.limit_s, left_s)
     status, output = _output(command, limit_s)
     result = None if step.is_pytest else _result(output)
@@ -107,7 +107,8 @@ def _result(output: str) -> dict[str, Any] | None:
 
 def _objection(step: Step, status: int, result: dict[str, Any] | None) -> str:
     if result and not result["verified"]:
-        return "its answer is wrong"
+        wrong = [check["name"] for check in result.get("checks", ()) if not check["passed"]]
+        return f"these checks failed: {', '.join(wrong)}" if wrong else "its answer is wrong"
     if status:
         return f"exit status {status}"
     if step.is_pytest:

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.manual
 
 PAGES = [ROOT / "README.md", ROOT / "config/README.md", *sorted(ROOT.glob("docs/*.md"))]
 # .ci/run itself makes and installs. No GPU is at hand, and `make bench` wants a quiet machine.
-ELSEWHERE = re.compile(r"^(make|pip|git) |--device gpu|gpu_checks|-m bench")
+ELSEWHERE = re.compile(r"^(make|pip|git) |--device gpu|gpu_check|-m bench")
 ON_A_CLUSTER = re.compile(r"--profile slurm|^salloc ")
 SOLVER = {"run": "./solver", "ranks": 2}
 QUICKLY = {"warmup": 0, "min": 1, "max": 1, "profile": 0}

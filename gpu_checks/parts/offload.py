@@ -4,7 +4,7 @@ from functools import partial
 
 from bench import Figure
 
-from gpu_checks import Results, sanitized, workload
+from gpu_checks import Results, workload
 from gpu_checks.running import ROOT
 from joulefront.workloads.offload.compilers import PROGRAM
 
@@ -23,7 +23,6 @@ def share_of_copy(name: str, results: Results) -> Figure:
 
 
 STEPS = [
-    workload("offload, CUDA", f"offload {_CUDA} --size tiny --duration 0", 30),
     workload("offload, medium", f"offload --device gpu {_PROGRAM}", 90),
     workload(
         "offload, large",
@@ -31,5 +30,4 @@ STEPS = [
         60,
     ),
 ]
-STEPS += sanitized(STEPS[0], "memcheck", "racecheck")
 TARGETS = [partial(share_of_copy, name) for name in STREAMING]

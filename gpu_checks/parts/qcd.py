@@ -4,7 +4,7 @@ from functools import partial
 
 from bench import Figure
 
-from gpu_checks import Results, sanitized, tests, workload
+from gpu_checks import Results, tests, workload
 
 _RUNS = {
     "Dslash, double": "dslash --iterations 1000",
@@ -39,7 +39,6 @@ STEPS = [
     workload(
         "CG, 2 ranks", "qcd cg --lattice 32x32x32x64 --iterations 400 --device gpu", 30, ranks=2
     ),
-    *sanitized(_TESTS, "memcheck", "racecheck"),
 ]
 TARGETS = [
     *(partial(share_of_copy, f"Dslash, {precision}", 0.85) for precision in ("double", "single")),

@@ -21,8 +21,8 @@ print("noise", json.dumps({"device": sys.argv[1], "verified": sys.argv[2] == "ri
       sep="\\n")
 """
 SANITIZER = """#!/bin/sh
-tool=$2 status=$6
-shift 6
+tool=$2 status=${7#*=}
+shift 7
 "$@" || exit
 [ "$tool" != racecheck ] || { echo "========= RACECHECK SUMMARY: 1 hazard"; exit "$status"; }
 """

@@ -1,0 +1,1 @@
+"""Check the GPU kernels against their NumPy oracles, on one GPU."""
