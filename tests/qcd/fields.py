@@ -1,5 +1,6 @@
 """Fields, back ends and reference values for the tests, on one rank."""
 
+import itertools
 import json
 
 import numpy as np
@@ -32,6 +33,20 @@ def apply_d(backend, psi):
     for out in outputs:
         backend.hop(out, backend.upload(psi, 1 - out.parity))
     return backend.download(*outputs)
+
+
+def corner_links(random, distance):
+    """Signed permutations, turned a little. Each factor is at its pole, or undetermined."""
+    corners = [
+        np.eye(3)[list(order)] * phases
+        for order in itertools.permutations(range(3))
+        for phases in itertools.product([1, -1, 1j, -1j], repeat=3)
+    ]
+    corners = np.array([u for u in corners if abs(np.linalg.det(u) - 1) < 0.1])
+    turns = (
+        twin.exponential(distance * twin.traceless_antihermitian(random)) if distance else np.eye(3)
+    )
+    return turns @ np.resize(corners, random.shape)
 
 
 def gauge_turned(domain, links):

@@ -1,7 +1,7 @@
 // The least that a back end with one site to a thread gives the arithmetic, as in CUDA.
 extern "C" double log(double), sqrt(double), sin(double), cos(double);
 
-typedef double real;
+typedef REAL real;
 typedef real vreal;
 #define INLINE static inline
 #define OUTLINE static inline
@@ -11,12 +11,22 @@ INLINE vreal root(vreal v) { return sqrt(v); }
 INLINE vreal sign_of(vreal v) { return v < 0 ? -1 : 1; }
 
 #include "algebra.h"
-#include "matrices.h"
-#include "noise.h"
 #include "quarks.h"
 #include "rotations.h"
 
 #include "givens.h"
+
+#ifdef WITH_HALF
+typedef unsigned vword;
+vword bits_of(vreal v);
+vreal from_bits(vword word);
+INLINE vreal signed_value(vword word) { return int(word); }
+INLINE vreal larger(vreal a, vreal b) { return a > b ? a : b; }
+
+#include "half.h"
+#else
+#include "matrices.h"
+#include "noise.h"
 
 typedef long place;
 struct field { const real *data; };
@@ -24,3 +34,4 @@ place step(field u, place p, int direction);
 const matrix *fetch(matrix *room, field u, place p, int mu);
 
 #include "gauge.h"
+#endif

@@ -1,6 +1,5 @@
 """The C kernels against their twins, and both against exact results."""
 
-import itertools
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +17,7 @@ from joulefront.workloads.qcd.lattice import EVEN, ODD
 from joulefront.workloads.qcd.observables import loop_means, point_propagator
 from joulefront.workloads.qcd.solvers import ConjugateGradient, MixedPrecision, NotConverged
 from joulefront.workloads.ranks import Alone
-from qcd.fields import apply_d, fields, gauge_turned, operator
+from qcd.fields import apply_d, corner_links, fields, gauge_turned, operator
 from support import run, tool
 
 
@@ -76,19 +75,9 @@ def test_the_path_for_large_lattices_gives_the_same_bits(monkeypatch, precision,
 )
 @pytest.mark.parametrize("distance", [0, 1e-30, 1e-16, 1e-9, 1e-4])
 def test_packed_links_hold_at_and_near_their_singular_points(kernel, distance):
-    """Signed permutations put each factor at its pole, or leave it undetermined."""
     precision, lanes, rhs, link_reals = kernel
     domain, random, psi = fields((4, 4, 4, 4), rhs)
-    corners = [
-        np.eye(3)[list(order)] * phases
-        for order in itertools.permutations(range(3))
-        for phases in itertools.product([1, -1, 1j, -1j], repeat=3)
-    ]
-    corners = np.array([u for u in corners if abs(np.linalg.det(u) - 1) < 0.1])
-    turns = (
-        twin.exponential(distance * twin.traceless_antihermitian(random)) if distance else np.eye(3)
-    )
-    links = turns @ np.resize(corners, random.shape)
+    links = corner_links(random, distance)
     found = apply_d(operator(domain, links, precision, lanes, link_reals), psi)
     expected = apply_d(twin.TwinBackend(links), psi)
     np.testing.assert_allclose(found, expected, rtol=0, atol=32 * checks.epsilon(precision))
@@ -265,8 +254,9 @@ def test_compiles_without_warnings_for_other_cpus(compiler, source, flags):
     assert build(path, options, shared=True, compiler=[tool(compiler)]).stat().st_size
 
 
-def test_the_arithmetic_is_also_scalar_cpp_with_no_includes():
+@pytest.mark.parametrize("defines", ["-DREAL=double", "-DREAL=float -DWITH_HALF"])
+def test_the_arithmetic_is_also_scalar_cpp_with_no_includes(defines):
     source = Path(__file__).with_name("scalar.cpp")
     flags = "-std=c++17", "-pedantic", "-nostdinc", "-fsyntax-only", "-Wall", "-Werror"
-    done = run(tool("g++"), *flags, f"-I{ARITHMETIC}", source)
+    done = run(tool("g++"), *flags, *defines.split(), f"-I{ARITHMETIC}", source)
     assert done.returncode == 0, done.stderr

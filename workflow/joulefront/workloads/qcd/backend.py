@@ -42,6 +42,11 @@ class Backend(Protocol):
     """The operator D on one gauge field, in one precision.
 
     Kernels return this rank's part of a sum, so that a solver can `total` several at once.
+
+    The precision `half` stores quarks and links as arithmetic/half.h does, and computes in single.
+    It serves the inner iterations of a mixed solve, so it needs only `use_links`, `scalars`,
+    `zeros`, `assign`, `convert` (from double), `hop`, `add_hop`, `dot`, `axpy`, `advance` and
+    `total`. The x of its `advance` is a field of the same stage's back end in single precision.
     """
 
     domain: Domain
@@ -66,7 +71,7 @@ class Backend(Protocol):
         """y with the density exp(-|y|^2), in double precision only."""
 
     def convert(self, y: Quarks, other: "Backend", x: Quarks) -> None:
-        """y = x, which is a field of the same device's back end in the other precision."""
+        """y = x, a field of the same device: in single precision if y is in double, else double."""
 
     def hop(self, out: Quarks, x: Quarks) -> Scalars:
         """out = D x. Sums |out|^2."""

@@ -2,8 +2,10 @@
 
 from dataclasses import astuple, dataclass
 
-REAL_BYTES = {"double": 8, "single": 4}
+REAL_BYTES = {"double": 8, "single": 4, "half": 2}  # as stored
+ARITHMETIC_BYTES = REAL_BYTES | {"half": 4}
 QUARK_REALS = 6  # three complex colours
+QUARK_BYTES = {"double": 48, "single": 24, "half": 16}  # in 16 bits, with a float for their size
 TWO_ROWS = 12  # the reals of a link, as most codes store it
 FIELD_REALS = 4 * 18  # of a site, in a field of whole links
 
@@ -19,13 +21,16 @@ class Cost:
     exchanges: int = 0  # of halos
     face_reals: int = 0  # what they send for such a site on a face
     sums: int = 0  # over all ranks
+    solutions_moved: int = 0  # quarks that are never stored in 16 bits
 
     def __add__(self, other: "Cost") -> "Cost":
         return Cost(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
 
     def bytes(self, precision: str, rhs: int, link_reals: int = TWO_ROWS) -> int:
-        reals = self.quarks_moved * QUARK_REALS * rhs + self.operator_links_read * link_reals
-        return (reals + self.field_reals_moved) * REAL_BYTES[precision]
+        reals = self.operator_links_read * link_reals + self.field_reals_moved
+        solutions = self.solutions_moved * QUARK_REALS * ARITHMETIC_BYTES[precision]
+        quarks = self.quarks_moved * QUARK_BYTES[precision] + solutions
+        return quarks * rhs + reals * REAL_BYTES[precision]
 
 
 @dataclass
@@ -48,7 +53,7 @@ class WorkDone:
         self.flops += times * each.flops * rhs
         self.bytes += times * each.bytes(precision, rhs, self.link_reals)
         self.exchanges += times * each.exchanges
-        self.face_bytes += times * each.face_reals * rhs * REAL_BYTES[precision]
+        self.face_bytes += times * each.face_reals * rhs * QUARK_BYTES[precision] // QUARK_REALS
         self.sums += times * each.sums
         return self
 
@@ -61,7 +66,8 @@ AXPY = Cost(flops=12, quarks_moved=3)
 
 # The customary count, 606 flops for each site of the lattice, has six vector operations. Fused,
 # they move p and r in the second hop, then x, p and r in `advance`.
-CG_ITERATION = HOP + HOP + Cost(4 * AXPY.flops + 2 * DOT.flops, quarks_moved=2 + 5, sums=2)
+_CG_VECTORS = Cost(4 * AXPY.flops + 2 * DOT.flops, quarks_moved=2 + 3, solutions_moved=2, sums=2)
+CG_ITERATION = HOP + HOP + _CG_VECTORS
 SHIFT_UPDATE = Cost(flops=12 + 18, quarks_moved=4)
 _OUTER = Cost(flops=4 * (6 + 9 * 8), quarks_moved=2, field_reals_moved=2 * FIELD_REALS) + _HALO
 POLE_FORCE = HOP + _OUTER + _OUTER

@@ -11,6 +11,8 @@ from joulefront.workloads.qcd.lattice import EVEN, ODD
 
 # Rounding parts the recursive residual from the true one, so an iteration aims a little lower.
 _AIM = 0.9
+# With a lighter quark, 16-bit storage costs more in iterations than it saves in bytes.
+LEAST_HALF_MASS = 0.01
 
 
 @dataclass(frozen=True)
@@ -48,10 +50,14 @@ class ConjugateGradient:
 
     rr: Scalars  # |r|^2
 
-    def __init__(self, backend: Backend, mass: float, rhs: int) -> None:
-        self.backend = backend
+    def __init__(
+        self, backend: Backend, mass: float, rhs: int, solutions: Backend | None = None
+    ) -> None:
+        """`solutions` holds x if `backend` is in 16 bits, which only a mixed solve may use."""
+        self.backend, self.solutions = backend, solutions or backend
         self.mass = mass
-        self.x, self.r, self._p = (backend.zeros(EVEN, rhs) for _ in range(3))
+        self.x = self.solutions.zeros(EVEN, rhs)
+        self.r, self._p = (backend.zeros(EVEN, rhs) for _ in range(2))
         self._odd = backend.zeros(ODD, rhs)
         self.ones = backend.scalars([1] * rhs)
 
@@ -109,7 +115,7 @@ class ConjugateGradient:
         backend.axpy(-self.ones, self.r, self._p)
         backend.convert(self.r, other, r)
         backend.axpy(self.ones, self.r, self._p)
-        backend.assign(self.x, None)
+        self.solutions.assign(self.x, None)
         self._pp, self.rr = backend.dot(self._p, self._p), rr
 
     def solve(self, b: Quarks, tolerance: float, limit: int) -> Convergence:
@@ -142,31 +148,38 @@ class ConjugateGradient:
 
 
 class MixedPrecision:
-    """CG in single precision, with reliable updates in double (Clark et al., arXiv:0911.3191)."""
+    """CG in a lower precision, with reliable updates in double (Clark et al., arXiv:0911.3191).
 
-    def __init__(self, double: Backend, single: Backend, mass: float, rhs: int) -> None:
+    Only the true residual, in double, ends a solve. If updates stop lowering it, double takes over.
+    """
+
+    def __init__(
+        self, double: Backend, inner: Backend, mass: float, rhs: int, single: Backend | None = None
+    ) -> None:
+        """If `inner` is in 16 bits, `single` holds its solution. That back end needs no links."""
         self.outer = ConjugateGradient(double, mass, rhs)
-        self._inner = ConjugateGradient(single, mass, rhs)
-        # The fall of the residual between updates. Single precision's own drifts by about
-        # 3e-7 / m^2 of its size at the last update; that should be a hundredth of the next.
-        self._delta = min(0.1, max(1e-3, 3e-5 / mass**2))
-        self.updates = 0
+        self._inner = ConjugateGradient(inner, mass, rhs, single)
+        # The fall of the residual between updates. It must stay well above the drift of the
+        # recursive residual, which grows with the condition number and the rounding.
+        least, at_unit_mass = (1e-2, 1e-4) if single else (1e-3, 3e-5)
+        self._delta = min(0.1, max(least, at_unit_mass / mass**2))
+        self.updates = self.iterations_in_double = 0
 
     def solve(self, b: Quarks, tolerance: float, limit: int) -> Convergence:
         """Leaves the solution in `outer.x`."""
         outer, inner = self.outer, self._inner
-        double, single = outer.backend, inner.backend
-        double.assign(outer.x, None)
-        single.assign(inner.x, None)
-        single.convert(inner.r, double, b)
+        double = outer.backend
+        bb = rr = outer.start(b)
+        inner.solutions.assign(inner.x, None)
+        inner.backend.convert(inner.r, double, b)
         inner.restart()
-        bb = rr = outer.norm2(b)
         target = (_AIM * tolerance) ** 2 * bb
-        iterations, best, stalled, self.updates = 0, np.inf, False, 0
+        iterations, best, stalled = 0, np.inf, False
+        self.updates = self.iterations_in_double = 0
         while True:
             pause = np.maximum(self._delta**2 * rr, target)
             iterations += inner.iterate(target, limit - iterations, pause)
-            double.convert(outer.r, single, inner.x)
+            double.convert(outer.r, inner.solutions, inner.x)
             double.axpy(outer.ones, outer.r, outer.x)
             rr = outer.true_residual(b, outer.r)
             self.updates += 1
@@ -175,8 +188,13 @@ class MixedPrecision:
                 return reached
             helped = reached.residual < best / 2
             if iterations == limit or (stalled and not helped):
-                raise NotConverged.at(outer.mass, reached, tolerance, limit)
+                break
             best, stalled = min(best, reached.residual), not helped
             inner.replace_residual(double, outer.r, rr)
             if stalled:
                 inner.restart()
+        if iterations < limit and not reached.residual < 1:  # worse than no solution at all
+            outer.start(b)
+        reached = outer.finish(b, tolerance, limit, target, iterations)
+        self.iterations_in_double = reached.iterations - iterations
+        return reached

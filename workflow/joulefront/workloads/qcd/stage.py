@@ -7,27 +7,41 @@ from typing import Any
 
 from joulefront.workloads.qcd import noise
 from joulefront.workloads.qcd.backend import Backend, GaugeBackend
-from joulefront.workloads.qcd.cost import FIELD_REALS, QUARK_REALS, REAL_BYTES, TWO_ROWS
+from joulefront.workloads.qcd.cost import (
+    ARITHMETIC_BYTES,
+    FIELD_REALS,
+    QUARK_BYTES,
+    REAL_BYTES,
+    TWO_ROWS,
+)
 from joulefront.workloads.qcd.cpu.gauge import CpuGauge
 from joulefront.workloads.qcd.cpu.library import host_kernels
-from joulefront.workloads.qcd.cpu.operator import ROTATION_REALS, CpuBackend, choose_link_reals
+from joulefront.workloads.qcd.cpu.operator import (
+    GIVENS_REALS,
+    ROTATION_REALS,
+    CpuBackend,
+    choose_link_reals,
+)
 from joulefront.workloads.qcd.domain import Domain, Natural
 from joulefront.workloads.qcd.io.headers import Header
 from joulefront.workloads.qcd.io.links import check_plaquette, read_links
 from joulefront.workloads.qcd.lattice import Extents, lattice_name
 from joulefront.workloads.qcd.observables import loop_means
+from joulefront.workloads.qcd.solvers import LEAST_HALF_MASS
 from joulefront.workloads.ranks import World, chosen_threads, on_every_rank, require_memory
 from joulefront.workloads.result import Metrics, Result
 
 SEED = 1
 _TABLE_BYTES = 200
 LINK_REALS = {"cpu": ROTATION_REALS, "gpu": TWO_ROWS}
+DEVICES_WITH_HALF = ("cpu",)  # their `Stage.operator` takes the precision `half`
 
 
 def site_bytes(device: str, precisions: set[str], quarks: int, link_fields: int = 0) -> int:
     """The memory of a site, with so many quark fields of one parity in each precision."""
-    packed = (8 * LINK_REALS[device] + QUARK_REALS // 2 * quarks) * sum(
-        map(REAL_BYTES.__getitem__, precisions)
+    packed = sum(
+        8 * LINK_REALS[device] * REAL_BYTES[precision] + QUARK_BYTES[precision] // 2 * quarks
+        for precision in precisions
     )
     return packed + (1 + link_fields) * FIELD_REALS * REAL_BYTES["double"] + _TABLE_BYTES
 
@@ -59,9 +73,14 @@ class Stage:
     def link_reals(self) -> int:
         return choose_link_reals(self.domain, self.details["threads"])
 
+    def inner_precision(self, mass: float, rhs: int) -> str:
+        """That of a mixed solve's iterations. Links that stay in cache gain nothing by 16 bits."""
+        is_worth_it = mass >= LEAST_HALF_MASS and self.link_reals != GIVENS_REALS
+        return "half" if is_worth_it else "single"
+
     def operator(self, precision: str) -> Backend:
         """A new back end, with no links yet."""
-        most_lanes = self._vector_bytes // REAL_BYTES[precision]
+        most_lanes = self._vector_bytes // ARITHMETIC_BYTES[precision]
         backend = CpuBackend(self.domain, precision, most_lanes, self.link_reals)
         self.details["lanes"] = backend.layout.lanes
         return backend

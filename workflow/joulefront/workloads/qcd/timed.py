@@ -15,7 +15,7 @@ from joulefront.workloads.qcd.lattice import EVEN, ODD
 from joulefront.workloads.qcd.phases import COMPUTING, Stopwatch
 from joulefront.workloads.qcd.settings import Field, default_iterations
 from joulefront.workloads.qcd.solvers import ConjugateGradient, MixedPrecision
-from joulefront.workloads.qcd.stage import SEED, Stage, site_bytes
+from joulefront.workloads.qcd.stage import DEVICES_WITH_HALF, SEED, Stage, site_bytes
 from joulefront.workloads.ranks import World
 from joulefront.workloads.result import Metrics, Result
 
@@ -76,14 +76,14 @@ class KernelSettings:
     device: str
 
     @property
-    def precisions(self) -> tuple[str, str]:
-        """The precision of the result, and the precision of the iterations."""
-        return ("double", "single") if self.precision == "mixed" else (self.precision,) * 2
+    def result_precision(self) -> str:
+        return "double" if self.precision == "mixed" else self.precision
 
     def prepare(self) -> tuple[Stage, Natural, Backend]:
-        needs = site_bytes(self.device, set(self.precisions), _QUARK_FIELDS * self.rhs)
+        precisions = {"double", "single"} if self.precision == "mixed" else {self.precision}
+        needs = site_bytes(self.device, precisions, _QUARK_FIELDS * self.rhs)
         stage = open_stage(self.device, self.ranks, self.field.lattice, self.threads, needs)
-        links, backend = stage.links(self.field.header), stage.operator(self.precisions[0])
+        links, backend = stage.links(self.field.header), stage.operator(self.result_precision)
         backend.use_links(links)
         stage.details |= {"precision": self.precision, "rhs": self.rhs}
         return stage, links, backend
@@ -97,7 +97,7 @@ class KernelSettings:
         self, stage: Stage, each: cost.Cost, iterations: int, timing: Metrics, best_s: float = 0
     ) -> Metrics:
         """`best_s`, this rank's fastest iteration, gives the statistic of the bandwidth ceiling."""
-        form = self.precisions[1], self.rhs
+        form = stage.details.get("inner_precision", self.precision), self.rhs
         work = cost.WorkDone(stage.link_reals).add(each, iterations, *form)
         # A site holds as much as a hop moves, in D and in CG alike.
         found = rates(self.field, work, cost.HOP.bytes(*form, stage.link_reals), timing)
@@ -164,6 +164,18 @@ def cg(setup: KernelSettings, mass: float, iterations: int | None) -> Result:
     return stage.result(verified, metrics, {"kernel": "cg", **stage.details, "mass": mass})
 
 
+def _mixed_solver(
+    setup: KernelSettings, stage: Stage, links: Natural, double: Backend, mass: float
+) -> MixedPrecision:
+    has_half = setup.device in DEVICES_WITH_HALF
+    precision = stage.inner_precision(mass, setup.rhs) if has_half else "single"
+    stage.details["inner_precision"] = precision
+    inner = stage.operator(precision)
+    inner.use_links(links)
+    single = stage.operator("single") if precision == "half" else None
+    return MixedPrecision(double, inner, mass, setup.rhs, single)
+
+
 def solve(
     setup: KernelSettings, mass: float, tolerance: float, limit: int, solves: int | None
 ) -> Result:
@@ -172,9 +184,7 @@ def solve(
     with region("setup"):
         stage, links, backend = setup.prepare()
         if setup.precision == "mixed":
-            single = stage.operator("single")
-            single.use_links(links)
-            solver = MixedPrecision(backend, single, mass, setup.rhs)
+            solver = _mixed_solver(setup, stage, links, backend, mass)
             outer = solver.outer
         else:
             solver = outer = ConjugateGradient(backend, mass, setup.rhs)
@@ -184,9 +194,10 @@ def solve(
         count = solves or stage.repeats(1, once)
     (*_, reached), timing = timed(stage, lambda: [once() for _ in range(count)])
     with region("verify"):
-        verified = checks.operator_agrees(backend, links, setup.precisions[0], outer.x)
+        verified = checks.operator_agrees(backend, links, setup.result_precision, outer.x)
     metrics = setup.metrics(stage, cost.CG_ITERATION, count * reached.iterations, timing)
     if isinstance(solver, MixedPrecision):
         metrics["reliable_updates"] = solver.updates, ""
+        metrics["iterations_in_double"] = solver.iterations_in_double, ""
     details = {"kernel": "solve", **stage.details, "mass": mass, "solves": count}
     return stage.result(verified, metrics | {"residual": (reached.residual, "")}, details)

@@ -102,6 +102,42 @@ def stout(u: Natural, rho: float) -> Natural:
     return exponential(rho * traceless_antihermitian(_loops(u))) @ u
 
 
+def half_quarks(psi: Natural) -> Natural:
+    """As arithmetic/half.h stores them."""
+    reals = np.ascontiguousarray(psi).view(np.float64)
+    step = abs(reals).max(axis=-1, keepdims=True) / 32767
+    return np.asarray((step * np.rint(reals / np.where(step, step, 1))).view(np.complex128))
+
+
+def _su2(a: Natural, b: Natural, first_colour: int) -> Natural:
+    u, block = (
+        np.zeros((*a.shape, 3, 3), complex) + np.eye(3),
+        slice(first_colour, first_colour + 2),
+    )
+    u[..., block, block] = np.moveaxis(np.array([[a, b], [-b.conj(), a.conj()]]), (0, 1), (-2, -1))
+    return u
+
+
+def _half_su2(a: Natural, b: Natural, first_colour: int) -> Natural:
+    """Rounds the stereographic image. The parity of its first integer is the sign of Re a."""
+    image, odd = 32766 * np.array([a.imag, b.real, b.imag]) / (1 + abs(a.real)), a.real < 0
+    u = np.array([2 * np.rint((image[0] - odd) / 2) + odd, *np.rint(image[1:])]) / 32766
+    s = 2 / (1 + (u * u).sum(axis=0))
+    return _su2((1 - 2 * odd) * (s - 1) + 1j * s * u[0], s * (u[1] + 1j * u[2]), first_colour)
+
+
+def half_links(u: Natural) -> Natural:
+    """As arithmetic/half.h stores them. No link may have |U_22| = 1, where its factors are free."""
+    b = np.hypot(abs(u[..., 0, 2]), abs(u[..., 1, 2]))
+    first, middle = (u[..., 1, 2].conj() / b, u[..., 0, 2] / b), (u[..., 2, 2].conj(), b + 0j)
+    last = dagger(_su2(*first, 0) @ _su2(*middle, 1)) @ u
+    return (
+        _half_su2(*first, 0)
+        @ _half_su2(*middle, 1)
+        @ _half_su2(last[..., 0, 0], last[..., 0, 1], 0)
+    )
+
+
 class TwinBackend:
     """What CG needs of a back end, on one rank. Fields are natural, zero on the other parity."""
 
@@ -126,30 +162,46 @@ class TwinBackend:
         return Quarks(np.zeros((*self._shape, rhs, 3), np.complex128), parity, rhs)
 
     def assign(self, y: Quarks, x: Quarks | None) -> None:
-        y.data[...] = x.data if x else 0
+        self._store(y, x.data if x else np.zeros_like(y.data))
+
+    def _store(self, y: Quarks, values: Natural) -> None:
+        y.data[...] = values
 
     def _hopped(self, x: Quarks) -> Natural:
         hopped = hop_at(self._links, x.data, self._points, (0, 0, 0, 0), self._shape[0])
         return hopped.reshape(x.data.shape)
 
     def hop(self, out: Quarks, x: Quarks) -> Scalars:
-        out.data[...] = self._hopped(x)
+        self._store(out, self._hopped(x))
         return self.dot(out, out)
 
     def add_hop(self, out: Quarks, a: Scalars, x: Quarks, b: Scalars, y: Quarks) -> Scalars:
-        out.data[...] += a[:, None] * self._hopped(x) + b[:, None] * y.data
+        self._store(out, out.data + a[:, None] * self._hopped(x) + b[:, None] * y.data)
         return self.dot(out, out)
 
     def dot(self, x: Quarks, y: Quarks) -> Scalars:
         return np.asarray(np.vecdot(x.data, y.data).real.sum(axis=(0, 1, 2, 3)))
 
     def axpy(self, a: Scalars, x: Quarks, y: Quarks) -> None:
-        y.data[...] += a[:, None] * x.data
+        self._store(y, y.data + a[:, None] * x.data)
 
     def advance(self, x: Quarks, alpha: Scalars, p: Quarks, beta: Scalars, r: Quarks) -> Scalars:
-        self.axpy(alpha, p, x)
-        p.data[...] = r.data + beta[:, None] * p.data
+        x.data[...] += alpha[:, None] * p.data
+        self._store(p, r.data + beta[:, None] * p.data)
         return self.dot(p, p)
+
+    def convert(self, y: Quarks, other: object, x: Quarks) -> None:
+        self.assign(y, x)
 
     def total(self, part: Scalars) -> Scalars:
         return part
+
+
+class HalfTwin(TwinBackend):
+    """The precision `half`: it rounds what it stores, but for the x of `advance`."""
+
+    def __init__(self, links: Natural) -> None:
+        super().__init__(half_links(links))
+
+    def _store(self, y: Quarks, values: Natural) -> None:
+        y.data[...] = half_quarks(values)

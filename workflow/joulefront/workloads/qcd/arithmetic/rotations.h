@@ -108,6 +108,22 @@ INLINE void factors_of_rotations(factors *f, const vreal *link)
     f->lower = -b.re;
 }
 
+/* sum += weight A B C psi */
+INLINE void add_by_factors(quark *sum, const factors *f, vreal weight, const quark *psi)
+{
+    const vcomplex *z = psi->colour, minus_delta = complex_of(-f->delta.re, f->delta.im);
+    const vcomplex top = plus_product(product(f->gamma, z[0]), f->delta, z[1]);
+    const vcomplex turned = plus_product(product(minus_delta, z[0]), conjugate(f->gamma), z[1]);
+    const vcomplex middle = plus_product(weighted(f->upper, z[2]), f->a, turned);
+    const vcomplex bottom = plus_product(weighted(f->lower, turned), conjugate(f->a), z[2]);
+    const vcomplex x = weighted(weight, top), y = weighted(weight, middle);
+    const vcomplex minus_beta = complex_of(-f->beta.re, f->beta.im);
+    vcomplex *to = sum->colour;
+    to[0] = plus_product(plus_product(to[0], f->alpha, x), f->beta, y);
+    to[1] = plus_product(plus_product(to[1], minus_beta, x), conjugate(f->alpha), y);
+    to[2] = plus(to[2], weighted(weight, bottom));
+}
+
 /* m = weight A B C. As a matrix it is less work for each of several right-hand sides. */
 INLINE void multiply_out(matrix *m, const factors *f, vreal weight)
 {

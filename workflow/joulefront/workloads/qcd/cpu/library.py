@@ -12,6 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from joulefront.files import digest, file_digest
 from joulefront.native.build import load
+from joulefront.workloads.qcd.cost import ARITHMETIC_BYTES
 from joulefront.workloads.qcd.phases import clocked
 
 ARITHMETIC = Path(__file__).parents[1] / "arithmetic"
@@ -118,10 +119,9 @@ def gauge_kernels(lanes: int) -> CpuKernels:
 
 
 @cache
-def quark_kernels(real_bytes: int, lanes: int, rhs: int, link_reals: int) -> CpuKernels:
-    return _load(
-        "quarks.c", _QUARKS, REAL_BYTES=real_bytes, LANES=lanes, RHS=rhs, LINK_REALS=link_reals
-    )
+def quark_kernels(precision: str, lanes: int, rhs: int, link_reals: int) -> CpuKernels:
+    sizes = {"REAL_BYTES": ARITHMETIC_BYTES[precision], "HALF": int(precision == "half")}
+    return _load("quarks.c", _QUARKS, **sizes, LANES=lanes, RHS=rhs, LINK_REALS=link_reals)
 
 
 @cache

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from joulefront.workloads.qcd.backend import Links, Noise, Quarks, Scalars
-from joulefront.workloads.qcd.cost import REAL_BYTES
+from joulefront.workloads.qcd.cost import ARITHMETIC_BYTES, REAL_BYTES
 from joulefront.workloads.qcd.cpu.cells import LANE_BITS, SITE_REALS, CellLayout
 from joulefront.workloads.qcd.cpu.halo import CpuHalo
 from joulefront.workloads.qcd.cpu.library import (
@@ -41,18 +41,20 @@ def choose_link_reals(domain: Domain, threads: int) -> int:
 
 
 class CpuBackend:
-    """Quarks are [site][rhs][colour][re, im][lane]."""
+    """Quarks are [site][rhs][colour][re, im][lane], or in 16 bits [site][rhs][word][lane]."""
 
     batch = 1
 
     def __init__(self, domain: Domain, precision: str, most_lanes: int, link_reals: int) -> None:
         self.domain, self.total, self._link_reals = domain, domain.total, link_reals
-        self._real = np.dtype(f"f{REAL_BYTES[precision]}")
+        self._real = np.dtype(f"f{ARITHMETIC_BYTES[precision]}")
+        self._precision, self._quark_shape = precision, (4,) if precision == "half" else (3, 2)
         self.layout = layout = SiteOrder(domain, most_lanes)
         self._rotations = Memory.holding(layout.rotations, f"i{self._real.itemsize}")
         self._weights = Memory.holding(layout.signs / 2, self._real)
         stream_length = 8 * layout.sites + _STREAM_PADDING
-        self._links = Memory((2, link_reals, stream_length, layout.lanes), self._real)
+        streams = link_reals * REAL_BYTES[precision] // self._real.itemsize
+        self._links = Memory((2, streams, stream_length, layout.lanes), self._real)
         self._stencils = [self._stencil(parity) for parity in (EVEN, ODD)]
         self._loaded: dict[int, CpuKernels] = {}
         self._norms: dict[int, Memory] = {}
@@ -61,7 +63,7 @@ class CpuBackend:
 
     def _kernels(self, rhs: int) -> CpuKernels:
         if rhs not in self._loaded:
-            sizes = self._real.itemsize, self.layout.lanes, rhs, self._link_reals
+            sizes = self._precision, self.layout.lanes, rhs, self._link_reals
             self._loaded[rhs] = on_every_rank(self.domain.ranks, lambda: quark_kernels(*sizes))
             self._norms[rhs] = Memory((rhs,), np.float64)
         return self._loaded[rhs]
@@ -114,7 +116,7 @@ class CpuBackend:
         return field
 
     def zeros(self, parity: int, rhs: int) -> Quarks:
-        shape = self.layout.sites, rhs, 3, 2, self.layout.lanes
+        shape = self.layout.sites, rhs, *self._quark_shape, self.layout.lanes
         quarks = Quarks(Memory(shape, self._real), parity, rhs)
         self.assign(quarks, None)
         return quarks

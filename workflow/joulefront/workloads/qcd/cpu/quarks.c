@@ -27,8 +27,12 @@ void dot(long sites, const site *x, const site *y, double *total)
         tally sum = {0};
 #pragma omp for schedule(static) nowait
         for (long i = 0; i < sites; i++)
-            ROLLED for (int k = 0; k < RHS; k++)
-                add_to_tally(&sum, k, real_dot(x[i].rhs[k].colour, y[i].rhs[k].colour));
+            ROLLED for (int k = 0; k < RHS; k++) {
+                quark left, right;
+                load(&left, &x[i].rhs[k]);
+                load(&right, &y[i].rhs[k]);
+                add_to_tally(&sum, k, real_dot(left.colour, right.colour));
+            }
         hand_in(team, &sum);
     }
     add_subtotals(total, team);
@@ -39,12 +43,18 @@ void axpy(long sites, const double *a, const site *x, site *y)
 {
 #pragma omp parallel for schedule(static)
     for (long i = 0; i < sites; i++)
-        ROLLED for (int k = 0; k < RHS; k++) add_scaled(&y[i].rhs[k], a[k], &x[i].rhs[k]);
+        ROLLED for (int k = 0; k < RHS; k++) {
+            quark term, sum;
+            load(&term, &x[i].rhs[k]);
+            load(&sum, &y[i].rhs[k]);
+            add_scaled(&sum, a[k], &term);
+            store(&y[i].rhs[k], &sum);
+        }
 }
 
 /* x += alpha p, then p = r + beta p. Sums |p|^2. */
-void advance(long sites, const double *alpha, const double *beta, const site *r, site *p, site *x,
-             double *total)
+void advance(long sites, const double *alpha, const double *beta, const site *r, site *p,
+             quark (*x)[RHS], double *total)
 {
     subtotal team[omp_get_max_threads()];
 #pragma omp parallel
@@ -53,9 +63,12 @@ void advance(long sites, const double *alpha, const double *beta, const site *r,
 #pragma omp for schedule(static) nowait
         for (long i = 0; i < sites; i++)
             ROLLED for (int k = 0; k < RHS; k++) {
-                quark *direction = &p[i].rhs[k];
-                advance_site(&x[i].rhs[k], alpha[k], direction, beta[k], 1, &r[i].rhs[k]);
-                add_to_tally(&norm, k, real_dot(direction->colour, direction->colour));
+                quark direction, residual;
+                load(&direction, &p[i].rhs[k]);
+                load(&residual, &r[i].rhs[k]);
+                advance_site(&x[i][k], alpha[k], &direction, beta[k], 1, &residual);
+                store(&p[i].rhs[k], &direction);
+                add_to_tally(&norm, k, real_dot(direction.colour, direction.colour));
             }
         hand_in(team, &norm);
     }
@@ -65,11 +78,12 @@ void advance(long sites, const double *alpha, const double *beta, const site *r,
 /* to = from, or zero without `from`. As the first touch, it puts pages near their threads. */
 void assign(long sites, const site *from, site *to)
 {
-    const quark zero = no_quark();
 #pragma omp parallel for schedule(static)
     for (long i = 0; i < sites; i++)
-        ROLLED for (int k = 0; k < RHS; k++)
-            set_scaled(&to[i].rhs[k], 1, from ? &from[i].rhs[k] : &zero);
+        if (from)
+            memmove(&to[i], &from[i], sizeof(site));
+        else
+            memset(&to[i], 0, sizeof(site));
 }
 
 /* Fills the stencil's links from a field of matrices, where lane l of site i is at places[i][l].
@@ -90,15 +104,22 @@ void pack_links(long sites, const stencil *s, const double *matrices, long lanes
                     m.e[r][c].im[l] = from[(6 * r + 2 * c + 1) * lanes];
                 }
             }
-            vreal rotations[ROTATION_REALS], givens[GIVENS_REALS];
+            vreal rotations[ROTATION_REALS];
             factorise(rotations, &m);
+#if HALF
+            half_link packed;
+            pack_link(&packed, rotations, d % 2);
+            EACH(n, LINK_WORDS) *link_real(s, i, d, n) = from_bits(packed.word[n]);
+#else
+            vreal givens[GIVENS_REALS];
             if (d % 2) invert(rotations);
             if (IN_CACHE) givens_from_rotations(givens, rotations);
             EACH(n, LINK_REALS) *link_real(s, i, d, n) = (IN_CACHE ? givens : rotations)[n];
+#endif
         }
 }
 
-enum { SITE_VECTORS = 6 * RHS };
+enum { SITE_VECTORS = QUARK_VECTORS * RHS };
 
 /* Copies some lanes of some sites into a message. */
 void pack_face(long count, const int64_t *sites, long width, const int64_t *lanes, const site *in,
@@ -133,15 +154,21 @@ void merge_face(long count, const int64_t *sites, long width, const int64_t *ori
 }
 
 /* From a field of the other precision, with `lanes` lanes, that has our sites at `places`. */
-void convert(long sites, const void *from, long lanes, const int64_t (*places)[LANES], site *to)
+void convert(long sites, const other_real *from, long lanes, const int64_t (*places)[LANES],
+             site *to)
 {
 #pragma omp parallel for schedule(static)
     for (long i = 0; i < sites; i++)
-        ROLLED for (int l = 0; l < LANES; l++) {
-            const int64_t place = places[i][l];
-            long at = (place >> LANE_BITS) * SITE_VECTORS * lanes + (place & LANE_MASK);
-            ROLLED for (int v = 0; v < SITE_VECTORS; v++, at += lanes)
-                ((vreal *)&to[i])[v][l] =
-                    REAL_BYTES == 8 ? ((const float *)from)[at] : ((const double *)from)[at];
+        ROLLED for (int k = 0; k < RHS; k++) {
+            quark q;
+            ROLLED for (int l = 0; l < LANES; l++) {
+                const int64_t place = places[i][l];
+                const other_real *first = from + ((place >> LANE_BITS) * RHS + k) * 6 * lanes;
+                EACH(c, 3) {
+                    q.colour[c].re[l] = first[2 * c * lanes + (place & LANE_MASK)];
+                    q.colour[c].im[l] = first[(2 * c + 1) * lanes + (place & LANE_MASK)];
+                }
+            }
+            store(&to[i].rhs[k], &q);
         }
 }

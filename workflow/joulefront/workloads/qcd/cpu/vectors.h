@@ -6,9 +6,11 @@
 
 #if REAL_BYTES == 8
 typedef double real;
+typedef float other_real;
 typedef int64_t lane_index;
 #else
 typedef float real;
+typedef double other_real;
 typedef int32_t lane_index;
 #endif
 
@@ -28,21 +30,45 @@ INLINE vreal root(vreal v)
 
 INLINE vreal sign_of(vreal v) { return __builtin_convertvector((v < 0) | 1, vreal); }
 
+#if REAL_BYTES == 4
+typedef uint32_t vword __attribute__((vector_size(LANES * REAL_BYTES)));
+
+INLINE vword bits_of(vreal v) { return (vword)v; }
+INLINE vreal from_bits(vword word) { return (vreal)word; }
+INLINE vreal signed_value(vword word) { return __builtin_convertvector((vindex)word, vreal); }
+
+INLINE vreal larger(vreal a, vreal b)
+{
+#if defined __AVX512F__ && LANES == 16 || defined __AVX__ && (LANES == 8 || LANES == 4)
+    __asm__("vmaxps %2, %1, %0" : "=v"(a) : "v"(a), "v"(b));
+    return a;
+#else
+    const vword first = (vword)(a > b);
+    return from_bits((bits_of(a) & first) | (bits_of(b) & ~first));
+#endif
+}
+#endif
+
 #include "../arithmetic/algebra.h"
 
 /* A place in a field of links is a site's index above a lane. See cells.py. */
 enum { LANE_BITS = 4, LANE_MASK = (1 << LANE_BITS) - 1 };
 
-/* Lane l of the result is lane order[l] of z. */
-INLINE vcomplex reordered(vcomplex z, vindex order)
+/* Lane l of the result is lane order[l] of v. */
+INLINE vreal shuffled(vreal v, vindex order)
 {
 #ifdef __clang__
-    vcomplex moved;
-    for (int l = 0; l < LANES; l++) moved.re[l] = z.re[order[l]], moved.im[l] = z.im[order[l]];
+    vreal moved;
+    for (int l = 0; l < LANES; l++) moved[l] = v[order[l]];
     return moved;
 #else
-    return complex_of(__builtin_shuffle(z.re, order), __builtin_shuffle(z.im, order));
+    return __builtin_shuffle(v, order);
 #endif
+}
+
+INLINE vcomplex reordered(vcomplex z, vindex order)
+{
+    return complex_of(shuffled(z.re, order), shuffled(z.im, order));
 }
 
 /* A store that does not first read its cache line, where the CPU has one. The header of the

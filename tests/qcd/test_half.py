@@ -1,0 +1,121 @@
+"""16-bit storage against its twin, and the mixed solve that iterates in it."""
+
+import numpy as np
+import pytest
+
+from joulefront.workloads.qcd import twin
+from joulefront.workloads.qcd.lattice import EVEN, ODD
+from joulefront.workloads.qcd.solvers import ConjugateGradient, MixedPrecision, NotConverged
+from qcd.fields import answer, apply_d, corner_links, fields, operator
+
+STEP = 2**-15  # of a quark's largest real, and of a link's reals
+
+
+def back_ends(domain, links, lanes=8):
+    """Double, half and single."""
+    lower = (operator(domain, links, precision, lanes, 8) for precision in ("half", "single"))
+    return operator(domain, links), *lower
+
+
+def widened(double, half, single, y):
+    """The values of a 16-bit field."""
+    x, ones = single.zeros(y.parity, y.rhs), np.ones(y.rhs)
+    p, r = half.zeros(y.parity, y.rhs), half.zeros(y.parity, y.rhs)
+    half.assign(p, y)
+    half.advance(x, ones, p, ones, r)
+    return single.download(x)
+
+
+def narrowed(double, half, psi, parity):
+    y = half.zeros(parity, psi.shape[4])
+    half.convert(y, double, double.upload(psi, parity))
+    return y
+
+
+def every_kernel(double, half, single, psi):
+    a, b = np.linspace(0.3, 0.7, psi.shape[4]), np.linspace(-1.1, 0.4, psi.shape[4])
+    p, r = (narrowed(double, half, np.roll(psi, n, axis=-1), EVEN) for n in (1, 2))
+    x, odd = single.upload(psi, EVEN), half.zeros(ODD, p.rhs)
+    sums = [half.hop(odd, p), half.add_hop(r, a, odd, b, p), half.advance(x, a, p, b, r)]
+    half.axpy(b, p, r)
+    sums.append(half.dot(p, r))
+    stored = [widened(double, half, single, field) for field in (odd, p, r)]
+    return np.array(sums), np.array([single.download(x), *stored])
+
+
+@pytest.mark.parametrize(("lanes", "rhs"), [(4, 1), (8, 1), (16, 1), (8, 3)])
+def test_kernels_match_their_twins(lanes, rhs):
+    domain, links, psi = fields((4, 4, 4, 4), rhs)
+    psi *= np.array([1, 1e-9, 0])[:rhs, None]
+    sums, results = every_kernel(*back_ends(domain, links, lanes), psi)
+    exact = twin.TwinBackend(links)
+    twin_sums, twin_results = every_kernel(exact, twin.HalfTwin(links), exact, psi)
+    np.testing.assert_allclose(sums, twin_sums, rtol=1e-5)
+    for k, size in enumerate(abs(psi).max(axis=(0, 1, 2, 3, 5))):
+        errors = abs(results - twin_results)[..., k, :]
+        # Single precision rounds a few reals to the next step. All others are the twin's.
+        assert errors.max() <= 16 * STEP * size
+        assert np.quantile(errors, 0.8) <= STEP / 16 * size
+
+
+@pytest.mark.parametrize("distance", [0, 1e-16, 1e-9, 1e-4, 1])
+def test_links_hold_at_and_near_their_singular_points(distance):
+    domain, random, psi = fields((4, 4, 4, 4))
+    links = corner_links(random, distance)
+    double, half, single = back_ends(domain, links)
+    half.hop(odd := half.zeros(ODD, 1), narrowed(double, half, psi, EVEN))
+    expected = apply_d(double, double.download(double.upload(psi, EVEN)))
+    np.testing.assert_allclose(widened(double, half, single, odd), expected, atol=16 * STEP)
+
+
+def solved(links, double, solver, psi, limit=50_000):
+    """Solves, and holds each system to its tolerance with the twin's operator."""
+    b = double.upload(psi, EVEN)
+    reached, reference = solver.solve(b, 1e-10, limit), twin.TwinBackend(links)
+    x, source = double.download(solver.outer.x), double.download(b)
+    error = solver.outer.mass**2 * x - apply_d(reference, apply_d(reference, x)) - source
+    for k in range(b.rhs):
+        assert np.linalg.norm(error[..., k, :]) <= 1e-10 * np.linalg.norm(source[..., k, :])
+    return reached
+
+
+@pytest.mark.parametrize(("mass", "rhs"), [(0.1, 1), (0.01, 1), (0.001, 1), (0.1, 3)])
+def test_a_solve_reaches_doubles_residual(mass, rhs):
+    domain, links, psi = fields((4, 4, 4, 8), rhs)
+    psi *= np.array([1, 1e-3, 0])[:rhs, None]
+    double, half, single = back_ends(domain, links)
+    solver = MixedPrecision(double, half, mass, rhs, single)
+    reached = solved(links, double, solver, psi)
+    if mass == 0.1:  # with a lighter quark, double exhausts so small a lattice's spectrum
+        plain = ConjugateGradient(double, mass, rhs).solve(double.upload(psi, EVEN), 1e-10, 9999)
+        assert reached.iterations <= 1.1 * plain.iterations
+        assert solver.iterations_in_double == 0
+
+
+@pytest.mark.parametrize("fault", ["wrong links", "not finite"])
+def test_double_takes_over_when_the_inner_iterations_do_not_help(fault):
+    domain, links, psi = fields((4, 4, 4, 4))
+    double, half, single = back_ends(domain, links)
+    half.use_links(links.conj() if fault == "wrong links" else np.nan * links)
+    solver = MixedPrecision(double, half, 0.1, 1, single)
+    solved(links, double, solver, psi)
+    assert solver.iterations_in_double > 100
+
+
+@pytest.mark.parametrize(("limit", "cause"), [(5, "5 iterations, the limit"), (99999, "rounding")])
+def test_a_solve_says_why_it_did_not_converge(limit, cause):
+    domain, links, psi = fields((4, 4, 4, 4))
+    double, half, single = back_ends(domain, links)
+    with pytest.raises(NotConverged, match=cause):
+        MixedPrecision(double, half, 0.01, 1, single).solve(double.upload(psi, EVEN), 1e-17, limit)
+
+
+@pytest.mark.parametrize(
+    ("lattice", "mass", "inner"),
+    [("8x8x8x12", 0.5, "half"), ("8x8x8x8", 0.5, "single"), ("8x8x8x12", 0.002, "single")],
+)
+def test_the_command_takes_16_bits_where_they_pay(capsys, lattice, mass, inner):
+    options = "--lattice", lattice, "--mass", mass, "--tolerance", 1e-10 if mass > 0.1 else 0.1
+    found = answer(capsys, "solve", *options, "--precision", "mixed", "--threads", 1, "--json")
+    assert (found["inner_precision"], found["verified"]) == (inner, True)
+    assert found["iterations_in_double"] == 0
