@@ -20,6 +20,7 @@ class FakeGpu:
     uuid: str
     watts: float | None = 100.0  # None: the card tells no power
     name: str = "NVIDIA H100 80GB HBM3"
+    module_watts: float | None = None  # of a superchip; its energy counter covers this
     has_counter: bool = True
     has_instant_power: bool = True
     slices: tuple[str, ...] = ()  # MIG UUIDs
@@ -90,7 +91,8 @@ class FakeNvml:
 
     def nvmlDeviceGetTotalEnergyConsumption(self, handle):
         handle.answer(handle.has_counter)
-        running_mj = round(handle.watts * (1000 + time.monotonic() - handle.since) * 1e3)
+        watts = handle.module_watts or handle.watts
+        running_mj = round(watts * (1000 + time.monotonic() - handle.since) * 1e3)
         return running_mj if handle.counter_mj is None else handle.counter_mj
 
     def nvmlDeviceGetPowerUsage(self, handle):
@@ -99,11 +101,18 @@ class FakeNvml:
 
     def nvmlDeviceGetFieldValues(self, handle, fieldIds):
         values = (pynvml.c_nvmlFieldValue_t * len(fieldIds))()
-        for value, field_id in zip(values, fieldIds, strict=True):
-            value.fieldId = field_id
-            if field_id == pynvml.NVML_FI_DEV_POWER_INSTANT and handle.has_instant_power:
-                value.valueType = pynvml.NVML_VALUE_TYPE_UNSIGNED_INT
+        for value, asked in zip(values, fieldIds, strict=True):
+            value.fieldId, value.scopeId = asked if isinstance(asked, tuple) else (asked, 0)
+            is_power = (
+                value.fieldId == pynvml.NVML_FI_DEV_POWER_INSTANT and handle.has_instant_power
+            )
+            value.valueType = pynvml.NVML_VALUE_TYPE_UNSIGNED_INT
+            if is_power and value.scopeId == pynvml.NVML_POWER_SCOPE_GPU:
                 value.value.uiVal = self.nvmlDeviceGetPowerUsage(handle)
+            elif (
+                is_power and value.scopeId == pynvml.NVML_POWER_SCOPE_MODULE and handle.module_watts
+            ):
+                value.value.uiVal = round(handle.module_watts * 1e3)
             else:
                 value.nvmlReturn = pynvml.NVML_ERROR_NOT_SUPPORTED
         return values

@@ -40,13 +40,15 @@ def sample(sysfs, during, **settings):
         return account(sampler.end(), [launch]), {s.source: s for s in sampler.statuses}
 
 
-def replay(sysfs, watts_by_zone=None, seconds=4):
-    """The rows of a launch on a made-up clock, in which RAPL zones advance at constant power."""
+def replay(sysfs, watts_by_zone=None, seconds=4, gpus=()):
+    """The rows of a launch on a made-up clock, in which zones and `gpus` draw constant power."""
     probes = [probe for each in discover(SensorSettings(sysfs)) for probe in each.probes]
     series = [TimeSeries(probe.channel) for probe in probes]
     for second in range(seconds + 1):
         for probe, one in zip(probes, series, strict=True):
             one.add(second, probe.read() if works(probe) else None)
+        for gpu in gpus:
+            gpu.counter_mj += round((gpu.module_watts or gpu.watts) * 1e3)
         for zone, watts in (watts_by_zone or {}).items():
             write_files(zone, energy_uj=int((zone / "energy_uj").read_text()) + watts * 10**6)
     return account(Trace("a", 0, seconds, tuple(series)), [between(0, seconds)])

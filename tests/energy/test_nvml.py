@@ -7,9 +7,14 @@ import pytest
 from pytest import approx
 
 from energy.fake_nvml import FakeGpu, FakeNvml
+from energy.fake_sysfs import write_files
 from energy.readings import found, replay, sample, watts_by_boundary
+from joulefront.energy.sampler import SensorSettings
 from joulefront.energy.sensors.base import Unavailable
 from joulefront.energy.sensors.gpus import allocated_gpus
+from joulefront.launch.command import Command
+from joulefront.launch.node_monitor import NodeMonitor, NodeOrder
+from joulefront.machine.layout import Layout
 
 
 def test_the_stand_in_has_the_real_names_and_parameters():
@@ -89,6 +94,43 @@ def test_a_mig_slice_reports_its_card_as_shared(tmp_path, monkeypatch):
 def test_without_a_working_counter_power_is_integrated(fault, tmp_path, monkeypatch):
     FakeNvml(FakeGpu("GPU-0", 26.78, **fault)).install(monkeypatch, tmp_path)
     assert watts_by_boundary(replay(tmp_path)) == approx({"gpu": 26.78}, rel=1e-3)
+
+
+def superchips(sysfs, monkeypatch, name, gpus):
+    """Two modules of 500 W, each with a Grace of 90 W. A GPU draws 300 W."""
+    for socket in range(2):
+        write_files(sysfs / f"devices/system/cpu/cpu{socket}/topology", physical_package_id=socket)
+        meter = {"power1_average": 90 * 10**6, "power1_oem_info": f"Grace Power Socket {socket}"}
+        write_files(sysfs / f"class/hwmon/hwmon{socket}", name="power_meter", **meter)
+    cards = [
+        FakeGpu(f"GPU-{index}", 300, name, module_watts=500, counter_mj=1) for index in range(gpus)
+    ]
+    return FakeNvml(*cards).install(monkeypatch, sysfs).gpus
+
+
+@pytest.mark.parametrize(
+    ("name", "gpus", "module"),
+    [
+        ("NVIDIA GH200 480GB", 2, {"module": 1000}),
+        ("NVIDIA GH200 120GB", 1, {}),  # the job's CPUs may be on the other module
+        ("NVIDIA GB200", 4, {}),
+    ],
+)
+def test_a_superchip_s_counter_is_not_its_gpu_s(name, gpus, module, tmp_path, monkeypatch):
+    rows = replay(tmp_path, gpus=superchips(tmp_path, monkeypatch, name, gpus))
+    parts = {"package": 180, "gpu": 300 * gpus, "package+gpu": 180 + 300 * gpus}
+    assert watts_by_boundary(rows) == approx(parts | module)
+    assert {row.boundary for row in rows if row.method == "counter"} == set(module)
+    assert not any("disagrees" in row.flags for row in rows)
+
+
+def test_a_launch_on_one_gh200_is_charged_its_gpu_or_all_modules(tmp_path, monkeypatch):
+    superchips(tmp_path, monkeypatch, "NVIDIA GH200 120GB", 2)
+    with NodeMonitor(SensorSettings(tmp_path)) as monitor:
+        monitor.begin(NodeOrder(tmp_path / "launch", Command(("true",), {}, Layout(gpus=1))))
+        channels = [series.channel for series in monitor.end().trace.series]
+    names = {channel.name for channel in channels if channel.source == "nvml"}
+    assert names == {"GPU-0", "GPU-0 module", "GPU-1 module"}
 
 
 def test_a_card_that_tells_no_power_leaves_no_sum(tmp_path, monkeypatch):

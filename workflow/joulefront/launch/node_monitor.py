@@ -188,7 +188,7 @@ class NodeMonitor:
         ours = (
             series
             for series in trace.series
-            if series.channel.source != nvml.SOURCE or series.channel.name in self._gpus
+            if not nvml.is_card(series.channel) or series.channel.name in self._gpus
         )
         return replace(trace, series=tuple(ours)) if self._gpus else trace
 
@@ -201,7 +201,7 @@ class NodeMonitor:
     def _choose_gpus(self, command: Command) -> dict[str, str]:
         """A launch sees only as many cards as it asks for, and is charged only for those."""
         wanted = command.layout.gpus * command.layout.ranks_per_node if command.layout else 0
-        cards = [channel for channel in self._sampler.channels if channel.source == nvml.SOURCE]
+        cards = list(filter(nvml.is_card, self._sampler.channels))
         uuids = list(dict.fromkeys(channel.name for channel in cards))
         whole = not any(channel.shared_with for channel in cards)  # else they are MIG slices
         self._gpus = uuids[:wanted] if whole and wanted < len(uuids) else []

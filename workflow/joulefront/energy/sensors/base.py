@@ -65,6 +65,15 @@ def describe(error: Exception) -> str:
     return str(error) or type(error).__name__
 
 
+def failing(channel: Channel, reason: str) -> Probe:
+    """Stands for a part that cannot be read, so that no sum without it counts as whole."""
+
+    def read() -> float:
+        raise ValueError(reason)
+
+    return Probe(channel, read)
+
+
 def works(probe: Probe) -> bool:
     try:
         probe.read()

@@ -17,9 +17,11 @@ from joulefront.energy.sensors.base import (
     works,
 )
 from joulefront.energy.sensors.gpus import Gpu, allocated_gpus, open_nvml
+from joulefront.energy.sensors.powercap import socket_ids
 
 SOURCE = "nvml"
 _FIX = "chmod a+rw /dev/nvidia*"
+_GPU_SCOPE, _MODULE_SCOPE = 0, 1  # of a power reading
 
 
 class _Library:
@@ -58,15 +60,20 @@ class _Library:
         """From Ampere on, the mean of the last second."""
         return int(self._call(self.nvml.nvmlDeviceGetPowerUsage, gpu.handle))
 
-    def instant_power_mw(self, gpu: Gpu) -> float:
-        fields = [self.nvml.NVML_FI_DEV_POWER_INSTANT]
+    def instant_power_mw(self, gpu: Gpu, scope: int = _GPU_SCOPE) -> float:
+        fields = [(self.nvml.NVML_FI_DEV_POWER_INSTANT, scope)]
         field = self._call(self.nvml.nvmlDeviceGetFieldValues, gpu.handle, fields)[0]
         if field.nvmlReturn != self.nvml.NVML_SUCCESS:
             raise ValueError(f"NVML: {self.nvml.NVMLError(field.nvmlReturn)}")
         return int(field.value.uiVal)
 
 
-def _probes(library: _Library, gpu: Gpu) -> list[Probe]:
+def _probes(library: _Library, gpu: Gpu, has_all_modules: bool) -> list[Probe]:
+    """A card's probes. On a superchip, the counter is not the GPU's own.
+
+    That of a GH200 covers the module: CPU, GPU and memory. Like the sockets of any node, modules
+    count only all together. Two GPUs share the module of a GB200, whose counter is left unread.
+    """
     counter = Channel(
         SOURCE,
         gpu.uuid,
@@ -87,15 +94,35 @@ def _probes(library: _Library, gpu: Gpu) -> list[Probe]:
     if not works(power):
         averaged = replace(integrated, update_s=1.0, shortest_s=10.0)
         power = Probe(averaged, partial(library.power_mw, gpu), thread)
-    # A card with neither keeps a probe that fails, so that the others are not taken for all.
-    return [probe for probe in (energy, power) if works(probe)] or [power]
+    module = replace(counter, name=f"{gpu.uuid} module", boundary="module")
+    module_power = Probe(
+        replace(module, method=INTEGRATED),
+        partial(library.instant_power_mw, gpu, _MODULE_SCOPE),
+        thread,
+    )
+    is_gh200 = "GH200" in gpu.name
+    if is_gh200 and has_all_modules:
+        return [power, *_working(replace(energy, channel=module), module_power)]
+    return [power] if is_gh200 or works(module_power) else _working(energy, power)
+
+
+def _working(*probes: Probe) -> list[Probe]:
+    """A part with none keeps one that fails, so that the other parts are not taken for all."""
+    return list(filter(works, probes)) or [probes[-1]]
+
+
+def is_card(channel: Channel) -> bool:
+    """Whether the channel measures one NVIDIA GPU, and so has its UUID for a name."""
+    return (channel.source, channel.boundary) == (SOURCE, "gpu")
 
 
 def discover(settings: SensorSettings) -> Discovery:
     library = None
     try:
         library = _Library(open_nvml(settings.sysfs))
-        probes = [probe for gpu in allocated_gpus(library.nvml) for probe in _probes(library, gpu)]
+        gpus = allocated_gpus(library.nvml)
+        has_all_modules = len(gpus) >= len(socket_ids(settings.sysfs))
+        probes = [probe for gpu in gpus for probe in _probes(library, gpu, has_all_modules)]
         found = tried(SOURCE, probes, _FIX, "no GPU is allocated")
     except Unavailable as error:
         found = unusable(SOURCE, str(error), error.fix, error.state)

@@ -10,6 +10,7 @@ from joulefront.energy.sensors.base import (
     Discovery,
     Probe,
     SensorSettings,
+    failing,
     positive_or_none,
     read_integer,
     text_or_empty,
@@ -95,18 +96,24 @@ def _probe(zone: Zone, found: list[Zone]) -> Probe:
 
 
 def _missing(name: str, boundary: str) -> Probe:
-    def read() -> float:
-        raise ValueError(f"there is no RAPL zone for {name}")
+    return failing(rapl_channel(SOURCE, name, boundary, 1e-6), f"there is no RAPL zone for {name}")
 
-    return Probe(rapl_channel(SOURCE, name, boundary, 1e-6), read)
+
+def package_of(sysfs: Path, cpu: int) -> str:
+    """The id of the CPU's socket, or nothing if Linux does not tell."""
+    return text_or_empty(sysfs / f"devices/system/cpu/cpu{cpu}/topology/physical_package_id")
+
+
+def socket_ids(sysfs: Path) -> set[str]:
+    ids = sysfs.glob("devices/system/cpu/cpu[0-9]*/topology/physical_package_id")
+    return set(filter(None, map(text_or_empty, ids)))
 
 
 def _missing_parts(found: list[Zone], sysfs: Path) -> list[Probe]:
     """A failing probe for each socket with no zone, so that no partial sum counts as whole."""
     packages = [match for zone in found if (match := _PACKAGE.fullmatch(zone.name))]
     seen = {match[1] for match in packages}
-    ids = sysfs.glob("devices/system/cpu/cpu[0-9]*/topology/physical_package_id")
-    sockets = set(filter(None, map(text_or_empty, ids)))
+    sockets = socket_ids(sysfs)
     lacking = sorted(sockets - seen) if len(seen) < len(sockets) else []
     probes = [_missing(f"package-{socket}", "package") for socket in lacking]
     drams = [zone.name for zone in found if zone.boundary == "dram"]
