@@ -32,9 +32,19 @@ def test_captured_ipmi_output(tool, capture, watts, tmp_path, monkeypatch):
         (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{body}\n")
         (tmp_path / "bin" / name).chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
-    assert found(tmp_path / "sys", "ipmi").status.fix == "modprobe ipmi_devintf"
+    assert "container" in found(tmp_path / "sys", "ipmi").status.reason
     (tmp_path / "dev/ipmi0").touch()
     assert present_values(tmp_path / "sys", "ipmi") == {"ipmi": ("node", watts)}
+
+
+@pytest.mark.parametrize(
+    "sign",
+    ["bus/platform/devices/ipmi_bmc.0", "bus/acpi/devices/IPI0001:00", "firmware/dmi/entries/38-0"],
+)
+def test_a_controller_without_its_driver_gets_the_hint_to_load_it(sign, tmp_path):
+    assert found(tmp_path, "ipmi").status.fix == ""
+    (tmp_path / sign).mkdir(parents=True)
+    assert "ipmi_devintf" in found(tmp_path, "ipmi").status.fix
 
 
 @pytest.mark.parametrize(
@@ -43,6 +53,7 @@ def test_captured_ipmi_output(tool, capture, watts, tmp_path, monkeypatch):
         "Instantaneous power reading: 0 Watts\nPower reading state is: deactivated",
         "Instantaneous power reading: 90 Watts\nPower reading state is: deactivated",
         "Current Power : 90 Watts\nPower Measurement : Not Available",
+        "  Current Power:   90 Watts\n  Power reading state is:   not active",
         "Instantaneous power reading: 0 Watts\nPower reading state is: activated",
         "",
     ],

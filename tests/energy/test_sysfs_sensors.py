@@ -1,7 +1,9 @@
 """hwmon, Cray and batteries. Trees are synthetic unless they are called captured."""
 
+import errno
 import json
 import threading
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
@@ -11,8 +13,9 @@ from energy.fake_sysfs import captured_tree, write_files
 from energy.properties import FEW, texts_of
 from energy.readings import energy_of, found, present_values, replay, sample, watts_by_boundary
 from joulefront.energy.sampler import SensorSettings
-from joulefront.energy.sensors import acpi, cray, kinds, occ, powercap
+from joulefront.energy.sensors import acpi, amdgpu, cray, kinds, occ, powercap
 from joulefront.energy.sensors import battery as batteries
+from joulefront.energy.sensors.base import works
 from support import shared
 
 
@@ -85,10 +88,51 @@ def test_cray_is_read_again_if_an_update_came_between(tmp_path, monkeypatch):
     assert probe.read() == 598732099
 
 
-def test_amd_energy_takes_sockets_and_not_cores(tmp_path):
+@pytest.mark.parametrize(("joules", "gpus"), [(0, {}), (77, {"accel_energy": ("gpu", 77)})])
+def test_cray_s_one_counter_for_all_accelerators(joules, gpus, tmp_path):
+    write_files(tmp_path / "cray/pm_counters", energy="99 J", accel_energy=f"{joules} J 17 us")
+    assert present_values(tmp_path, "cray") == {"energy": ("node", 99)} | gpus
+
+
+def test_cray_s_mi300a_is_not_added_to_the_cpu(tmp_path):
+    write_files(tmp_path / "cray/pm_counters", accel0_energy="77 J 17 us")
+    amd_gpus(tmp_path, [300], pci_id="0x74a0")
+    assert present_values(tmp_path, "cray") == {"accel0_energy": ("apu", 77)}
+
+
+@pytest.mark.parametrize("drivers", [["amd_energy"], ["zenergy"], ["zenergy", "amd_energy"]])
+def test_amd_energy_takes_each_socket_once_and_no_cores(drivers, tmp_path):
     labels = {"energy1_label": "Ecore000", "energy65_label": "Esocket0"}
-    chip(tmp_path, 3, "amd_energy", energy1_input=10**6, energy65_input=9 * 10**6, **labels)
+    for number, driver in enumerate(drivers):
+        chip(tmp_path, number, driver, energy1_input=10**6, energy65_input=9 * 10**6, **labels)
     assert present_values(tmp_path, "amd_energy") == {"Esocket0": ("package", 9)}
+    (probe,) = found(tmp_path, "amd_energy").probes
+    as_the_driver = [
+        (count * 10**6 % 2**64) >> 16 for count in (2**64 // 10**6 - 5, 2**64 // 10**6 + 2**16 - 5)
+    ]
+    assert energy_of(probe.channel, list(enumerate(as_the_driver))).energy_j == approx(1, rel=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("driver", "packages", "numa_nodes", "is_whole"),
+    [
+        ("zenergy", "0011", ["0-1", "2-3"], True),
+        ("zenergy", "0011", ["0", "1", "2", "3"], False),
+        ("amd_energy", "0011", ["0", "1", "2", "3"], True),
+        ("amd_energy", "0101", ["0,2", "1,3"], False),
+    ],
+)
+def test_a_socket_that_amd_s_driver_reads_twice_makes_no_total(
+    driver, packages, numa_nodes, is_whole, tmp_path
+):
+    labels = ["Ecore000", "Ecore001", "Ecore002", "Ecore003", "Esocket0", "Esocket1"]
+    for number, label in enumerate(labels, 1):
+        chip(tmp_path, 0, driver, **{f"energy{number}_label": label, f"energy{number}_input": 5})
+    for cpu, package in enumerate(packages):
+        write_files(tmp_path / f"devices/system/cpu/cpu{cpu}/topology", physical_package_id=package)
+    for node, cpus in enumerate(numa_nodes):
+        write_files(tmp_path / f"devices/system/node/node{node}", cpulist=cpus)
+    assert list(map(works, found(tmp_path, "amd_energy").probes)) == [True, is_whole]
 
 
 def test_an_acpi_meter_is_the_node_s_only_if_there_is_no_other(tmp_path):
@@ -142,6 +186,26 @@ def test_only_allocated_amd_gpus_are_read(tmp_path, monkeypatch):
     assert gpu_watts(tmp_path) == [44, 39]
     monkeypatch.setenv("HIP_VISIBLE_DEVICES", "1")
     assert gpu_watts(tmp_path) == [39]
+
+
+@pytest.mark.parametrize(
+    ("visible", "watts"), [("gpu-AB1", [10]), ("GPU-c,GPU-ab", [30]), ("0,0,1", [10]), ("GPU-", [])]
+)
+def test_rocm_s_list_takes_the_start_of_a_uuid_and_ends_at_a_repeat(
+    visible, watts, tmp_path, monkeypatch
+):
+    amd_gpus(tmp_path, [10, 20, 30])
+    for card, start in enumerate(["ab1", "ab2", "c"]):
+        write_files(tmp_path / f"devices/0000:c{card}:00.0", unique_id=start.ljust(16, "0"))
+    monkeypatch.setenv("ROCR_VISIBLE_DEVICES", visible)
+    assert gpu_watts(tmp_path) == watts
+
+
+def test_an_amd_gpu_that_is_being_reset_is_no_matter_of_permission(tmp_path, monkeypatch):
+    amd_gpus(tmp_path, [10])
+    monkeypatch.setattr(amdgpu, "read_integer", Mock(side_effect=OSError(errno.EPERM, "")))
+    status = found(tmp_path, "amdgpu").status
+    assert (status.state, status.fix, "being reset" in status.reason) == ("absent", "", True)
 
 
 def test_amd_indices_follow_the_compute_driver(tmp_path, monkeypatch):

@@ -1,5 +1,6 @@
 """AMD GPUs through the amdgpu driver's hwmon chip, which needs no ROCm."""
 
+import errno
 import os
 import re
 from dataclasses import replace
@@ -21,6 +22,10 @@ from joulefront.energy.sensors.hwmon import chips, tried_chips
 SOURCE = "amdgpu"
 _TWO_DIES = ("0x7408", "0x740c")  # MI250X and MI250: two devices, of which one reports for both
 _MI300A = ("0x74a0", "0x74b4")  # the second is its virtual function
+
+
+def is_mi300a(device: Path) -> bool:
+    return text_or_empty(device / "device") in _MI300A
 
 
 def pci_devices(sysfs: Path) -> list[Path]:
@@ -50,17 +55,25 @@ def _in_rocm_order(devices: list[Path], sysfs: Path) -> list[Path]:
     return [d for node in nodes if node.get("drm_render_minor") for d in _device_of(node, devices)]
 
 
+def _index_of(entry: str, devices: list[Path]) -> int | None:
+    """The device that an index, a UUID or the start of one names."""
+    if entry.isdecimal():
+        return int(entry) if int(entry) < len(devices) else None
+    uuids = [f"gpu-{text_or_empty(device / 'unique_id')}" for device in devices]
+    matches = {uuid for uuid in uuids if uuid.startswith(entry) and len(entry) > len("gpu-")}
+    return uuids.index(matches.pop()) if len(matches) == 1 else None
+
+
 def _visible(devices: list[Path], entries: str | None) -> list[Path]:
     if entries is None:
         return devices
-    known = {str(index): device for index, device in enumerate(devices)}
-    known |= {f"GPU-{text_or_empty(device / 'unique_id')}": device for device in devices}
-    chosen = []
-    for entry in map(str.strip, entries.split(",")):
-        if entry not in known:
+    chosen: list[int] = []
+    for entry in entries.split(","):
+        index = _index_of(entry.strip().lower(), devices)
+        if index is None or index in chosen:  # as in ROCm, either ends the list
             break
-        chosen.append(known[entry])
-    return chosen
+        chosen.append(index)
+    return [devices[index] for index in chosen]
 
 
 def _allocated(devices: list[Path], sysfs: Path) -> list[Path]:
@@ -79,9 +92,7 @@ def _cards(devices: list[Path]) -> list[list[Path]]:
 def _probe(card: list[Path], sysfs: Path) -> Probe:
     own = [chip for chip in chips(sysfs, SOURCE) if (chip / "device").resolve() in card]
     # An APU's figure includes its CPU cores. Only APUs have the northbridge voltage.
-    is_apu = text_or_empty(card[0] / "device") in _MI300A or any(
-        text_or_empty(chip / "in1_label") == "vddnb" for chip in own
-    )
+    is_apu = is_mi300a(card[0]) or any(text_or_empty(chip / "in1_label") == "vddnb" for chip in own)
     channel = power_channel(SOURCE, card[0].name, "apu" if is_apu else "gpu", 1e-6, update_s=0.25)
     files = [chip / name for name in ("power1_input", "power1_average") for chip in own]
     probes = [
@@ -92,9 +103,15 @@ def _probe(card: list[Path], sysfs: Path) -> Probe:
 
 
 def _microwatts(path: Path) -> float:
-    if value := read_integer(path):
-        return value
-    raise ValueError(f"{path}: reads 0")
+    try:
+        value = read_integer(path)
+    except PermissionError as error:
+        if error.errno == errno.EPERM:  # the driver's answer; a file's mode gives EACCES
+            raise ValueError(f"{path}: the card is asleep, or is being reset") from None
+        raise
+    if not value:
+        raise ValueError(f"{path}: reads 0")
+    return value
 
 
 def discover(settings: SensorSettings) -> Discovery:

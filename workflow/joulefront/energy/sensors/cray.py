@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from joulefront.energy.channel import COUNTER, Channel
-from joulefront.energy.sensors.amdgpu import pci_devices
+from joulefront.energy.sensors.amdgpu import is_mi300a, pci_devices
 from joulefront.energy.sensors.base import (
     Discovery,
     Probe,
@@ -38,16 +38,25 @@ def _sees_fewer_gpus(count: int) -> bool:
     return any(len(text.replace(",", " ").split()) < count for text in lists if text is not None)
 
 
+def _accelerators(folder: Path) -> list[str]:
+    """A counter for each, or one for all. A node with none may have that one, and it reads 0."""
+    if numbered := sorted(path.name for path in folder.glob("accel[0-9]*_energy")):
+        return numbered
+    is_counting = text_or_empty(folder / "accel_energy").partition(" ")[0] not in ("", "0")
+    return ["accel_energy"] if is_counting else []
+
+
 def discover(settings: SensorSettings) -> Discovery:
     folder = settings.sysfs / "cray/pm_counters"
-    gpus = sorted(path.name for path in folder.glob("accel[0-9]*_energy"))
+    gpus, amd_gpus = _accelerators(folder), pci_devices(settings.sysfs)
+    kind = "apu" if any(map(is_mi300a, amd_gpus)) else "gpu"  # an MI300A holds the CPU cores too
     update_s = 1 / (positive_or_none(folder / "raw_scan_hz") or 10)
     # An MI250X has one counter, and is two GPUs to a job.
-    has_others = _sees_fewer_gpus(max(len(gpus), len(pci_devices(settings.sysfs))))
+    has_others = _sees_fewer_gpus(max(len(gpus), len(amd_gpus)))
     probes = []
-    for name, boundary in (_BOUNDARIES | dict.fromkeys(gpus, "gpu")).items():
+    for name, boundary in (_BOUNDARIES | dict.fromkeys(gpus, kind)).items():
         if (folder / name).exists():
-            shared = boundary in ("node", "gpu") and has_others
+            shared = boundary in ("node", kind) and has_others
             channel = Channel(
                 SOURCE,
                 name,

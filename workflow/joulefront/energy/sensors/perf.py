@@ -21,7 +21,7 @@ from joulefront.energy.sensors.base import (
     tried,
     unusable,
 )
-from joulefront.energy.sensors.powercap import rapl_channel
+from joulefront.energy.sensors.powercap import package_of, rapl_channel
 from joulefront.machine.topology import cpu_info, parse_cpu_list
 
 SOURCE = "perf"
@@ -60,8 +60,7 @@ def _counting_cpus(pmu: Path, sysfs: Path) -> list[int]:
         return cpus
     packages: dict[str, int] = {}
     for cpu in cpus:
-        package = text_or_empty(sysfs / f"devices/system/cpu/cpu{cpu}/topology/physical_package_id")
-        packages.setdefault(package or f"cpu{cpu}", cpu)
+        packages.setdefault(package_of(sysfs, cpu) or f"cpu{cpu}", cpu)
     return list(packages.values())
 
 
