@@ -35,7 +35,9 @@ class Installed:
 
     @property
     def variables(self) -> dict[str, str]:
-        """Intel's wheel is not told where it was installed."""
+        """Intel's wheel is not told where it was installed. Conda's Open MPI has no compilers."""
+        if self.family == "openmpi":
+            return {"OMPI_CC": "gcc", "OMPI_FC": "gfortran"}
         if self.family != "intel":
             return {}
         path = f"{self.launcher.parent}:{os.environ['PATH']}"
@@ -76,11 +78,12 @@ def _library(program: str, mpi: Installed) -> Path:
 
 @cache
 def installed() -> dict[str, Installed]:
-    """By family."""
+    """By family. A further MPI of a family has its major version too, as in `openmpi5`."""
     prefixes = filter(None, os.environ.get("JOULEFRONT_TEST_MPIS", "").split(":"))
     launchers = [own_tool("mpiexec"), *(f"{prefix}/bin/mpiexec" for prefix in prefixes)]
     found: dict[str, Installed] = {}
     for launcher in filter(None, launchers):
-        family = identify(launcher).family
-        found.setdefault(family, Installed(family, Path(launcher)))
+        mpi = identify(launcher)
+        name = mpi.family + mpi.version.partition(".")[0] * (mpi.family in found)
+        found.setdefault(name, Installed(mpi.family, Path(launcher)))
     return found

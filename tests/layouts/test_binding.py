@@ -26,7 +26,7 @@ def _reported(launch):
     return [place.partition(":")[2] for place in launch["binding"].split()]
 
 
-@pytest.mark.parametrize("family", ["openmpi", "mpich", "intel"])
+@pytest.mark.parametrize("family", ["openmpi", "openmpi5", "mpich", "intel"])
 def test_each_launcher_binds_as_asked(study, family):
     launcher = tool("mpiexec.openmpi") if family == "openmpi" else extra_mpi(family) / "bin/mpiexec"
     study.site(mpis={"it": str(launcher)})

@@ -68,7 +68,7 @@ def launcher_of(job: UserJob, scheduler: Scheduler, notes: list[str]) -> str | N
             if not scheduler.is_local:  # otherwise the program's own launcher stands in
                 return shlex.join([name, *options])
         elif found:
-            if not families or identify(found).family in (*families, launchers.Mpi.family):
+            if not families or identify(found).family in (*families, *launchers.OF_NO_LIBRARY):
                 return shlex.join([str(Path(found).absolute()), *options])
             notes.append(f"{found} belongs to another MPI than the program's, and is not used.")
         elif not job.script:

@@ -1,9 +1,10 @@
 """The families of MPI launcher. A new one is a subclass of `Mpi`, in a file that is named here."""
 
-from joulefront.machine.launchers import intel, mpich, openmpi, srun  # noqa: F401
+from joulefront.machine.launchers import intel, mpich, openmpi, pals, srun  # noqa: F401
 from joulefront.machine.launchers.base import Mpi, Request
 
-__all__ = ["COMMANDS", "FAMILIES", "Mpi", "Request"]
+__all__ = ["COMMANDS", "FAMILIES", "OF_NO_LIBRARY", "Mpi", "Request"]
 
 COMMANDS = ("mpiexec", "mpirun", "srun")  # the usual names of launchers
 FAMILIES: list[type[Mpi]] = Mpi.__subclasses__()
+OF_NO_LIBRARY = (Mpi.family, pals.Pals.family)  # the families that may start any library
