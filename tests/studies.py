@@ -69,8 +69,8 @@ class StudyFolder:
         """./hello prints the size of its world."""
         source = Path(__file__).with_name(f"{name}.c")
         mpicc = Path(mpicc or own_tool("mpicc"))
-        intel = {"I_MPI_ROOT": str(mpicc.parents[1])}
-        done = run(mpicc, source, "-o", self.folder / name, env=intel)
+        unset = {"I_MPI_ROOT": str(mpicc.parents[1]), "OMPI_CC": "gcc"}  # by a wheel, and by conda
+        done = run(mpicc, source, "-o", self.folder / name, env=unset)
         assert done.returncode == 0, done.stderr
 
     def plan(self, **overrides):

@@ -6,7 +6,7 @@ from pathlib import Path
 import support
 
 HERE = Path(__file__).parent
-FAMILIES = ("openmpi", "mpich", "intel")
+FAMILIES = ("openmpi", "mpich", "intel", "openmpi5")
 LOWPOWER = (sys.executable, "-m", "joulefront.lowpower")
 # Left to themselves, these MPIs spin through whole time slices where ranks share CPUs.
 YIELDING = {

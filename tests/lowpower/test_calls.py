@@ -15,7 +15,7 @@ TWO_NODES = OVER_TCP | {"MPIR_CVAR_NUM_CLIQUES": "2"}
 
 @pytest.mark.parametrize(
     ("family", "large"),
-    [("openmpi", False), ("mpich", False), ("mpich", True), ("intel", True)],
+    [("openmpi", False), ("openmpi5", False), ("mpich", False), ("mpich", True), ("intel", True)],
 )
 def test_the_early_rank_sleeps_in_every_call(family, large):
     mpi = installed_mpi(family)

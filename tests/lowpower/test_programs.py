@@ -33,7 +33,7 @@ def stock_sums():
 
 @pytest.mark.alone
 def test_the_profile_of_an_mpi4py_program(mpi, tmp_path):
-    library = mpi.prefix / "lib/libmpi.so.12"
+    library = mpi.prefix / f"lib/libmpi.so.{40 if mpi.family == 'openmpi' else 12}"
     chosen = {"MPI4PY_LIBMPI": str(library)} if library.exists() else {}
     rank = [*LOWPOWER, "--profile", tmp_path / "new", sys.executable, HERE / "known.py"]
     assert output(*mpi.mpiexec(2), *rank, env=chosen) == "late 8.0\n"
@@ -58,7 +58,10 @@ def test_the_profile_of_an_mpi4py_program(mpi, tmp_path):
 
 @pytest.mark.parametrize(
     ("family", "binding"),
-    [("openmpi", "HEADER"), ("openmpi", "MODULE"), ("openmpi", "F08"), ("intel", "HEADER")],
+    [
+        *(("openmpi", binding) for binding in ("HEADER", "MODULE", "F08")),
+        *((family, "HEADER") for family in ("intel", "openmpi5")),  # modules need their compiler
+    ],
 )
 @pytest.mark.alone
 def test_fortran(family, binding, stock_sums, tmp_path):

@@ -39,7 +39,7 @@ def test_a_failure_is_a_row_and_the_others_go_on(study, script, keys, status, re
     assert study.measure() == []
 
 
-@pytest.mark.parametrize("family", ["openmpi", "mpich"])
+@pytest.mark.parametrize("family", ["openmpi", "openmpi5", "mpich"])
 def test_the_reason_is_the_programs_line_and_not_its_launchers(study, family):
     two = {"ranks": 2, "oversubscribe": True, "mpi": "it"}
     programs = {"mute": two | {"run": "false"}, "crash": two | {"run": "./crash"}}

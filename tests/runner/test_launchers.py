@@ -12,7 +12,7 @@ from studies import ONCE, succeeded
 from support import extra_mpi, run, tool
 
 
-@pytest.mark.parametrize("family", ["openmpi", "mpich", "intel"])
+@pytest.mark.parametrize("family", ["openmpi", "openmpi5", "mpich", "intel"])
 def test_ranks_get_cores_of_their_own(study, family):
     if usable_cores() < 2 or len(usable_cpus()) < this_node().hardware_threads:
         pytest.skip("binding needs a whole computer of two cores or more")
@@ -37,7 +37,7 @@ def test_ranks_get_cores_of_their_own(study, family):
     assert first.isdisjoint(second)
     assert len(both) == 2 * len(first) == 2 * len(single)
     facts = {row["name"]: row["value"] for row in study.rows("provenance")}
-    assert facts[f"mpi.{family}"].startswith(family)
+    assert facts[f"mpi.{family}"].startswith(family.rstrip("5"))
     (case,) = (case for case in study.rows("cases") if case["program"] == "ranks")
     assert "ranks = 2" in succeeded(run("sh", "-c", case["command"], cwd=study.folder)).stdout
 

@@ -8,7 +8,7 @@ from joulefront.cases.expansion.tuning import EAGER, settings_of
 from joulefront.machine.launchers import FAMILIES
 from joulefront.machine.mpi import identify
 from studies import succeeded
-from support import extra_mpi, run, tool
+from support import QUICK_MPI, installed_mpi, run
 
 # Ranks that outnumber the free cores would each spin through their turn.
 _YIELD = {
@@ -19,26 +19,20 @@ _YIELD = {
 }
 
 
-@pytest.fixture(scope="module", params=[each.family for each in FAMILIES if each.algorithms])
-def library(request, tmp_path_factory):
-    family = request.param
-    if family == "openmpi":
-        mpicc = Path(tool("mpicc.openmpi"))
-        launcher = [tool("mpiexec.openmpi"), "--oversubscribe"]
-    else:
-        mpicc, launcher = extra_mpi(family) / "bin/mpicc", [extra_mpi(family) / "bin/mpiexec"]
-    program, source = (
-        tmp_path_factory.mktemp(family) / "effects",
-        Path(__file__).parent / "effects.c",
-    )
-    succeeded(run(mpicc, source, "-o", program, env={"I_MPI_ROOT": str(mpicc.parents[1])}))
+@pytest.fixture(
+    scope="module", params=[*(each.family for each in FAMILIES if each.algorithms), "openmpi5"]
+)
+def library(request):
+    mpi = installed_mpi(request.param)
+    program = mpi.compile(Path(__file__).with_name("effects.c"))
 
     def effects(ranks, variables, *names):
-        done = succeeded(run(*launcher, "-n", ranks, program, *names, env=_YIELD | variables))
+        environment = QUICK_MPI | _YIELD | variables
+        done = succeeded(run(*mpi.mpiexec(ranks), program, *names, env=environment))
         assert "MPI startup()" not in done.stdout + done.stderr  # how Intel MPI refuses a setting
         return dict(line.split(" = ") for line in done.stdout.splitlines() if " = " in line)
 
-    return identify(str(launcher[0])), effects
+    return identify(str(mpi.launcher)), effects
 
 
 def test_every_algorithm_is_known_and_reductions_change(library):
@@ -58,11 +52,25 @@ def test_every_algorithm_is_known_and_reductions_change(library):
         assert len({each["reduce"] for each in seen}) >= 2
 
 
+@pytest.mark.parametrize("library", ["openmpi", "openmpi5"], indirect=True)
+def test_a_sites_own_choice_does_not_displace_the_named_algorithm(library, tmp_path):
+    mpi, effects = library
+    rules, site = tmp_path / "rules", tmp_path / "site.conf"
+    rules.write_text("1\n2\n1\n1\n1\n0 1 0 0\n")  # Allreduce, on any ranks and size: linear
+    by_rules = f"coll_tuned_use_dynamic_rules=1\ncoll_tuned_dynamic_rules_filename={rules}"
+    for choice in (by_rules, "coll_sm_priority=90"):
+        site.write_text(f"{choice}\n")
+        variables = {"OMPI_MCA_mca_base_param_files": str(site)}
+        ring = effects(4, variables | mpi.algorithm("allreduce", "ring"))
+        assert ring["allreduce"] == "|".join(["1024,1024,1024,"] * 4)
+
+
 def test_the_eager_limit_moves(library):
     mpi, effects = library
     nodes, transport = 1, {}
     if mpi.family == "intel":  # its limit is the network's
-        nodes, transport = 2, {"I_MPI_FABRICS": "ofi", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo"}
+        nodes = 2
+        transport = {"I_MPI_FABRICS": "ofi", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo"}
     variables = settings_of(mpi, EAGER, nodes)["eager:128KiB"]
-    # The defaults are 16 KiB at most. Some count their header against the limit.
+    # No default lies in this range. Some count their header against the limit.
     assert int(effects(2, variables | transport)["eager"]) in (2**16, 2**17)

@@ -55,4 +55,5 @@ class IntelMpi(Mpi):
 
     def eager_limits(self, size: int, nodes: int) -> dict[str, str]:
         """Intel MPI has no eager limit for shared memory, so one node gets no variable."""
-        return dict.fromkeys(["FI_OFI_RXM_BUFFER_SIZE", "UCX_RNDV_THRESH"] * (nodes > 1), str(size))
+        names = ["FI_OFI_RXM_BUFFER_SIZE", "FI_TCP_MAX_SAVED_SIZE", "UCX_RNDV_THRESH"]
+        return dict.fromkeys(names * (nodes > 1), str(size))

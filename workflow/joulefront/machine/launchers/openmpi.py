@@ -1,4 +1,4 @@
-"""Open MPI 4 and 5."""
+"""Open MPI 4, 5 and 6."""
 
 import os
 
@@ -17,6 +17,12 @@ _ALGORITHMS = {
     "gather": "basic_linear binomial linear_sync",
     "scatter": "basic_linear binomial",
 }
+# Version 6 calls it bruck-k-fanout, and gives it a radix. Its number is the same in all versions.
+_BRUCK = {"tuned_allgather_algorithm": "2", "tuned_allgather_algorithm_tree_fanout": "2"}
+_TUNED = "3"  # among the components to which han can pass a call
+# These outrank tuned where they are installed, or where a site turns them on. Raising tuned instead
+# would also put it above the component that copies a GPU's buffers for it.
+_RIVALS = ("acoll", "adapt", "fca", "hcoll", "portals4", "sm", "ucc", "xhc")
 
 
 def _mapping(request: Request) -> list[str]:
@@ -55,8 +61,19 @@ class OpenMpi(Mpi):
         return not (binding.straddles_sockets or is_misread)
 
     def algorithm(self, call: str, name: str) -> dict[str, str]:
-        rules = {"OMPI_MCA_coll_tuned_use_dynamic_rules": "1"}
-        return rules | {f"OMPI_MCA_coll_tuned_{call}_algorithm": name}
+        """The algorithms are those of the component tuned, so the call must reach that.
+
+        From version 5, han takes the calls across nodes. It is told to pass on just this one.
+        """
+        settings = {"tuned_use_dynamic_rules": "1", f"tuned_{call}_algorithm": name}
+        if (call, name) == ("allgather", "bruck"):
+            settings |= _BRUCK
+        if self.version.startswith("4."):  # there, a site's file of rules overrules the name
+            settings["tuned_dynamic_rules_filename"] = ""
+        settings[f"han_{call}_dynamic_global_communicator_module"] = _TUNED
+        settings["han_use_dynamic_file_rules"] = "0"
+        settings |= {f"{rival}_priority": "0" for rival in _RIVALS}
+        return {f"OMPI_MCA_coll_{key}": value for key, value in settings.items()}
 
     def eager_limits(self, size: int, nodes: int) -> dict[str, str]:
         """Where UCX is in use, it also carries the messages within a node."""
