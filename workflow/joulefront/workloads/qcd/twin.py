@@ -110,10 +110,8 @@ def half_quarks(psi: Natural) -> Natural:
 
 
 def _su2(a: Natural, b: Natural, first_colour: int) -> Natural:
-    u, block = (
-        np.zeros((*a.shape, 3, 3), complex) + np.eye(3),
-        slice(first_colour, first_colour + 2),
-    )
+    u = np.tile(np.eye(3, dtype=np.complex128), (*a.shape, 1, 1))
+    block = slice(first_colour, first_colour + 2)
     u[..., block, block] = np.moveaxis(np.array([[a, b], [-b.conj(), a.conj()]]), (0, 1), (-2, -1))
     return u
 
