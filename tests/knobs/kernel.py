@@ -15,6 +15,8 @@ from energy.fake_sysfs import rapl_zone, write_files
 
 CPU = "devices/system/cpu"
 AMD_STEPS = (2_250_000, 2_000_000, 1_500_000)
+TOP = "cpuinfo_max_freq"
+_SHOWING = threading.Lock()
 
 
 def policy(sysfs, cpus, driver="intel_pstate", steps=(), **files):
@@ -46,7 +48,7 @@ def package(sysfs, number, name=None, rated_w=150, enabled=1):
         rapl_zone(sysfs, f"{number:x}", name or f"package-{number}"),
         enabled=enabled,
         constraint_0_name="short_term",
-        constraint_0_power_limit_uw=180_000_000,
+        constraint_0_power_limit_uw=rated_w * 1_200_000,
         constraint_1_name="long_term",
         constraint_1_power_limit_uw=rated_w * 10**6,
         constraint_1_max_power_uw=rated_w * 10**6,
@@ -70,12 +72,18 @@ def snapshot(sysfs):
 
 
 class Kernel:
+    """As Linux 6.12: a clock limit is one request among several, and shows the tightest."""
+
     def __init__(self):
         self.ignored = set()  # files or folders whose writes succeed, and do nothing
         self.refused = set()  # those locked by the firmware
-        self.ceiling_khz = float("inf")  # of the firmware, or of turbo being off
         self.delay_s = 0  # before a write shows
+        self.is_old = False  # before 5.4, limits that cross are refused
         self.before_write = lambda path, value: None
+        self.requests = {}  # of users, by file
+        self.others = {}  # of the thermal code, the firmware or the driver, by file
+        self.clamped = set()  # RAPL zones that may take the clock below the one asked for
+        self.short_term_off = set()
 
     def write(self, path, value):
         path = Path(path)
@@ -85,22 +93,50 @@ class Kernel:
         if {path, path.parent} & self.ignored:
             return
         if path.name.startswith("scaling_"):
-            value = self._frequency(path, min(value, self.ceiling_khz))
-        elif path.name.endswith("power_limit_uw"):
+            self._request(path, value)
+            return
+        if path.name.endswith("power_limit_uw"):
             value = value // 125_000 % 2**15 * 125_000  # 15 bits of 1/8 W
-        if self.delay_s:
-            threading.Timer(self.delay_s, write_files, [path.parent], {path.name: value}).start()
-        else:
-            write_files(path.parent, **{path.name: value})
+        elif path.name == "enabled":
+            (self.clamped.add if value else self.clamped.discard)(path.parent)
+            (self.short_term_off.discard if value else self.short_term_off.add)(path.parent)
+        write_files(path.parent, **{path.name: value})
 
-    def _frequency(self, path, khz):
+    def limit(self, path, khz):
+        """Make a request that is not a user's. None withdraws it."""
+        self._take_requests(path.parent)
+        self.others[path] = khz
+        self._show(path.parent)
+
+    def _take_requests(self, folder):
+        """What a new tree shows is what its users asked for. At the top, that is nothing."""
+        for name in ("scaling_min_freq", "scaling_max_freq", "scaling_setspeed"):
+            if (text := (folder / name).read_text().strip()).isdecimal():
+                is_top = name == "scaling_max_freq" and int(text) == number(folder / TOP)
+                self.requests.setdefault(folder / name, 2**31 - 1 if is_top else int(text))
+
+    def _request(self, path, khz):
+        self._take_requests(path.parent)
         low, high = (number(path.with_name(f"scaling_{end}_freq")) for end in ("min", "max"))
-        if path.name == "scaling_setspeed":
-            return min(max(khz, low), high)
-        crossed = khz > high if path.name == "scaling_min_freq" else khz < low
-        if crossed and not self.delay_s:  # kernels that queue requests accept any order
+        crossed = {"scaling_min_freq": khz > high, "scaling_max_freq": khz < low}
+        if self.is_old and crossed.get(path.name):
             raise OSError(errno.EINVAL, os.strerror(errno.EINVAL), str(path))
-        return khz
+        self.requests[path] = khz
+        if self.delay_s:
+            threading.Timer(self.delay_s, self._show, [path.parent]).start()
+        else:
+            self._show(path.parent)
+
+    def _show(self, folder):
+        def asked(name):
+            return filter(None, (each.get(folder / name) for each in (self.requests, self.others)))
+
+        with _SHOWING:
+            high = min([number(folder / TOP), *asked("scaling_max_freq")])
+            low = min(max([number(folder / "cpuinfo_min_freq"), *asked("scaling_min_freq")]), high)
+            write_files(folder, scaling_min_freq=low, scaling_max_freq=high)
+            for speed in asked("scaling_setspeed"):
+                write_files(folder, scaling_setspeed=min(max(speed, low), high))
 
 
 @contextmanager

@@ -31,7 +31,7 @@ def test_limits_below_between_and_above_the_present_ones_never_cross(sysfs, kern
     present = {"scaling_min_freq": 2_000_000, "scaling_max_freq": 2_200_000}
     ours = [policy(sysfs, [cpu], driver, **present) for cpu in (0, 1)]
     others = policy(sysfs, [2], driver, **present)
-    before = snapshot(sysfs)
+    before, kernel.is_old = snapshot(sysfs), True
     with Controls(sysfs).applied({"cpu_mhz": mhz}) as found:
         assert [limits(folder) for folder in ours] == [(mhz * 1000, mhz * 1000)] * 2
         assert limits(others) == (2_000_000, 2_200_000)
@@ -83,12 +83,95 @@ def test_intels_turbo_step_is_never_chosen(sysfs, kernel):
 
 
 def test_a_clock_clamped_by_turbo_being_off_is_dropped(sysfs, kernel):
-    policy(sysfs, [0, 1], scaling_max_freq=2_100_000)
+    folder = policy(sysfs, [0, 1], base_frequency=2_100_000)
     write_files(sysfs / CPU / "intel_pstate", no_turbo=1)
-    kernel.ceiling_khz = 2_100_000
+    kernel.limit(folder / "scaling_max_freq", 2_100_000)
     reason = refusal(sysfs, 3000)
     assert "2100 MHz for 3000 MHz" in reason
     assert "turbo is off" in reason
+    with Controls(sysfs).applied({"cpu_mhz": 2000}) as found:
+        assert found["cpu_mhz"].effective
+    kernel.limit(folder / "scaling_max_freq", None)  # turbo is switched on again
+    assert limits(folder) == (800_000, 3_500_000)
+
+
+def cooling(sysfs, state, kind="Processor"):
+    write_files(sysfs / "class/thermal/cooling_device3", type=kind, cur_state=state)
+
+
+OTHER_LIMITS = {
+    "thermal": ("amd-pstate", lambda sysfs, _: cooling(sysfs, 2)),
+    "thermal limit": ("cppc_cpufreq", lambda sysfs, _: cooling(sysfs, 1, "cpufreq-cpu0")),
+    "the firmware's": ("acpi-cpufreq", lambda _, folder: write_files(folder, bios_limit=2_000_000)),
+    "does not show": (
+        "intel_pstate",
+        lambda sysfs, _: write_files(sysfs / CPU / "cpu0/firmware_node"),
+    ),
+    "max_perf_pct": (
+        "intel_cpufreq",
+        lambda sysfs, _: write_files(sysfs / CPU / "intel_pstate", max_perf_pct=57),
+    ),
+}
+
+
+@pytest.mark.parametrize("words", OTHER_LIMITS)
+@pytest.mark.parametrize("by_hand", [False, True])
+def test_a_request_that_another_limit_hides_is_not_touched(sysfs, kernel, words, by_hand):
+    driver, show_its_sign = OTHER_LIMITS[words]
+    userspace = {"scaling_governor": "userspace", "scaling_setspeed": 3_000_000} if by_hand else {}
+    folder = policy(sysfs, [0, 1], driver, scaling_max_freq=3_000_000, **userspace)
+    before = snapshot(folder)
+    kernel.limit(folder / "scaling_max_freq", 2_000_000)
+    show_its_sign(sysfs, folder)
+    assert words in refusal(sysfs, 1500)
+    kernel.limit(folder / "scaling_max_freq", None)
+    assert limits(folder) == (800_000, 3_000_000)
+    assert before.items() <= snapshot(folder).items()
+
+
+def test_a_site_s_ceiling_is_restored_where_nothing_else_explains_it(sysfs, kernel):
+    folder = policy(sysfs, [0, 1], scaling_max_freq=3_000_000, base_frequency=2_100_000)
+    write_files(sysfs / CPU / "cpu0/firmware_node")
+    cooling(sysfs, 3, "Fan")
+    with Controls(sysfs).applied({"cpu_mhz": 1500}):
+        assert limits(folder) == (1_500_000, 1_500_000)
+    assert limits(folder) == (800_000, 3_000_000)
+
+
+@pytest.mark.parametrize("thermal_khz", [1_200_000, 3_000_000])
+def test_a_thermal_limit_that_comes_during_a_launch_leaves_nothing(sysfs, kernel, thermal_khz):
+    folder = policy(sysfs, [0, 1], scaling_min_freq=1_400_000)
+    with Controls(sysfs).applied({"cpu_mhz": 2000}):
+        cooling(sysfs, 1)
+        kernel.limit(folder / "scaling_max_freq", thermal_khz)
+    kernel.limit(folder / "scaling_max_freq", None)
+    assert limits(folder) == (1_400_000, 3_500_000)
+
+
+@pytest.mark.parametrize("site_khz", [1_200_000, 3_000_000])
+def test_a_ceiling_that_the_site_sets_during_a_launch_stays(sysfs, kernel, site_khz):
+    folder = policy(sysfs, [0, 1])
+    with Controls(sysfs).applied({"cpu_mhz": 2000}):
+        kernel.write(folder / "scaling_max_freq", site_khz)
+    assert limits(folder) == (800_000, site_khz)
+
+
+def test_the_driver_s_own_floor_does_not_become_a_request(sysfs, kernel):
+    folder = policy(sysfs, [0, 1], "intel_cpufreq")
+    write_files(sysfs / CPU / "intel_pstate", min_perf_pct=60)
+    kernel.limit(folder / "scaling_min_freq", 2_100_000)
+    assert "min_perf_pct" in refusal(sysfs, 3000)
+    with Controls(sysfs).applied({"cpu_mhz": 1500}):
+        assert limits(folder) == (1_500_000, 1_500_000)
+    kernel.limit(folder / "scaling_min_freq", None)
+    assert limits(folder) == (800_000, 3_500_000)
+
+
+@pytest.mark.parametrize(("driver", "actual"), [("intel_pstate", 2200), ("amd-pstate", 2190)])
+def test_intel_s_clocks_are_multiples_of_100_mhz(sysfs, kernel, driver, actual):
+    folder = policy(sysfs, [0, 1], driver)
+    with Controls(sysfs).applied({"cpu_mhz": 2190}) as found:
+        assert (found["cpu_mhz"].actual, limits(folder)[1]) == (actual, actual * 1000)
 
 
 def test_turbo_and_a_shared_clock_are_noted(sysfs, kernel):
@@ -135,6 +218,13 @@ def test_the_hardware_clock_has_the_last_word(sysfs, kernel, file):
     assert "accepted, but CPU 0 ran at 1996 MHz" in refusal(sysfs, 1200)
 
 
+def test_the_scaling_clock_can_refute_a_setting_but_not_prove_it(sysfs, kernel):
+    policy(sysfs, [0, 1], scaling_cur_freq=2_000_000)
+    with Controls(sysfs).applied({"cpu_mhz": 2000}) as found:
+        assert found["cpu_mhz"].reason.startswith("only the request")
+    assert "accepted, but CPU 0 ran at 2000 MHz" in refusal(sysfs, 1200)
+
+
 def test_acpi_s_current_clock_is_only_the_request(sysfs, kernel):
     policy(sysfs, [0, 1], "acpi-cpufreq", [2_400_000, 2_000_000], cpuinfo_cur_freq=2_000_000)
     with Controls(sysfs).applied({"cpu_mhz": 2000}) as found:
@@ -178,6 +268,7 @@ def test_captured_intel_pstate_trees(tmp_path, name):
     sysfs = captured_tree(name, tmp_path / name, CPU)
     status = Controls(sysfs).status("cpu_mhz")
     assert (status.state, status.low, status.high) == ("ok", 800, 3700)
+    write_files(sysfs / CPU / "cpu0/cpufreq", scaling_cur_freq=2_000_000)
     with Controls(sysfs).applied({"cpu_mhz": 2000}):
         during = [limits(sysfs / CPU / f"cpu{cpu}/cpufreq") for cpu in range(4)]
     assert during == [(2_000_000, 2_000_000)] * 2 + [(1000, 4_200_000)] * 2

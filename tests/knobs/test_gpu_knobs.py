@@ -4,14 +4,18 @@ import inspect
 import os
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 import pynvml
 import pytest
 
 from energy.fake_nvml import FakeGpu, FakeNvml
+from energy.readings import series_of
+from joulefront.energy.channel import power_channel
 from joulefront.energy.knobs import gpu_mhz, nvidia
 from joulefront.energy.knobs.control import Controls, NotRestored, commands, recover
-from support import run
+from joulefront.energy.trace import Trace
+from support import run, tool
 
 BOTH = {"gpu_mhz": 1400, "gpu_cap_w": 400}
 UNTOUCHED = (None, 650_000)
@@ -19,13 +23,30 @@ UNTOUCHED = (None, 650_000)
 
 @dataclass
 class Card(FakeGpu):
-    lock_mhz: int | None = None
+    busy_file: Path | None = None  # locked by a process that uses the card
+    lock_mhz: int | tuple[int, int] | None = None  # a clock, or a range; NVML tells neither
     limit_mw: int = 650_000  # a site's own, not the card's default
     board_limit_mw: int = 700_000
     capability: int = 9
-    idle: bool = False
+    idles_below_a_lock: bool = False
     ignores: bool = False
     refuses: bool = False
+    is_used: bool = False  # by a program that outlasts the test
+
+    @property
+    def idle(self):
+        with self.busy_file.open("w") as file:
+            try:
+                os.lockf(file.fileno(), os.F_TEST, 0)
+            except OSError:
+                return False
+        return not self.is_used
+
+    @property
+    def mhz(self):
+        lock = self.lock_mhz or (345, 1980)
+        low, high = lock if isinstance(lock, tuple) else (lock, lock)
+        return high if not self.idle else 345 if self.idles_below_a_lock else low
 
     def set(self, **values):
         if self.refuses:
@@ -60,7 +81,7 @@ class Driver(FakeNvml):
         handle.set(lock_mhz=None)
 
     def nvmlDeviceGetClockInfo(self, handle, type):
-        return 345 if handle.idle else handle.lock_mhz or 1980
+        return handle.mhz
 
     def nvmlDeviceGetCurrentClocksEventReasons(self, handle):
         self._has_function(self.version >= 535)
@@ -88,13 +109,25 @@ class Driver(FakeNvml):
         handle.set(limit_mw=limit)
 
 
+@pytest.fixture(scope="module")
+def libcuda(tmp_path_factory):
+    folder, source = tmp_path_factory.mktemp("libcuda"), Path(__file__).with_name("libcuda.c")
+    flags = ["-Wall", "-Wextra", "-Werror", "-shared", "-fPIC"]
+    assert run(tool("cc"), *flags, source, "-o", folder / "libcuda.so.1").stderr == ""
+    return folder
+
+
 @pytest.fixture
-def driver(sysfs, monkeypatch):
+def driver(sysfs, monkeypatch, libcuda, tmp_path):
     """Two cards, on a machine whose real root is the tree."""
     monkeypatch.setattr(nvidia, "REAL_SYSFS", sysfs)
     monkeypatch.setattr(gpu_mhz, "_RAMP_S", 0.01)
     monkeypatch.delenv(nvidia.HELPER_VARIABLE, raising=False)
-    return Driver(Card("GPU-aa11"), Card("GPU-bb22")).install(monkeypatch, sysfs)
+    monkeypatch.delenv(nvidia.UNLOCKED_VARIABLE, raising=False)
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(libcuda), prepend=os.pathsep)
+    monkeypatch.setenv("BUSY_CARDS", str(tmp_path))
+    cards = [Card(uuid, busy_file=tmp_path / uuid) for uuid in ("GPU-aa11", "GPU-bb22")]
+    return Driver(*cards).install(monkeypatch, sysfs)
 
 
 def program(path, text):
@@ -133,14 +166,15 @@ def test_another_root_never_opens_nvml(sysfs, driver, monkeypatch):
     [
         ("gpu_mhz", {"refuses": True}, "Insufficient Permissions"),
         ("gpu_cap_w", {"refuses": True}, "Insufficient Permissions"),
-        ("gpu_mhz", {"ignores": True}, "GPU-bb22 runs at 1980 MHz"),
+        ("gpu_mhz", {"ignores": True, "is_used": True}, "GPU-bb22 runs at 1980 MHz"),
         ("gpu_cap_w", {"ignores": True}, "GPU-bb22 reads back 650 W for 400 W"),
         ("gpu_cap_w", {"board_limit_mw": 300_000}, "enforces 300 W"),
         ("gpu_mhz", {"capability": 6}, "older than Volta"),
         ("gpu_cap_w", {"slices": ("MIG-cc",)}, "MIG slice"),
     ],
 )
-def test_a_fault_of_one_card_undoes_all(sysfs, driver, knob, fault, words):
+def test_a_fault_of_one_card_undoes_all(sysfs, driver, knob, fault, words, monkeypatch):
+    monkeypatch.setenv(nvidia.UNLOCKED_VARIABLE, "1")
     vars(driver.gpus[1]).update(fault)
     with Controls(sysfs).applied({knob: BOTH[knob]}) as found:
         assert driver.settings() == [UNTOUCHED] * 2
@@ -151,10 +185,56 @@ def test_a_fault_of_one_card_undoes_all(sysfs, driver, knob, fault, words):
 
 @pytest.mark.parametrize("version", [525, 999])
 def test_an_idle_card_proves_nothing(sysfs, driver, version):
-    driver.gpus[0].idle, driver.version = True, version
+    driver.gpus[0].idles_below_a_lock, driver.version = True, version
     with Controls(sysfs).applied(BOTH) as found:
         assert found["gpu_mhz"].effective
         assert "only the request" in found["gpu_mhz"].reason
+
+
+@pytest.mark.parametrize(
+    ("state", "words"),
+    [
+        ({"lock_mhz": 1200}, "GPU-aa11 rests at 1200 MHz"),
+        ({"lock_mhz": 1980}, "GPU-aa11 rests at 1980 MHz"),
+        ({"lock_mhz": (345, 1200)}, "GPU-aa11 runs at 1200 MHz under load"),
+        ({"lock_mhz": 1200, "idles_below_a_lock": True}, "GPU-aa11 runs at 1200 MHz under load"),
+    ],
+)
+def test_a_site_s_lock_is_not_touched(sysfs, driver, state, words, monkeypatch):
+    monkeypatch.setattr(gpu_mhz, "_WATCH_S", 0.01 if "rests" in words else 1)
+    vars(driver.gpus[0]).update(state)
+    with Controls(sysfs).applied({"gpu_mhz": 900}) as found:
+        assert not found["gpu_mhz"].effective
+    assert words in found["gpu_mhz"].reason
+    assert [card.lock_mhz for card in driver.gpus] == [state["lock_mhz"], None]
+    assert all(card.idle for card in driver.gpus)
+
+
+def test_a_card_that_cannot_be_tried_needs_the_site_s_word(sysfs, driver, monkeypatch):
+    monkeypatch.setenv("BUSY_CARDS", "nowhere")
+    with Controls(sysfs).applied({"gpu_mhz": 900}) as found:
+        assert "cuInit failed with status 100" in found["gpu_mhz"].reason
+    monkeypatch.setenv(*re.search(r"export (\w+)=(\w+)", found["gpu_mhz"].reason).groups())
+    with Controls(sysfs).applied({"gpu_mhz": 900}):
+        assert [card.lock_mhz for card in driver.gpus] == [900, 900]
+
+
+def test_what_the_site_sets_during_a_launch_stays(sysfs, driver):
+    with Controls(sysfs).applied(BOTH):
+        driver.gpus[0].set(lock_mhz=1605, limit_mw=300_000)
+    assert driver.settings() == [(1605, 300_000), UNTOUCHED]
+
+
+def test_a_card_that_draws_more_than_its_cap_has_none(sysfs, driver):
+    controls = Controls(sysfs)
+    with controls.applied({"gpu_cap_w": 400}) as found:
+        for watts, holds in [(410, True), (520, False)]:
+            card = series_of(
+                power_channel("nvml", "GPU-aa11", "gpu", 1, 1), enumerate([watts] * 60)
+            )
+            assert (
+                controls.checked(found, Trace("a", 0, 59, (card,)))["gpu_cap_w"].effective == holds
+            )
 
 
 def test_the_next_start_restores_cards_outside_its_own_allocation(sysfs, driver, monkeypatch):
@@ -186,6 +266,8 @@ def test_the_helper_is_asked_only_what_the_fix_allows(sysfs, driver, monkeypatch
     log = tmp_path / "log"
     monkeypatch.setenv(nvidia.HELPER_VARIABLE, program(tmp_path / "smi", f'echo "$@" >> {log}'))
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    monkeypatch.setenv(nvidia.UNLOCKED_VARIABLE, "1")
+    driver.gpus[0].is_used = True
     with Controls(sysfs).applied(BOTH) as found:
         assert not any(one.effective for one in found.values())  # this helper sets nothing
     calls = log.read_text().splitlines()

@@ -108,7 +108,7 @@ def test_the_next_start_restores_after_kill_9(sysfs, before):
 
 @pytest.mark.parametrize("last_write", ["first", "while restoring"])
 def test_kill_9_between_two_writes(sysfs, before, last_write):
-    writes = 1 if last_write == "first" else 2 * len(os.sched_getaffinity(0)) + 3
+    writes = 1 if last_write == "first" else 2 * len(os.sched_getaffinity(0)) + 5
     assert run(sys.executable, "-c", HOLD, sysfs, writes, input="").returncode == -9
     assert snapshot(sysfs) != before
     assert recover()

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import support
+from energy.fake_sysfs import write_files
 from joulefront.energy.knobs import originals
 from joulefront.energy.knobs.base import settles
 from joulefront.energy.knobs.control import Controls, recover
@@ -143,6 +144,17 @@ def test_it_slows_no_working_rank(node):
     kernel.policy(node.sysfs, CPUS)
     assert "shares its clock" in node.refusal()
     assert "bind each to its own" in node.refusal(cpus=[CPUS[0], CPUS[0]])
+
+
+def test_it_makes_no_limit_of_the_kernel_s_own_a_lasting_request(node):
+    file = (
+        node.add_policies(scaling_max_freq=2_000_000, base_frequency=2_000_000) / "scaling_max_freq"
+    )
+    write_files(node.sysfs / "class/thermal/cooling_device0", type="Processor", cur_state=1)
+    assert "a thermal limit" in node.refusal()
+    write_files(node.sysfs / kernel.CPU / "intel_pstate", no_turbo=1)
+    output(*node.command("each", 9000, file))
+    assert kernel.number(file) == 2**31 - 1
 
 
 def test_it_leaves_the_clock_to_the_knob(node):

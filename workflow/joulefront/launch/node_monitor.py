@@ -171,7 +171,8 @@ class NodeMonitor:
         except NotRestored as error:
             not_restored = f"{trace.host}: {error}"
         cpus = {cpu for rank in ranks for cpu in rank.usage.cpus}
-        knobs = self._applied | self._watch.verdicts(cpus, self._gpus)
+        knobs = self._controls.checked(self._applied, trace)
+        knobs |= self._watch.verdicts(cpus, self._gpus)
         return NodeReport(
             self._of_own_gpus(trace),
             ranks,

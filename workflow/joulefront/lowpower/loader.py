@@ -47,6 +47,18 @@ def _clock_record(sysfs: Path) -> dict[str, str]:
     }
 
 
+def _clock_before(sysfs: Path) -> dict[str, str]:
+    """What the cpu_mhz knob can tell of the requests that the library will overwrite."""
+    from joulefront.energy.knobs.base import FAULTS
+    from joulefront.energy.knobs.cpu_mhz import CpuClock
+
+    try:
+        has_none = CpuClock(sysfs.resolve()).has_no_ceiling()
+    except FAULTS as error:
+        return {"JOULEFRONT_WAIT_REFUSAL": str(error)}
+    return {"JOULEFRONT_WAIT_NO_CEILING": "1"} if has_none else {}
+
+
 def environment(
     library: Path,
     policy: str,
@@ -61,7 +73,7 @@ def environment(
         **preloading(library, os.environ if inherited is None else inherited),
         "JOULEFRONT_WAIT": policy,
         **({"JOULEFRONT_WAIT_PROFILE": str(profile.absolute())} if profile else {}),
-        **(_clock_record(sysfs) if policy == "dvfs" else {}),
+        **(_clock_record(sysfs) | _clock_before(sysfs) if policy == "dvfs" else {}),
     }
 
 

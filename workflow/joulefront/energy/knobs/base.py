@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from joulefront.energy.sensors.base import ABSENT, Unavailable, describe
+from joulefront.energy.trace import Trace
 
 RANGE_MARGIN = 0.03  # a request this far outside the range snaps to its end
 SETTLE_S = 0.25  # Linux applies a clock limit from a work queue, after the write has returned
@@ -91,7 +92,10 @@ class Knob(ABC):
 
     @abstractmethod
     def plan(self, asked: float) -> list[Write]:
-        """The writes, in an order that is valid forwards and, to undo them, backwards."""
+        """The writes, in an order that is valid forwards and, to undo them, backwards.
+
+        Raises `Refused` if the present setting cannot be known, and so could not be restored.
+        """
 
     @abstractmethod
     def read(self, target: str) -> int: ...
@@ -160,6 +164,19 @@ class Knob(ABC):
             raise Refused(f"the devices have no such step in common: they took {spread}")
         return max(values) / self.scale
 
+    def contradiction(self, value: float, trace: Trace) -> str:
+        """How a launch's readings show that this setting did not hold, if they do."""
+        return ""
+
+    def is_ours(self, change: Write) -> bool:
+        """False if someone else has made another setting since, which must not be undone."""
+        now = self.read(change.target)
+        return now == change.before or abs(now - change.after) <= self.slack * self.scale
+
+    def is_undone(self, change: Write, was_accepted: bool) -> bool:
+        """Whether the original is back, given whether the device accepted the write of it."""
+        return self.read(change.target) == change.before
+
     def restore(self, changes: Sequence[Write]) -> list[str]:
         """Undo the writes, as many as can be. Returns what is still wrong."""
         errors = {}
@@ -172,11 +189,11 @@ class Knob(ABC):
 
         def fault(change: Write) -> str:
             try:
+                if self.is_undone(change, change.target not in errors):
+                    return ""
                 now = self.read(change.target)
             except FAULTS as error:
                 return describe(error)
-            if now == change.before:
-                return ""
             return errors.get(change.target, f"{change.target} is {now}, and was {change.before}")
 
         def undone() -> bool:

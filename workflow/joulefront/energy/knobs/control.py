@@ -13,6 +13,7 @@ from joulefront.energy.knobs import originals
 from joulefront.energy.knobs.base import FAULTS, Applied, Knob, KnobStatus, Refused, Write
 from joulefront.energy.knobs.signals import uninterrupted
 from joulefront.energy.sensors.base import REAL_SYSFS, describe
+from joulefront.energy.trace import Trace
 from joulefront.errors import BadInput, JoulefrontError, suggestion
 
 __all__ = ["KNOBS", "Applied", "Controls", "KnobStatus", "NotRestored", "commands", "recover"]
@@ -51,8 +52,20 @@ def _in_order(settings: Mapping[str, float]) -> list[tuple[str, float]]:
     return [(name, settings[name]) for name in KNOBS if name in settings]
 
 
-def _undo(knob: Knob, changes: list[Write]) -> None:
-    """Restore the original settings, and only then delete the saved copy of them."""
+def _may_be_ours(knob: Knob, change: Write) -> bool:
+    try:
+        return knob.is_ours(change)
+    except FAULTS:
+        return True
+
+
+def _undo(knob: Knob, changes: list[Write], was_held: bool = True) -> None:
+    """Restore the original settings, and only then delete the saved copy of them.
+
+    While a setting was held, the site may have made one of its own. That one stays.
+    """
+    if was_held:
+        changes = [change for change in changes if _may_be_ours(knob, change)]
     if faults := knob.restore(changes):
         raise Refused(faults[0] + (f" (and {len(faults) - 1} more)" if faults[1:] else ""))
     originals.path_for(knob).unlink(missing_ok=True)
@@ -89,7 +102,7 @@ class _Turned:
             return knob.judge(asked, changes)
         except FAULTS as error:
             if knob in self._written:
-                self._restore([knob])
+                self._restore([knob], was_held=False)
             return Applied(asked, None, False, describe(error))
 
     def _take(self, knob: Knob) -> None:
@@ -102,11 +115,11 @@ class _Turned:
         except FAULTS as error:
             raise Refused(f"an earlier run left it changed: {describe(error)}") from None
 
-    def _restore(self, knobs: list[Knob]) -> None:
+    def _restore(self, knobs: list[Knob], was_held: bool = True) -> None:
         failures = []
         for knob in knobs:
             try:
-                _undo(knob, self._written.pop(knob))
+                _undo(knob, self._written.pop(knob), was_held)
             except FAULTS as error:
                 failures.append(f"{knob.name} could not be restored: {describe(error)}")
         if failures:
@@ -125,6 +138,14 @@ class Controls:
 
     def status(self, name: str) -> KnobStatus:
         return self._knobs[_kind(name).name].status()
+
+    def checked(self, found: Mapping[str, Applied], trace: Trace) -> dict[str, Applied]:
+        """What `applied` found, less the settings that a launch's readings contradict."""
+        verdicts = dict(found)
+        for name, one in found.items():
+            if one.actual and (reason := self._knobs[name].contradiction(one.actual, trace)):
+                verdicts[name] = Applied(one.asked, None, False, reason)
+        return verdicts
 
     @contextmanager
     def applied(self, settings: Mapping[str, float]) -> Iterator[dict[str, Applied]]:

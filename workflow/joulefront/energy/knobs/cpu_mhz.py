@@ -8,6 +8,16 @@ from functools import cached_property
 from pathlib import Path
 
 from joulefront.energy.knobs.base import Applied, KnobStatus, Refused, Write, nearest, own_group
+from joulefront.energy.knobs.cpufreq import (
+    CEILING,
+    FLOOR,
+    INTEL_DRIVERS,
+    INTEL_STEP_KHZ,
+    NO_CEILING,
+    SPEED,
+    Limits,
+    numbers,
+)
 from joulefront.energy.knobs.sysfs import FileKnob
 from joulefront.energy.sensors.base import positive_or_none, text_or_empty
 from joulefront.machine.topology import usable_cpus
@@ -15,7 +25,8 @@ from joulefront.units import counted
 
 _CPUFREQ = "/sys/devices/system/cpu/cpufreq"
 _ACPI = "acpi-cpufreq"
-_HARDWARE_CLOCKS = ("cpuinfo_avg_freq", "cpuinfo_cur_freq")  # scaling_cur_freq may be the request
+# The last is measured on x86, and elsewhere may repeat the request: it can only refute.
+_CLOCKS = ("cpuinfo_avg_freq", "cpuinfo_cur_freq", "scaling_cur_freq")
 _SPIN_S = 0.05  # several scheduler ticks, on which the kernel renews its measurement
 _CLOCK_NOISE = 0.05
 _INTEL_TURBO_STEP_KHZ = 1000  # ACPI lists Intel's turbo range as one step, 1 MHz above nominal
@@ -38,12 +49,8 @@ class Policy:
         return f"{self.folder}/{name}"
 
 
-def _numbers(path: Path) -> list[int]:
-    return [int(word) for word in text_or_empty(path).split() if word.isdecimal()]
-
-
 def _policy(folder: Path, cpus: list[int]) -> Policy:
-    listed = _numbers(folder / "scaling_available_frequencies")
+    listed = numbers(folder / "scaling_available_frequencies")
     steps = [step for step in listed if step - _INTEL_TURBO_STEP_KHZ not in listed]
     ends = steps or [
         positive_or_none(folder / f"cpuinfo_{end}_freq")
@@ -53,9 +60,11 @@ def _policy(folder: Path, cpus: list[int]) -> Policy:
     ]
     if not all(ends):
         raise Refused(f"{folder} gives no range of frequencies")
-    shared = not set(_numbers(folder / "affected_cpus")) <= set(cpus)
+    shared = not set(numbers(folder / "affected_cpus")) <= set(cpus)
     driver = text_or_empty(folder / "scaling_driver") or "cpufreq"
     boosts = steps == listed and driver == _ACPI
+    if driver in INTEL_DRIVERS:  # they show the limit that they were given, and round it down
+        steps = [*ends, *(khz for khz in range(0, ends[-1], INTEL_STEP_KHZ) if khz > ends[0])]
     return Policy(folder, driver, cpus, shared, min(ends), max(ends), steps, boosts)
 
 
@@ -93,7 +102,7 @@ class CpuClock(FileKnob):
         for link in root.glob("cpu[0-9]*/cpufreq"):
             cpus.setdefault(link.resolve(), set()).add(int(link.parent.name[3:]))
         for folder in root.glob("cpufreq/policy[0-9]*"):
-            cpus.setdefault(folder.resolve(), set()).update(_numbers(folder / "related_cpus"))
+            cpus.setdefault(folder.resolve(), set()).update(numbers(folder / "related_cpus"))
         return {
             folder: sorted(cpus[folder])
             for folder in sorted(cpus, key=lambda folder: sorted(cpus[folder]))
@@ -121,11 +130,25 @@ class CpuClock(FileKnob):
         """Each clock is watched once, since that takes longer than setting it."""
         return {}
 
-    @staticmethod
-    def _files(policy: Policy) -> list[str]:
-        if text_or_empty(policy.folder / "scaling_governor") == "userspace":
-            return [policy.file("scaling_setspeed")]
-        return [policy.file("scaling_min_freq"), policy.file("scaling_max_freq")]
+    def _names(self, policy: Policy) -> list[str]:
+        return [SPEED] if Limits(self.sysfs, policy.folder).is_set_by_hand else [FLOOR, CEILING]
+
+    def _writes(self, policy: Policy, khz: int) -> list[Write]:
+        limits, names = Limits(self.sysfs, policy.folder), self._names(policy)
+        if FLOOR in names and limits.has_other_floor() and khz <= self.read(policy.file(FLOOR)):
+            names.remove(FLOOR)  # the ceiling takes that floor down with it
+        writes = [Write(policy.file(name), limits.request(name), khz) for name in names]
+        # Before Linux 5.4 the lower limit may at no time pass the upper.
+        return writes[::-1] if khz > limits.ceiling else writes
+
+    def has_no_ceiling(self) -> bool:
+        """For the dvfs policy, which writes the same files: whether to restore `NO_CEILING`.
+
+        Raises `Refused` if what it would overwrite cannot be known.
+        """
+        policies = self._policies if self._all_cpus else []
+        requests = [Limits(self.sysfs, p.folder).request(self._names(p)[-1]) for p in policies]
+        return set(requests) == {NO_CEILING}
 
     def probe(self) -> KnobStatus:
         driver = self._policies[0].driver
@@ -137,7 +160,7 @@ class CpuClock(FileKnob):
             f"printf 'z {_CPUFREQ}/%s 0664 root {own_group()}\\n' {paths} > {rules}"
             f" && systemd-tmpfiles --create {rules}"
         )
-        files = [file for policy in self._policies for file in self._files(policy)]
+        files = [policy.file(name) for policy in self._policies for name in self._names(policy)]
         low, high = self._range
         return self.access(files, f"{driver} on {cpus}", fix, low / self.scale, high / self.scale)
 
@@ -160,9 +183,7 @@ class CpuClock(FileKnob):
         boosting = []
         for policy in self._policies:
             step = nearest(policy.steps or [khz], khz)
-            limits = [Write(file, self.read(file), step) for file in self._files(policy)]
-            # Before Linux 5.4 the lower limit may at no time pass the upper.
-            changes += reversed(limits) if step > limits[-1].before else limits
+            changes += self._writes(policy, step)
             if policy.top_step_boosts and step == policy.high:
                 boosting.append(policy)
         return self._boost_off(boosting) + changes
@@ -170,14 +191,14 @@ class CpuClock(FileKnob):
     def _watch(self, mhz: float) -> str:
         policy = self._policies[0]
         cpu, wanted = policy.cpus[0], round(mhz * self.scale)
-        for name in _HARDWARE_CLOCKS:
+        for name in _CLOCKS:
             file = policy.folder / name
             if os.access(file, os.R_OK) and (khz := _clock_under_load(cpu, file, wanted)):
                 seen = f"CPU {cpu} ran at {khz / self.scale:.0f} MHz under load"
                 if abs(khz - wanted) > max(_CLOCK_NOISE * wanted, self.slack * self.scale):
                     raise Refused(f"the setting was accepted, but {seen}")
                 # acpi-cpufreq takes this file from the register that holds the request.
-                if (name, policy.driver) != ("cpuinfo_cur_freq", _ACPI):
+                if name != _CLOCKS[-1] and (name, policy.driver) != ("cpuinfo_cur_freq", _ACPI):
                     return seen
         return "only the request was read back: the driver shows no hardware clock"
 
@@ -200,6 +221,21 @@ class CpuClock(FileKnob):
         if any(policy.shared for policy in self._policies):
             notes.append("CPUs outside this job share the clock")
         return Applied(asked, mhz, True, "; ".join(notes))
+
+    def is_ours(self, change: Write) -> bool:
+        file = Path(change.target)
+        limits = Limits(self.sysfs, file.parent)
+        if file.name == SPEED and not limits.is_set_by_hand:
+            return False
+        now = self.read(change.target)
+        return super().is_ours(change) or limits.may_hide(file.name, change.after, now)
+
+    def is_undone(self, change: Write, was_accepted: bool) -> bool:
+        file, now = Path(change.target), self.read(change.target)
+        limits = Limits(self.sysfs, file.parent)
+        if now == change.before or (change.before == NO_CEILING and now >= limits.top):
+            return True
+        return was_accepted and limits.may_hide(file.name, change.before, now)
 
     @staticmethod
     def commands(value: float) -> list[str]:

@@ -4,7 +4,12 @@ from collections.abc import Sequence
 from functools import cached_property
 
 from joulefront.energy.knobs.base import Applied, Refused, Write, settles
+from joulefront.energy.knobs.caps import excess
 from joulefront.energy.knobs.nvidia import GpuKnob, smi_line
+from joulefront.energy.sensors.nvml import is_card
+from joulefront.energy.trace import Trace
+
+_WINDOW_S = 1.0
 
 
 class GpuCap(GpuKnob):
@@ -46,6 +51,10 @@ class GpuCap(GpuKnob):
         for change, cap_mw in zip(changes, values, strict=True):
             self._check_enforced(change.target, cap_mw)
         return Applied(asked, self.agreed(values), True, "the enforced limit was read back")
+
+    def contradiction(self, value: float, trace: Trace) -> str:
+        cards = (series for series in trace.series if is_card(series.channel))
+        return excess(cards, value, _WINDOW_S)
 
     @staticmethod
     def commands(value: float) -> list[str]:

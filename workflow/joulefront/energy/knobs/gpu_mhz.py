@@ -1,23 +1,19 @@
 """A locked graphics clock on NVIDIA GPUs, from Volta on."""
 
+import os
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 from joulefront.energy.knobs.base import Applied, Refused, Write, nearest, settles
-from joulefront.energy.knobs.nvidia import GpuKnob, NoAnswer, smi_line
+from joulefront.energy.knobs.gpu_load import loaded
+from joulefront.energy.knobs.nvidia import UNLOCKED_VARIABLE, GpuKnob, NoAnswer, smi_line
+from joulefront.energy.sensors.gpus import event_reasons
 
 _UNLOCKED, _UNKNOWN = 0, -1
 _VOLTA = 7  # its compute capability
 _IDLE = 0x1  # among the reasons for a clock being held down
 _RAMP_S = 1.0
-
-
-def _is_idle(nvml: Any, card: Any) -> bool:
-    try:
-        return bool(nvml.nvmlDeviceGetCurrentClocksEventReasons(card) & _IDLE)
-    except nvml.NVMLError:  # drivers before 535 have only the name that CUDA 14 drops
-        return bool(nvml.nvmlDeviceGetCurrentClocksThrottleReasons(card) & _IDLE)
+_WATCH_S = 10.0  # for a card to come to rest, or for CUDA to start
 
 
 class GpuClock(GpuKnob):
@@ -46,13 +42,52 @@ class GpuClock(GpuKnob):
     def _range(self) -> tuple[int, int]:
         return max(map(min, self._steps.values())), min(map(max, self._steps.values()))
 
+    def _clock(self, uuid: str) -> int:
+        with self.card(uuid) as (nvml, card):
+            return int(nvml.nvmlDeviceGetClockInfo(card, nvml.NVML_CLOCK_GRAPHICS))
+
+    def _sign_of_a_lock(self, uuid: str) -> str:
+        """A card with no lock rests at its lowest clock, and reaches its highest under load."""
+        low, high = min(self._steps[uuid]), max(self._steps[uuid])
+        if not settles(lambda: self._clock(uuid) <= low, _WATCH_S):
+            return f"{uuid} rests at {self._clock(uuid)} MHz, not {low}"
+        failure = ""
+        with loaded(uuid) as why_ended:
+
+            def is_decided() -> bool:
+                nonlocal failure
+                return self._clock(uuid) >= high or bool(failure := why_ended())
+
+            if not settles(is_decided, _WATCH_S):
+                return f"{uuid} runs at {self._clock(uuid)} MHz under load, not {high}"
+        return failure and f"{uuid} could not be tried under load ({failure})"
+
+    @cached_property
+    def _doubt(self) -> str:
+        """Why a card may have a lock already. They are watched once, since that takes seconds."""
+        if os.environ.get(UNLOCKED_VARIABLE) == "1":
+            return ""
+        return next(filter(None, map(self._sign_of_a_lock, self.uuids)), "")
+
     def plan(self, asked: float) -> list[Write]:
         mhz = self.within(asked, *self._range)
+        if self._doubt:
+            raise Refused(
+                f"{self._doubt}: the site may have locked its clock. NVML cannot read a lock, so it"
+                f" is left alone; if the site sets none, export {UNLOCKED_VARIABLE}=1"
+            )
         self._locks.update(dict.fromkeys(self.uuids, _UNLOCKED))
         return [Write(uuid, _UNLOCKED, nearest(steps, mhz)) for uuid, steps in self._steps.items()]
 
     def read(self, target: str) -> int:
         return self._locks.get(target, _UNKNOWN)
+
+    def is_ours(self, change: Write) -> bool:
+        """A card that stays above our lock has lost it, or has been given another.
+
+        One that runs below may only be idle or hot, and so tells nothing.
+        """
+        return settles(lambda: self._clock(change.target) <= change.after + self.slack, _RAMP_S)
 
     def write(self, target: str, value: int) -> None:
         try:
@@ -72,10 +107,10 @@ class GpuClock(GpuKnob):
         with self.card(uuid) as (nvml, card):
 
             def excess() -> int:
-                return int(nvml.nvmlDeviceGetClockInfo(card, nvml.NVML_CLOCK_GRAPHICS)) - mhz
+                return self._clock(uuid) - mhz
 
             def idles_below() -> bool:
-                return excess() < 0 and _is_idle(nvml, card)
+                return excess() < 0 and bool(event_reasons(nvml, card) & _IDLE)
 
             if not settles(lambda: abs(excess()) <= self.slack or idles_below(), _RAMP_S):
                 raise Refused(f"{mhz} MHz was accepted, but {uuid} runs at {mhz + excess()} MHz")

@@ -19,6 +19,8 @@ from joulefront.units import counted
 
 # A privileged nvidia-smi for those without root. sudo is never tried unasked: sites report that.
 HELPER_VARIABLE = "JOULEFRONT_NVIDIA_SMI"
+# The site's word that it locks no clocks, for cards that do not show this themselves.
+UNLOCKED_VARIABLE = "JOULEFRONT_GPUS_UNLOCKED"
 _CAP_SYS_ADMIN = 21
 _HELPER_TIMEOUT_S = 60
 

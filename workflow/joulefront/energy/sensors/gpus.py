@@ -48,6 +48,14 @@ def open_nvml(sysfs: Path = REAL_SYSFS) -> Any:
     return nvml
 
 
+def event_reasons(nvml: Any, handle: Any) -> int:
+    """The bits that tell what is holding the card's clock down."""
+    try:
+        return int(nvml.nvmlDeviceGetCurrentClocksEventReasons(handle))
+    except nvml.NVMLError:  # drivers before 535 have only the name that CUDA 14 drops
+        return int(nvml.nvmlDeviceGetCurrentClocksThrottleReasons(handle))
+
+
 def _is_sliced(nvml: Any, handle: Any) -> bool:
     try:
         return bool(nvml.nvmlDeviceGetMigMode(handle)[0] == nvml.NVML_DEVICE_MIG_ENABLE)

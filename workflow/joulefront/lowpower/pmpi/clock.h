@@ -122,6 +122,10 @@ static void read_setting(int cpu, struct setting *setting) {
     setting->lowest = atol(cpufreq_text(cpu, "scaling_min_freq"));
     if (setting->lowest <= 0 || setting->lowest >= setting->usual)
         ABORT("dvfs cannot lower CPU %d: its clock is held at %ld kHz", cpu, setting->usual);
+    const char *refusal = getenv("JOULEFRONT_WAIT_REFUSAL");
+    if (refusal) ABORT("dvfs cannot have the clock: %s", refusal);
+    /* While turbo is off, the limit that shows is no request, and must not become one. */
+    if (getenv("JOULEFRONT_WAIT_NO_CEILING")) setting->usual = INT_MAX;
     const int file = open(setting->file, O_WRONLY | O_NOFOLLOW | O_CLOEXEC);
     if (file < 0)
         ABORT("dvfs may not write %s: %m. `joulefront doctor` gives the line for an "
