@@ -78,8 +78,9 @@ def test_after_kill_9_a_rerun_keeps_every_finished_launch(study):
     program = {"run": "./work {n}", "sweep": {"n": [1, 2, 3]}}
     with study.configure(programs={"p": program}).start() as snakemake:
         await_that(hung.exists, snakemake)
-        with pytest.raises(JoulefrontError, match="another run is using"):
-            Files(study.results).claim()
+        refused = pytest.raises(JoulefrontError, match="another run is using")
+        with refused, Files(study.results).claim():
+            pass
         os.killpg(snakemake.pid, signal.SIGKILL)
     finished = study.journalled()
     assert len(finished) == 3

@@ -1,11 +1,10 @@
 """A bag's folder: its journal, which only grows, its logs and its survey."""
 
-import fcntl
 import json
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,10 +14,11 @@ from joulefront.bags import journal
 from joulefront.bags.journal import BagRecord, attempts
 from joulefront.bags.slots import Task
 from joulefront.bags.survey import Survey
-from joulefront.errors import BadInput, JoulefrontError
+from joulefront.errors import BadInput
 from joulefront.files import write_text
 from joulefront.launch.dependencies import signature
 from joulefront.launch.variables import snapshot
+from joulefront.schedulers.folder_lock import locked
 from joulefront.store.version import FORMAT_VERSION
 
 _NAMES = ("journal", "logs", "done", "lock", "options.json", "survey.json")
@@ -47,17 +47,9 @@ class BagFolder:
         self.numbers = path / "journal/numbers.json"
         self._parsed: dict[Path, tuple[object, list[BagRecord]]] = {}
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self) -> AbstractContextManager[None]:
         (self.path / "journal").mkdir(parents=True, exist_ok=True)
-        with (self.path / "lock").open("a") as lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise JoulefrontError(f"another run is working on {self.path}") from None
-            except OSError:
-                pass  # some cluster file systems have no locks
-            yield
+        return locked(self.path / "lock", f"another run is working on {self.path}")
 
     def files(self) -> list[Path]:
         return sorted(p for p in self.path.glob("journal/*.jsonl") if p.stem.isdecimal())

@@ -1,13 +1,12 @@
 """The paths of a results folder that rules refer to, and the check that they are ours."""
 
-import fcntl
 import os
 import re
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import IO
 
-from joulefront.errors import JoulefrontError
 from joulefront.files import SCRATCH_NAME
+from joulefront.schedulers.folder_lock import locked
 from joulefront.store import claims, diagnosis, findings, manifest, schemas
 from joulefront.store.journal import Journal
 from joulefront.store.ownership import in_the_way, is_our_table, require_replaceable
@@ -100,17 +99,8 @@ class Files:
     def log(self, name: str) -> Path:
         return self.results / f"logs/{name}.log"
 
-    def claim(self) -> IO[str]:
-        """Hold the folder while the returned file is open. `kill -9` leaves no stale lock."""
+    def claim(self) -> AbstractContextManager[None]:
+        """Keep a second run out of the folder."""
         self.spec.parent.mkdir(parents=True, exist_ok=True)
-        lock = self._lock.open("a")
-        try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            lock.close()
-            raise JoulefrontError(
-                f"another run is using {self.results}. Wait for it, or choose another `results`"
-            ) from None
-        except OSError:
-            pass  # some cluster file systems have no locks, and the journal needs none
-        return lock
+        refusal = f"another run is using {self.results}"
+        return locked(self._lock, refusal, ", or choose another `results`")

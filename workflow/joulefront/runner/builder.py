@@ -1,10 +1,10 @@
 """Run the builds that a job's cases need, before any of them is launched."""
 
-import fcntl
 import os
 import re
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,21 +13,31 @@ from joulefront.cases.plan import FAILED, Plan
 from joulefront.decision.evaluation import EvaluatedLaunch
 from joulefront.files import digest, write_text
 from joulefront.launch.terminal import plain_text
+from joulefront.machine.locks import Held
 from joulefront.runner.progress import Display
 from joulefront.runner.recorder import Recorder
+from joulefront.schedulers.folder_lock import locked
 from joulefront.search.strategy import LaunchRequest
 
 _LEAST_TIMEOUT_S = 3600
+_LONGEST_PAUSE_S = 15
 _DIAGNOSTIC = re.compile(r"\berror\b|undefined reference|not found|No such file", re.IGNORECASE)
 
 
 @contextmanager
-def _alone(folder: Path) -> Iterator[None]:
+def _alone(folder: Path, patience_s: float) -> Iterator[None]:
     """Lock the builds, which jobs of different node counts share while they run at once."""
     folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "lock").open("a") as lock:
-        with suppress(OSError):  # some cluster file systems have no locks
-            fcntl.flock(lock, fcntl.LOCK_EX)
+    began = time.monotonic()
+    with ExitStack() as stack:
+        while True:
+            try:
+                stack.enter_context(locked(folder / "lock", f"another job is building in {folder}"))
+                break
+            except Held:
+                if (waited_s := time.monotonic() - began) > patience_s:
+                    raise
+                time.sleep(min(0.1 + waited_s / 10, _LONGEST_PAUSE_S))
         yield
 
 
@@ -70,7 +80,8 @@ def built(
         if not case.build or (folder := case.build.folder) in failures:
             continue
         failures[folder], stamps = None, _stamps(plan, users[folder], plan.node_type(case))
-        with _alone(folder.parent):
+        timeout_s = max(plan.study.timeout_of(case.settings), _LEAST_TIMEOUT_S)
+        with _alone(folder.parent, min(left_s, len(users) * timeout_s)):
             if _is_built(stamps, users[folder]):
                 continue
             for path in stamps:
@@ -78,7 +89,6 @@ def built(
             folder.mkdir(exist_ok=True)
             display.note(f"Building: {case.build.script}")
             display.show(f"Building: {case.build.script}")
-            timeout_s = max(plan.study.timeout_of(case.settings), _LEAST_TIMEOUT_S)
             patient = case.settings.model_copy(update={"timeout": timeout_s})
             making = replace(case, settings=patient, is_building=True)
             evaluated = recorder.launch(LaunchRequest(making, "build", 0), left_s)
