@@ -2,6 +2,7 @@
 
 import contextlib
 import random
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from unittest import mock
 
@@ -9,6 +10,7 @@ from joulefront import schedulers
 from joulefront.bags.schedules import build_schedules
 from joulefront.cases.plan import Plan
 from joulefront.decision.patterns import read_output
+from joulefront.energy.account import Energy
 from joulefront.pipeline.pending import pending_confirmation
 from joulefront.schedulers.base import Pool, Scheduler
 from joulefront.search import confirming, rounds
@@ -16,8 +18,10 @@ from joulefront.search.loop import search
 from joulefront.search.replay import RecordedSweep
 from joulefront.search.strategy import SearchState
 from joulefront.store.journal import Writer
+from joulefront.store.records import Idle
 from joulefront.tables.build import build_tables
 
+HOST = "recorded"
 SIX = {"warmup": 0, "min": 6, "max": 6, "max_time": "10d", "profile": 0}
 
 
@@ -43,11 +47,27 @@ def on_cluster():
 
 
 @dataclass
+class Sensor:
+    boundary: str
+    watts: float | None
+    source: str = "powercap"
+    channel: str = "0"
+    flags: tuple[str, ...] = ()
+
+    def row(self, time_s):
+        joules = self.watts and self.watts * time_s
+        kind = self.source, self.channel, self.boundary, "counter"
+        return Energy(HOST, *kind, "launch", time_s, joules, self.flags)
+
+
+@dataclass
 class Outcome:
     time_s: float
     energy_j: float | None  # None leaves it to the model
     output: str = "done\n"
     crashes: bool = False
+    sensors: Sequence[Sensor] = ()  # beside the node's, which gives `energy_j`
+    busy_cores: float | None = None
 
 
 class Script:
@@ -74,13 +94,19 @@ class Script:
             last = self._last
             record.reading = read_output(last.output, self.launched[-1])
             record.energy = record.energy if last.energy_j else []
+            record.energy += [sensor.row(record.time_s) for sensor in last.sensors]
+            if last.busy_cores is not None:
+                record.regions = [(HOST, "launch", record.time_s, last.busy_cores * record.time_s)]
             if last.crashes:
                 record.outcome, record.reason = "failed", "signal 11"
             self._writer.append_launch(record, {"output": last.output, "traces": [], "regions": {}})
 
 
-def play(study, outcome_of, confirm=False, noise=0.002, **overrides):
-    """Measure or confirm what is open, and build the tables. Returns the case of each launch."""
+def play(study, outcome_of, confirm=False, noise=0.002, idle=(), **overrides):
+    """Measure or confirm what is open, and build the tables. Returns the case of each launch.
+
+    `idle` holds what the sensors read with nothing launched.
+    """
     spec, launched = study.plan(**overrides).spec, []
     with contextlib.chdir(study.folder):
         for allocation in Plan(spec).allocations().values():
@@ -89,6 +115,8 @@ def play(study, outcome_of, confirm=False, noise=0.002, **overrides):
             with Writer(plan.journal) as writer:
                 script = Script(writer, outcome_of, noise)
                 sweep = RecordedSweep(plan, allocation, script, script.look_up)
+                if idle:
+                    writer.append(Idle([HOST], [sensor.row(10.0) for sensor in idle]))
                 state = SearchState(plan, allocation, sweep)
                 strategy = confirming.confirm(state, pending) if confirm else rounds.measure(state)
                 search(strategy, sweep.launch)

@@ -36,6 +36,8 @@ class Run:
     ends_at: float = math.inf  # it gives up there, with status 0
     crashes_at: float = math.inf
     line: Callable[[int], str] = lambda step: f"step {step}\n"
+    boundary: str = "node"
+    shared_in: tuple[int, ...] = ()  # the tuning's launches, from 0, that other work disturbs
 
     def points(self, steps, rng=None, noise=0.0):
         time_s, last = self.start_s, 0
@@ -122,6 +124,7 @@ class _Nodes(RecordedSweep):
                 time_s - curve.times_s[first],
             )
             spans["steady"] = steady_s, steady_s * run.power_w
+        flags = ("shared",) * (len(self._tuning.launches) in run.shared_in)
         output = "".join(map(run.line, curve.steps))
         output += "DONE\n" * (outcome == "ok" and curve.steps[-1] < run.ends_at)
         launch = Launch(
@@ -141,7 +144,7 @@ class _Nodes(RecordedSweep):
             {**case.knobs},
             [(host, name, s, s) for host in hosts for name, (s, _) in spans.items()],
             [
-                Energy(host, "meter", "", "node", "counter", name, s, j / len(hosts), ())
+                Energy(host, "meter", "", run.boundary, "counter", name, s, j / len(hosts), flags)
                 for host in hosts
                 for name, (s, j) in spans.items()
             ],

@@ -1,5 +1,7 @@
 """Probes, projection and the search together, against runs whose full length is known."""
 
+from dataclasses import replace
+
 import pytest
 
 from joulefront.errors import BadInput
@@ -374,3 +376,35 @@ def test_a_mistake_is_named(study, keys, cause):
 def test_a_factor_called_steps_stays_a_factor(study):
     plan = study.configure(programs={"p": {"run": "echo {steps}", "sweep": {"steps": [5]}}}).plan()
     assert [(case.argv[1], plan.searches) for case in plan.open_cases()] == [("5", [])]
+
+
+@both_ways
+def test_the_full_run_is_ranked_with_the_rest_of_its_node(study, how):
+    runs = {
+        "fast": Run(0.016, 500, boundary="package"),
+        "slow": Run(0.020, 300, boundary="package"),
+    }
+    _tune(study, runs, how, top={"energy": {"rest_w": 2000}}, search="exhaustive")
+    choice = _choice(study)
+    assert (choice["way"], choice["confirmation"]) == ("fast", "confirmed")
+    parts = choice["measured_energy_j"], choice["rest_energy_j"], choice["energy_j"]
+    assert parts == pytest.approx((8e6, 32e6, 40e6), rel=0.03)
+    assert choice["tuning_energy_j"] > 2000 * 3600 * choice["tuning_node_hours"]
+
+
+@pytest.mark.parametrize("launch", [0, 1, 2])
+def test_a_probe_that_other_work_disturbed_is_made_again(study, launch):
+    runs = {way: replace(RUNS[way], shared_in=(launch,)) for way in ("fast", "thrifty")}
+    tuning = _tune(study, runs, search="exhaustive")
+    choice = _choice(study)
+    assert [
+        len(tuning.launches),
+        choice["way"],
+        choice["energy_method"],
+        choice["confirmation"],
+    ] == [
+        4,
+        "thrifty",
+        "counter",
+        "confirmed",
+    ]

@@ -6,12 +6,17 @@ import signal
 import time
 from contextlib import suppress
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from energy.fake_nvml import FakeGpu, FakeNvml
 from energy.fake_sysfs import LiveCounters, rapl_tree
+from joulefront.config.study import EnergySettings
+from joulefront.energy.calibration import RestReading, save_rest_readings
 from joulefront.launch.clock_watch import ClockWatch
+from joulefront.machine.topology import this_node
+from joulefront.runner.single import measure_once
 from knobs import kernel
 from studies import ONCE, await_that, succeeded
 from support import joulefront
@@ -36,14 +41,15 @@ def rapl(sysfs, monkeypatch):
 def test_a_study_has_measured_energy_and_a_power_curve(study, rapl):
     mark = 'echo {} timed $(date +%s.%N) >> "$JOULEFRONT_MARKS"'
     study.script("work", f"sleep 1; {mark.format('begin')}; sleep 3; {mark.format('end')}")
-    energy = {"sysfs": "sys", "price_per_kwh": 0.36, "co2_g_per_kwh": 360}
+    energy = {"sysfs": "sys", "price_per_kwh": 0.36, "co2_g_per_kwh": 360, "rest_w": 50}
     study.configure(programs={"p": {"run": "./work"}}, energy=energy, repeats=ONCE).measure()
     study.report("Power over time")
     (launch,), (choice,) = study.rows("launches"), study.rows("recommendations")
     assert (launch["energy_method"], launch["energy_boundary"]) == ("counter", "package+dram")
     assert launch["energy_j"] == pytest.approx(100 * launch["time_s"], rel=0.05)
     assert (choice["region"], choice["time_s"] < launch["time_s"] - 0.9) == ("timed", True)
-    assert choice["energy_j"] == pytest.approx(100 * choice["time_s"], rel=0.05)
+    assert choice["measured_energy_j"] == pytest.approx(100 * choice["time_s"], rel=0.05)
+    assert choice["energy_j"] == pytest.approx(150 * choice["time_s"], rel=0.05)
     assert choice["cost"] == pytest.approx(choice["energy_j"] * 1e-7)
     assert choice["co2_g"] == pytest.approx(choice["energy_j"] * 1e-4)
     assert {row["name"] for row in study.rows("power")} >= {"powercap package-0", "timed"}
@@ -52,6 +58,8 @@ def test_a_study_has_measured_energy_and_a_power_curve(study, rapl):
 
 @pytest.mark.alone
 def test_measure_prints_one_object(sysfs, rapl):
+    earlier = RestReading(rest_w=60, measured_w=100, load=0, source="ipmi")
+    save_rest_readings(this_node().node_type, {"package+dram": earlier})
     command = ["--sysfs", sysfs, "--json", "--", "sh", "-c", "echo noise; sleep 3"]
     done = succeeded(joulefront("measure", *command))
     result = json.loads(done.stdout)
@@ -59,6 +67,20 @@ def test_measure_prints_one_object(sysfs, rapl):
     assert result["cpu_s"] < 1 < 3 < result["time_s"]
     assert result["energy_j"] == pytest.approx(100 * result["time_s"], rel=0.05)
     assert (result["energy_method"], result["energy_boundary"]) == ("counter", "package+dram")
+    assert result["node_energy_j"] == pytest.approx(160 * result["time_s"], rel=0.05)
+
+
+def test_the_model_is_not_below_a_socket_that_survives(sysfs):
+    zones = rapl_tree(sysfs, sockets=2)  # the second socket's counter stands still
+    with (
+        LiveCounters({zones["package-0"]: 400}),
+        mock.patch("joulefront.energy.account._other_cpu_s", return_value=0),
+    ):
+        settings = EnergySettings(sysfs=sysfs, idle_w=20, full_w=30)
+        result = measure_once(["sleep", "1"], settings, output_to=2).as_json()
+    measured_j = next(row["energy_j"] for row in result["sensors"] if row["energy_j"])
+    assert (result["energy_method"], result["energy_flags"]) == ("modelled", ["raised"])
+    assert measured_j <= result["energy_systematic_j"][0] < result["energy_j"] == 2 * measured_j
 
 
 def test_a_stuck_sensor_gives_way_to_the_marked_model(sysfs):
@@ -99,10 +121,14 @@ def test_a_case_is_charged_only_for_the_gpus_that_it_asks_for(study, sysfs, rapl
     script = "echo cards: $CUDA_VISIBLE_DEVICES; sleep 2"
     program = {"run": script, "shell": True, "gpus": [0, 1], "check": "^cards:( GPU-a)?$"}
     monkeypatch.setattr("joulefront.energy.idle.LONGEST_S", 0)
-    study.configure(programs={"p": program}, energy={"sysfs": "sys"}, repeats=ONCE).measure()
+    energy = {"sysfs": "sys", "rest_w": 10}
+    study.configure(programs={"p": program}, energy=energy, repeats=ONCE).measure()
     cpu, gpu = study.rows("cases")
-    assert (cpu["power_w"], gpu["power_w"]) == pytest.approx((100, 160), rel=0.1)
-    assert (cpu["group"], cpu["recommended"]) == (gpu["group"], True)
+    measured_w = [case["measured_energy_j"] / case["time_s"] for case in (cpu, gpu)]
+    assert measured_w == pytest.approx([100, 160], rel=0.1)
+    # A card at 300 W is not idle, so it is charged as a hungry idle one.
+    assert (cpu["rest_w"], gpu["rest_w"]) == pytest.approx((10 + 60 + 150, 10 + 150), rel=0.1)
+    assert cpu["group"] == gpu["group"] and None not in (cpu["on_front"], gpu["on_front"])
     assert "CUDA_VISIBLE_DEVICES=0 " in gpu["command"]
     assert "GPU GPU-a drew no more than at idle: was it used?" in gpu["warnings"]
 

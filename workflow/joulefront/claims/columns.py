@@ -20,6 +20,7 @@ BY_LAUNCH = {
     "mpi_calls": ("rank", "name", "blocking"),
     "power": ("host", "kind", "name"),
 }
+FLAGS = {"launches": "energy_flags", "energy": "flags"}
 OF_BAGS = ("bags", "bag_plans", "schedules")
 SIMULATED = ("bag_plans", "schedules")
 
@@ -31,6 +32,7 @@ _RESTS_ON_ENERGY = re.compile(
     r".*_(j|w|kwh)|.*saving(_low|_high)?|cost|co2_g|least_(energy|edp)|within_limits"
     r"|(on|ties_with)_front|(ties_with_)?recommended"
 )
+_MEASURED = re.compile(r"energy(_low|_high)?_j|power_w|measured_.*")  # as a claim sees them
 _UNITS = {"s": "s", "j": "J", "w": "W", "kwh": "kWh", "mhz": "MHz", "bytes": "B", "g": "g"}
 
 
@@ -63,6 +65,11 @@ def rest_on_energy(table: str, names: Iterable[str]) -> bool:
     """Whether any of the columns depends on energy. A metric that a program printed does not."""
     columns = {*SCHEMAS[table].names, *schemas.CASES.names} - set(_SETTINGS)
     return any(_RESTS_ON_ENERGY.fullmatch(name) for name in names if name in columns)
+
+
+def rest_on_the_model(table: str, names: Iterable[str]) -> bool:
+    """Whether any of the columns includes the modelled rest, for a case that is ranked with one."""
+    return rest_on_energy(table, (name for name in names if not _MEASURED.fullmatch(name)))
 
 
 def unit_of(name: str) -> str | None:

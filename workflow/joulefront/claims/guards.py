@@ -8,6 +8,7 @@ from joulefront.claims.matching import Match, Untestable
 from joulefront.claims.subjects import ClaimRow, StudyTables
 from joulefront.config.claims import Claim
 from joulefront.energy.channel import COUNTER, INTEGRATED, MODELLED
+from joulefront.energy.rest import MIXED
 from joulefront.energy.totals import covers_gpu
 from joulefront.workloads.catalogue import BENCHMARKS
 
@@ -36,6 +37,9 @@ class Guards:
         self._claim, self._tables = stated.claim, tables
         self.is_about_energy = is_about_energy(stated)
         self._chooses_by_energy = _chooses_by_energy(stated.claim)
+        claim = stated.claim
+        names = [*stated.formula.names, *claim.select, *claim.against, *(claim.match or ())]
+        self._needs_the_rest = columns.rest_on_the_model(claim.table, names)
         self._is_of_a_region = self._claim.table == "cases" and any(
             name in columns.SAMPLED or name in columns.outcomes("cases")
             for name in stated.formula.names
@@ -88,6 +92,11 @@ class Guards:
         if method == MODELLED:
             what = "the simulation rests on" if table in columns.SIMULATED else "it has only"
             raise Untestable(f"{what} modelled energy, which settles no claim")
+        if method == MIXED or (self._needs_the_rest and (subject.case or {}).get("rest_energy_j")):
+            raise Untestable(
+                "its figure includes the modelled rest of the node, which settles no claim; with "
+                "`energy: {rest_w: 0}` only what is measured counts"
+            )
         if method not in (COUNTER, INTEGRATED):
             raise Untestable("it has no measured energy")
         is_total = table not in ("energy", "power")

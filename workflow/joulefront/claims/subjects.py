@@ -17,12 +17,15 @@ from joulefront.cases.spec import Spec
 from joulefront.claims import columns
 from joulefront.config.programs import LAYOUT_FACTORS
 from joulefront.config.study import Study
+from joulefront.energy.flags import KNOWN_WRONG
 from joulefront.errors import BadInput
 from joulefront.store.parquet import Row, read_table
+from joulefront.store.rows import as_measured
 
 ByRound = dict[str, float]  # by round
 
-_LISTS = (*columns.SAMPLED.values(), "rounds")
+_MEASURED = "measured_energies_j"
+_LISTS = (*columns.SAMPLED.values(), _MEASURED, "rounds")
 _TAKEN = set(columns.SCHEMAS["cases"].names) - set(LAYOUT_FACTORS)
 _NAMING = ("bag", "group", "label", "name", "title", "kind", "citing_id")
 _IS_SOUND = pc.field("current") & (pc.field("status") == "ok") & (pc.field("phase") == "measure")
@@ -93,8 +96,8 @@ class StudyTables:
 
     @cached_property
     def cases(self) -> dict[str, ClaimRow]:
-        rows = self._cases.drop_columns(list(_LISTS)).to_pylist()
-        return {row["case_id"]: _case(row) for row in rows}
+        rows = self._cases.select([n for n in self._cases.column_names if n not in _LISTS])
+        return {row["case_id"]: _case(as_measured(row)) for row in rows.to_pylist()}
 
     def _listed(self, case: Row, name: str) -> list[str]:
         return self._cases[name][self._places[case["case_id"]]].as_py() or []
@@ -150,10 +153,13 @@ class StudyTables:
         keys = columns.BY_LAUNCH[table]
         figures = [name for name in names if name in columns.numbers(table) and name not in keys]
         ids = self.launches(cases, ["launch_id"])["launch_id"]
-        rows = self._in_rounds(table, [*keys, *figures], cases, _is_in("launch_id", ids))
+        flags = [columns.FLAGS[table]] if table in columns.FLAGS else []
+        rows = self._in_rounds(table, [*keys, *figures, *flags], cases, _is_in("launch_id", ids))
         found: dict[tuple[object, ...], dict[str, dict[str, list[float]]]] = {}
         for case_id, round_, row in rows:
             own = found.setdefault((case_id, *map(row.get, keys)), {name: {} for name in figures})
+            if any(KNOWN_WRONG.intersection((row[name] or "").split(",")) for name in flags):
+                row["energy_j"] = None
             for name in figures:
                 if row[name] is not None:
                     own[name].setdefault(round_, []).append(row[name])
@@ -176,7 +182,9 @@ class StudyTables:
             times, energies = (self.samples(subject, each) or {} for each in ("time_s", "energy_j"))
             return {round_: joules / times[round_] for round_, joules in energies.items()}
         if name in columns.SAMPLED:
-            lists = self._listed(case, "rounds"), self._listed(case, columns.SAMPLED[name])
+            is_mixed = name == "energy_j" and case.get("measured_method")
+            listed = _MEASURED if is_mixed else columns.SAMPLED[name]
+            lists = self._listed(case, "rounds"), self._listed(case, listed)
             return {r: float(v) for r, v in zip(*lists, strict=False) if v is not None}
         if name in columns.SCHEMAS["cases"].names or case.get(name) is not None:
             return None

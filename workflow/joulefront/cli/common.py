@@ -42,3 +42,6 @@ def parsed(model: "type[M]", **options: Any) -> "M":
 
 def option(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
+RestOption = Annotated[str | None, option("W", "What a node draws beyond the measured energy.")]

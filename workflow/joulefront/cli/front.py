@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from joulefront.cli.common import JsonFlag, emit, option, parsed
+from joulefront.cli.common import JsonFlag, RestOption, emit, option, parsed
 from joulefront.text_table import table_lines
-from joulefront.units import format_duration, format_energy
+from joulefront.units import format_duration, format_energy, three_digits
 
 if TYPE_CHECKING:
     from joulefront.tables.table_front import TableFront
@@ -30,6 +30,7 @@ def front(
     by: Annotated[
         list[str] | None, option("COL", "Rows equal in these columns are repeats.")
     ] = None,
+    rest_w: RestOption = None,
     price_per_kwh: Annotated[float | None, option("PRICE", "Show the cost.")] = None,
     co2_g_per_kwh: Annotated[float | None, option("GRAMS", "Show the emissions.")] = None,
     as_json: JsonFlag = False,
@@ -43,9 +44,13 @@ def front(
     from joulefront.tables.table_front import table_front
 
     limits = parsed(Limits, deadline=deadline, energy_budget=energy_budget, power_limit=power_limit)
-    factors = parsed(EnergySettings, price_per_kwh=price_per_kwh, co2_g_per_kwh=co2_g_per_kwh)
+    factors = parsed(
+        EnergySettings, price_per_kwh=price_per_kwh, co2_g_per_kwh=co2_g_per_kwh, rest_w=rest_w
+    )
     source = read_table(table, [time, energy])
-    found = table_front(source, (time, time_unit), (energy, energy_unit), limits, by or ())
+    found = table_front(
+        source, (time, time_unit), (energy, energy_unit), limits, by or (), factors.rest_w
+    )
     decision, choice = found.decision, found.decision.choice
     data: dict[str, Any] = {
         "front": [found.figures(each) for each in decision.front],
@@ -58,6 +63,8 @@ def front(
         "remedy": decision.remedy or None,
         "risk": decision.risk and decision.risk.value,
         "risk_high": decision.risk and decision.risk.high,
+        "rest_w": factors.rest_w,
+        "changes_at_rest_w": found.turn and found.turn.rest_w,
         "warnings": found.warnings,
     }
     if choice:
@@ -106,6 +113,13 @@ def _text(found: "TableFront", data: dict[str, Any]) -> str:
         lines.append(f"Risk of missing: {data['risk']:.1%}, at most {data['risk_high']:.1%}.")
     if decision.too_risky:
         lines.append(f"{decision.too_risky.label} needs less energy, but its risk is higher.")
+    if data["rest_w"]:
+        lines.append(f"Energies include {three_digits(data['rest_w'])} W for the rest of a node.")
+    if turn := found.turn:
+        lines.append(
+            f"If the table's energy leaves out over {three_digits(turn.rest_w)} W of each node, as "
+            f"that of a card or a socket does, {turn.rival.label} needs less: see --rest-w."
+        )
     extras = [("cost", "Cost: {:.3g}."), ("co2_g", "CO2: {:.3g} g.")]
     return "\n".join(
         lines + [form.format(data[key]) for key, form in extras if data[key] is not None]

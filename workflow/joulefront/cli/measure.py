@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from joulefront.cli.common import JsonFlag, emit, option, parsed, prepare_to_launch
+from joulefront.cli.common import JsonFlag, RestOption, emit, option, parsed, prepare_to_launch
 from joulefront.text_table import table_lines
 from joulefront.units import format_duration, format_energy, parse_duration, three_digits
 
@@ -28,6 +28,7 @@ def measure(
     tdp_w: Annotated[str | None, option("W", "For the model: one socket's TDP.")] = None,
     idle_w: Annotated[str | None, option("W", "For the model: the node's idle power.")] = None,
     full_w: Annotated[str | None, option("W", "For the model: its power at full load.")] = None,
+    rest_w: RestOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Measure the time and energy of one command."""
@@ -37,7 +38,7 @@ def measure(
     meter = {"meter_command": meter_command, "meter_trace": meter_trace}
     meter |= {"meter_column": meter_column, "meter_time_zone": meter_time_zone}
     meter |= {"meter_boundary": meter_boundary}
-    model = {"tdp_w": tdp_w, "idle_w": idle_w, "full_w": full_w}
+    model = {"tdp_w": tdp_w, "idle_w": idle_w, "full_w": full_w, "rest_w": rest_w}
     settings = parsed(EnergySettings, sysfs=sysfs, interval=interval, **meter, **model)
     prepare_to_launch()
     result = measure_once(
@@ -68,6 +69,9 @@ def _lines(result: dict[str, Any]) -> list[str]:
     rows.append(("energy", _energy(result)))
     if band := result.get("energy_systematic_j"):
         rows.append(("could be", " to ".join(map(format_energy, band)) + ", by systematic error"))
+    if joules := result["node_energy_j"]:
+        rest = f"with {format_energy(result['rest_energy_j'])} modelled for the rest"
+        rows.append(("whole node", f"{format_energy(joules)}, {rest}"))
     if watts := result.get("power_w"):
         rows.append(("mean power", f"{three_digits(watts)} W"))
     if joules := result.get("energy_above_idle_j"):
@@ -79,6 +83,7 @@ def _lines(result: dict[str, Any]) -> list[str]:
             rows.append((total["boundary"], format_energy(total["energy_j"])))
     for name, figures in result["regions"].items():
         rows.append((f"region {name}", f"{format_duration(figures['time_s'])}, {_energy(figures)}"))
-    notes = [("model", result["assumptions"]), (result["status"], result["reason"])]
+    notes = [("model", result["assumptions"]), ("the rest", result["rest_basis"])]
+    notes += [(result["status"], result["reason"])]
     rows += [note for note in notes if note[1]] + [("warning", w) for w in result["warnings"]]
     return table_lines(rows)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from joulefront.cli.common import JsonFlag, emit, option, parsed
+from joulefront.cli.common import JsonFlag, RestOption, emit, option, parsed
 from joulefront.text_table import table_lines
 from joulefront.units import counted, format_duration, format_energy, three_digits
 
@@ -51,18 +51,21 @@ def replay(
     deadline: Annotated[
         str | None, option("TIME", "Such as 10min; a bare number is seconds.")
     ] = None,
+    rest_w: RestOption = None,
     seed: Annotated[int, typer.Option(metavar="S", min=0, help="Of the probes' noise.")] = 0,
     as_json: JsonFlag = False,
 ) -> None:
     """Run the guided search on a recorded sweep, and compare its choice with the best row."""
     from joulefront.config.programs import Limits
+    from joulefront.config.study import EnergySettings
     from joulefront.inputs.table import read_table
     from joulefront.search import guide_replay
     from joulefront.tables.table_sweep import table_sweep
 
     deadline_s = parsed(Limits, deadline=deadline).deadline
+    rest = parsed(EnergySettings, rest_w=rest_w).rest_w
     source = read_table(table, [time, energy])
-    sweep, warnings = table_sweep(source, (time, time_unit), (energy, energy_unit), by)
+    sweep, warnings = table_sweep(source, (time, time_unit), (energy, energy_unit), by, rest)
     for warning in warnings:
         print(f"warning: {warning}", file=sys.stderr)
     found = guide_replay.replay(sweep, deadline_s, seed)

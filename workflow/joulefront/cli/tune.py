@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from joulefront.cli.common import JsonFlag, option, parsed
+from joulefront.cli.common import JsonFlag, RestOption, option, parsed
 
 _HAS_DASHES = "joulefront.tune.has_dashes"
 
@@ -50,6 +50,7 @@ def tune(
     line: Annotated[str | None, option("N", "The line of the script's launch to tune.")] = None,
     nodes: Annotated[str | None, option("LIST", "The node counts to try, such as 1,2,4.")] = None,
     gpus: Annotated[str | None, option("N", "The GPUs that each rank uses.")] = None,
+    rest_w: RestOption = None,
     price: Annotated[str | None, option("X", "Your price of a kWh.")] = None,
     node_hour_price: Annotated[str | None, option("X", "Your charge for a node-hour.")] = None,
     currency: Annotated[str | None, option("NAME", "The currency of those prices.")] = None,

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from joulefront.config.bags import Bag
 from joulefront.config.benchmarks import Benchmarks
-from joulefront.config.fields import Duration, Many, Model, Name, Positive, Text, Watts
+from joulefront.config.fields import Duration, Many, Model, Name, Positive, Text, Watts, WattsOrZero
 from joulefront.config.programs import Experiment, Limits, Program, Repeats
 from joulefront.energy.model import Calibration, PowerModel, model_for
 from joulefront.energy.sampler import SensorSettings
@@ -50,6 +50,8 @@ class EnergySettings(Model):
     """A node's idle power, for the model."""
     full_w: Watts | None = None
     """A node's power at full load, for the model."""
+    rest_w: WattsOrZero | None = None
+    """What a node draws beyond its measured parts and its cards. 0 ranks on those parts alone."""
     price_per_kwh: Annotated[float, Field(ge=0)] | None = None
     """Your price of a kWh. With it, the report shows cost."""
     price_per_node_hour: Annotated[float, Field(ge=0)] | None = None

@@ -1,5 +1,7 @@
 """What a recommendation is set against, and the columns that say how it compares."""
 
+import math
+
 from joulefront.decision import confirmation
 from joulefront.decision.choice import admits
 from joulefront.decision.columns import saving, slowdown
@@ -58,14 +60,18 @@ def current_warnings(ranking: RankingGroup, choice: Option) -> list[str]:
 def _modelled_clocks(ranking: RankingGroup, choice: Option) -> int:
     """-1 if the current case is throttled more than the choice, 1 if less, and otherwise 0.
 
-    The model charges a throttled case for full power, and so overstates its energy. With a sensor
-    the clocks do not matter, and the result is 0.
+    The model charges a throttled part for full power, and so overstates its energy. The clocks of
+    a part that a sensor measured do not matter here.
     """
-    current = ranking.current
-    if not (current and ranking.basis.modelled):
+    if not (current := ranking.current):
         return 0
     chosen = next(case for case in ranking.cases if case.case_id == choice.key)
-    pairs = list(zip(ranking.clocks(current), ranking.clocks(chosen), strict=True))
-    if current.wait == "dvfs" or any(own < other for own, other in pairs):
+    if current.layout.device not in ranking.kinds:
+        return 0
+    names = ranking.unseen_knobs(current)
+    pairs = [
+        (current.knobs.get(name, math.inf), chosen.knobs.get(name, math.inf)) for name in names
+    ]
+    if ranking.is_slowed_unseen(current) or any(own < other for own, other in pairs):
         return -1
     return int(any(own > other for own, other in pairs))

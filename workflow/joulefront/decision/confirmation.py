@@ -39,13 +39,11 @@ def fresh_options(ranking: RankingGroup) -> list[Option] | None:
 
 
 def has_longer_probe(ranking: RankingGroup, case: Case) -> bool:
-    """Or a probe that was the whole run."""
-    full, probes = case.settings.full_steps, ranking.evidence[case.case_id].probes
-    return any(
-        each.is_longer_probe
-        or (each.launch.outcome == "ok" and (case.settings.followed or each.steps == full))
-        for each in probes
-    )
+    """Or a probe that was the whole run. One whose energy is not ranked does not count."""
+    from joulefront.decision.full_run import FullRun  # NumPy is slow to load
+
+    option = ranking.options[case.case_id]
+    return isinstance(option, FullRun) and option.is_confirmed
 
 
 def _with_longer_probe(ranking: RankingGroup) -> list[Option] | None:

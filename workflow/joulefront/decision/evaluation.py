@@ -1,7 +1,8 @@
 """Journal records as today's config sees them: its patterns, its model and its meter log."""
 
 import math
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from statistics import fmean
@@ -9,6 +10,7 @@ from statistics import fmean
 from joulefront.cases.case import Case
 from joulefront.cases.plan import Plan
 from joulefront.config.study import EnergySettings
+from joulefront.decision.node_readings import NodeReadings
 from joulefront.decision.patterns import objection_to_rate, patterns_digest, read_output
 from joulefront.decision.probe_verdicts import objection_to_length, probe_reading
 from joulefront.energy.account import Energy, account, flagged
@@ -17,8 +19,9 @@ from joulefront.energy.flags import ASSUMED_LOAD
 from joulefront.energy.marks import WHOLE_LAUNCH, Region
 from joulefront.energy.meter_trace import excerpt, read_meter_trace
 from joulefront.energy.model import Calibration, PowerModel
+from joulefront.energy.rest import NODE
 from joulefront.energy.sensors import nvml
-from joulefront.energy.totals import Total, totals
+from joulefront.energy.totals import Total, best, raised, totals
 from joulefront.energy.trace import Trace
 from joulefront.errors import BadInput
 from joulefront.machine.topology import Node
@@ -38,11 +41,7 @@ from joulefront.store.records import (
 )
 
 _ABOVE_IDLE = 1.05
-
-
-def model_of(session: Session, settings: EnergySettings) -> PowerModel:
-    calibration = Calibration.from_json(session.calibration) if session.calibration else None
-    return settings.model(Node(**session.node), session.tdp_w, calibration)
+_MOST_IDLE_CARD_W = 150.0  # a card that draws more with nothing launched is working for others
 
 
 def modelled(model: PowerModel, regions: list[RegionRow]) -> list[Energy]:
@@ -80,11 +79,29 @@ class EvaluatedSession:
     """One measuring job, with its energy model and its nodes' idle power."""
 
     session: Session
-    model: PowerModel
+    settings: EnergySettings
+    readings: NodeReadings = field(default_factory=NodeReadings)  # shared by its type of node
     idle_w: dict[str, float] = field(default_factory=dict)  # of one node, by measured boundary
     idle_gpu_w: dict[str, float] = field(default_factory=dict)  # by card
     is_current: bool = False  # today's study uses a launch of it
     ceilings: list[Ceiling] = field(default_factory=list)
+    _resting_w: dict[str, float] = field(default_factory=dict)  # by card, as far as it is credible
+
+    @cached_property
+    def model(self) -> PowerModel:
+        session = self.session
+        calibration = Calibration.from_json(session.calibration) if session.calibration else None
+        return self.settings.model(Node(**session.node), session.tdp_w, calibration)
+
+    def unused_cards_w(self, used: Container[str]) -> float:
+        """The idle power of its nodes' other cards. One that no sensor saw is like the rest."""
+        if not (seen := self._resting_w):
+            return 0.0
+        models = self.session.provenance.get("gpu_models") or ""
+        unseen = max((models.count(", ") + bool(models)) * self.session.nodes - len(seen), 0)
+        return sum(w for card, w in seen.items() if card not in used) + unseen * fmean(
+            seen.values()
+        )
 
     def idle_gpus(self, launch: Launch) -> list[str]:
         """A warning for each GPU that stayed idle, as when a program falls back to the host."""
@@ -100,7 +117,9 @@ class EvaluatedSession:
     def note_idle(self, idle: Idle) -> None:
         for row in idle.energy:
             if row.source == nvml.SOURCE and row.energy_j:
-                self.idle_gpu_w[row.channel] = row.energy_j / row.time_s
+                watts = self.idle_gpu_w[row.channel] = row.energy_j / row.time_s
+                most_w = _MOST_IDLE_CARD_W if row.boundary == "gpu" else math.inf
+                self._resting_w[row.channel] = min(watts, most_w)
         for total in totals(idle.energy, idle.hosts):
             if not total.flags:
                 watts = total.energy_j / fmean(row.time_s for row in idle.energy)
@@ -150,7 +169,42 @@ class EvaluatedLaunch:
         return self.whole_totals if region == WHOLE_LAUNCH else self._totals(region)
 
     def _totals(self, region: str) -> list[Total]:
-        return totals([row for row in self.energy if row.region == region], self.launch.hosts)
+        return totals(self.rows(region), self.launch.hosts)
+
+    def rows(self, region: str) -> list[Energy]:
+        return [row for row in self.energy if row.region == region]
+
+    @property
+    def quoted(self) -> Total | None:
+        """The whole launch's energy, at the widest boundary known."""
+        total = best(self.whole_totals, bool(self.entry.factors["gpus"]))
+        if total and total.method == MODELLED and self.launch.energy:
+            return raised(total, self.whole_totals, self.rows(WHOLE_LAUNCH))
+        return total
+
+    @property
+    def unused_cards_w(self) -> float:
+        """Work on CPUs uses no card, though its launch reads them all."""
+        if not (self.job.idle_gpu_w and self.entry.factors["gpus"]):
+            return self.job.unused_cards_w(())
+        return self.job.unused_cards_w({r.channel for r in self.energy if r.source == nvml.SOURCE})
+
+    def note_readings(self, region: str, found: list[Total], time_s: float) -> None:
+        """Tell its type of node what the totals of a region show."""
+        if not found or len(self.energy) == len(self.launch.regions):  # there is only the model
+            return
+        readings, nodes = self.job.readings, len(self.launch.hosts)
+        readings.note_counters(found, self.rows(region), time_s * nodes)
+        if region == WHOLE_LAUNCH and found[0].boundary == NODE and found[0].method != MODELLED:
+            readings.note_whole_node(
+                found,
+                time_s=time_s,
+                cpu_s=self.cpu_s if self.cpu_s >= 0 else math.inf,
+                cores=self.job.model.cores,
+                nodes=nodes,
+                unused_cards_w=self.unused_cards_w,
+                uses_gpu=bool(self.entry.factors["gpus"]),
+            )
 
     def times_s(self, region: str) -> tuple[float, float]:
         """The longest time over the hosts, 0 if unmarked; and the CPU time of all, or NaN."""
@@ -171,6 +225,7 @@ class Evaluator:
         self._plan = plan
         self._patterns = cache(lambda program: patterns_digest(plan.study.experiments()[program]))
         self.jobs: dict[str, EvaluatedSession] = {}
+        self.readings: dict[str, NodeReadings] = defaultdict(NodeReadings)  # by node type
         self.notes: list[str] = []
 
     @cached_property
@@ -184,7 +239,7 @@ class Evaluator:
         return True
 
     def job(self, session: Session) -> EvaluatedSession:
-        job = EvaluatedSession(session, model_of(session, self._plan.study.energy))
+        job = EvaluatedSession(session, self._plan.study.energy, self.readings[session.node_type])
         return self.jobs.setdefault(session.session_id, job)
 
     def launches(self) -> Iterator[EvaluatedLaunch]:

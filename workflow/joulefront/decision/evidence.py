@@ -16,7 +16,9 @@ from joulefront.decision.evaluation import EvaluatedLaunch, EvaluatedSession
 from joulefront.decision.patterns import rate_in
 from joulefront.decision.probe_verdicts import has_grown, no_growth
 from joulefront.energy.channel import MODELLED
+from joulefront.energy.flags import KNOWN_WRONG
 from joulefront.energy.marks import STEADY, TIMED, WHOLE_LAUNCH
+from joulefront.energy.rest import Rest
 from joulefront.energy.totals import Total
 from joulefront.store.records import CONFIRM, PROFILE, STOPPED, TRIAL
 
@@ -31,6 +33,12 @@ class Basis(NamedTuple):
     region: str
     boundary: str
     modelled: bool
+    rest: Rest | None = None  # what is added to that boundary's figure, for the whole node
+
+    @property
+    def alone(self) -> "Basis":
+        """Without the rest."""
+        return _basis(self.region, self.boundary, self.modelled)
 
 
 _basis = cache(Basis)
@@ -63,6 +71,8 @@ class Samples:
         self.timeouts_s: list[float] = []  # how long those of them ran that met their timeout
         self.kinds: dict[Basis, Total] = {}  # each with the flags of all its launches
         self.flag_counts: Counter[tuple[Basis, str]] = Counter()
+        # The totals that are known to be wrong, and so are left out: the last, and how many.
+        self.spoiled: dict[Basis, tuple[Total, int]] = {}
         self.rate_unit = ""  # as it was read with the last rate
         self._columns: dict[str | Basis, array[float]] = {}
         self._raw_offsets, self._raw_lengths = array("q"), array("q")
@@ -97,8 +107,13 @@ class Samples:
             if time_s:
                 self._put(region, time_s)
                 self._put(cpu_time(region), cpu_s)
-                for total in evaluated.totals(region):
+                totals = evaluated.totals(region)
+                evaluated.note_readings(region, totals, time_s)
+                for total in totals:
                     basis = _basis(region, total.boundary, total.method == MODELLED)
+                    if total.flags and not KNOWN_WRONG.isdisjoint(total.flags):
+                        self.spoiled[basis] = total, self.count_spoiled(basis) + 1
+                        continue
                     self._put(basis, total.energy_j)
                     if total.flags or basis not in self.kinds:
                         self._note_kind(basis, total)
@@ -130,14 +145,33 @@ class Samples:
         self._columns = {key: array("d", compress(c, kept)) for key, c in self._columns.items()}
         self.kinds = {basis: kind for basis, kind in self.kinds.items() if self.count(basis)}
 
+    def count_spoiled(self, basis: Basis) -> int:
+        return self.spoiled[basis][1] if basis in self.spoiled else 0
+
     def count(self, key: str | Basis) -> int:
         column = self._columns.get(key, ())
         return len(column) - sum(map(math.isnan, column))
 
     def by_round(self, key: str | Basis) -> dict[Round, float]:
         """The times of a region, or the energies on a basis."""
+        if isinstance(key, Basis) and key.rest:
+            return self._with_rest(key, key.rest)
         pairs = zip(self.rounds, self._columns.get(key, ()), strict=False)
         return {round_: value for round_, value in pairs if not math.isnan(value)}
+
+    def _with_rest(self, basis: Basis, rest: Rest) -> dict[Round, float]:
+        """A region without a CPU time is taken to have its launch's mean load."""
+        names = basis.region, cpu_time(basis.region), WHOLE_LAUNCH, cpu_time(WHOLE_LAUNCH)
+        columns = (self._columns.get(key, ()) for key in (basis.alone, *names))
+        found = {}
+        for round_, joules, time_s, cpu_s, whole_s, whole_cpu_s in zip(
+            self.rounds, *columns, strict=False
+        ):
+            if not math.isnan(joules):
+                if math.isnan(cpu_s):
+                    cpu_s = whole_cpu_s * time_s / whole_s
+                found[round_] = joules + rest.energy_j(time_s, cpu_s, joules)
+        return found
 
 
 @dataclass
@@ -162,6 +196,7 @@ class Evidence:
     last_job: EvaluatedSession | None = None
     last_launch_id: str = ""
     last_raw: tuple[int, int] | None = None
+    unused_cards_w: float = 0.0
 
     @property
     def job(self) -> EvaluatedSession:
@@ -236,6 +271,8 @@ class Evidence:
             if evaluated.reading.metrics and not evaluated.case.builtin:
                 self.metric_names |= {name: None for name, _, _ in evaluated.reading.metrics}
             self.spent_s += launch.time_s
+            if evaluated.job is not self.last_job:
+                self.unused_cards_w = evaluated.unused_cards_w
             self.last_job, self.last_launch_id, self.last_raw = (
                 evaluated.job,
                 launch.launch_id,

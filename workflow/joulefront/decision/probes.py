@@ -12,6 +12,7 @@ from joulefront.decision.evaluation import EvaluatedLaunch
 from joulefront.decision.evidence import Basis, Evidence, round_of
 from joulefront.decision.projection import rate_error
 from joulefront.energy.channel import MODELLED
+from joulefront.energy.flags import KNOWN_WRONG
 from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.launch.progress_curve import Curve
 
@@ -58,10 +59,15 @@ class Probe:
         return self.startup_j + power_w * max(time_s - self.time_at(self.first), 0)
 
 
-def _energy_j(evaluated: EvaluatedLaunch, region: str, basis: Basis) -> float | None:
+def energy_on(evaluated: EvaluatedLaunch, region: str, basis: Basis) -> float | None:
     for total in evaluated.totals(region):
-        if (total.boundary, total.method == MODELLED) == (basis.boundary, basis.modelled):
-            return total.energy_j
+        is_sound = KNOWN_WRONG.isdisjoint(total.flags)
+        if (
+            is_sound
+            and Basis(basis.region, total.boundary, total.method == MODELLED) == basis.alone
+        ):
+            rest, joules = basis.rest, total.energy_j
+            return joules + (rest.energy_j(*evaluated.times_s(region), joules) if rest else 0)
     return None
 
 
@@ -84,7 +90,7 @@ def _followed(evaluated: EvaluatedLaunch, steady_j: float, basis: Basis) -> Prob
     assert seen
     startup_s = seen.times_s[seen.steady_from]
     steady_s = seen.times_s[-1] - startup_s
-    whole_j = _energy_j(evaluated, WHOLE_LAUNCH, basis) or steady_j * launch.time_s / steady_s
+    whole_j = energy_on(evaluated, WHOLE_LAUNCH, basis) or steady_j * launch.time_s / steady_s
     # The rest of the launch is its start-up and a moment of stopping, at one mean power.
     rest_w = max(whole_j - steady_j, 0) / max(launch.time_s - steady_s, startup_s, 1e-9)
     return Probe(
@@ -114,7 +120,7 @@ def _shortened(
     between = [n for n in sorted(points) if 2 * first <= n <= steps / 2]
     between = [n for n in between if first_s < points[n] < time_s][-1:]
     curve = Curve([first, *between, steps], [first_s, *map(points.__getitem__, between), time_s])
-    first_j = _energy_j(earlier[0], WHOLE_LAUNCH, basis) or math.inf
+    first_j = energy_on(earlier[0], WHOLE_LAUNCH, basis) or math.inf
     if first_j >= energy_j:  # the warm-up was too short for the sensor
         first_j = energy_j * first_s / time_s
     power_w = (energy_j - first_j) / (time_s - first_s)

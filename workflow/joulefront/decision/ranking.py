@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 
 from joulefront.cases.case import Case
@@ -10,13 +10,11 @@ from joulefront.cases.plan import Plan
 from joulefront.config.programs import Limits
 from joulefront.decision.basis import Comparable, comparable
 from joulefront.decision.choice import Decision, decide
-from joulefront.decision.evidence import Basis, Evidence, Samples
+from joulefront.decision.evidence import Evidence, Samples
 from joulefront.decision.front import Option
 from joulefront.decision.rate import per_work, with_least_rate
 from joulefront.decision.soundness import Soundness, groups
-from joulefront.energy.channel import MODELLED
 from joulefront.energy.marks import WHOLE_LAUNCH
-from joulefront.energy.totals import best
 
 
 def _intricacy(case: Case) -> tuple[float, ...]:
@@ -45,31 +43,21 @@ def without_idle_policy(case: Case) -> Case:
 class RankingGroup(Comparable):
     """Comparable cases, with their limits and the choice among them."""
 
-    evidence: Mapping[str, Evidence]
     limits: Limits
     current: Case | None = None  # of the whole group, so it may not be among these cases
     longest_run_s: Callable[[str], float] = lambda _: math.inf  # that a job may take, by device
 
     def option(self, case: Case, samples: Samples) -> Option | None:
-        times, energies = samples.by_round(self.basis.region), samples.by_round(self.basis_of(case))
+        times, energies = samples.by_round(self.region), samples.by_round(self.basis_of(case))
         if not energies:
             return None
         option = Option(case.case_id, case.label, times, energies, samples.hung)
         option.intricacy = _intricacy(case)
-        if self.basis.region != WHOLE_LAUNCH:
+        if self.region != WHOLE_LAUNCH:
             whole_times = samples.by_round(WHOLE_LAUNCH)
-            whole_energies = samples.by_round(self._whole_basis(case, samples))
+            whole_energies = samples.by_round(self.whole_basis(case, samples))
             option.whole = replace(option, times=whole_times, energies=whole_energies)
         return per_work(option, case, samples, self.basis_of(case))
-
-    def _whole_basis(self, case: Case, samples: Samples) -> Basis:
-        """The ranked boundary, unless its sensor failed outside the region in every launch."""
-        same = self.basis_of(case)._replace(region=WHOLE_LAUNCH)
-        if same in samples.kinds:
-            return same
-        kinds = [kind for basis, kind in samples.kinds.items() if basis.region == WHOLE_LAUNCH]
-        kind = best(kinds, uses_gpu=bool(case.layout.gpus)) or kinds[0]
-        return Basis(WHOLE_LAUNCH, kind.boundary, kind.method == MODELLED)
 
     @cached_property
     def options(self) -> Mapping[str, Option]:
@@ -143,25 +131,31 @@ class RankingGroup(Comparable):
 
     @cached_property
     def rivals(self) -> list[Case]:
-        """The model has no term for clocks or caps, so it may rank only the least throttled."""
-        if not (cases := self.candidates) or not self.basis.modelled:
-            return cases
-        # A current case that sets no clock must not put all the listed ones out of the ranking.
-        listed = [case for case in cases if not case.is_current or _has_listed_knobs(case)]
-        highest = max(map(self.clocks, listed or cases))
-        return [case for case in cases if self.clocks(case) >= highest and case.wait != "dvfs"]
+        """The model has no term for clocks or caps. So of a part that no sensor measured, only the
+        least throttled setting is ranked."""
+        cases, highest = self.candidates, {}
+        for device in self.kinds:
+            own = [case for case in cases if case.layout.device == device]
+            # A current case that sets no clock must not put all the listed ones out of the ranking.
+            listed = [case for case in own if not case.is_current or _has_listed_knobs(case)]
+            highest[device] = max(map(self.clocks, listed or own), default=[])
+        return [
+            case
+            for case in cases
+            if self.clocks(case) >= highest[case.layout.device] and not self.is_slowed_unseen(case)
+        ]
+
+    def is_slowed_unseen(self, case: Case) -> bool:
+        """Whether it lowers the clock while it waits, and no sensor can show what that saves."""
+        return case.wait == "dvfs" and "cpu_mhz" in self.unseen_knobs(case)
 
     @cached_property
     def rival_ids(self) -> set[str]:
         return {case.case_id for case in self.rivals}
 
     def clocks(self, case: Case) -> list[float]:
-        """The case's clocks and caps, in an order common to the group. One not set is infinite."""
-        return [case.knobs.get(name, float("inf")) for name in self._knob_names]
-
-    @cached_property
-    def _knob_names(self) -> list[str]:
-        return sorted({name for case in self.cases for name in case.knobs})
+        """The clocks and caps that the case's energy cannot judge. One not set is infinite."""
+        return [case.knobs.get(name, math.inf) for name in sorted(self.unseen_knobs(case))]
 
     @cached_property
     def decision(self) -> Decision | None:
@@ -194,8 +188,7 @@ def group_rankings(
     for part in comparable(group, evidence):
         limits = with_least_rate(given, part.cases[0], evidence[part.cases[0].case_id].measured)
         ranking = RankingGroup(
-            **vars(part),
-            evidence=evidence,
+            **{each.name: getattr(part, each.name) for each in fields(part)},
             limits=limits,
             current=current,
             longest_run_s=plan.target.longest_run_s,
@@ -203,7 +196,7 @@ def group_rankings(
         found.append(ranking)
         if 0 < len(ranking.rivals) < len(ranking.candidates):
             ranking.notes.append(
-                "Modelled energy cannot judge clocks or caps, so only the highest setting is "
-                "ranked."
+                "Modelled energy cannot judge clocks or caps, so for a part without a sensor only "
+                "the highest setting is ranked."
             )
     return found

@@ -1,4 +1,7 @@
-"""A node type's own line from idle to full power, fitted to what a real sensor measured."""
+"""What real sensors showed of a type of node, kept for later studies.
+
+That is its line from idle to full power, and its power beyond each narrower sensor.
+"""
 
 import json
 import math
@@ -7,6 +10,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean, linear_regression
 from typing import Any
+
+import msgspec
 
 from joulefront.files import cache_folder, write_text
 
@@ -37,6 +42,17 @@ class Calibration:
         if not (0 < idle_w < full_w < math.inf and 0 < low <= high):
             raise ValueError("not a calibration")
         return cls(idle_w, full_w, data["boundary"], data["source"], data["points"], (low, high))
+
+
+@dataclass(frozen=True)
+class RestReading:
+    """The means of one node, at times when sensors saw both the whole of it and a part."""
+
+    rest_w: float  # the whole, less that part and any idle cards
+    measured_w: float  # that part
+    load: float
+    source: str  # of the whole
+    is_idle: bool = False
 
 
 def fit_calibration(
@@ -78,3 +94,18 @@ def load_calibration(node_type: str) -> Calibration | None:
         return Calibration.from_json(json.loads(_path(node_type).read_text()))
     except (OSError, ValueError, KeyError, TypeError):
         return None
+
+
+def save_rest_readings(node_type: str, readings: dict[str, RestReading]) -> None:
+    """They are by the part's boundary, and replace those that were kept for it."""
+    merged = load_rest_readings(node_type) | readings
+    write_text(_path(f"{node_type}.rest"), msgspec.json.encode(merged).decode())
+
+
+def load_rest_readings(node_type: str) -> dict[str, RestReading]:
+    """Empty if the file is missing or damaged."""
+    try:
+        text = _path(f"{node_type}.rest").read_bytes()
+        return msgspec.json.decode(text, type=dict[str, RestReading])
+    except (OSError, msgspec.DecodeError):
+        return {}

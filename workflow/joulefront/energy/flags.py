@@ -10,3 +10,6 @@ DUPLICATE = "duplicate"
 DISAGREES = "disagrees"
 INFLATED = "inflated"
 ASSUMED_LOAD = "assumed_load"
+RAISED = "raised"
+
+KNOWN_WRONG = frozenset({SHARED, INFLATED})  # such a figure is kept, and never ranked

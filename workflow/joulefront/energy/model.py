@@ -1,7 +1,7 @@
 """The fallback where there is no sensor: power as a line from idle to full load."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from joulefront.energy.account import Energy
 from joulefront.energy.calibration import (
@@ -52,6 +52,9 @@ class PowerModel:
     systematic: tuple[float, float]  # true / modelled lies between these
     assumptions: str
     boundary: str = "node"
+    # The terms of the fit that lie outside the processors, whatever line the node itself has.
+    board_w: float = 0.0
+    memory_w: tuple[float, float] = (0.0, 0.0)  # at idle, and at full load
 
     def watts(self, load: float) -> float:
         return self.idle_w + load * (self.full_w - self.idle_w)
@@ -96,8 +99,13 @@ def _line(
     return PowerModel(idle_w, full_w, node.cores, band, sentence, boundary)
 
 
-def _from_hardware(node: Node, tdp_w: float | None) -> tuple[float, float, str]:
-    """Idle watts, full-load watts and the words for their basis."""
+def _memory_w(node: Node) -> tuple[float, float]:
+    memory_gb = node.memory_bytes / 2**30
+    return IDLE_PER_GB * memory_gb, (IDLE_PER_GB + LOAD_PER_GB) * memory_gb
+
+
+def _summed_tdp_w(node: Node, tdp_w: float | None) -> tuple[float, str]:
+    """The TDP of all sockets, and the words for the model's basis."""
     memory_gb = node.memory_bytes / 2**30
     if tdp_w is None:
         total_w, assumed = assumed_tdp_w(node)
@@ -109,8 +117,7 @@ def _from_hardware(node: Node, tdp_w: float | None) -> tuple[float, float, str]:
         basis = f"from {memory_gb:.0f} GB of memory and {sockets} with a TDP of {tdp_w:g} W"
         if share < 1:
             basis += f", of which this virtual slice is charged its cores' share, {share:.0%}"
-    idle_w = IDLE_PER_TDP * total_w + IDLE_PER_GB * memory_gb
-    return idle_w, idle_w + LOAD_PER_TDP * total_w + LOAD_PER_GB * memory_gb, basis
+    return total_w, basis
 
 
 def model_for(
@@ -125,6 +132,20 @@ def model_for(
     for name, watts in (("tdp_w", tdp_w), ("idle_w", idle_w), ("full_w", full_w)):
         if watts is not None and not 0 < watts < math.inf:
             raise BadInput(f"{name} must be above 0 W, not {watts:g}")
+    return replace(
+        _best_line(node, tdp_w, idle_w, full_w, calibration),
+        board_w=IDLE_PER_TDP * _summed_tdp_w(node, tdp_w)[0],
+        memory_w=_memory_w(node),
+    )
+
+
+def _best_line(
+    node: Node,
+    tdp_w: float | None,
+    idle_w: float | None,
+    full_w: float | None,
+    calibration: Calibration | None,
+) -> PowerModel:
     if idle_w and full_w:
         if full_w < idle_w:
             raise BadInput(f"full_w ({full_w:g} W) is below idle_w ({idle_w:g} W)")
@@ -133,7 +154,9 @@ def model_for(
         fit = calibration
         basis = f"as fitted to {fit.points} measurements of {fit.boundary} by {fit.source}"
         return _line(node, fit.idle_w, fit.full_w, fit.systematic, basis, fit.boundary)
-    idle, full, basis = _from_hardware(node, tdp_w)
+    (total_w, basis), memory_w = _summed_tdp_w(node, tdp_w), _memory_w(node)
+    idle = IDLE_PER_TDP * total_w + memory_w[0]
+    full = (IDLE_PER_TDP + LOAD_PER_TDP) * total_w + memory_w[1]
     if idle_w:
         idle, full, basis = idle_w, idle_w + full - idle, f"from your idle power, and {basis}"
     elif full_w:

@@ -50,7 +50,8 @@ def plot(choice: Row, cases: list[Row]) -> Plot:
     best_rate = max(case["work_rate"] for case in cases) if is_relative else None
     points, per_work = [_point(case, best_rate) for case in cases], metrics.per_work(first)
     origin = "Projected" if first["projected"] else "Measured"
-    origin = "Modelled" if words.is_modelled(first) else origin
+    if words.is_modelled(first) or words.is_mixed(first):
+        origin = words.origin(first).capitalize()
     time = "Projected time" if first["projected"] else "Time"
     names = f"{time}{per_work}", f"{origin} energy{per_work}, {first['energy_boundary']} level"
     caption = (

@@ -70,7 +70,7 @@ def _why_none(results: Results) -> list[str]:
 
 def _card(results: Results, row: Row, with_front: bool) -> dict[str, Any]:
     fits = bool(row["case_id"])
-    kind = "modelled energy" if words.is_modelled(row) else "measured energy"
+    kind = f"{words.origin(row)} energy"
     rivals, advice = results.ranked_groups.get(row["group"]), results.first_advice.get(row["group"])
     card = {
         "group": row["group"],
@@ -94,7 +94,9 @@ def _card(results: Results, row: Row, with_front: bool) -> dict[str, Any]:
 
 def _comparison(results: Results, row: Row) -> dict[str, Any]:
     run = savings.one_run(results, row)
-    lines = [_line(each, "less", "more") for each in (*run.costs, *run.money)]
+    first, *others = run.costs
+    parts = savings.energy_parts(results, row, first)
+    lines = [_line(each, "less", "more") for each in (first, *parts, *others, *run.money)]
     lines += [_line(each, "slower", "faster") for each in run.speeds]
     lines += [_line(each, "less", "more") for each in savings.energy_per_work(results, row)]
     found = {"lines": lines, "sure": certainty.sentences(row, run), "scope": savings.scope(row)}

@@ -76,9 +76,23 @@ def hint(results: Results, row: Row) -> str:
 
 
 def source(row: Row) -> str:
+    """Where the energy comes from, and whether the choice depends on its modelled part."""
+    doubts = [words.sentence(words.one_line(text, 300)) for text in row.get("rest_doubts") or []]
+    cure = ["Give `energy.rest_w` if you know it."] * bool(doubts)
     if words.is_modelled(row):
-        return "Time was measured, but energy is modelled from CPU time."
-    return f"Energy is measured by {row['energy_source']} (boundary: {row['energy_boundary']})."
+        return " ".join(["Time was measured, but energy is modelled from CPU time.", *doubts])
+    if not words.is_mixed(row):
+        return f"Energy is measured by {row['energy_source']} (boundary: {row['energy_boundary']})."
+    if not row["case_id"]:
+        return f"Energy is {words.energy_kind(row)}."
+    text = (
+        f"Of the energy, {words.sensors(row)} measured {words.measured_share(row)} "
+        f"({row['measured_boundary']}), and the rest is modelled, at {words.watts(row['rest_w'])}"
+    )
+    if doubts:
+        return " ".join([f"{text}.", *doubts, *cure])
+    ends = words.span([row["rest_low_w"], row["rest_high_w"]], words.watts)
+    return f"{text}; the choice holds from {ends}." if row["baseline"] else f"{text}."
 
 
 def file_noun(row: Row) -> str:
@@ -222,6 +236,7 @@ def _idle(row: Row) -> str:
 
 def _systematic(row: Row) -> str:
     whose = "model" if words.is_modelled(row) else "sensor"
+    whose = "sensor's and the model" if words.is_mixed(row) else whose
     low, high = row["energy_systematic_low_j"], row["energy_systematic_high_j"]
     if low is None:
         return f"The {whose}'s own error is unknown, and is not in the 95% interval."
@@ -233,6 +248,23 @@ def _systematic(row: Row) -> str:
         f"{format_energy(low)} to {format_energy(high)}{unit}, from the {whose}'s own error. "
         "It is not in the 95% interval, and measuring for longer does not narrow it."
     )
+
+
+def _parts(row: Row) -> dict[str, str]:
+    """The measured and the modelled part of the energy, apart."""
+    if not row.get("measured_energy_j"):
+        added = row.get("rest_basis")
+        return {"Added to the model": words.sentence(added)} if added else {}
+    figure = words.with_interval(figure_of(row, "measured_energy", "_j"), format_energy)
+    measured = f"{figure}, for {row['measured_boundary']}."
+    if row["measured_saving"] is not None and not row["current"]:
+        measured += f" That part alone shows {_saving(row, 'measured_saving')}."
+    ends = words.span([row["rest_low_w"], row["rest_high_w"]], words.watts)
+    return {
+        "Measured part": measured,
+        "Modelled rest": f"{format_energy(row['rest_energy_j'])}, at {words.watts(row['rest_w'])} "
+        f"({ends}): {row['rest_basis']}.",
+    }
 
 
 def _footprint(row: Row) -> str:
@@ -273,6 +305,7 @@ def details(row: Row, assumptions: list[str]) -> dict[str, str]:
         "Limits": f"{words.sentence(row['limits'])} {risk(row)}" if row["limits"] else "",
         "Confirmation": confirmation(row),
         **basis,
+        **_parts(row),
         **_launch(row),
         "Systematic range": _systematic(row),
         "Without idle": _idle(row),

@@ -218,3 +218,23 @@ def energy_per_work(results: Results, row: Row) -> list[Quantity]:
     energy = _quantity(row, ("energy", "_j"), name, format_energy, 0)
     before = energy.before and results.cases_by_id[row["baseline_case_id"]]["energy_per_work_j"]
     return [replace(energy, after=row["energy_per_work_j"], before=before)]
+
+
+def energy_parts(results: Results, row: Row, energy: Quantity) -> list[Quantity]:
+    """The measured and the modelled part of one run's energy, where it has both."""
+    if not (row.get("measured_energy_j") and energy.name == "Energy"):
+        return []
+    baseline = results.cases_by_id.get(row["baseline_case_id"], {})
+    is_alike = energy.before and baseline.get("measured_boundary") == row["measured_boundary"]
+    after = energy.after * row["measured_energy_j"] / row["energy_j"]
+    names = f"of it measured ({row['measured_boundary']})", "of it modelled (the rest)"
+    if not (is_alike and energy.before):
+        parts = zip(names, (after, energy.after - after), strict=True)
+        return [Quantity(name, energy.form, joules) for name, joules in parts]
+    before = energy.before * baseline["measured_energy_j"] / baseline["energy_j"]
+    saved = figure_of(row, "measured_saving")
+    ends = None if saved.low is None or saved.high is None else (saved.low, saved.high)
+    return [
+        Quantity(names[0], energy.form, after, before, ends),
+        Quantity(names[1], energy.form, energy.after - after, energy.before - before),
+    ]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
 from joulefront.energy.channel import COUNTER, MODELLED
+from joulefront.energy.rest import MIXED
 from joulefront.stats.intervals import MIN_SAMPLES, Estimate
 from joulefront.store.parquet import Row
 from joulefront.units import counted, format_duration, format_energy, three_digits
@@ -95,13 +96,22 @@ def is_modelled(row: Row) -> bool:
     return bool(row["energy_method"] == MODELLED)
 
 
+def is_mixed(row: Row) -> bool:
+    """Whether the energy is a measured part and a modelled rest of the node."""
+    return bool(row["energy_method"] == MIXED)
+
+
+def origin(row: Row) -> str:
+    return "modelled" if is_modelled(row) else "partly modelled" if is_mixed(row) else "measured"
+
+
 def energy_noun(row: Row) -> str:
     return "modelled energy" if is_modelled(row) else "energy"
 
 
 def marked(text: str, row: Row) -> str:
-    """A figure that comes from the row's energy, marked if that is modelled."""
-    return f"{text}, modelled" if is_modelled(row) else text
+    """A figure that comes from the row's energy, marked if that is modelled in part or whole."""
+    return f"{text}, {origin(row)}" if is_modelled(row) or is_mixed(row) else text
 
 
 def time_and_energy(row: Row, time: str = "time_s", energy: str = "energy_j") -> str:
@@ -116,13 +126,26 @@ def projected(row: Row) -> str:
 
 def energy_mark(row: Row) -> str:
     """What follows an energy in a table."""
-    return "modelled" if is_modelled(row) else f"({row['energy_boundary']})"
+    if is_mixed(row) and row.get("measured_energy_j"):
+        return f"{measured_share(row)} measured ({row['measured_boundary']})"
+    return origin(row) if is_modelled(row) or is_mixed(row) else f"({row['energy_boundary']})"
+
+
+def measured_share(row: Row) -> str:
+    return f"{min(max(row['measured_energy_j'] / row['energy_j'], 0.01), 0.99):.0%}"
+
+
+def sensors(row: Row) -> str:
+    return str(row["energy_source"].removesuffix("+model"))
 
 
 def energy_kind(row: Row) -> str:
     boundary = f"boundary: {row['energy_boundary']}"
     if is_modelled(row):
         return f"modelled from CPU time, not measured ({boundary})"
+    if is_mixed(row):
+        part = f" ({row['measured_boundary']})" if row.get("measured_boundary") else ""
+        return f"what {sensors(row)} measured{part}, plus a modelled rest of the node"
     how = "an energy counter" if row["energy_method"] == COUNTER else "integrated power"
     return f"measured by {row['energy_source']}, from {how} ({boundary})"
 

@@ -13,6 +13,7 @@ from joulefront.cases.fingerprint import CHANGED, InputWatch
 from joulefront.cases.plan import Plan
 from joulefront.decision.evaluation import EvaluatedLaunch, Evaluator
 from joulefront.decision.patterns import read_output
+from joulefront.energy.calibration import load_rest_readings
 from joulefront.energy.knobs.control import NotRestored
 from joulefront.errors import JoulefrontError
 from joulefront.launch import outputs
@@ -57,11 +58,12 @@ def describe_session(
     facts |= {"gpu_models": ", ".join(first.gpu_models)} if first.gpu_models else {}
     if job:
         facts |= {"partition": job.partition, "exclusive": "yes" if job.exclusive else "no"}
+    node_type = "+".join(sorted(kinds))
     return Session(
         session_id=session_id,
         started=time.time(),
         allocation=str(allocation),
-        node_type="+".join(sorted(kinds)),
+        node_type=node_type,
         node=asdict(first.node),
         tdp_w=first.tdp_w,
         calibration=first.calibration,
@@ -70,6 +72,7 @@ def describe_session(
         place=place,
         nodes=allocation.nodes,
         cores=[*first.cores],
+        rest_readings=load_rest_readings(node_type),
     )
 
 

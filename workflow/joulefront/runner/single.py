@@ -7,11 +7,12 @@ from typing import Any
 
 from joulefront.cases.case import Allocation
 from joulefront.config.study import EnergySettings
-from joulefront.decision.evaluation import EvaluatedSession, metered, model_of, modelled
+from joulefront.decision.evaluation import EvaluatedSession, metered, modelled
+from joulefront.decision.whole_node import rest_of
 from joulefront.energy.account import Energy
 from joulefront.energy.channel import MODELLED
 from joulefront.energy.marks import WHOLE_LAUNCH, Region
-from joulefront.energy.totals import Total, best, totals
+from joulefront.energy.totals import Total, best, raised, totals
 from joulefront.errors import BadInput
 from joulefront.launch.command import Command
 from joulefront.launch.node_group import this_computer
@@ -31,14 +32,30 @@ class Measurement:
     def regions(self) -> list[Region]:
         return self.seen.regions[self.seen.usage.host]
 
+    def _rows(self, region: str) -> list[Energy]:
+        return [row for row in self.energy if row.region == region]
+
     def totals(self, region: str = WHOLE_LAUNCH) -> list[Total]:
-        return totals([row for row in self.energy if row.region == region], self.seen.regions)
+        return totals(self._rows(region), self.seen.regions)
+
+    def whole_node(self) -> dict[str, Any]:
+        """Where a sensor saw only a part of the node: the rest, as a study would add it."""
+        total, whole, job = best(self.totals(), self.uses_gpu), self.regions[0], self.job
+        figures = dict.fromkeys(["rest_energy_j", "rest_basis", "node_energy_j"])
+        if not total or total.method == MODELLED or not whole.time_s:
+            return figures
+        job.readings.note_counters(self.totals(), self._rows(WHOLE_LAUNCH), whole.time_s)
+        if not (rest := rest_of(total, job, 1, 0 if self.uses_gpu else job.unused_cards_w(()))):
+            return figures
+        rest_j = rest.energy_j(whole.time_s, whole.cpu_s or 0, total.energy_j)
+        return dict(zip(figures, (rest_j, rest.basis, total.energy_j + rest_j), strict=True))
 
     def figures(self, region: Region) -> dict[str, Any]:
-        total = best(self.totals(region.name), self.uses_gpu)
+        found = self.totals(region.name)
         figures: dict[str, Any] = {"time_s": region.time_s, "cpu_s": region.cpu_s}
-        if total is None:
+        if not (total := best(found, self.uses_gpu)):
             return figures | dict.fromkeys(["energy_j", "energy_method", "energy_boundary"])
+        total = raised(total, found, self._rows(region.name))
         is_modelled = total.method == MODELLED
         idle_w = self.job.model.idle_w if is_modelled else self.job.idle_w.get(total.boundary)
         above_idle_j = total.energy_j - idle_w * region.time_s if idle_w else 0
@@ -71,6 +88,7 @@ class Measurement:
         figures = self.figures(whole)
         is_modelled = figures["energy_method"] == MODELLED
         return figures | {
+            **self.whole_node(),
             "status": self.seen.outcome,
             "reason": self.seen.reason or None,
             "returncode": self.seen.usage.code,
@@ -98,7 +116,7 @@ def measure_once(
         raise BadInput(f"{settings.sysfs}: no such folder")
     with this_computer(settings.sensors()) as node_group:
         session = describe_session("", node_group, Allocation("cpu", 1), "")
-        job = EvaluatedSession(session, model_of(session, settings))
+        job = EvaluatedSession(session, settings)
         if idle_s and (rows := node_group.idle(idle_s)):
             job.note_idle(Idle([node_group.nodes[0].host], rows))
         seen = observe(Command(argv, {}), node_group, timeout_s, attached_to=output_to)

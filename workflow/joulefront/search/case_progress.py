@@ -10,6 +10,7 @@ from joulefront.decision.basis import Comparable, comparable
 from joulefront.decision.evaluation import EvaluatedLaunch
 from joulefront.decision.evidence import Basis, Evidence
 from joulefront.decision.rate import ranked
+from joulefront.energy.channel import MODELLED
 from joulefront.energy.flags import SHORT
 from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.stats.stopping import is_narrow, samples_needed
@@ -70,8 +71,8 @@ class CaseProgress:
         alone = comparable([self.case], {self.case.case_id: self.evidence})
         if not (part := self.compared_in or next(alone, None)):
             return False
-        keys: list[str | Basis] = [part.basis.region]
-        if not (part.basis.modelled or SHORT in part.kind.flags):
+        keys: list[str | Basis] = [part.region]
+        if (kind := part.kind_of(self.case)).method != MODELLED and SHORT not in kind.flags:
             keys.append(part.basis_of(self.case))
         series = (list(ranked(self.case, self.evidence.measured, key).values()) for key in keys)
         return all(is_narrow(each, self.repeats.precision) for each in series)

@@ -11,6 +11,7 @@ from joulefront.cases.searches import SearchGroup
 from joulefront.decision.evidence import Evidence
 from joulefront.decision.full_run import FullRun
 from joulefront.decision.ranking import RankingGroup, group_rankings
+from joulefront.energy.totals import unseen_knobs
 from joulefront.launch.following import NO_PROGRESS
 from joulefront.machine.topology import domain_widths
 from joulefront.search import probe_length
@@ -71,16 +72,18 @@ class GroupSearch:
         return case.case_id in self.options or self._plan.closed_for(case) in (FAILED, UNTRIED)
 
     def _worth_probing(self) -> list[Case]:
-        """The model has no term for clocks or caps, so without a sensor lower ones are left out."""
-        cases = self.group.cases
-        if not (self.ranking and self.ranking.basis.modelled and self.settings.is_guided):
+        """The model has no term for clocks or caps, so lower ones need a sensor on their part."""
+        cases, ranking = self.group.cases, self.ranking
+        kind = ranking and ranking.kinds.get(cases[0].layout.device)
+        if not (kind and self.settings.is_guided and (unseen := unseen_knobs(kind))):
             return cases
         names = self.settings.knobs.model_dump(exclude_none=True, exclude={"wait"})
-        highest = {name: max(levels) for name, levels in names.items()}
+        highest = {name: max(levels) for name, levels in names.items() if name in unseen}
         tried = {case.case_id for case in self.tried}
 
         def is_throttled(case: Case) -> bool:
-            return case.wait == "dvfs" or any(v < highest.get(k, 0) for k, v in case.knobs.items())
+            is_slowed = case.wait == "dvfs" and "cpu_mhz" in unseen
+            return is_slowed or any(v < highest.get(k, 0) for k, v in case.knobs.items())
 
         return [c for c in cases if c.is_current or c.case_id in tried or not is_throttled(c)]
 

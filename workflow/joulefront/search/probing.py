@@ -10,7 +10,9 @@ from joulefront.cases.case import Case
 from joulefront.cases.expansion.filling import with_steps
 from joulefront.cases.plan import FAILED, UNTRIED
 from joulefront.decision.evaluation import EvaluatedLaunch
+from joulefront.decision.evidence import Basis
 from joulefront.decision.probe_verdicts import has_grown, no_growth
+from joulefront.energy.channel import MODELLED
 from joulefront.launch.following import Following
 from joulefront.launch.observers import Observer
 from joulefront.machine import shell
@@ -37,24 +39,41 @@ class _Failed(Exception):
 
 def probe(state: SearchState, search: GroupSearch, asked: NextProbe) -> Strategy:
     """A case that fails is closed. Raises `OutOfTime` if the probe does not fit."""
-    case, settings = asked.case, search.settings
-    if not state.backend.prepare([case]):
+    if not state.backend.prepare([asked.case]):
         return
     try:
-        if settings.followed:
-            yield from _followed(state, search, asked)
-        elif settings.full_steps:
-            yield from _shortened(state, search, asked)
-        elif asked.confirms:
-            rivals = [c for c in search.tried if c.is_current and c.allocation == case.allocation]
-            finalists = {c.case_id: c for c in [case, *rivals] if not search.is_confirmed(c)}
-            yield from rounds.repeat(state, list(finalists.values()))
-        else:
-            if not search.options and state.plan.repeats(case).warmup:
-                yield from _launch(state, case, "warmup")
-            yield from _launch(state, case, "measure")
+        spoiled = _count_spoiled(state, search, asked.case)
+        yield from _probe_once(state, search, asked)
+        # One passing disturbance must not leave the whole group without its sensor.
+        is_spoiled = _count_spoiled(state, search, asked.case) > spoiled
+        if is_spoiled and not asked.confirms and state.left_s > 0:
+            yield from _probe_once(state, search, asked)
     except _Failed as failure:
-        state.close(case, *failure.args)
+        state.close(asked.case, *failure.args)
+
+
+def _count_spoiled(state: SearchState, search: GroupSearch, case: Case) -> int:
+    """The case's probes in which other work spoiled the energy that its rivals are ranked on."""
+    samples, ranking = state.evidence[case.case_id].measured, search.ranking
+    if not (ranking and (kind := ranking.kinds.get(case.layout.device))):
+        return sum(map(samples.count_spoiled, samples.spoiled))
+    return samples.count_spoiled(Basis(ranking.region, kind.boundary, kind.method == MODELLED))
+
+
+def _probe_once(state: SearchState, search: GroupSearch, asked: NextProbe) -> Strategy:
+    case, settings = asked.case, search.settings
+    if settings.followed:
+        yield from _followed(state, search, asked)
+    elif settings.full_steps:
+        yield from _shortened(state, search, asked)
+    elif asked.confirms:
+        rivals = [c for c in search.tried if c.is_current and c.allocation == case.allocation]
+        finalists = {c.case_id: c for c in [case, *rivals] if not search.is_confirmed(c)}
+        yield from rounds.repeat(state, list(finalists.values()))
+    else:
+        if not search.options and state.plan.repeats(case).warmup:
+            yield from _launch(state, case, "warmup")
+        yield from _launch(state, case, "measure")
 
 
 def _launch(state: SearchState, case: Case, phase: str, **options: Any) -> _Launches:

@@ -24,18 +24,22 @@ class Race:
         self._groups = {case.case_id: group for group in groups(plan) for case in group}
         self._soundness = Soundness(plan, evidence)
         self._objections: dict[str, Objections] = {}  # of the groups examined in this round
+        self._parts: dict[str, Comparable] = {}  # by case id
 
     def losers(self, parts: Iterable[Comparable], running: Iterable[Case]) -> dict[str, Case]:
         """By case id, the rival that each running case has lost to."""
         self._objections = {}
         # The model knows nothing of clocks, so only cases with equal knobs are set side by side.
         heats: dict[object, list[tuple[Case, list[float], list[float]]]] = defaultdict(list)
-        for part in (part for part in parts if SHORT not in part.kind.flags):
+        for part in parts:
+            if any(SHORT in kind.flags for kind in part.kinds.values()):
+                continue
+            self._parts |= dict.fromkeys((case.case_id for case in part.cases), part)
             entered = [case for case in part.cases if self._plan.may_drop(case)]
             # The current case is never dropped, but others may lose to it.
             for case in entered and [*entered, *(c for c in part.cases if c.is_current)]:
                 samples = self._evidence[case.case_id].measured
-                keys = part.basis.region, part.basis_of(case)
+                keys = part.region, part.basis_of(case)
                 times, energies = (list(ranked(case, samples, key).values()) for key in keys)
                 knobs = (*case.knobs.items(), case.wait == "dvfs")
                 if min(energies) > 0:
@@ -74,12 +78,14 @@ class Race:
         """
         limits = self._plan.study.limits_of(case.settings)
         own, theirs = (self._evidence[each.case_id].measured for each in (case, rival))
-        most: dict[str | Basis, float] = {WHOLE_LAUNCH: limits.deadline} if limits.deadline else {}
+        part, most = self._parts[case.case_id], list[tuple[str | Basis, str | Basis, float]]()
+        if limits.deadline:
+            most.append((WHOLE_LAUNCH, WHOLE_LAUNCH, limits.deadline))
         if budget := limits.energy_budget:
-            most |= {b: budget for b in own.kinds if b.region == WHOLE_LAUNCH and b in theirs.kinds}
+            most.append((part.whole_basis(case, own), part.whole_basis(rival, theirs), budget))
         share = _WELL_WITHIN if case.settings.ranked_rate else 0
         return all(
-            max(theirs.by_round(key).values())
+            max(theirs.by_round(their_key).values())
             <= max(min(own.by_round(key).values()), share * limit)
-            for key, limit in most.items()
+            for key, their_key, limit in most
         )

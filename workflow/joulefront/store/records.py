@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from joulefront.energy.account import Energy
+from joulefront.energy.calibration import RestReading
 from joulefront.lowpower.profile import Rank
 from joulefront.store.dependencies import Depended, Inputs
 from joulefront.store.profile import Ceiling, LaunchProfile
@@ -35,6 +36,7 @@ class Session:
     place: str = ""  # the cluster and partition; empty for a computer of its own
     nodes: int = 1  # held since `started`
     cores: list[tuple[int, int, int, list[int]]] = field(default_factory=list)  # of topology.Core
+    rest_readings: dict[str, RestReading] = field(default_factory=dict)  # of an earlier study
 
 
 @dataclass

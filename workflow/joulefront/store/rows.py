@@ -45,3 +45,16 @@ def slowness(case: Row) -> float:
 
 def cores(case: Row) -> int:
     return int(case["ranks"] * case["threads"])
+
+
+def as_measured(case: Row) -> Row:
+    """A case with the measured part of a `mixed` energy in the place of the whole."""
+    if not case.get("measured_method"):
+        return case
+    names = "energy_j", "energy_low_j", "energy_high_j", "energies_j"
+    return case | {
+        **{name: case[f"measured_{name}"] for name in names if f"measured_{name}" in case},
+        "power_w": case["measured_energy_j"] / case["time_s"],
+        "energy_method": case["measured_method"],
+        "energy_boundary": case["measured_boundary"],
+    }

@@ -20,9 +20,9 @@ _GPUS = column("gpus", WHOLE, "GPUs for each rank.")
 _REGION = column("region", TEXT, "The marked region, or `launch` for the whole launch.")
 _WARNINGS = column("warnings", pa.list_(TEXT), "What a reader of the figures should know.")
 _ENERGY_KIND = [
-    column("energy_method", TEXT, "`counter`, `integrated` or `modelled`."),
+    column("energy_method", TEXT, "`counter`, `integrated`, `modelled`, or `mixed` with a rest."),
     column("energy_boundary", TEXT, "What the energy covers, such as `node` or `package+dram`."),
-    column("energy_source", TEXT, "The kind of sensor, or `model`."),
+    column("energy_source", TEXT, "The kind of sensor, `model`, or both joined by `+`."),
     column("energy_flags", TEXT, "The energy's flags, separated by commas."),
 ]
 
@@ -68,6 +68,14 @@ _FIGURES = [
     *interval_columns("time", "_s", "The median time of the region; with `steps`, the full run's."),
     *interval_columns("energy", "_j", "The same for its energy."),
     *_ENERGY_KIND,
+    *interval_columns("measured_energy", "_j", "Of a `mixed` energy, the part that was measured."),
+    column("measured_boundary", TEXT, "What that part covers."),
+    column("measured_method", TEXT, "`counter` or `integrated`."),
+    column("rest_energy_j", REAL, "The other part: the modelled rest of the nodes."),
+    column("rest_w", REAL, "The rest's mean power, over all nodes."),
+    column("rest_low_w", REAL, "The low end of that model's range."),
+    column("rest_high_w", REAL, "Its high end."),
+    column("rest_basis", TEXT, "What was added to the sensor's or the model's figure, in words."),
     column("launch_time_s", REAL, "The median time of the whole command, which limits apply to."),
     column("launch_energy_j", REAL, "The median energy of the whole command."),
     *interval_columns("node_hours", "", "The whole command's time, times its nodes."),
@@ -115,7 +123,11 @@ LAUNCHES = pa.schema(
         column("time_s", REAL, "The wall time of the whole launch."),
         column("cpu_s", REAL, "The CPU time of all its processes."),
         column("max_rss_bytes", WHOLE, "The peak resident memory of its largest process."),
-        column("energy_j", REAL, "The whole launch's energy, at the widest boundary known."),
+        column(
+            "energy_j",
+            REAL,
+            "The whole launch's energy, at the widest boundary known, with no rest.",
+        ),
         *_ENERGY_KIND,
         _WARNINGS,
     ]
@@ -204,6 +216,9 @@ CASES = pa.schema(
         column("times_s", pa.list_(REAL), "The region's time in each launch."),
         column("cpu_times_s", pa.list_(REAL), "Its CPU time in each; null where that is unknown."),
         column("energies_j", pa.list_(REAL), "Its energy in each; null where that is unknown."),
+        column(
+            "measured_energies_j", pa.list_(REAL), "Of a `mixed` energy, the measured part in each."
+        ),
         column("work_rates", pa.list_(REAL), "With `rate`: the rate in each."),
         column("rounds", pa.list_(TEXT), "The round of each of those; rivals share their rounds."),
         column("energy_mean_j", REAL, "The mean energy, which is what many runs add up to."),
@@ -249,6 +264,14 @@ RECOMMENDATIONS = pa.schema(
         column("current", TRUTH, "It is how the program is run today. Null without `current`."),
         *interval_columns(
             "saving", "", "The share of the baseline's energy saved, for equal work."
+        ),
+        *interval_columns(
+            "measured_saving", "", "The same by the measured part of a `mixed` energy."
+        ),
+        column(
+            "rest_doubts",
+            pa.list_(TEXT),
+            "The ends of the rest's range at which the choice changes.",
         ),
         *interval_columns("slowdown", "", "The share by which it takes longer, for equal work."),
         column("paired", TRUTH, "Whether the two shared their rounds, which cancels drift."),

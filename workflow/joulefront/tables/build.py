@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,6 +12,7 @@ from joulefront.decision.evaluation import EvaluatedSession, Evaluator
 from joulefront.decision.evidence import gather
 from joulefront.decision.ranking import RankingGroup, rankings
 from joulefront.diagnosis.rows import diagnosis_tables
+from joulefront.energy.calibration import save_rest_readings
 from joulefront.energy.trace import Trace, power_series
 from joulefront.store import schemas
 from joulefront.store.parquet import Row, write_table
@@ -42,6 +44,15 @@ def build_tables(plan: Plan) -> None:
         }
         for name, rows in tables.items():
             write_table(folder / f"{name}.parquet", list(rows), SCHEMAS[name])
+    _keep_rest_readings(evaluator)
+
+
+def _keep_rest_readings(evaluator: Evaluator) -> None:
+    """For later studies on such nodes. Only now are Slurm's figures and a meter's log at hand."""
+    for node_type, readings in evaluator.readings.items():
+        if found := readings.rests:
+            with suppress(OSError):  # a full cache must not end a study
+                save_rest_readings(node_type, found)
 
 
 def _scope(plan: Plan) -> Row:
@@ -66,9 +77,11 @@ def _write_cases(path: Path, plan: Plan, rows: list[Row]) -> None:
 def _power_rows(plan: Plan, found: list[RankingGroup]) -> Iterator[Row]:
     """The power curves and regions of each recommended case's last launch, if it was measured."""
     choices = [
-        (case_id := str(ranking.decision.choice.key), ranking.evidence[case_id])
+        (case.case_id, ranking.evidence[case.case_id])
         for ranking in found
-        if ranking.decision and ranking.decision.choice and not ranking.basis.modelled
+        if ranking.decision and ranking.decision.choice
+        for case in [plan.cases[str(ranking.decision.choice.key)]]
+        if not ranking.basis_of(case).modelled
     ]
     for case_id, own in choices[:_MOST_POWER_CURVES]:
         if not (raw := plan.journal.raw(own.job.session.session_id, own.last_raw)):

@@ -20,7 +20,7 @@ from joulefront.stats.change import (
 from joulefront.store import findings
 from joulefront.store.metric_samples import MetricSamples, metric_samples
 from joulefront.store.parquet import Row, write_table
-from joulefront.store.rows import columns, grouped
+from joulefront.store.rows import as_measured, columns, grouped
 from joulefront.store.tables import StoredTables
 from joulefront.tables.metric_changes import METRIC, MetricHistory
 
@@ -61,7 +61,8 @@ class ComparedStudy:
             for name, values in tables.facts.items()
             if not name.startswith(_PASSING_FACTS)
         }
-        cases = tables.rows("cases")
+        # A modelled rest follows the time and its own calibration, so it shows no change by itself.
+        cases = [as_measured(case) for case in tables.rows("cases")]
         whole = (case for case in cases if not case["full_steps"])  # probes differ in length
         return cls({case["case_id"]: case for case in cases}, facts, metric_samples(tables, whole))
 
@@ -88,7 +89,8 @@ class ComparedStudy:
         unit = (found := self.metric(case["case_id"], rate)) and found.unit if rate else None
         if figure == RATE:
             return unit
-        model = self.facts.get("model") if case["energy_method"] == MODELLED else None
+        is_modelled = case["energy_method"] == MODELLED
+        model = (self.facts.get("model"), case.get("rest_basis")) if is_modelled else None
         return case["region"], case.get("full_steps"), case["energy_boundary"], model, unit
 
     def level(self, case_id: str, figure: str, basis: object, rate: str | None) -> Level | None:

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from joulefront.decision.evaluation import EvaluatedLaunch, Evaluator
-from joulefront.energy.totals import best
 from joulefront.errors import JoulefrontError
 from joulefront.machine.topology import usable_cores
 from joulefront.store import schemas
@@ -31,7 +30,7 @@ def _fields(items: Sequence[Any], *names: str) -> Columns:
 
 def _launches(batch: list[EvaluatedLaunch]) -> Columns:
     launches, entries = [each.launch for each in batch], [each.entry for each in batch]
-    totals = [best(each.whole_totals, bool(each.entry.factors["gpus"])) for each in batch]
+    totals = [each.quoted for each in batch]
     return {
         **_fields(launches, "launch_id", "case_id", "fingerprint", "phase", "round", "ranks"),
         **_fields(launches, "binding", "time_s", "max_rss_bytes"),

@@ -10,7 +10,7 @@ from joulefront.cases.plan import Plan
 from joulefront.decision import confirmation
 from joulefront.decision.baseline import baseline_columns, current_warnings
 from joulefront.decision.choice import admits, describe_limits
-from joulefront.decision.columns import footprint, interval, kind_columns
+from joulefront.decision.columns import footprint, interval
 from joulefront.decision.evidence import Evidence, cpu_time
 from joulefront.decision.front import Option, is_beaten
 from joulefront.decision.ranking import RankingGroup, without_idle_policy
@@ -20,43 +20,23 @@ from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.stats.intervals import MIN_SAMPLES, Estimate
 from joulefront.store.parquet import Row
 from joulefront.tables import one_run, search_rows
+from joulefront.tables.energy_columns import EnergyColumns
 from joulefront.tables.rate_columns import rate_columns, rate_of_each_launch, rate_warnings
 from joulefront.units import counted
 
-_FLAG_MEANINGS = {
-    "short": "the run is too short for its energy sensor",
-    "shared": "other work shared the node, and its energy is included",
-    "gap": "the energy sensor had a gap, which was filled in",
-    "stuck": "the energy sensor stood still for a while",
-    "skipped": "bad sensor readings were skipped",
-    "disagrees": "the energy counter and the integrated power disagree",
-    "inflated": "Slurm's RAPL plugin may overstate the memory's energy",
-    "assumed_load": "the region's marks give no CPU time, so the launch's mean load is assumed",
-}
 
-
-def _figures(ranking: RankingGroup, case: Case) -> Row:
-    option, evidence = as_launched(ranking.options[case.case_id]), ranking.evidence[case.case_id]
-    kind = evidence.measured.kinds[ranking.basis_of(case)]
-    job = evidence.job
-    node_idle_w = job.model.idle_w if ranking.basis.modelled else job.idle_w.get(kind.boundary)
-    idle_w = node_idle_w and node_idle_w * case.layout.nodes
-    above_idle_j = option.energy.value - idle_w * option.time.value if idle_w else 0
-    low, high = [option.energy.value * share for share in kind.systematic or ()] or (None, None)
+def _figures(ranking: RankingGroup, energy: EnergyColumns, case: Case) -> Row:
+    option = as_launched(ranking.options[case.case_id])
     return {
         "n": option.time.n,
-        "region": ranking.basis.region,
+        "region": ranking.region,
         **interval("time", "_s", option.time),
         **interval("energy", "_j", option.energy),
-        **kind_columns(kind),
+        **energy.of_case(case),
         "launch_time_s": option.command.time.value,
         "launch_energy_j": option.command.energy.value,
         **one_run.node_hours(option, case.layout.nodes),
-        "energy_systematic_low_j": low,
-        "energy_systematic_high_j": high,
         "power_w": option.power.value,
-        "idle_w": idle_w,
-        "energy_above_idle_j": above_idle_j if above_idle_j > 0 else None,
         **rate_columns(ranking, case),
         **search_rows.projection_columns(case, option),
     }
@@ -68,17 +48,12 @@ def _half_width(figure: Estimate) -> float:
 
 def _warnings(plan: Plan, ranking: RankingGroup, case: Case) -> list[str]:
     evidence, option = ranking.evidence[case.case_id], ranking.options[case.case_id]
-    launches, noun = len(evidence.measured), "probe" if case.settings.full_steps else "launch"
-    found = list(evidence.warnings)
-    for flag in evidence.measured.kinds[ranking.basis_of(case)].flags:
-        count = min(evidence.measured.flag_counts[ranking.basis_of(case), flag], launches)
-        found.append(f"in {count} of {counted(launches, noun)}, {_FLAG_MEANINGS.get(flag, flag)}")
+    noun = "probe" if case.settings.full_steps else "launch"
+    found = [*evidence.warnings, *EnergyColumns(ranking).warnings(case, noun)]
     if evidence.failures:
         found.append(f"{counted(len(evidence.failures), noun)} failed: {evidence.failures[-1][1]}")
     if why := ranking.excluded.get(case.case_id):
         found.append(f"it is not ranked: {why}")
-    if option.energy.n < launches:
-        found.append(f"{launches - option.energy.n} of {counted(launches, noun)} have no energy")
     if ranking.is_too_long(case) and case.case_id not in ranking.excluded:
         found.append("its full run may outlast the partition's time limit, so run it in parts")
     if case.settings.full_steps:
@@ -161,18 +136,19 @@ def case_rows(plan: Plan, evidence: dict[str, Evidence], rankings: list[RankingG
     for key, columns in search_rows.untried_columns(plan, evidence):
         rows[key] |= columns
     for ranking in rankings:
-        standings = _standings(ranking)
+        standings, energy = _standings(ranking), EnergyColumns(ranking)
         for case in ranking.cases:
             option = as_launched(ranking.options[case.case_id])
-            cpu_times = evidence[case.case_id].measured.by_round(cpu_time(ranking.basis.region))
+            cpu_times = evidence[case.case_id].measured.by_round(cpu_time(ranking.region))
             if case.settings.full_steps:  # only a probe's are known
                 cpu_times = {}
             rows[case.case_id] |= {
                 "group": ranking.name,
-                **_figures(ranking, case),
+                **_figures(ranking, energy, case),
                 "times_s": list(option.times.values()),
                 "cpu_times_s": list(map(cpu_times.get, option.times)),
                 "energies_j": list(map(option.energies.get, option.times)),
+                "measured_energies_j": energy.measured_in_each(case, option),
                 "work_rates": rate_of_each_launch(ranking, case),
                 "rounds": list(option.times),
                 "energy_mean_j": fmean(option.energies.values()),
@@ -199,8 +175,8 @@ def recommendation_rows(plan: Plan, rankings: list[RankingGroup]) -> Iterator[Ro
             "least_rate": rate and rate.at_least,
             "rate_metric": rate and rate.metric,
             "remedy": decision.remedy or None,
-            "region": ranking.basis.region,
-            **kind_columns(ranking.kind),
+            "region": ranking.region,
+            **EnergyColumns(ranking).of_group(),
             "ties": [option.label for option in decision.recommended[1:]],
             "warnings": notes,
             **search_rows.cost_columns(plan, ranking),
@@ -232,11 +208,14 @@ def _choice(plan: Plan, ranking: RankingGroup, choice: Option, notes: list[str])
     # The plain case was tried too and is not the choice, or this one is run today.
     if advised.case_id in plan.cases or case.is_current:
         advised = case
+    energy, against = EnergyColumns(ranking), _against_baseline(plan, ranking, advised)
+    baseline = plan.cases[against["baseline_case_id"]] if "saving" in against else None
     return {
         "case_id": case.case_id,
         "label": advised.label,
         "command": plan.target.to_paste(advised, search_rows.wall_time(plan, case, choice)),
-        **_figures(ranking, case),
+        **_figures(ranking, energy, case),
+        **energy.of_choice(case, baseline),
         "failures": ranking.evidence[case.case_id].faults,
         "risk": decision.risk and decision.risk.value,
         "risk_high": decision.risk and decision.risk.high,
@@ -244,7 +223,7 @@ def _choice(plan: Plan, ranking: RankingGroup, choice: Option, notes: list[str])
         "confirmation": confirmation.verdict(ranking),
         **footprint(as_launched(choice).energy.value, plan.study.energy),
         **plan.study.energy.model_dump(include={"price_per_kwh", "price_per_node_hour"}),
-        **_against_baseline(plan, ranking, advised),
+        **against,
         "warnings": [
             *current_warnings(ranking, choice),
             *notes,

@@ -5,11 +5,14 @@ from collections.abc import Iterator, Mapping
 
 from joulefront.cases.case import Case
 from joulefront.cases.plan import Plan
+from joulefront.decision.evaluation import EvaluatedLaunch
 from joulefront.decision.evidence import Evidence
 from joulefront.decision.front import Option, is_worse
 from joulefront.decision.full_run import FullRun
-from joulefront.decision.probes import HOPELESS
+from joulefront.decision.probes import HOPELESS, energy_on
 from joulefront.decision.ranking import RankingGroup
+from joulefront.decision.whole_node import rest_of
+from joulefront.energy.flags import KNOWN_WRONG
 from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.energy.totals import best
 from joulefront.schedulers.base import WallTime
@@ -88,13 +91,25 @@ def cost_columns(plan: Plan, ranking: RankingGroup) -> Row:
         for each in evidence[case.case_id].launches:
             held = plan.history.held_per_launched.get(each.job.session.session_id, 1)
             node_s += held * each.launch.time_s * case.layout.nodes
-            alike = [t for t in each.whole_totals if t.boundary == ranking.basis_of(case).boundary]
-            total = best(alike or each.whole_totals, bool(case.layout.gpus))
-            joules += held * total.energy_j if total else 0
+            joules += held * _energy_j(ranking, case, each)
     tried = sum(bool(evidence[case.case_id].launches) for case in cases)
     row = {"tuning_node_hours": node_s / 3600, "tuning_energy_j": joules}
     row |= {"cases_tried": tried, "cases_untried": len(cases) - tried}
     return row | _payback(ranking, joules)
+
+
+def _energy_j(ranking: RankingGroup, case: Case, evaluated: EvaluatedLaunch) -> float:
+    """Of a whole launch, as the cases are ranked. Failing that, as well as it is known."""
+    if case.case_id in ranking.options and (
+        joules := energy_on(evaluated, WHOLE_LAUNCH, ranking.basis_of(case))
+    ):
+        return joules
+    sound = [total for total in evaluated.whole_totals if KNOWN_WRONG.isdisjoint(total.flags)]
+    if not (total := best(sound, bool(case.layout.gpus))):
+        return 0.0
+    rest = rest_of(total, evaluated.job, case.layout.nodes, evaluated.unused_cards_w)
+    times_s = evaluated.times_s(WHOLE_LAUNCH)
+    return total.energy_j + (rest.energy_j(*times_s, total.energy_j) if rest else 0)
 
 
 def search_warnings(plan: Plan, ranking: RankingGroup) -> Iterator[str]:

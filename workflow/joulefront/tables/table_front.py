@@ -1,25 +1,35 @@
 """The front and the decision for any table of measured times and energies."""
 
+import re
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from joulefront.config.programs import Limits
 from joulefront.decision.choice import Decision, decide
 from joulefront.decision.columns import interval
 from joulefront.decision.front import Option
 from joulefront.energy.channel import MODELLED
+from joulefront.energy.flags import KNOWN_WRONG
+from joulefront.energy.rest import MIXED, NODE
 from joulefront.errors import BadInput
 from joulefront.inputs.job_rows import is_cut_short, statuses, step_rows
 from joulefront.inputs.table import UserTable
+from joulefront.search.guide_factors import NODES, role_of
 from joulefront.stats.intervals import MIN_SAMPLES
 from joulefront.store.rows import grouped
 from joulefront.units import counted
 
 MAX_ROWS = 1_000_000
 _PLAUSIBLE = (1e-15, 1e18)  # seconds or joules
+_COUNT = re.compile(r"\d{1,9}(\.0*)?")
 _OF_A_RANKED_LAUNCH = {"status": "ok", "phase": "measure", "current": "true"}
+
+
+class Turn(NamedTuple):
+    rest_w: float
+    rival: Option
 
 
 @dataclass
@@ -27,6 +37,8 @@ class TableFront:
     decision: Decision
     rows: dict[Option, dict[str, Any]]  # each option's row, in the table's own columns and units
     warnings: list[str]
+    has_rest: bool = False  # its energies are the table's and a rest of the node
+    turn: Turn | None = None  # if the table's energy may leave out a part of the node
 
     def figures(self, option: Option) -> dict[str, Any]:
         """The option's own cells, and its seconds and joules where those names are free."""
@@ -34,6 +46,7 @@ class TableFront:
         if option.time.n > 1:
             figures = interval("time", "_s", option.time) | interval("energy", "_j", option.energy)
             figures["n"] = option.time.n
+        figures |= {"node_energy_j": option.energy.value} if self.has_rest else {}
         return self.rows[option] | {k: v for k, v in figures.items() if k not in self.rows[option]}
 
 
@@ -74,6 +87,10 @@ def _sound(table: UserTable, rows: list[int], warnings: list[str]) -> list[int]:
         if unfit := {row for row in rows if values and values[row].lower() != wanted}:
             _leave_out(table, unfit, f"whose {name} is not '{wanted}'", warnings)
             rows = [row for row in rows if row not in unfit]
+    marks = column("energy_flags")
+    if wrong := {row for row in rows if marks and KNOWN_WRONG.intersection(marks[row].split(","))}:
+        _leave_out(table, wrong, "whose energy is flagged shared or inflated", warnings)
+        rows = [row for row in rows if row not in wrong]
     boundaries, methods = column("energy_boundary"), column("energy_method")
     if len(found := {boundaries[row] for row in rows if boundaries}) > 1:
         named = " and ".join(sorted(found))
@@ -83,7 +100,8 @@ def _sound(table: UserTable, rows: list[int], warnings: list[str]) -> list[int]:
         raise BadInput(f"{table.source}: modelled and measured energies cannot be ranked together")
     if any(modelled):
         warnings.append("the table's energy is modelled, not measured")
-    marks = column("energy_flags")
+    elif any(methods[row] == MIXED for row in rows if methods):
+        warnings.append("the table's energy includes a modelled rest of the node")
     if flags := {flag for row in rows if marks for flag in marks[row].split(",") if flag}:
         warnings.append(f"some of the table's energies are flagged {', '.join(sorted(flags))}")
     return rows
@@ -107,8 +125,12 @@ def table_front(
     energy: tuple[str, str | None],
     limits: Limits,
     by: Sequence[str] = (),
+    rest_w: float | None = None,
 ) -> TableFront:
-    """`time` and `energy` are a column and its unit. Rows that agree in `by` are repeats."""
+    """`time` and `energy` are a column and its unit. Rows that agree in `by` are repeats.
+
+    `rest_w` is what each node draws beyond the table's energy.
+    """
     if len(table.lines) > MAX_ROWS:
         raise BadInput(f"{table.source}: more than the limit of {MAX_ROWS:,} rows; split the table")
     times, energies = table.durations(*time), table.energies(*energy)
@@ -118,6 +140,14 @@ def table_front(
     warnings = list(table.warnings)
     if not (usable := _sound(table, _usable(table, times, energies, warnings), warnings)):
         raise BadInput(f"{table.source}: no row is a finished run with a time and an energy")
+    boundary = (
+        table.texts("energy_boundary")[usable[0]] if "energy_boundary" in table.columns else ""
+    )
+    if rest_w and boundary == NODE:
+        raise BadInput(
+            f"{table.source}: its energy is the whole node's already; leave out --rest-w"
+        )
+    nodes = _nodes(table, usable) if rest_w or boundary != NODE else {}
     records, keys = table.records(), [table.find(name) for name in by]
     levels = [_levels(table, key, [record[key] for record in records], warnings) for key in keys]
     repeats = grouped(usable, lambda row: tuple(level[row] for level in levels) if keys else row)
@@ -128,5 +158,37 @@ def table_front(
         factors = [f"{key}={value}" for key, value in shown.items() if key not in measured]
         label = ", ".join(factors) if keys else f"line {table.lines[members[0]]}"
         seconds, joules = ({row: each[row] or 0.0 for row in members} for each in (times, energies))
+        if rest_w:
+            joules = {
+                row: each + rest_w * nodes[row] * seconds[row] for row, each in joules.items()
+            }
         rows[Option(members[0], label, seconds, joules)] = shown
-    return TableFront(decide(list(rows), limits, fewest=MIN_SAMPLES), rows, warnings)
+    decision = decide(list(rows), limits, fewest=MIN_SAMPLES)
+    turn = _turn(decision, nodes) if rest_w is None and boundary != NODE else None
+    return TableFront(decision, rows, warnings, bool(rest_w), turn)
+
+
+def _nodes(table: UserTable, rows: list[int]) -> dict[int, float]:
+    """Each row's count of nodes. It is 1 where the table has no such count."""
+    column = next((name for name in table.columns if role_of(name) == NODES), None)
+    texts = table.texts(column) if column else []
+    return {
+        row: max(float(texts[row]), 1) if texts and _COUNT.fullmatch(texts[row]) else 1
+        for row in rows
+    }
+
+
+def _turn(decision: Decision, nodes: dict[int, float]) -> Turn | None:
+    """The least power of a node, left out of the table, at which a quicker row would win."""
+    if not (choice := decision.choice):
+        return None
+
+    def node_s(option: Option) -> float:
+        return option.time.value * nodes[min(option.times)]
+
+    turns = (
+        Turn((each.energy.value - choice.energy.value) / (node_s(choice) - node_s(each)), each)
+        for each in decision.candidates
+        if node_s(each) < node_s(choice) and each not in decision.recommended
+    )
+    return min(turns, key=lambda turn: turn.rest_w, default=None)

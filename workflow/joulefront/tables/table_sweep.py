@@ -47,13 +47,14 @@ def table_sweep(
     time: tuple[str, str | None],
     energy: tuple[str, str | None],
     by: Sequence[str],
+    rest_w: float | None = None,
 ) -> tuple[Sweep, list[str]]:
     """The sweep and any warnings. Repeated rows count by their median.
 
     The cases are sorted by their factors, so that the order of the rows tells the search nothing.
     """
     columns = _factor_columns(table, by, (time[0], energy[0]))
-    found = table_front(table, time, energy, Limits(), columns)
+    found = table_front(table, time, energy, Limits(), columns, rest_w)
 
     def order(option: Option) -> list[tuple[float, str]]:
         values = found.rows[option].values()

@@ -16,6 +16,7 @@ from joulefront.tune.study import Understanding
 from joulefront.units import SECONDS
 
 _STOPS_AT = 0.99  # GROMACS ends at this share of -maxh
+_KIND = ("energy_method", "measured_boundary", "rest_w")
 _FIGURES = ("time_s", "time_low_s", "time_high_s", "energy_j", "energy_low_j", "energy_high_j")
 
 
@@ -55,7 +56,7 @@ def unmeasured(layout: Layout) -> dict[str, Any]:
 def figures(row: Row, found: Understanding) -> dict[str, Any]:
     """Of one run of the whole command, as the user will start it."""
     names = ("nodes", "ranks", "threads", "gpus")
-    data = {name: row[name] for name in (*names, *_FIGURES, "energy_method", "projected", "status")}
+    data = {name: row[name] for name in (*names, *_FIGURES, *_KIND, "projected", "status")}
     if row["region"] not in (None, "launch"):
         data |= dict.fromkeys(_FIGURES)
         data |= {"time_s": row["launch_time_s"], "energy_j": row["launch_energy_j"]}

@@ -6,7 +6,17 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from joulefront.config.fields import Count, Duration, Levels, Model, Name, Positive, Steps, Text
+from joulefront.config.fields import (
+    Count,
+    Duration,
+    Levels,
+    Model,
+    Name,
+    Positive,
+    Steps,
+    Text,
+    WattsOrZero,
+)
 from joulefront.config.progress import ProgressSetting
 
 
@@ -30,6 +40,7 @@ class TuneOptions(Model):
     line: Count | None = None
     nodes: Annotated[Levels[Count], BeforeValidator(_split)] | None = None
     gpus: Annotated[int, Field(ge=0, le=64)] | None = None
+    rest_w: WattsOrZero | None = None
     price: Annotated[float, Field(ge=0)] | None = None
     node_hour_price: Annotated[float, Field(ge=0)] | None = None
     currency: Text | None = None

@@ -142,7 +142,7 @@ def _config(found: Understanding, options: TuneOptions, pool: Pool) -> dict[str,
     # A run that stops by the clock meets its deadline by its rate.
     deadline = None if span.method == "rate" else options.deadline
     energy = {"price_per_kwh": options.price, "currency": options.currency}
-    energy["price_per_node_hour"] = options.node_hour_price
+    energy |= {"price_per_node_hour": options.node_hour_price, "rest_w": options.rest_w}
     rest = {
         "deadline": deadline and (int(deadline) if deadline.is_integer() else deadline),
         "budget": options.budget,

@@ -71,7 +71,7 @@ def _point(row: Row) -> tradeoff.TradeoffPoint:
 
 def _caption(schedules: list[Row]) -> str:
     first = schedules[0]
-    origin = "modelled" if words.is_modelled(first) else "measured"
+    origin = words.origin(first)
     text = (
         "Simulated. Lower left is better: more nodes shorten the makespan, and cost energy where "
         f"they wait. A task's energy is {origin} (boundary: {first['energy_boundary']}). Bars "

@@ -51,6 +51,13 @@ def blocks(results: Results) -> Iterator[Block]:
         "word in brackets after it is its boundary. The error of the sensor or model is in no "
         "interval, and is given apart, as the systematic range."
     )
+    if any(map(words.is_mixed, measured)):
+        yield (
+            "A sensor on a part of the node favours slow settings, since the rest draws power for "
+            "as long as a run lasts. So cases are ranked on the measured part plus a modelled "
+            "rest. The choice is made again at both ends of that model's range, and the "
+            "recommendation says if it changes."
+        )
     if any(map(words.is_modelled, measured)):
         stated = words.listed(results.facts.get("model", []))
         yield (

@@ -1,0 +1,285 @@
+"""Cases are ranked on the whole node, and never on a figure that is known to be wrong.
+
+The sensors are scripted, as this machine has none. The A100's figures are a real card's.
+"""
+
+import csv
+import itertools
+import json
+
+import pytest
+from pytest import approx
+
+from joulefront.claims.outputs import assess_study
+from joulefront.energy.calibration import RestReading, load_rest_readings
+from joulefront.energy.model import model_for
+from joulefront.energy.rest import calibrated, modelled_rest
+from joulefront.machine.topology import Node
+from joulefront.report.summary import summarise
+from joulefront.tables.comparison import ComparedStudy, compare
+from report.constructed import text_of
+from scripted import SIX, Outcome, Sensor, on_cluster, play
+from support import joulefront, shared
+
+SERVER = Node("AMD EPYC 7763 64-Core Processor", "x86_64", 1, 64, 128, 256 * 2**30, None)
+HOST_W = 0.106 * 280 + 0.169 * 256  # at idle, by the model
+BOARD_W = 0.106 * 280
+TWO_WAYS = {"run": "true {way}", "alternatives": {"way": ["slow", "fast"]}}
+
+
+@pytest.fixture(autouse=True)
+def cluster(monkeypatch, tmp_path):
+    monkeypatch.setattr("joulefront.search.replay.this_node", lambda: SERVER)
+    monkeypatch.setenv("JOULEFRONT_CACHE", str(tmp_path / "cache"))
+    with on_cluster():
+        yield
+
+
+def card(watts, name="GPU-a", **more):
+    return Sensor("gpu", watts, "nvml", name, **more)
+
+
+def ranked(study, outcome_of, program=TWO_WAYS, idle=(), repeats=SIX, **energy):
+    study.configure(programs={"p": program}, repeats=repeats, energy={"tdp_w": 280} | energy)
+    play(study, outcome_of, idle=idle, noise=0.0005)
+    row = study.rows("recommendations")[0]
+    return row | {"label": row["label"].rpartition(", ")[2]}
+
+
+def two_ways(case, *beside):
+    """The package alone favours the slow way: 3,000 J against 3,600 J."""
+    time_s, watts = {"slow": (30, 100), "fast": (12, 300)}[case.factors["way"]]
+    sensors = [Sensor("package", watts), *(each(watts) for each in beside)]
+    return Outcome(time_s, None, sensors=sensors, busy_cores=0)
+
+
+@pytest.fixture
+def a100():
+    with shared("sweeps/gpu_freq_a100_kerneltuner.csv").open() as file:
+        rows = {row["requested_mhz"]: row for row in csv.DictReader(file)}
+
+    def outcome_of(case):
+        row = rows[case.factors["mhz"]]
+        sensors = [card(float(row["power_w"]))]
+        return Outcome(100 * float(row["time_s"]), None, sensors=sensors, busy_cores=1)
+
+    return outcome_of, {"run": "true {mhz}", "gpus": 1, "alternatives": {"mhz": list(rows)}}
+
+
+def test_a_real_card_is_ranked_with_its_host(study, a100):
+    alone = ranked(study, *a100, rest_w=0)
+    assert (alone["label"], alone["saving"]) == ("mhz=1005", approx(0.29, abs=0.005))
+    assert (alone["energy_method"], alone["energy_boundary"]) == ("counter", "gpu")
+
+    whole = ranked(study, *a100, rest_w=150)
+    assert (whole["label"], whole["saving"]) == ("mhz=1275", approx(0.030, abs=0.003))
+    assert whole["measured_saving"] == approx(1 - 25.271 / 30.105, abs=0.003)
+    cases = {f"mhz={case['mhz']}": case for case in study.rows("cases")}
+    assert cases["mhz=1005"]["energy_j"] / cases["mhz=1410"]["energy_j"] == approx(1.05, abs=0.003)
+    assert (whole["energy_method"], whole["energy_boundary"]) == ("mixed", "node")
+    assert (whole["measured_boundary"], whole["energy_source"]) == ("gpu", "nvml+model")
+    parts = whole["measured_energy_j"], whole["rest_energy_j"], whole["rest_w"]
+    assert parts == approx((2527.1, 3250.5, 150), rel=0.003)
+    assert whole["energy_j"] == approx(sum(parts[:2]))
+    ends = whole["energy_systematic_low_j"], whole["energy_systematic_high_j"]
+    assert ends == approx((2527.1 + 0.79 * 3250.5, 2527.1 + 1.32 * 3250.5), rel=0.003)
+    launches = {row["energy_boundary"] for row in study.rows("launches")}
+    assert (launches, whole["rest_doubts"]) == ({"gpu"}, [])
+    assert "nvml measured 44% (gpu), and the rest is modelled, at 150 W; the choice holds" in (
+        summarise(study.results)
+    )
+
+
+def test_by_default_the_host_is_modelled_and_its_range_is_tried(study, a100):
+    row = ranked(study, *a100)
+    load_w = (0.626 * 280 + 0.244 * 256) / 64
+    assert (row["label"], row["rest_doubts"]) == ("mhz=1140", [])
+    assert row["rest_w"] == approx(HOST_W + load_w + 0.1 * 91.995, rel=0.003)
+
+    (doubt,) = ranked(study, *a100, tdp_w=None)["rest_doubts"]  # the range is then wider
+    assert doubt.startswith("if the rest of the node draws 170 W, and not the modelled 84.9 W")
+    assert "mhz=1275 needs 0.8% less energy. Give `energy.rest_w`" in summarise(study.results)
+    study.report("Methods")
+    page = text_of((study.results / "report.html").read_text())
+    for words in ("partly modelled energy", "of it measured (gpu)", "Modelled rest"):
+        assert words in page
+
+
+def test_the_package_alone_does_not_favour_the_slow_way(study):
+    row = ranked(study, two_ways)
+    assert (row["label"], row["rest_w"]) == ("way=fast", approx(HOST_W + 30, rel=0.003))
+    assert ranked(study, two_ways, rest_w=0)["label"] == "way=slow"
+
+
+def test_measured_memory_is_not_modelled_again(study):
+    ranked(study, lambda case: two_ways(case, lambda _: Sensor("dram", 20)))
+    slow, _ = study.rows("cases")
+    assert (slow["measured_boundary"], slow["rest_w"]) == ("package+dram", approx(BOARD_W + 12))
+
+
+def test_limits_apply_to_the_whole_node(study):
+    row = ranked(study, two_ways, TWO_WAYS | {"power_limit": "350W"}, rest_w=100)
+    assert (row["label"], row["power_w"]) == ("way=slow", approx(200))
+
+
+def test_a_slow_sensor_on_the_node_calibrates_the_rest_and_later_studies_keep_it(study):
+    def accounting(watts):
+        return Sensor("node", watts + 240, "sacct", flags=("short",))
+
+    ranked(study, lambda case: two_ways(case, accounting))
+    slow, _ = study.rows("cases")  # only its launches are long enough to be trusted
+    assert (slow["energy_method"], slow["rest_w"]) == ("mixed", approx(240))
+    assert slow["rest_basis"] == "fitted to 240 W a node under load, by sacct"
+
+    (node_type,) = {
+        json.loads(line)["node_type"]
+        for path in study.results.glob("journal/*.jsonl")
+        for line in path.read_text().splitlines()
+        if '"kind":"session"' in line
+    }
+    assert load_rest_readings(node_type)["package"].rest_w == approx(240)
+
+
+@pytest.mark.parametrize(
+    ("idle", "energy"),
+    [([Sensor("node", 250, "ipmi")], {}), ([], {"idle_w": 250})],
+)
+def test_an_idle_reading_of_the_node_calibrates_the_rest(study, idle, energy):
+    ranked(study, two_ways, idle=[Sensor("package", 100), *idle], **energy)
+    slow, fast = study.rows("cases")
+    assert (slow["rest_w"], fast["rest_w"]) == approx((150, 170), rel=0.003)
+    assert (slow["idle_w"], "150 W a node at idle" in slow["rest_basis"]) == (approx(250), True)
+
+
+def test_a_calibration_holds_for_another_load_on_a_real_machine():
+    """A wall meter and RAPL on one desktop: fitted with all cores at work, tried with some."""
+
+    def readings(kind):
+        with shared(f"energy/rapl_load/AMD_Threadripper__{kind}_cores.csv").open() as file:
+            for row in csv.DictReader(file):
+                package_w = float(row["rapl_energy"]) * 3.6e6 / float(row["duration"])
+                yield float(row["tapo_power"]) - package_w, package_w, float(row["cpu_load"]) / 100
+
+    means = [sum(column) / len(column) for column in zip(*readings("all"), strict=True)]
+    desktop = Node("AMD Ryzen Threadripper 1950X 16-Core", "x86_64", 1, 16, 32, 2**36, None)
+    rest = modelled_rest("package", model_for(desktop, tdp_w=180))
+    rest = calibrated(rest, RestReading(*means, "meter"))
+    errors = sorted(
+        abs((package_w + rest.watts(load, package_w)) / (package_w + rest_w) - 1)
+        for rest_w, package_w, load in readings("some")
+    )
+    assert len(errors) == 11
+    assert errors[5] < 0.1
+
+
+def test_cpu_and_gpu_cases_are_ranked_together_with_nvml_alone(study):
+    def outcome_of(case):
+        if case.layout.gpus:
+            return Outcome(10, None, sensors=[card(250)], busy_cores=0)
+        return Outcome(30, None, sensors=[card(50), card(60, "GPU-b")], busy_cores=64)
+
+    idle = [card(50), card(60, "GPU-b")]
+    row = ranked(study, outcome_of, {"run": "true", "gpus": [0, 1]}, idle)
+    cpu, gpu = study.rows("cases")
+    assert (cpu["group"], gpu["recommended"], row["warnings"]) == (gpu["group"], True, [])
+    assert (cpu["energy_method"], gpu["energy_method"]) == ("modelled", "mixed")
+    assert cpu["power_w"] == approx(0.732 * 280 + 0.413 * 256 + 50 + 60, rel=0.003)
+    assert gpu["power_w"] == approx(1.1 * 250 + HOST_W + 60, rel=0.003)
+    assert gpu["idle_w"] == approx(1.1 * 50 + HOST_W + 60)
+    assert row["saving"] == approx(1 - gpu["energy_j"] / cpu["energy_j"], rel=0.01)
+    summarise(study.results)
+
+    ranked(study, outcome_of, {"run": "true", "gpus": [0, 1]}, idle, rest_w=0)
+    assert [case["group"] for case in study.rows("cases")] == ["p on CPUs", "p on GPUs"]
+
+
+@pytest.mark.parametrize(
+    ("sensor", "judged"), [(card(200), "gpu_mhz"), (Sensor("package", 200), "cpu_mhz")]
+)
+def test_only_the_clock_of_a_measured_part_is_judged(study, sensor, judged):
+    knobs = {"cpu_mhz": [1000, 2000], "gpu_mhz": [1000, 2000]}
+    program = {"run": "true", "gpus": 1, "knobs": knobs}
+    ranked(study, lambda _: Outcome(10, None, sensors=[sensor]), program)
+    rivals = [case for case in study.rows("cases") if case["on_front"] is not None]
+    for name, levels in knobs.items():
+        assert {case[name] for case in rivals} == set(levels if name == judged else [2000])
+
+
+@pytest.mark.parametrize("flag", ["shared", "inflated"])
+def test_a_figure_that_is_known_to_be_wrong_is_not_ranked(study, flag):
+    def outcome_of(case):
+        outcome = two_ways(case)
+        if case.factors["way"] == "fast":
+            outcome.sensors = [Sensor("package", 5000, flags=(flag,))]
+        return outcome
+
+    row = ranked(study, outcome_of)
+    assert (row["label"], row["energy_method"]) == ("way=fast", "modelled")
+    assert row["warnings"][0].startswith("The energy that powercap measured is not ranked: ")
+    assert row["power_w"] == approx(100, rel=0.003)  # raised to the sound counter, and no further
+    assert flag in {launch["energy_flags"] for launch in study.rows("launches")}
+
+
+def test_a_launch_that_other_work_disturbed_is_made_up_for(study):
+    numbers = itertools.count()
+
+    def outcome_of(case):
+        outcome = two_ways(case)
+        if case.factors["way"] == "fast" and next(numbers) in (1, 3):
+            outcome.sensors = [Sensor("package", 900, flags=("shared",))]
+        return outcome
+
+    row = ranked(study, outcome_of, repeats=SIX | {"max": 20})
+    assert (row["n"], row["measured_energy_high_j"]) == (8, approx(3600, rel=0.005))
+    assert "the energy of 2 of 8 launches is left out: it includes other" in row["warnings"][0]
+
+
+@pytest.mark.parametrize("cards", [[], [card(50)]])
+def test_no_range_lies_below_a_surviving_counter(study, cards):
+    sensors = [Sensor("package", 400), Sensor("package", None, channel="1"), *cards]
+    outcome = Outcome(10, None, sensors=sensors, busy_cores=0)
+    row = ranked(study, lambda _: outcome, {"run": "true", "gpus": len(cards)})
+    assert row["energy_systematic_low_j"] >= 4000
+    assert row["power_w"] == approx(800 + 55 * len(cards), rel=0.003)
+    launch = study.rows("launches")[0]
+    if not cards:
+        assert (launch["energy_j"], launch["energy_flags"]) == (approx(8000, rel=0.003), "raised")
+
+
+def test_a_claim_is_settled_by_the_measured_part_only(study):
+    ranked(study, two_ways)
+    claim = {"says": "Less.", "select": {"way": "slow"}, "against": {"way": "fast"}, "below": 0.9}
+    own = {name: claim | {"quantity": name} for name in ("energy_j", "power_w", "launch_energy_j")}
+    own["saving"] = {"says": "Less.", "table": "recommendations", "quantity": "saving", "above": 0}
+    found = assess_study(study.results, founding=study.write("own.yaml", own))
+    rows = {row["claim"]: row for row in found}
+    assert (rows["energy_j"]["value"], rows["power_w"]["value"]) == approx(
+        (5 / 6, 1 / 3), rel=0.003
+    )
+    assert (rows["energy_j"]["verdict"], rows["energy_j"]["energy_boundary"]) == (
+        "consistent",
+        "package",
+    )
+    for name in ("launch_energy_j", "saving"):
+        assert rows[name]["verdict"] == "not tested"
+        assert "the modelled rest of the node" in rows[name]["reason"]
+
+
+def test_another_rest_is_no_change_between_studies(study):
+    ranked(study, two_ways, rest_w=0)
+    old = ComparedStudy.read(study.results)
+    ranked(study, two_ways, rest_w=500)
+    rows = compare(old, ComparedStudy.read(study.results)).rows
+    assert [row["verdict"] for row in rows] == ["same"] * 4
+
+
+def test_front_adds_a_rest_and_says_where_the_choice_turns():
+    table = [shared("sweeps/gpu_freq_a100_kerneltuner.csv"), "--time", "time_s", "--energy"]
+    text = joulefront("front", *table, "energy_j").stdout
+    assert "leaves out over 31.1 W of each node" in text  # (22.358 - 21.397) J / 30.86 ms
+    found = json.loads(joulefront("front", *table, "energy_j", "--rest-w", "150", "--json").stdout)
+    assert (found["recommended"]["requested_mhz"], found["saving"]) == (
+        1275,
+        approx(0.0296, abs=1e-4),
+    )
+    assert found["recommended"]["node_energy_j"] == approx(25.271 + 150 * 0.2167, rel=1e-3)
