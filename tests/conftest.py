@@ -31,3 +31,9 @@ def study(tmp_path):
     folder = tmp_path / "a study"
     folder.mkdir()
     return StudyFolder(folder)
+
+
+@pytest.fixture
+def quiet_node(monkeypatch):
+    """Other tests run beside this one. Its constructed sensors do not see their work."""
+    monkeypatch.setattr("joulefront.energy.sampler.busy_cpu_s", lambda: None)

@@ -69,7 +69,7 @@ def test_counted_lines_of_all_ranks_and_of_other_runtimes_give_the_right_time(st
         assert not any("check" in text for text in case["warnings"])
 
 
-def test_a_probe_lasts_long_enough_for_the_sensor(study, monkeypatch):
+def test_a_probe_lasts_long_enough_for_the_sensor(study, monkeypatch, quiet_node):
     monkeypatch.setattr(probe_length, "_LEAST_S", 0.2)
     monkeypatch.setattr(probe_length, "_MOST_S", 0.2)
     monkeypatch.setattr(probe_length, "_USUAL_S", 0.2)

@@ -6,7 +6,6 @@ import signal
 import time
 from contextlib import suppress
 from pathlib import Path
-from unittest import mock
 
 import pytest
 
@@ -29,7 +28,7 @@ def sysfs(study):
 
 
 @pytest.fixture
-def rapl(sysfs, monkeypatch):
+def rapl(sysfs, monkeypatch, quiet_node):
     """80 W of package and 20 W of memory."""
     monkeypatch.setenv("JOULEFRONT_CACHE", str(sysfs.parent / "cache"))  # for the calibration
     zones = rapl_tree(sysfs, sockets=1)
@@ -70,12 +69,9 @@ def test_measure_prints_one_object(sysfs, rapl):
     assert result["node_energy_j"] == pytest.approx(160 * result["time_s"], rel=0.05)
 
 
-def test_the_model_is_not_below_a_socket_that_survives(sysfs):
+def test_the_model_is_not_below_a_socket_that_survives(sysfs, quiet_node):
     zones = rapl_tree(sysfs, sockets=2)  # the second socket's counter stands still
-    with (
-        LiveCounters({zones["package-0"]: 400}),
-        mock.patch("joulefront.energy.account._other_cpu_s", return_value=0),
-    ):
+    with LiveCounters({zones["package-0"]: 400}):
         settings = EnergySettings(sysfs=sysfs, idle_w=20, full_w=30)
         result = measure_once(["sleep", "1"], settings, output_to=2).as_json()
     measured_j = next(row["energy_j"] for row in result["sensors"] if row["energy_j"])
