@@ -15,7 +15,7 @@ FAULTS = [
     ("offload/algorithms/bfs.cu", "\n", "\nnonsense\n"),
     ("offload/algorithms/nn.h", "{", "{ *(volatile int *)0 = 1;"),
     ("offload/algorithms/pathfinder.h", "x - 1", "x"),
-    ("qcd/gpu/stencil.h", "flips & 1 ? -1 : 1", "1"),
+    ("qcd/gpu/hop.cu", "? -0.5 : 0.5", "? 0.5 : 0.5"),
 ]
 
 
@@ -41,7 +41,7 @@ def test_each_planted_fault_is_named_and_hides_no_other(tmp_path):
         "offload: bfs": "could not compile bfs.cu",
         "offload: nn": "its process ended with signal 11",
         "offload: pathfinder": "are wrong",
-        "qcd: CG in double": "x of 1 systems is off by",
+        "qcd: CG in double": "the field of 1 system is off by",
         "qcd: gauge force": "",
     }
     done = run(*COMMAND, *expected, "--json", env=environment(), cwd=tmp_path)

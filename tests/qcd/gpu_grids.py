@@ -3,7 +3,8 @@
 import numpy as np
 
 from joulefront.workloads.gpu import rank_device
-from joulefront.workloads.qcd import noise, twin
+from joulefront.workloads.gpu_check.qcd import Operator
+from joulefront.workloads.qcd import noise
 from joulefront.workloads.qcd.cpu.gauge import CpuGauge
 from joulefront.workloads.qcd.cpu.library import host_kernels
 from joulefront.workloads.qcd.cpu.operator import GIVENS_REALS, CpuBackend
@@ -13,12 +14,11 @@ from joulefront.workloads.qcd.gpu.card import Card
 from joulefront.workloads.qcd.gpu.gauge import GpuGauge
 from joulefront.workloads.qcd.gpu.links import LinkFields
 from joulefront.workloads.qcd.gpu.operator import GpuBackend
-from joulefront.workloads.qcd.lattice import EVEN, ODD, Sublattice
-from joulefront.workloads.qcd.solvers import ConjugateGradient
+from joulefront.workloads.qcd.lattice import Sublattice
 from joulefront.workloads.ranks import Alone, world
 from qcd.forces import forces
 
-TOLERANCES = {"double": 1e-12, "single": 2e-5}
+TOLERANCES = {"double": 1e-12, "single": 2e-5, "half": 2e-4}
 # The last is whether MPI is handed the device's memory, which on the emulator is the host's.
 CUTS = [
     ((4, 2, 4, 16), (1, 1, 1, 4), False),
@@ -34,28 +34,14 @@ def _whole_and_mine(domain):
     return Domain.divide(domain.block.lattice, Alone()), mine
 
 
-def _three_iterations(backend, domain, rhs):
-    """Which use both hops, and every kernel on vectors."""
-    solver = ConjugateGradient(backend, 0.5, rhs)
-    b = backend.upload(noise.random_quarks(domain, rhs, 3), EVEN)
-    solver.start(b)
-    for _ in range(3):
-        solver.step()
-    backend.axpy(backend.scalars(range(rhs)), b, solver.x)
-    backend.hop(odd := backend.zeros(ODD, rhs), solver.x)
-    return domain.inner(backend.download(solver.x, odd)), np.asarray(solver.rr)
-
-
 def assert_quarks_agree(fields, precision, rhs):
     domain, tolerance = fields.domain, TOLERANCES[precision]
     whole, mine = _whole_and_mine(domain)
-    backend = GpuBackend(fields, precision)
-    backend.use_links(noise.random_links(domain, 3))
-    found, rr = _three_iterations(backend, domain, rhs)
-    expected, twin_rr = _three_iterations(
-        twin.TwinBackend(noise.random_links(whole, 3)), whole, rhs
-    )
-    np.testing.assert_allclose(found, expected[mine], rtol=0, atol=tolerance * rhs)
+    ours = Operator.on_device(fields, noise.random_links(domain, 3), precision)
+    found, rr = ours.iterated(noise.random_quarks(domain, rhs, 3), 0.5)
+    twins = Operator.of_twin(noise.random_links(whole, 3), precision)
+    expected, twin_rr = twins.iterated(noise.random_quarks(whole, rhs, 3), 0.5)
+    np.testing.assert_allclose(domain.inner(found), expected[mine], rtol=0, atol=tolerance * rhs)
     np.testing.assert_allclose(rr, twin_rr, rtol=tolerance)
 
 
@@ -75,6 +61,7 @@ if __name__ == "__main__":
         halo.mpi_takes_device_memory = is_aware.__bool__
         fields = LinkFields(Card(device, Domain(ranks, Sublattice(lattice, grid, ranks.rank))))
         assert_quarks_agree(fields, "double", 3)
+        assert_quarks_agree(fields, "half", 1)
         assert_forces_agree(fields, "double")
     if ranks.rank == 0:
         print(len(CUTS), "grids agree")

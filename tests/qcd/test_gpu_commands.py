@@ -2,6 +2,7 @@
 
 import json
 import sys
+from itertools import product
 
 import pytest
 
@@ -13,7 +14,7 @@ from joulefront.workloads.qcd import timed
 from joulefront.workloads.qcd.__main__ import main
 from joulefront.workloads.qcd.benchmark import BENCHMARK
 from joulefront.workloads.qcd.gpu.operator import GpuBackend
-from joulefront.workloads.qcd.gpu.sources import COMMON, GAUGE, QUARKS
+from joulefront.workloads.qcd.gpu.sources import COMMON, GAUGE, HOP_THREADS, QUARKS, hop_source
 from joulefront.workloads.qcd.gpu.stage import GpuStage
 from joulefront.workloads.qcd.hmc.history import read_columns
 from joulefront.workloads.qcd.settings import Field
@@ -39,9 +40,11 @@ def answer(capsys):
 
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_nothing_spills_and_the_hot_kernels_stay_in_registers(architecture):
-    for source in (COMMON, GAUGE, *QUARKS.values()):
+    hops = [hop_source(*form) for form in product(QUARKS, HOP_THREADS)]
+    hops += [hop_source(precision, 1, on_surface=True) for precision in QUARKS]
+    for source in (COMMON, GAUGE, *QUARKS.values(), *hops):
         for name, used in usage(source, architecture).items():
-            assert not used.spilled_bytes, name
+            assert not used.spilled_bytes, (name, source.defines)
             assert name in RARE or not used.stack_bytes, name
 
 
@@ -97,7 +100,7 @@ def test_a_chain_goes_on_from_the_cpus_checkpoint(answer, tmp_path):
     assert plaquettes("a", "cpu", "gpu") == pytest.approx(plaquettes("b", "cpu", "cpu"), abs=1e-12)
 
 
-def test_the_default_work_lasts_long_enough_for_nvml_and_counts_two_rows(monkeypatch):
+def test_the_default_work_lasts_long_enough_for_nvml_and_counts_eight_reals_a_link(monkeypatch):
     """With a clock that moves by 40 ms for each hop."""
     hops, hop = [], GpuBackend.hop
     monkeypatch.setattr(GpuBackend, "hop", lambda *arguments: hops.append(1) or hop(*arguments))
@@ -108,7 +111,7 @@ def test_the_default_work_lasts_long_enough_for_nvml_and_counts_two_rows(monkeyp
             timed.KernelSettings(Alone(), Field((2, 2, 2, 2), None), "double", 1, 1, "gpu"), None
         )
     assert 5 < found["kernel_s"][0] == pytest.approx(0.08 * found["iterations"][0])
-    assert found["flop_per_byte"][0] == 570 / 864
+    assert found["flop_per_byte"][0] == 570 / 608
     assert found["best_gflops"][0] == pytest.approx(found["gflops"][0])
 
 

@@ -5,6 +5,7 @@ import pytest
 
 from joulefront.native.gpu import tuning
 from joulefront.native.gpu.device import Device
+from joulefront.native.gpu.kernel import Kernel
 from joulefront.workloads.qcd import noise
 from joulefront.workloads.qcd.devices import open_stage
 from joulefront.workloads.qcd.domain import Domain
@@ -13,7 +14,7 @@ from joulefront.workloads.qcd.gpu.links import LinkFields
 from joulefront.workloads.qcd.hmc.dynamics import Dynamics
 from joulefront.workloads.qcd.hmc.multishift import MultiShift
 from joulefront.workloads.qcd.hmc.theory import Numerics, Quark, Theory
-from joulefront.workloads.qcd.lattice import EVEN
+from joulefront.workloads.qcd.lattice import EVEN, ODD
 from joulefront.workloads.qcd.solvers import ConjugateGradient, MixedPrecision
 from joulefront.workloads.ranks import Alone
 from qcd.gpu_grids import assert_forces_agree, assert_quarks_agree
@@ -33,7 +34,9 @@ def system(where, rhs=1, precision="double"):
     return stage, backend, backend.upload(noise.random_quarks(stage.domain, rhs, 5), EVEN)
 
 
-@pytest.mark.parametrize(("precision", "rhs"), [("double", 1), ("double", 16), ("single", 3)])
+@pytest.mark.parametrize(
+    ("precision", "rhs"), [("double", 1), ("double", 16), ("single", 3), ("half", 7)]
+)
 def test_cg_iterations_are_the_twins(device, precision, rhs):
     assert_quarks_agree(link_fields(device, UNEVEN), precision, rhs)
 
@@ -50,6 +53,35 @@ def test_tuning_tries_every_shape_and_changes_no_field(device, monkeypatch, tmp_
     assert_quarks_agree(fields, "double", 3)
     assert_forces_agree(fields, "double")
     assert len(list(tmp_path.iterdir())) == 7
+
+
+@pytest.mark.parametrize(("blocks", "columns"), [(1, 1), (2, 16), (75, 13), (1025, 1), (3000, 3)])
+def test_sums_over_blocks_are_numpys(device, blocks, columns):
+    calculator = link_fields(device, (10, 10, 10, 20)).card.calculator
+    terms = np.random.default_rng(1).integers(1000, size=(3, blocks, columns)).astype(float)
+    sums = []
+    for each in terms:  # the third takes the memory of the first
+        device.copy(calculator.partials()[: each.size], each)
+        sums.append(calculator.add_up(blocks, columns))
+    assert [each.tolist() for each in sums] == terms.sum(axis=1).tolist()
+
+
+def test_a_cg_iteration_is_five_launches_and_a_plain_hop_one(device, monkeypatch):
+    _, backend, b = system("gpu")
+    solver, odd = ConjugateGradient(backend, 0.5, 1), backend.zeros(ODD, 1)
+    solver.start(b)
+    solver.step()  # which tunes
+    names, launch = [], Kernel.__call__
+    monkeypatch.setattr(
+        Kernel, "__call__", lambda *all, **more: names.append(all[0].name) or launch(*all, **more)
+    )
+    solver.step(solver.active(0))
+    assert names == ["hop", "calculate", "hop", "calculate", "advance"]
+    solver.norm2(b).max()
+    names.clear()
+    for _ in range(4):
+        backend.hop(odd, b)
+    assert names == ["hop"] * 4
 
 
 def test_arithmetic_on_the_device_is_numpys(device):

@@ -29,6 +29,8 @@ template <class T> T max(T a, T b) { return a < b ? b : a; }
 static inline float rsqrtf(float x) { return 1 / sqrtf(x); }
 static inline double rsqrt(double x) { return 1 / sqrt(x); }
 static inline unsigned __umulhi(unsigned a, unsigned b) { return (unsigned long long)a * b >> 32; }
+static inline unsigned __float_as_uint(float x) { return __builtin_bit_cast(unsigned, x); }
+static inline float __uint_as_float(unsigned x) { return __builtin_bit_cast(float, x); }
 
 template <class T> T __ldg(const T *from) { return *from; }
 template <class T> T __ldcs(const T *from) { return *from; }

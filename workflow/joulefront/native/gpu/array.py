@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,11 @@ class DeviceArray:
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
     memory: object = field(repr=False)  # freed when the last array in it is gone
+
+    @cached_property
+    def accepted(self) -> dict[object, np.uint64]:
+        """The kernels' parameters that it has been checked against, each with its address."""
+        return {}
 
     @property
     def size(self) -> int:

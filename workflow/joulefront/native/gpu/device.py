@@ -16,7 +16,7 @@ from joulefront.native.gpu import discovery
 from joulefront.native.gpu.array import DeviceArray
 from joulefront.native.gpu.kernel import Extent, Kernel, Stream
 from joulefront.native.gpu.signature import SIGNATURE, parameters
-from joulefront.native.gpu.source import OPTIONS, SIGNATURES, Source
+from joulefront.native.gpu.source import SIGNATURES, Source
 
 AnyArray = DeviceArray | NDArray[Any]
 
@@ -136,7 +136,7 @@ class Device:
     def load(self, source: Source) -> dict[str, Kernel]:
         """The kernels by their names. CuPy caches what it compiles."""
         module = self._cupy.RawModule(
-            code=source.text, options=OPTIONS, name_expressions=source.kernels
+            code=source.text, options=source.options, name_expressions=source.kernels
         )
         try:
             functions = {name: module.get_function(name) for name in source.kernels}

@@ -46,6 +46,7 @@ class Kernel:
         self._function = function
         self._parameters = parameters
         self._stream = stream
+        self._checked_shapes: dict[tuple[Extent, Extent], tuple[tuple[int, ...], ...]] = {}
 
     def __call__(
         self,
@@ -66,10 +67,7 @@ class Kernel:
         stream: Stream | None = None,
     ) -> Callable[[], None]:
         """Check a launch once, and return a function that queues it each time that it is called."""
-        grid = self._extent("grid", grid, _LARGEST_GRID)
-        block = self._extent("block", block, _LARGEST_BLOCK)
-        if math.prod(block) > self.most_threads:
-            raise ValueError(f"{self.name}: block {block} exceeds {self.most_threads} threads")
+        grid, block = self._checked_shapes.get((grid, block)) or self._shape(grid, block)
         values = self._values(arguments)
         function, queue = self._function, stream or self._stream
 
@@ -78,6 +76,13 @@ class Kernel:
                 function(grid, block, values, shared_mem=shared_bytes)
 
         return launch
+
+    def _shape(self, grid: Extent, block: Extent) -> tuple[tuple[int, ...], ...]:
+        blocks = self._extent("grid", grid, _LARGEST_GRID)
+        threads = self._extent("block", block, _LARGEST_BLOCK)
+        if math.prod(threads) > self.most_threads:
+            raise ValueError(f"{self.name}: block {threads} exceeds {self.most_threads} threads")
+        return self._checked_shapes.setdefault((grid, block), (blocks, threads))
 
     def _extent(self, what: str, extent: Extent, largest: tuple[int, ...]) -> tuple[int, ...]:
         """Check a grid or a block. Given an empty grid, CuPy would launch one block."""

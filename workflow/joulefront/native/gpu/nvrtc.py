@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 from joulefront.native.build import BuildError
-from joulefront.native.gpu.source import OPTIONS, Source
+from joulefront.native.gpu.source import Source
 
 ARCHITECTURES = ("sm_80", "sm_90")
 _ADDED_BY_CUPY = ("-ftz=true", "--device-as-default-execution-space")
@@ -52,7 +52,7 @@ def usage(source: Source, architecture: str) -> dict[str, Usage]:
     try:
         for name in source.kernels:
             nvrtc.nvrtcAddNameExpression(program, name.encode())
-        options = [*OPTIONS, *_ADDED_BY_CUPY, f"-arch={architecture}", "--ptxas-options=-v"]
+        options = [*source.options, *_ADDED_BY_CUPY, f"-arch={architecture}", "--ptxas-options=-v"]
         words = (ctypes.c_char_p * len(options))(*map(str.encode, options))
         failed = nvrtc.nvrtcCompileProgram(program, len(options), words)
         log = _log(program)

@@ -11,8 +11,10 @@ from joulefront.native.gpu.array import DeviceArray
 # As in signature.h.
 SIGNATURE = np.dtype([("count", np.int32), ("parameters", np.int32, (48, 5))])
 
+_NULL = np.uint64(0)
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, eq=False)
 class Parameter:
     is_pointer: bool
     number: np.dtype[Any] | None  # None: a structure whose members are unknown
@@ -26,7 +28,7 @@ class Parameter:
     def convert(self, value: object) -> object:
         """What CuPy must be given, so that the kernel receives `value`."""
         if self.is_pointer:
-            return np.uint64(0 if value is None else self._address(value))
+            return _NULL if value is None else self._address(value)
         if self.number is None or self.size_bytes != self.number.itemsize:
             if isinstance(value, np.ndarray | np.generic) and value.nbytes == self.size_bytes:
                 return np.frombuffer(value.tobytes(), f"V{self.size_bytes}")
@@ -38,15 +40,17 @@ class Parameter:
         except OverflowError:
             raise TypeError(f"{value} does not fit in {self.number}") from None
 
-    def _address(self, array: object) -> int:
+    def _address(self, array: object) -> np.uint64:
         if not isinstance(array, DeviceArray):
             raise TypeError(f"expected {self}, got {type(array).__name__}")
+        if (address := array.accepted.get(self)) is not None:
+            return address
         number = np.finfo(array.dtype).dtype if array.dtype.kind == "c" else array.dtype
         if (self.number is not None and number != self.number) or array.nbytes % self.size_bytes:
             raise TypeError(f"expected {self}, {self.size_bytes} bytes apiece, got {array!r}")
         if array.pointer % self.alignment:
             raise TypeError(f"{array!r} does not start at a multiple of {self.alignment} bytes")
-        return array.pointer
+        return array.accepted.setdefault(self, np.uint64(array.pointer))
 
 
 def parameters(signature: np.void) -> list[Parameter]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-OPTIONS = ("--std=c++17", "--generate-line-info")
+_OPTIONS = ("--std=c++17", "--generate-line-info")
 SIGNATURES = "joulefront_signatures"
 
 _INCLUDE = re.compile(r'\s*#\s*include\s*"([^"]+)"')
@@ -18,6 +18,11 @@ class Source:
     path: Path
     kernels: tuple[str, ...]  # as C++ names them, such as `axpy` or `hop<float, 4>`
     defines: Mapping[str, object] = field(default_factory=dict)
+    more_options: tuple[str, ...] = ()  # of NVRTC
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        return (*_OPTIONS, *self.more_options)
 
     @cached_property
     def text(self) -> str:

@@ -4,20 +4,17 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 
-import numpy as np
-
 from joulefront.native.gpu.array import DeviceArray
 from joulefront.native.gpu.device import Device
-from joulefront.native.gpu.kernel import Stream, blocks_for
+from joulefront.native.gpu.kernel import Kernel, Stream, blocks_for
 from joulefront.native.gpu.source import Source
 from joulefront.native.gpu.tuning import block_sizes, tuned
 from joulefront.workloads.qcd.domain import Domain
-from joulefront.workloads.qcd.gpu.scalars import Calculator, DeviceScalars
-from joulefront.workloads.qcd.gpu.sources import COMMON
+from joulefront.workloads.qcd.gpu.scalars import Calculator
+from joulefront.workloads.qcd.gpu.sources import COMMON, WARP
 from joulefront.workloads.qcd.settings import MOST_RHS
 from joulefront.workloads.ranks import on_every_rank
 
-WARP = 32
 _MOVING_THREADS = 128
 _PLAIN_THREADS = 256  # of a block that is not tuned
 
@@ -25,34 +22,29 @@ _PLAIN_THREADS = 256  # of a block that is not tuned
 class Card:
     def __init__(self, device: Device, domain: Domain) -> None:
         self.device, self.domain = device, domain
-        self._common = on_every_rank(domain.ranks, lambda: device.load(COMMON))
-        self.calculator = Calculator(device, self._common["calculate"])
+        self._common = self.load(COMMON)
+        self.chosen_forms: dict[str, str] = {}  # for the result
         # A hop's interior and surface each have at most half of the sites.
         blocks = blocks_for(math.prod(domain.block.extents), WARP) + 2
-        self.partials = device.empty(blocks * MOST_RHS, np.float64)
+        self.calculator = Calculator(device, self._common["calculate"], blocks * MOST_RHS)
+
+    def load(self, source: Source) -> dict[str, Kernel]:
+        """Every rank must call it."""
+        return on_every_rank(self.domain.ranks, lambda: self.device.load(source))
 
     @cached_property
     def halo_stream(self) -> Stream:
         return self.device.new_stream(urgent=True)
 
-    def add_up(self, blocks: int, columns: int) -> DeviceScalars:
-        """The sums that so many blocks have left in `partials`."""
-        sums = self.calculator.empty(columns)
-        threads = min(1024, WARP * blocks_for(blocks, WARP))
-        (row,) = self.calculator.for_kernel(sums)
-        self._common["add_up"](columns, threads, blocks, self.partials, row)
-        return sums
-
     def gather(
         self,
-        message: DeviceArray,
-        field: DeviceArray,
         places: DeviceArray,
-        on: Stream | None = None,
+        field: DeviceArray,
+        message: DeviceArray,
+        stream: Stream | None = None,
     ) -> None:
         """message[i] = field[:, places[i]]"""
-        name = "gather<float2>" if field.dtype == np.complex64 else "gather<double2>"
-        self._move(name, places, field, message, on)
+        self._move("gather", places, field, message, stream)
 
     def scatter(self, field: DeviceArray, places: DeviceArray, message: DeviceArray) -> None:
         self._move("scatter", places, field, message, None)
@@ -69,17 +61,25 @@ class GpuKernels:
 
     def __init__(self, card: Card, source: Source) -> None:
         self._device, self._most_threads = card.device, int(str(source.defines["MOST_THREADS"]))
-        self._kernels = on_every_rank(card.domain.ranks, lambda: card.device.load(source))
+        self._kernels = card.load(source)
         self._tuned: dict[tuple[str, int, int], int] = {}
 
     def run(
-        self, name: str, sites: int, rows: int, *arguments: object, tune: Sequence[DeviceArray] = ()
+        self,
+        name: str,
+        sites: int,
+        rows: int,
+        *arguments: object,
+        tune: Sequence[DeviceArray] = (),
+        stream: Stream | None = None,
     ) -> int:
         """Returns the number of blocks. To have the shape tuned, name the arrays that change."""
         kernel, key = self._kernels[name], (name, sites, rows)
 
         def launch(width: int) -> int:
-            kernel(blocks := blocks_for(sites, width), (width, rows), sites, *arguments)
+            kernel(
+                blocks := blocks_for(sites, width), (width, rows), sites, *arguments, stream=stream
+            )
             return blocks
 
         if not tune:

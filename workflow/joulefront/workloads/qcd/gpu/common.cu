@@ -1,31 +1,41 @@
 /* What every run needs: sums, arithmetic on them, and moving sites to and from a message. */
 #include "threads.h"
 
-/* Block n adds up column n of partials[count][gridDim.x]. */
-KERNEL __launch_bounds__(1024) add_up(int count, const double *partials, double *sums)
-{
-    double sum = 0;
-    for (long i = threadIdx.x; i < count; i += blockDim.x)
-        sum += partials[i * gridDim.x + blockIdx.x];
-    sum_rows(sum, sums + blockIdx.x);
-}
-
 /* As in scalars.py. An operand with no `values` is its `constant`. */
-enum operation { ADD, SUBTRACT, MULTIPLY, DIVIDE, GREATER };
+enum operation { ADD, SUBTRACT, MULTIPLY, DIVIDE, GREATER, SUM };
 struct operand { const double *values; long stride; double constant; };
 struct instruction { double *out; int count, operation; operand a, b; };
 struct program { instruction line[LINES]; };
+
+/* Of partials[blocks][columns]. Each of the `groups` of threads has a thread for each column. */
+INLINE void add_up(double *sums, int columns, const double *partials, long blocks, int groups)
+{
+    __shared__ double of_threads[MOST_THREADS];
+    const int i = threadIdx.x, threads = groups * columns;
+    double sum = 0;
+    if (i < threads)
+        _Pragma("unroll 8") for (long n = i; n < blocks * columns; n += threads) sum += partials[n];
+    for (; groups > 1; groups -= groups / 2) {
+        const int kept = (groups - groups / 2) * columns, given = groups / 2 * columns;
+        if (kept <= i && i < kept + given) of_threads[i] = sum;
+        __syncthreads();
+        if (i < given) sum += of_threads[kept + i];
+    }
+    if (i < columns) sums[i] = sum;
+}
 
 INLINE double value_of(operand o)
 {
     return o.values ? o.values[o.stride * threadIdx.x] : o.constant;
 }
 
-KERNEL calculate(int lines, program p)
+KERNEL __launch_bounds__(MOST_THREADS) calculate(int lines, program p)
 {
     for (int n = 0; n < lines; n++) {
         const instruction line = p.line[n];
-        if (threadIdx.x < line.count) {
+        if (line.operation == SUM) {
+            add_up(line.out, line.count, line.a.values, line.a.stride, line.b.stride);
+        } else if (threadIdx.x < line.count) {
             const double a = value_of(line.a), b = value_of(line.b);
             line.out[threadIdx.x] = line.operation == ADD        ? a + b
                                     : line.operation == SUBTRACT ? a - b
@@ -38,8 +48,8 @@ KERNEL calculate(int lines, program p)
 }
 
 /* message[i][component] = field[component][places[i]] */
-template <class T>
-KERNEL gather(int count, const int *places, int components, long stride, const T *field, T *message)
+KERNEL gather(int count, const int *places, int components, long stride, const double2 *field,
+              double2 *message)
 {
     const long i = thread_site();
     if (i >= count) return;

@@ -56,7 +56,7 @@ draw_momenta(SITES, double2 *p, const long *numbers, long stream, long seed)
 }
 
 /* Leaves partials[block][mu]. */
-KERNEL __launch_bounds__(MOST_THREADS) norm2(SITES, const double2 *p, double *partials)
+KERNEL __launch_bounds__(MOST_THREADS, 1) norm2(SITES, const double2 *p, double *partials)
 {
     matrix m;
     clear(&m);

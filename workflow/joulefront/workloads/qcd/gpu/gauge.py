@@ -27,7 +27,8 @@ class GpuGauge(GaugeBackend):
         return self._kernels.run(kernel, *sites, out, *arguments, tune=tune)
 
     def _sums(self, kernel: str, field: DeviceArray, count: int) -> Scalars:
-        sums = self._card.add_up(self._run(kernel, field, self._card.partials), 4 * count)
+        calculator = self._card.calculator
+        sums = calculator.add_up(self._run(kernel, field, calculator.partials()), 4 * count)
         return self.domain.total(np.asarray(sums).reshape(count, 4).sum(axis=1))
 
     def zeros(self) -> Links:

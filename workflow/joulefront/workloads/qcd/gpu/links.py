@@ -77,7 +77,7 @@ class LinkFields:
         field, device = self.domain.zeros(4, 3, 3), self.card.device
         inner = self.domain.inner(field)
         natural = device.empty(inner.shape, np.complex128)
-        self.card.gather(natural, links.data.array, self._own)
+        self.card.gather(self._own, links.data.array, natural)
         inner[...] = device.download(natural)
         return field
 
@@ -97,6 +97,7 @@ class LinkFields:
                 planes[start : start + depth].ravel()
                 for start in (_MARGIN, end - depth, end, _MARGIN - depth)
             )
-            halo = GpuHalo(self.card, field, {2 * mu: first, 2 * mu + 1: last})
+            faces = {2 * mu: first, 2 * mu + 1: last}
+            halo = GpuHalo(self.card, faces, (_COMPONENTS,), field.dtype, self.card.gather)
             self._halos[mu, depth] = halo, self.card.device.upload(np.concatenate([above, below]))
         return self._halos[mu, depth]

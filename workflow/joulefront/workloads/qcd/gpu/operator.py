@@ -1,6 +1,5 @@
 """The quark back end of ../backend.py on this rank's GPU."""
 
-import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
@@ -8,57 +7,55 @@ from typing import Any
 import numpy as np
 
 from joulefront.native.gpu.array import DeviceArray
+from joulefront.native.gpu.kernel import Stream, blocks_for
 from joulefront.workloads.qcd.backend import Links, Noise, Quarks, Scalars
 from joulefront.workloads.qcd.cost import REAL_BYTES
-from joulefront.workloads.qcd.domain import Domain, Natural
+from joulefront.workloads.qcd.cpu.operator import ROTATION_REALS
+from joulefront.workloads.qcd.domain import Natural
 from joulefront.workloads.qcd.gpu.card import GpuKernels
 from joulefront.workloads.qcd.gpu.halo import GpuHalo
+from joulefront.workloads.qcd.gpu.hopping import Hopping
 from joulefront.workloads.qcd.gpu.links import LinkFields
-from joulefront.workloads.qcd.gpu.sources import MOST_SCALARS, QUARKS
-from joulefront.workloads.qcd.lattice import EVEN, ODD, TIME
+from joulefront.workloads.qcd.gpu.site_order import GpuHalf
+from joulefront.workloads.qcd.gpu.sources import MOST_SCALARS, QUARKS, WARP
+from joulefront.workloads.qcd.lattice import EVEN, ODD
 
-
-class GpuHalf:
-    """The sites of one parity, in the order of stencil.h."""
-
-    def __init__(self, domain: Domain, parity: int) -> None:
-        block = domain.block
-        shape, count = block.extents[::-1], math.prod(block.extents)
-        distances: Any = sum(np.indices(shape, np.int32, sparse=True), start=sum(block.origin))
-        is_ours = distances % 2 == parity
-        indices = np.arange(count).reshape(shape) // 2
-        self.numbers = np.flatnonzero(is_ours)  # in the block
-        padded = np.arange(domain.sites).reshape(domain.widths[::-1])
-        self.natural = domain.inner(padded)[is_ours]  # in a field with margins
-        self.faces, first_ghost, ghosts = {}, [-1] * 8, 0
-        on_surface = np.zeros(shape, bool)
-        for d in (d for d in range(8) if block.is_cut(d // 2)):
-            plane = (slice(None),) * (3 - d // 2) + (-(d % 2),)
-            on_surface[plane] = True
-            face = self.faces[d] = np.zeros((indices[plane].size + 1) // 2, np.int64)
-            face[np.flatnonzero(is_ours[plane]) // 2] = indices[plane][is_ours[plane]]
-            first_ghost[d], ghosts = ghosts, ghosts + len(face)
-        self.surface = indices[is_ours & on_surface].astype(np.int32)
-        numbers = parity, count // 2, block.lattice[TIME] - 1, *block.extents, *block.origin
-        self.stencil = np.array([*numbers, *first_ghost], np.int32)
+# By precision: the type of a field's numbers, and their shape for a chunk of one right-hand side.
+_QUARK_ARRAYS = {
+    "double": ("c16", (3, WARP)),
+    "single": ("c8", (3, WARP)),
+    "half": ("u4", (WARP, 4)),
+}
+_LINK_TYPES = {"double": "f8", "single": "f4", "half": "u4"}
 
 
 class GpuBackend:
-    """Quarks are [rhs, colour][site]. Sums and coefficients stay on the device."""
+    """Fields are laid out as in storage.h. Sums and coefficients stay on the device."""
 
     batch = 8
 
     def __init__(self, fields: LinkFields, precision: str) -> None:
         self._fields, self._card, self.domain = fields, fields.card, fields.domain
-        self._device, self._numbers = fields.card.device, fields.card.calculator.for_kernel
+        self._device, self._calculator = fields.card.device, fields.card.calculator
+        self._numbers = self._calculator.for_kernel
         self._kernels = GpuKernels(fields.card, QUARKS[precision])
-        self._complex = np.dtype(f"c{2 * REAL_BYTES[precision]}")
+        self._precision, (self._dtype, self._chunk_shape) = precision, _QUARK_ARRAYS[precision]
         self._halves = [GpuHalf(self.domain, parity) for parity in (EVEN, ODD)]
         self._sites = len(fields.own) // 2
+        self._chunks = blocks_for(self._sites, WARP)
         self._places = [self._device.upload(fields.own[half.numbers]) for half in self._halves]
-        self._surfaces = [self._device.upload(half.surface) for half in self._halves]
-        self._links = [self._device.empty((8 * 6, self._sites), self._complex) for _ in (EVEN, ODD)]
         self._halos: dict[tuple[int, int], GpuHalo] = {}
+
+    @cached_property
+    def _links(self) -> list[DeviceArray]:
+        """A back end that only holds the solution of a mixed solve never needs them."""
+        dtype = np.dtype(_LINK_TYPES[self._precision])
+        link = ROTATION_REALS * REAL_BYTES[self._precision] // dtype.itemsize
+        return [self._device.empty((self._chunks, 8, link * WARP), dtype) for _ in (EVEN, ODD)]
+
+    @cached_property
+    def hopping(self) -> Hopping:
+        return Hopping(self._card, self._precision, self._halves, self._links)
 
     def _run(self, name: str, rows: int, *arguments: object, **options: Any) -> int:
         return self._kernels.run(name, self._sites, rows, *arguments, **options)
@@ -72,25 +69,28 @@ class GpuBackend:
             self._device.synchronize()  # before the copy is freed
 
     def scalars(self, values: Sequence[float]) -> Any:
-        return self._card.calculator.holding(values)
+        return self._calculator.holding(values)
 
     def total(self, part: Scalars, /) -> Scalars:
         return part if self.domain.ranks.size == 1 else self.domain.total(np.asarray(part))
 
     def upload(self, field: Natural, parity: int) -> Quarks:
-        sites = field.reshape(self.domain.sites, -1)[self._halves[parity].natural]
-        data = self._device.upload(np.ascontiguousarray(sites.T, self._complex))
-        return Quarks(data, parity, field.shape[4])
+        rhs = field.shape[4]
+        sites = np.zeros((self._chunks * WARP, rhs, 3), self._dtype)
+        sites[: self._sites] = field.reshape(-1, rhs, 3)[self._halves[parity].natural]
+        chunks = np.moveaxis(sites.reshape(-1, WARP, rhs, 3), 1, -1)
+        return Quarks(self._device.upload(chunks), parity, rhs)
 
     def download(self, *parts: Quarks) -> Natural:
-        field = self.domain.zeros(parts[0].rhs, 3)
-        sites = field.reshape(self.domain.sites, -1)
+        field = self.domain.zeros(rhs := parts[0].rhs, 3)
         for part in parts:
-            sites[self._halves[part.parity].natural] = self._device.download(part.data).T
+            sites = np.moveaxis(self._device.download(part.data), -1, 1).reshape(-1, rhs, 3)
+            field.reshape(-1, rhs, 3)[self._halves[part.parity].natural] = sites[: self._sites]
         return field
 
     def zeros(self, parity: int, rhs: int) -> Quarks:
-        return Quarks(self._device.zeros((3 * rhs, self._sites), self._complex), parity, rhs)
+        data = self._device.zeros((self._chunks, rhs, *self._chunk_shape), self._dtype)
+        return Quarks(data, parity, rhs)
 
     def assign(self, y: Quarks, x: Quarks | None) -> None:
         if x:
@@ -118,36 +118,35 @@ class GpuBackend:
     def _hop(self, out: Quarks, x: Quarks, *addition: DeviceArray | None) -> Any:
         if out.parity == x.parity or out.rhs != x.rhs:
             raise ValueError("D maps one parity to the other, for the same right-hand sides")
-        halo, partials, rhs = self._start_halo(x), self._card.partials, out.rhs
-        operator = self._halves[out.parity].stencil, self._links[out.parity]
-        fields = *operator, x.data, halo.ghosts if halo else None, out.data, *addition
-        blocks = self._run("hop<false>", rhs, None, *fields, partials, tune=[out.data])
-        if halo:
-            halo.finish()
-            surface, rest = self._surfaces[out.parity], partials[blocks * rhs :]
-            blocks += self._kernels.run("hop<true>", len(surface), rhs, surface, *fields, rest)
-        return self._card.add_up(blocks, rhs)
+        return self.hopping.apply(out, x, self._start_halo(x), addition)
 
     def _start_halo(self, x: Quarks) -> GpuHalo | None:
         if self.domain.ranks.size == 1:
             return None
         if (key := (x.parity, x.rhs)) not in self._halos:
-            self._halos[key] = GpuHalo(self._card, x.data, self._halves[x.parity].faces)
+            faces, chunk = self._halves[x.parity].faces, x.data.shape[1:]
+            self._halos[key] = GpuHalo(self._card, faces, chunk, x.data.dtype, self._pack_faces)
         self._halos[key].start(x.data)
         return self._halos[key]
 
+    def _pack_faces(
+        self, places: DeviceArray, field: DeviceArray, message: DeviceArray, stream: Stream
+    ) -> None:
+        rhs = field.shape[1]
+        self._kernels.run("pack_faces", places.size, rhs, places, field, message, stream=stream)
+
     def dot(self, x: Quarks, y: Quarks) -> Any:
-        blocks = self._run("dot", x.rhs, x.data, y.data, self._card.partials)
-        return self._card.add_up(blocks, x.rhs)
+        blocks = self._run("dot", x.rhs, x.data, y.data, self._calculator.partials())
+        return self._calculator.add_up(blocks, x.rhs)
 
     def axpy(self, a: Scalars, x: Quarks, y: Quarks) -> None:
         self._run("axpy", x.rhs, *self._numbers(a), x.data, y.data)
 
     def advance(self, x: Quarks, alpha: Scalars, p: Quarks, beta: Scalars, r: Quarks) -> Any:
         a, b = self._numbers(alpha, beta)
-        arguments = x.data, a, p.data, b, r.data, self._card.partials
+        arguments = x.data, a, p.data, b, r.data, self._calculator.partials()
         blocks = self._run("advance", x.rhs, *arguments, tune=[x.data, p.data])
-        return self._card.add_up(blocks, x.rhs)
+        return self._calculator.add_up(blocks, x.rhs)
 
     def advance_shifted(
         self,

@@ -6,6 +6,7 @@ typedef REAL real;
 typedef real vreal;
 #define OUTLINE INLINE
 INLINE real root(real v) { return sqrt(v); }
+INLINE real sign_of(real v) { return v < 0 ? -1 : 1; }
 
 #include "../arithmetic/algebra.h"
 #include "../arithmetic/matrices.h"

@@ -8,13 +8,15 @@ from typing import Any
 from joulefront.workloads.gpu import device_result, mpi_takes_device_memory, rank_device
 from joulefront.workloads.qcd.backend import Backend, GaugeBackend
 from joulefront.workloads.qcd.cost import FIELD_REALS, REAL_BYTES
+from joulefront.workloads.qcd.cpu.operator import ROTATION_REALS
 from joulefront.workloads.qcd.domain import Domain
 from joulefront.workloads.qcd.gpu.card import Card
 from joulefront.workloads.qcd.gpu.gauge import GpuGauge
 from joulefront.workloads.qcd.gpu.links import LinkFields, box_widths
 from joulefront.workloads.qcd.gpu.operator import GpuBackend
 from joulefront.workloads.qcd.lattice import Extents, lattice_name
-from joulefront.workloads.qcd.stage import LINK_REALS, Stage
+from joulefront.workloads.qcd.solvers import LEAST_HALF_MASS
+from joulefront.workloads.qcd.stage import Stage
 from joulefront.workloads.ranks import World, on_every_rank
 from joulefront.workloads.result import Metrics, Result
 
@@ -22,7 +24,7 @@ _DEFAULT_RUN_S = 6  # NVML's energy needs 5 s
 
 
 class GpuStage(Stage):
-    link_reals = LINK_REALS["gpu"]
+    link_reals = ROTATION_REALS
     has_phases = False  # the host only queues the work, so its clock cannot tell them apart
 
     def __init__(self, ranks: World, lattice: Extents, threads: int | None, needs: int) -> None:
@@ -37,6 +39,9 @@ class GpuStage(Stage):
         self._fields = LinkFields(Card(device, self.domain))
         if ranks.size > 1:
             self.details["halos"] = "cuda-aware" if mpi_takes_device_memory() else "pinned"
+
+    def inner_precision(self, mass: float, rhs: int) -> str:
+        return "half" if mass >= LEAST_HALF_MASS else "single"
 
     def operator(self, precision: str) -> Backend:
         return GpuBackend(self._fields, precision)
@@ -68,4 +73,5 @@ class GpuStage(Stage):
         return size * math.ceil(_DEFAULT_RUN_S / seconds)
 
     def result(self, verified: bool, metrics: Metrics, details: Mapping[str, Any]) -> Result:
-        return device_result(self._device, verified, metrics, details)
+        forms = self._fields.card.chosen_forms
+        return device_result(self._device, verified, metrics, {**details, **forms})

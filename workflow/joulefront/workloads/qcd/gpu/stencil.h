@@ -1,15 +1,14 @@
-/* Where a site of one parity and its neighbours lie. It is worked out, since a table would add 7%
+/* Where a site of one parity and its neighbours lie. It is worked out, since a table would add 10%
    to the bytes of a hop in single precision. Of the sites 2 i and 2 i + 1 in natural order, one is
    even and one odd, and each is site i of its parity. So it is on a face, too. */
 #pragma once
-#include "sites.h"
+#include "storage.h"
 
-#include "../arithmetic/quarks.h"
-
-/* As in operator.py. Direction 2 mu is forward, and 2 mu + 1 backward. */
+/* As in site_order.py. Direction 2 mu is forward, and 2 mu + 1 backward. */
 struct stencil {
-    int parity, sites, last_time, extent[4], origin[4];
-    int first_ghost[8]; /* negative where the lattice is not cut */
+    int parity, last_time, extent[4], origin[4];
+    unsigned multiplier[3], shift[3]; /* which divide by an extent */
+    int first_ghost[8];               /* negative where the lattice is not cut */
 };
 
 struct point { int number, at[4]; };
@@ -18,7 +17,11 @@ INLINE point locate(const stencil &s, int i)
 {
     point p;
     unsigned rest = 2 * i;
-    EACH(mu, 3) p.at[mu] = rest % s.extent[mu], rest /= s.extent[mu];
+    EACH(mu, 3) {
+        const unsigned quotient = __umulhi(rest, s.multiplier[mu]) >> s.shift[mu];
+        p.at[mu] = rest - quotient * s.extent[mu];
+        rest = quotient;
+    }
     p.at[3] = rest;
     int carry = s.parity;
     EACH(mu, 4) carry ^= (p.at[mu] + s.origin[mu]) & 1;
@@ -38,10 +41,10 @@ INLINE bool at_edge(const stencil &s, const point &p, int d)
 
 INLINE bool needs_ghost(const stencil &s, const point &p, int d)
 {
-    return s.first_ghost[d] >= 0 && at_edge(s, p, d);
+    return (s.first_ghost[d] >= 0) & at_edge(s, p, d);
 }
 
-/* The staggered phase times the sign of the boundary. Two rows of a link cannot hold it. */
+/* The staggered phase times the sign of the boundary. A matrix in SU(3) cannot hold it. */
 INLINE real link_sign(const stencil &s, const point &p, int d)
 {
     int flips = d / 2 == 3 && p.at[3] + s.origin[3] == (d & 1 ? 0 : s.last_time);
@@ -49,39 +52,16 @@ INLINE real link_sign(const stencil &s, const point &p, int d)
     return flips & 1 ? -1 : 1;
 }
 
-INLINE quark load_strided(const PAIR *first, long stride)
-{
-    quark q;
-    EACH(c, 3) {
-        const PAIR z = first[c * stride];
-        q.colour[c] = complex_of(z.x, z.y);
-    }
-    return q;
-}
-
-INLINE quark load_quark(const PAIR *field, long sites, int i)
-{
-    return load_strided(field + 3 * threadIdx.y * sites + i, sites);
-}
-
-INLINE void store_quark(PAIR *field, long sites, int i, const quark &q)
-{
-    EACH(c, 3) field[(3 * threadIdx.y + c) * sites + i] = {q.colour[c].re, q.colour[c].im};
-}
-
-/* Ghosts are [site][row][colour], as they arrive. */
+/* What `fetch` takes. The ghosts are laid out as a field is. */
 template <bool MAY_BE_GHOST>
-INLINE quark neighbour(const stencil &s, const point &p, int d, const PAIR *field,
-                       const PAIR *ghosts)
+INLINE const QUARK_WORD *neighbour(const stencil &s, const point &p, int d, const QUARK_WORD *field,
+                                   const QUARK_WORD *ghosts)
 {
-    const int extent = s.extent[d / 2];
-    int stride = 1;
+    int stride = 1, on_face = 0;
     EACH(mu, 3) if (mu < d / 2) stride *= s.extent[mu];
-    if (MAY_BE_GHOST && needs_ghost(s, p, d)) {
-        const int on_face = p.number % stride + p.number / (stride * extent) * stride;
-        const long ghost = s.first_ghost[d] + on_face / 2;
-        return load_strided(ghosts + 3 * (ghost * blockDim.y + threadIdx.y), 1);
-    }
-    const int jump = at_edge(s, p, d) ? (1 - extent) * stride : stride;
-    return load_quark(field, s.sites, (p.number + (d & 1 ? -jump : jump)) >> 1);
+    EACH(n, 4) if (3 - n != d / 2) on_face = on_face * s.extent[3 - n] + p.at[3 - n];
+    const int jump = at_edge(s, p, d) ? (1 - s.extent[d / 2]) * stride : stride;
+    const int inside = (p.number + (d & 1 ? -jump : jump)) >> 1;
+    const bool is_ghost = MAY_BE_GHOST && needs_ghost(s, p, d);
+    return at_site(is_ghost ? ghosts : field, is_ghost ? s.first_ghost[d] + on_face / 2 : inside);
 }
