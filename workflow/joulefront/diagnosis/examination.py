@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from joulefront.cases.plan import Plan
 from joulefront.decision.ranking import RankingGroup
-from joulefront.diagnosis import core, growth, mpi, placement, system, threads
+from joulefront.diagnosis import core, gpus, growth, mpi, placement, system, threads
 from joulefront.diagnosis.efficiency import efficiencies
 from joulefront.diagnosis.findings import (
     NOT_ASSESSED,
@@ -58,13 +58,13 @@ def _skipped(why: str) -> Iterator[tuple[str, Check]]:
 
 
 def _profiled(subject: ProfiledCase) -> Iterator[tuple[str, Check]]:
-    upper = [*placement.checks(subject), *system.checks(subject)]
+    upper = [*placement.checks(subject), *system.checks(subject), *gpus.system_checks(subject)]
     yield from ((SYSTEM, check) for check in upper)
     if subject.is_crowded:
         yield from _skipped("Threads that wait for a CPU hide all else. Cure that, and run again.")
         return
     lower = list(core.checks(subject))
-    middle = [*mpi.checks(subject), *threads.checks(subject)]
+    middle = [*mpi.checks(subject), *threads.checks(subject), *gpus.application_checks(subject)]
     if not any(check.advice for check in lower):
         middle += growth.checks(subject)
     yield from ((APPLICATION, check) for check in middle)

@@ -8,7 +8,7 @@ from joulefront.search.trials import CaseChange
 OK, WARNING, FAULT, NOT_ASSESSED = "ok", "warning", "fault", "not assessed"
 UNEXAMINED = "binding and waits"  # the check that only a case without a usable profile has
 PROFILE_FAILED = "Its profiled launch failed"
-TIME, CPU_TIME, CORES = "time", "CPU time", "cores"
+TIME, CPU_TIME, CORES, GPUS = "time", "CPU time", "cores", "GPUs"
 LEAST_LOSS = 0.1  # of the program's time, in every profiled launch
 FREQUENT_S = 100e-6  # calls or regions closer than this are too fine-grained
 

@@ -25,6 +25,7 @@ from joulefront.launch.command import Command
 from joulefront.launch.file_trace import SUFFIX, FileTrace
 from joulefront.launch.knob_watchdog import guarded
 from joulefront.launch.profiling import inside
+from joulefront.launch.profiling.gpus import GpuWatch
 from joulefront.launch.profiling.node import NodeWatch, ceiling
 from joulefront.launch.running_ranks import STOPPABLE, Load, RunningRanks
 from joulefront.launch.workspace import LaunchPlace
@@ -240,7 +241,9 @@ class NodeMonitor:
         host, layout = self._sampler.host, order.command.layout
         assert layout
         processes = partial(inside.live_processes, order.folder, host)
-        watch = NodeWatch(host, self._sysfs, layout, processes, order.sample_at_s)
+        is_ours = partial(inside.is_of_launch, order.folder)
+        gpus = GpuWatch(self._sysfs, self._gpus, is_ours) if layout.gpus else None
+        watch = NodeWatch(host, self._sysfs, layout, processes, order.sample_at_s, gpus)
         self._launch.callback(watch.stop)
         return watch
 

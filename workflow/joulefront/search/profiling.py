@@ -127,7 +127,8 @@ def _profile_case(state: SearchState, case: Case) -> Strategy:
     evidence = state.evidence[case.case_id]
     made, needs_s = evidence.asides, state.plan.history.launch_s.get(case.case_id, 0)
     while not _is_done(state.plan, case, made):
-        bears_pauses = all(each.verdict[0] == "ok" for each in made)
+        # A pause would starve a GPU, and the host's traffic is not judged beside one.
+        bears_pauses = not case.layout.gpus and all(each.verdict[0] == "ok" for each in made)
         moments = moments_s(launch_s(evidence), len(made)) if bears_pauses else ()
         made.append((yield LaunchRequest(case, PROFILE, len(made) + 1, needs_s, (), moments)))
         if _needs_ceiling(made[-1]):

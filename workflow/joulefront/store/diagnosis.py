@@ -46,7 +46,7 @@ TABLES = {
             column("action", TEXT, "The change to make."),
             _N,
             *_ranged("gain", "The most that a cure can gain, as a share of a whole launch."),
-            column("gain_of", TEXT, "`time`, `CPU time` or `cores`."),
+            column("gain_of", TEXT, "`time`, `CPU time`, `cores` or `GPUs`."),
             column("command", TEXT, "The changed case, where joulefront can make the change."),
             column(
                 "confirmation",

@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 
 _LEAST_OWN = 0.25  # of a window: a larger correction would be mostly its own error
+# What can hold a GPU's clock down.
+HEAT, POWER_BRAKE = "heat", "the power supply"
+POWER_CAP, CLOCK_SETTING = "a power cap", "a clock setting"
 
 
 @dataclass
@@ -51,6 +54,33 @@ class PageSample:
 
 
 @dataclass
+class Slowing:
+    """A GPU's work while one cause held its clock down."""
+
+    busy_s: float
+    mhz: float
+
+
+@dataclass
+class GpuProfile:
+    """One card. It is busy while any kernel runs, however little of the card that uses."""
+
+    uuid: str
+    sampled_s: float
+    busy: float  # as a share of that time
+    working_s: float  # from its first work to its last
+    busy_at_work: float  # as a share of that
+    processes: int  # the most of the launch's that had it open at once
+    others: int  # processes that are not the launch's
+    others_busy: float | None
+    slowings: dict[str, Slowing]  # by cause
+    free_mhz: float | None  # its clock at work, while nothing held that down
+    top_mhz: float | None = None
+    cap_w: float | None = None
+    usual_cap_w: float | None = None
+
+
+@dataclass
 class NodeProfile:
     """The whole node during the launch. Times are summed over its CPUs."""
 
@@ -62,6 +92,8 @@ class NodeProfile:
     settings: dict[str, str]
     pages: list[PageSample]
     has_paused: bool  # a process, to sample its pages
+    gpus: list[GpuProfile] = field(default_factory=list)
+    no_gpus: str = "the profile has none"  # why, if the launch has GPUs and that list is empty
 
 
 @dataclass

@@ -2,10 +2,12 @@
 
 import errno
 import os
+import re
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
+from joulefront.energy.sensors.base import text_or_empty
 from joulefront.launch.placement_check import RankRecord, files_of_host, text_of
 from joulefront.native.preload import build_preload
 from joulefront.store.profile import RankProfile, Thread
@@ -39,6 +41,14 @@ def _is_ours(pid: int, folder: Path) -> bool:
         )
     except OSError:
         return False
+
+
+def is_of_launch(folder: Path, pid: int) -> bool:
+    """Also if it was started with an environment of its own."""
+    while pid and not _is_ours(pid, folder):
+        parent = re.search(r"(?m)^PPid:\s*(\d+)", text_or_empty(Path(f"/proc/{pid}/status")))
+        pid = int(parent[1]) if parent else 0
+    return bool(pid)
 
 
 def live_processes(folder: Path, host: str) -> set[int]:

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from joulefront.launch.profiling.gpus import GpuWatch
 from joulefront.launch.profiling.pages import PageWatch, marking_s_per_byte
 from joulefront.machine.layout import Layout
 from joulefront.machine.provenance import system_settings
@@ -42,8 +43,9 @@ class NodeWatch:
         layout: Layout,
         processes: Callable[[], set[int]],
         moments_s: Sequence[float],
+        gpus: GpuWatch | None,
     ):
-        self._host, self._sysfs = host, sysfs
+        self._host, self._sysfs, self._gpus = host, sysfs, gpus
         self._before = _totals()
         self._pages = PageWatch(
             processes, moments_s, layout.threads, _cache_bytes() // layout.ranks_per_node
@@ -52,7 +54,7 @@ class NodeWatch:
     def stop(self) -> NodeProfile:
         self._pages.stop()
         io_wait_s, stolen_s, swapped = (a - b for a, b in zip(_totals(), self._before, strict=True))
-        return NodeProfile(
+        profile = NodeProfile(
             host=self._host,
             cores=group_by_core(usable_cpus()),
             io_wait_s=max(io_wait_s, 0),
@@ -62,6 +64,9 @@ class NodeWatch:
             pages=self._pages.samples,
             has_paused=self._pages.has_paused,
         )
+        if self._gpus:
+            profile.gpus, profile.no_gpus = self._gpus.stop(), self._gpus.refusal
+        return profile
 
 
 def ceiling(host: str, threads: int) -> Ceiling | None:
