@@ -1,5 +1,6 @@
 """Looking at a study changes nothing, and a Snakemake that ignores our changes is noticed."""
 
+import os
 import re
 import sys
 
@@ -56,3 +57,19 @@ def test_a_look_shows_the_jobs_that_are_due_and_changes_nothing(study):
     graph = succeeded(study.run(TABLES, "--dag")).stdout
     assert re.search(r'"measure_job\\n.*style="rounded"', graph)  # a finished job is dashed
     assert state() == before
+
+
+def test_the_site_is_that_of_the_profiles_that_snakemake_merged(study):
+    """The mistake's place shows which site.yaml was read, and the failing sinfo which executor."""
+    study.configure(programs={"p": {"run": "true"}})
+    study.site(max_walltime="soon")
+    for name, settings in {"first": {"cores": 1}, "second": {"jobs": 1}}.items():
+        study.write(f"{name}/config.yaml", settings)
+    study.write("first/site.yaml", {"max_walltime": "1h"})
+    study.write("second/site.yaml", {"max_walltime": "late"})
+    assert "second/site.yaml:1" in study.run("-n", "--profile=first", "--profile=second").stderr
+    for name in ("sinfo", "scontrol"):
+        study.script(f"bin/{name}", "echo no cluster here >&2; exit 1")
+    path = {"PATH": f"{study.folder}/bin{os.pathsep}{os.environ['PATH']}"}
+    study.write("first/config.yaml", {"executor": "slurm", "jobs": 1})
+    assert "error: no cluster here" in study.run("-n", "--workflow-profile=first", env=path).stderr

@@ -5,17 +5,15 @@ import sys
 from contextlib import contextmanager
 from pathlib import Path
 
-from snakemake.cli import get_profile_dir
-
 from joulefront import secrets
 from joulefront.config.reading import YamlDocument
 from joulefront.errors import JoulefrontError
-from joulefront.inputs.arguments import flag_values
 from joulefront.machine.disks import explained
 from joulefront.pipeline.jobs import CONFIRM, MEASURE, STAGES, WAVES, WHOLE_MACHINE
 from joulefront.pipeline.jobs import Invocation, Pipeline, PlannedPipeline
 
 USES_CONDA = any(each.name == "CONDA" for each in workflow.deployment_settings.deployment_method)
+DEFAULT_SITE = Path("profiles/default/site.yaml")
 
 logging.raiseExceptions = False  # on a full disk, each line of Snakemake's log prints a traceback
 
@@ -32,21 +30,35 @@ def study_document():
     return YamlDocument.read(files, workflow.config_settings.config)
 
 
+def command_line():
+    """Snakemake's parser and what it has parsed, with all profiles merged. None under its API."""
+    frame = sys._getframe()
+    while frame := frame.f_back:
+        names = frame.f_locals if frame.f_globals.get("__name__") == "snakemake.cli" else {}
+        if "parser" in names and "args" in names:
+            return names["parser"], names["args"], names.get("workflow_api")
+
+
+def site_files(parser, options, api):
+    """Those of the profiles that were named, in Snakemake's order, or else the default one's."""
+    started_in = (api and api._workdir_handler.olddir) or Path()
+    folders = [started_in / Path(name).parent for name in parser._default_config_files]
+    if options.profile and not options.workflow_profile:
+        folders = folders[: len(options.profile)]  # the default site's launcher is not a cluster's
+    elif not options.workflow_profile and DEFAULT_SITE.exists():
+        return [DEFAULT_SITE]  # the study's own, even with --directory
+    return [folder / "site.yaml" for folder in folders]
+
+
 def invocation():
     """The rules depend on profile, executor and targets, which Snakemake reveals only later."""
-    names = flag_values(["--profile"], sys.argv) or [os.environ.get("SNAKEMAKE_PROFILE")]
-    default = Path("profiles/default")
-    folder, settings = (names[0] and get_profile_dir(names[0])) or (
-        default,
-        default / "config.yaml",
-    )
-    executors = flag_values(["--executor", "-e"], sys.argv)
-    executor = executors[0] if executors else read_existing(settings).data.get("executor")
+    chosen = command_line()
+    sites = site_files(*chosen) if chosen else [DEFAULT_SITE]
     return Invocation(
         config=study_document(),
-        site=read_existing(folder / "site.yaml"),
+        site=read_existing(*sites),
         targets=[word for word in sys.argv[1:] if word.isidentifier()],
-        executor=executor,
+        executor=chosen[1].executor if chosen else None,
         uses_conda=USES_CONDA,
     )
 

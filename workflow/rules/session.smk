@@ -12,6 +12,7 @@ from snakemake.persistence import PersistenceBase
 from snakemake_interface_executor_plugins.executors.remote import RemoteExecutor
 
 from joulefront.pipeline import execution, outcome, quiet
+from joulefront.schedulers import SCHEDULERS
 
 OUR_SNAKEFILE = Path(workflow.snakefile).resolve().parents[2] / "Snakefile"
 IS_MODULE = Path(workflow.main_snakefile).resolve() != OUR_SNAKEFILE
@@ -58,6 +59,11 @@ def wrap_execution():
                 if not succeeds(executor_plugin, executor_settings, **options):
                     sys.exit(1)
             return
+        if executor_plugin.name in set(SCHEDULERS) - {"local"} and not PIPELINE.submits:
+            sys.exit(
+                "error: joulefront cannot tell the executor and the profile from this version of "
+                "Snakemake, or from its API. Run the one in envs/requirements.txt as a command"
+            )
         with plain_errors(), execution.real_run(PIPELINE):
             folder = Path(".snakemake").absolute() if IS_MODULE else FILES.snakemake.absolute()
             folder.mkdir(exist_ok=True)
