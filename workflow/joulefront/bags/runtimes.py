@@ -12,6 +12,7 @@ from joulefront.inputs import job_rows
 from joulefront.inputs.cells import is_missing, is_unit_of, name_key, split_unit
 from joulefront.inputs.table import UserTable, read_table
 from joulefront.inputs.text import decode, read_bytes
+from joulefront.schedulers import quote_free_text
 from joulefront.units import SECONDS, counted
 
 # Most telling first. Case, spaces, punctuation and a unit after the name do not count.
@@ -59,7 +60,7 @@ def read_runtimes(path: Path, kind: str | None = None, by: str | None = None) ->
     elif rule := logs.find_rule(head):
         table = logs.read_ruled(path, rule)
     else:
-        table = read_table(path, RUNTIME_NAMES)
+        table = read_table(path, RUNTIME_NAMES, quote_free_text)
     return _from_table(table, kind, by)
 
 

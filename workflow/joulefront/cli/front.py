@@ -41,13 +41,14 @@ def front(
     from joulefront.decision.choice import describe_limits
     from joulefront.decision.columns import footprint, saving, slowdown
     from joulefront.inputs.table import read_table
+    from joulefront.schedulers import quote_free_text
     from joulefront.tables.table_front import table_front
 
     limits = parsed(Limits, deadline=deadline, energy_budget=energy_budget, power_limit=power_limit)
     factors = parsed(
         EnergySettings, price_per_kwh=price_per_kwh, co2_g_per_kwh=co2_g_per_kwh, rest_w=rest_w
     )
-    source = read_table(table, [time, energy])
+    source = read_table(table, [time, energy], quote_free_text)
     found = table_front(
         source, (time, time_unit), (energy, energy_unit), limits, by or (), factors.rest_w
     )

@@ -59,12 +59,13 @@ def replay(
     from joulefront.config.programs import Limits
     from joulefront.config.study import EnergySettings
     from joulefront.inputs.table import read_table
+    from joulefront.schedulers import quote_free_text
     from joulefront.search import guide_replay
     from joulefront.tables.table_sweep import table_sweep
 
     deadline_s = parsed(Limits, deadline=deadline).deadline
     rest = parsed(EnergySettings, rest_w=rest_w).rest_w
-    source = read_table(table, [time, energy])
+    source = read_table(table, [time, energy], quote_free_text)
     sweep, warnings = table_sweep(source, (time, time_unit), (energy, energy_unit), by, rest)
     for warning in warnings:
         print(f"warning: {warning}", file=sys.stderr)

@@ -35,12 +35,17 @@ _WHOLE = re.compile(r"-?[0-9]+")
 _NOT_PLAIN = re.compile(r"[^0-9.eE+-]")
 
 
-def read_table(path: Path, wanted: Sequence[str] = ()) -> "UserTable":
-    """A delimited or Parquet file. Any of the `wanted` column names helps to find the header."""
+def read_table(
+    path: Path, wanted: Sequence[str] = (), mend: Callable[[str], str] = str
+) -> "UserTable":
+    """A delimited or Parquet file. Any of the `wanted` column names helps to find the header.
+
+    A delimited file's text first goes through `mend`.
+    """
     content = read_grid_or_text(path)
     if isinstance(content, Grid):
         return UserTable(str(path), content)
-    grid = read_grid(content, str(path), wanted)
+    grid = read_grid(mend(content), str(path), wanted)
     drop_footer(grid)
     return UserTable(str(path), grid)
 

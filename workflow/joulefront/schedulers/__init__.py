@@ -63,6 +63,13 @@ def read_launch(words: Sequence[str]) -> LaunchLine:
     return launch
 
 
+def quote_free_text(table: str) -> str:
+    """Make a scheduler's saved accounting a sound table. Other text stays as it is."""
+    from joulefront.schedulers.slurm import free_text
+
+    return free_text.quoted(table)
+
+
 def layout_variables(layout: Layout) -> dict[str, str]:
     """What a batch script knows of its layout. It may be measured under any scheduler."""
     from joulefront.schedulers.slurm import script_shell
