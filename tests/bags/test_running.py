@@ -184,7 +184,7 @@ def test_slots_share_the_gpus_that_there_are(monkeypatch):
     write_array(Path("a.sh"), bag, bag.plan(bag.stored_survey(), len(left)).choice, left)
     assert "--gres=gpu:2" in Path("a.sh").read_text()
     succeeded(run("bash", "a.sh", env={"SLURM_ARRAY_TASK_ID": "1"}))
-    assert ran().keys() == {"0", "1"}
+    assert ran().keys() == {"4", "7"}
 
 
 def test_a_runs_energy_keeps_its_flags_and_its_kind():

@@ -46,14 +46,14 @@ KillWait=2
 MinJobAge=3600
 ReturnToService=2
 GresTypes=gpu
-NodeName=n1 NodeAddr=127.0.0.11 Port=6821 CPUs=4 RealMemory=8000 Gres=gpu:fake:2
-NodeName=n2 NodeAddr=127.0.0.12 Port=6822 CPUs=4 RealMemory=8000 Gres=gpu:fake:2
+NodeName=n1 NodeAddr=127.0.0.11 Port=6821 CPUs=4 RealMemory=8000 Gres=gpu:fake-80gb:2
+NodeName=n2 NodeAddr=127.0.0.12 Port=6822 CPUs=4 RealMemory=8000 Gres=gpu:fake-80gb:2
 PartitionName=cpu Nodes=n1,n2 Default=YES MaxTime=60 State=UP
 PartitionName=gpu Nodes=n1,n2 MaxTime=60 State=UP
 END
 for node in n1 n2; do
   for gpu in 0 1; do mknod "dev/$node-gpu$gpu" c 1 3; done
-  echo "NodeName=$node Name=gpu Type=fake File=$folder/dev/$node-gpu[0-1]" >>etc/gres.conf
+  echo "NodeName=$node Name=gpu Type=fake-80gb File=$folder/dev/$node-gpu[0-1]" >>etc/gres.conf
 done
 echo CgroupPlugin=cgroup/v1 >etc/cgroup.conf
 

@@ -22,7 +22,7 @@ BY_CORES = ["--distribution=block:block", "--threads-per-core=1", "--cpu-bind=co
             Layout(2, 4, 2),
         ),
         (
-            "#SBATCH -p gpu -N1 --gres=gpu:fake:2 --ntasks-per-gpu=2\nsrun ./rank",
+            "#SBATCH -p gpu -N1 --gres=gpu:fake-80gb:2 --ntasks-per-gpu=2\nsrun ./rank",
             Layout(2, 2, 3, 1),
         ),
     ],

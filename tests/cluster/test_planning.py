@@ -6,6 +6,9 @@ import pytest
 
 from joulefront.config.reading import YamlDocument
 from joulefront.errors import BadInput
+from joulefront.machine.launchers import Request
+from joulefront.machine.launchers.srun import Srun
+from joulefront.machine.layout import Layout
 from joulefront.pipeline.execution import dry_run
 from joulefront.pipeline.jobs import Invocation, PlannedPipeline
 from joulefront.schedulers.slurm import commands as slurm
@@ -42,6 +45,18 @@ def test_a_dry_run_finds_the_mistake(study, site, config, message):
     ):
         pass
     assert message in str(refusal.value)
+
+
+@pytest.mark.parametrize("nodes", ["n1", "n[08-11,7],gpu1", "r[1-2]n[001-002],x[9-10]", "a-1.b,c"])
+def test_a_list_of_nodes_is_expanded_as_slurm_does(nodes):
+    assert slurm.host_names(nodes) == slurm.ask("scontrol", "show", "hostnames", nodes).split()
+
+
+def test_srun_takes_the_clocks_as_they_are_spelled():
+    clocks = {"cpu_mhz": 1500, "gpu_mhz": 1005}
+    options = Srun.arguments(Request(Layout(), False, clocks=clocks, governor="Performance"))
+    said = slurm.ask("srun", "--gres=gpu:1", *options, "printenv", "SLURM_CPU_FREQ_REQ")
+    assert said == "1500000-1500000:Performance\n"
 
 
 def test_a_quality_of_service_overrules_the_limit_of_the_association():

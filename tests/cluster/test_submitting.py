@@ -9,8 +9,17 @@ import pytest
 
 from cluster.sandbox import TABLES
 from joulefront.machine.mpi import own_tool
+from slurm.releases import BANNER
 from studies import ONCE, await_that, succeeded
 from support import run, tool
+
+
+def _with_banners(study):
+    """A folder of Slurm's commands that greet the user on both streams, as at some sites."""
+    greet = f"printf %s {shlex.quote(BANNER)}"
+    for name in ("sbatch", "squeue", "sinfo", "scontrol", "sacct", "sacctmgr"):
+        study.script(f"../greeting/{name}", f'{greet}; {greet} >&2; exec {tool(name)} "$@"')
+    return study.folder.parent / "greeting"
 
 
 def test_benchmarks_and_a_program_run_on_one_and_two_nodes(cluster, study, monkeypatch):
@@ -33,10 +42,14 @@ def test_benchmarks_and_a_program_run_on_one_and_two_nodes(cluster, study, monke
             "clock": {"run": "true", "knobs": {"cpu_mhz": [1500, 2000]}},
         },
     )
-    study.site("slurm", account="bench", partitions={"gpu": "gpu"})
+    study.site(
+        "slurm", account="bench", partitions={"gpu": {"name": "gpu", "gpu_type": "fake-80gb"}}
+    )
     assert "node-hours" in succeeded(cluster.run(study, "-n")).stderr
     assert not cluster.jobs(study)
-    succeeded(cluster.run(study))
+    with monkeypatch.context() as patch:
+        patch.setenv("PATH", str(_with_banners(study)), prepend=os.pathsep)
+        succeeded(cluster.run(study))
     assert not (study.folder / ".snakemake").exists()
 
     launches = study.rows("launches")
@@ -50,11 +63,11 @@ def test_benchmarks_and_a_program_run_on_one_and_two_nodes(cluster, study, monke
 
     jobs = cluster.jobs(study)
     asked = sorted((job["Partition"], job["NumNodes"], job.get("TresPerNode")) for job in jobs)
-    assert asked == [("cpu", "1", None), ("cpu", "2", None), ("gpu", "1", "gres:gpu:1")]
+    assert asked == [("cpu", "1", None), ("cpu", "2", None), ("gpu", "1", "gres:gpu:fake-80gb:1")]
     assert {(job["Account"], job["OverSubscribe"]) for job in jobs} == {("bench", "NO")}
     (gpu_job,) = (job["JobId"] for job in jobs if job["Partition"] == "gpu")
     line = cluster.ask("sacct", "-nPX", "-o", "SubmitLine", "-j", gpu_job)
-    assert (line.count("--gres"), line.count("gpu-"), line.count("per-gpu")) == (1, 2, 0), line
+    assert (line.count("--gpus"), line.count("--gres"), line.count("per-gpu")) == (1, 0, 0), line
 
     (meter,) = (row for row in launches if row["program"] == "meter")
     rows = [row for row in study.rows("energy") if row["launch_id"] == meter["launch_id"]]

@@ -78,6 +78,9 @@ class FakeNvml:
     def nvmlDeviceGetName(self, handle):
         return handle.name
 
+    def nvmlDeviceGetComputeRunningProcesses(self, handle):
+        return []
+
     def nvmlDeviceGetMigMode(self, device):
         return [1, 1] if device.slices else _fail(pynvml.NVML_ERROR_NOT_SUPPORTED)
 

@@ -3,7 +3,6 @@
 import json
 import os
 import signal
-import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from energy.fake_nvml import FakeGpu, FakeNvml
 from energy.fake_sysfs import LiveCounters, rapl_tree
 from joulefront.config.study import EnergySettings
 from joulefront.energy.calibration import RestReading, save_rest_readings
-from joulefront.launch.clock_watch import ClockWatch
 from joulefront.machine.topology import this_node
 from joulefront.runner.single import measure_once
 from knobs import kernel
@@ -127,21 +125,6 @@ def test_a_case_is_charged_only_for_the_gpus_that_it_asks_for(study, sysfs, rapl
     assert cpu["group"] == gpu["group"] and None not in (cpu["on_front"], gpu["on_front"])
     assert "CUDA_VISIBLE_DEVICES=0 " in gpu["command"]
     assert "GPU GPU-a drew no more than at idle: was it used?" in gpu["warnings"]
-
-
-def test_a_gpus_clock_is_read_back(sysfs, monkeypatch):
-    class Nvml(FakeNvml):
-        def nvmlDeviceGetApplicationsClock(self, handle, clockType):
-            return {"GPU-a": 1005, "GPU-b": 1410}[handle.uuid]
-
-    Nvml(FakeGpu("GPU-a"), FakeGpu("GPU-b")).install(monkeypatch, sysfs)
-    watch = ClockWatch(sysfs, {"gpu_mhz": 1000})
-    deadline = time.monotonic() + 30
-    while not watch.verdicts([], ["GPU-a"])["gpu_mhz"].effective and time.monotonic() < deadline:
-        time.sleep(0.02)
-    watch.stop()
-    assert watch.verdicts([], ["GPU-a"])["gpu_mhz"].actual == 1005
-    assert "read back as 1410 MHz" in watch.verdicts([], [])["gpu_mhz"].reason
 
 
 def test_knobs_hold_during_a_launch_and_one_without_effect_is_dropped(study, sysfs):

@@ -39,6 +39,16 @@ def require_replaceable(path: Path) -> None:
         raise BadInput(f"{path} exists, and is no array script of ours: give --array another name")
 
 
+def _own_cards(by_slot: list[list[int]], count: int) -> str:
+    """Shell text that shows a slot its share of the job's cards, which need not be the first."""
+    every = ",".join(map(str, range(count)))
+    shares = " ".join('"' + ",".join(f"${{{n + 1}}}" for n in own) + '"' for own in by_slot)
+    return (
+        f"IFS=,; set -- ${{CUDA_VISIBLE_DEVICES:-{every}}}; unset IFS; "
+        f'set -- {shares}; shift $SLOT; export CUDA_VISIBLE_DEVICES="$1"; '
+    )
+
+
 def write_array(path: Path, runner: BagRunner, choice: Schedule, tasks: Sequence[Task]) -> None:
     """Each of N elements is one node, and runs every Nth task of a list in the bag's folder."""
     require_replaceable(path)
@@ -65,8 +75,7 @@ def write_array(path: Path, runner: BagRunner, choice: Schedule, tasks: Sequence
         return f"test -e {marker} && exit; {loop}; exit 1"
 
     markers.mkdir(exist_ok=True)
-    cards = " ".join(",".join(map(str, own)) for own in each.cards_by_slot(bag.gpus))
-    prefix = f"set -- {cards}; shift $SLOT; export CUDA_VISIBLE_DEVICES=$1; " if bag.gpus else ""
+    prefix = _own_cards(each.cards_by_slot(bag.gpus), each.cards) if bag.gpus else ""
     lines = "".join(f"{prefix}{line(task)}\0" for task in tasks)
     # Elements of an earlier script may still be queued, and must find their own list.
     listing = folder.path.absolute() / f"array-{digest(lines)}"

@@ -62,8 +62,10 @@ class BagNodes:
             self._all = stack.enter_context(scheduler.hold(sensors, job.nodes))
         else:
             self._all = stack.enter_context(this_computer(sensors))
-        types = [_node_type(node, self._all.job) for node in self._all.nodes]
-        self.types = list({each.name: each for each in types}.values())
+        types = [_node_type(node, self._all.job, at) for at, node in enumerate(self._all.nodes)]
+        # Nodes of one type may hold unequal numbers of GPUs, and all must have what is planned.
+        fewest_last = sorted(types, key=lambda each: -each.gpus)
+        self.types = list({each.name: each for each in [*types, *fewest_last]}.values())
         self.hosts: dict[str, list[str]] = {}  # by node type
         for node, each in zip(self._all.nodes, types, strict=True):
             self.hosts.setdefault(each.name, []).append(node.host)
@@ -177,13 +179,14 @@ class BagNodes:
             )
 
 
-def _node_type(node: NodeDescription, job: Job | None) -> NodeType:
+def _node_type(node: NodeDescription, job: Job | None, place: int) -> NodeType:
+    """`place` is the node's among those of the job."""
     cores, gpus = node.node.cores, len(node.gpu_models)
     name = ", ".join([f"{cores}-core {node.node.cpu_model}", *sorted(set(node.gpu_models))])
     if job:
         share = job.cpus // len(job.nodes) * cores // node.node.hardware_threads
         cores = cores if job.exclusive else min(cores, max(share, 1))
-        gpus = job.gpus // len(job.nodes)
+        gpus = job.gpus_on(job.nodes[place])
     else:
         cores = usable_cores()
         if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:

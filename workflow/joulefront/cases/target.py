@@ -133,6 +133,8 @@ class Target:
         shape = self.shape(layout.device)
         clocks = {name: mhz for name, mhz in case.knobs.items() if name in mpi.clocks}
         request = Request(layout, False, layout.cpus_per_node > shape.cpus, [*variables], clocks)
+        if clocks:
+            request = replace(request, governor=self.scheduler.governor)
         # In a job, any launcher but the scheduler's own must be told how many ranks a node takes.
         if to_paste and (self.scheduler.is_local or mpi.is_step):
             request = replace(request, is_brief=True)

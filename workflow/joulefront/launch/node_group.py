@@ -2,9 +2,9 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -29,6 +29,10 @@ class Job:
     running: bool
     started: float
     ends: float  # infinite without a limit
+    gpus_by_node: Mapping[str, int] = field(default_factory=dict)  # empty: an even share each
+
+    def gpus_on(self, node: str) -> int:
+        return self.gpus_by_node.get(node, self.gpus // len(self.nodes))
 
 
 class NodeGroup(ABC):

@@ -23,6 +23,7 @@ from joulefront.launch import placement_check, process, unbuffered
 from joulefront.launch.clock_watch import ClockWatch
 from joulefront.launch.command import Command
 from joulefront.launch.file_trace import SUFFIX, FileTrace
+from joulefront.launch.gpu_check import GpuCheck
 from joulefront.launch.knob_watchdog import guarded
 from joulefront.launch.profiling import inside
 from joulefront.launch.profiling.gpus import GpuWatch
@@ -74,6 +75,7 @@ class NodeReport:
     mpi_refusal: str = ""  # why a profiled launch's MPI calls could not be timed
     files: FileTrace = field(default_factory=FileTrace)
     load: Load | None = None  # of a followed probe
+    gpu_fault: str = ""  # how the launch had other GPUs than it should
 
 
 class NodeMonitor:
@@ -121,6 +123,9 @@ class NodeMonitor:
         self._launch.callback(self._clear)
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         variables = self._choose_gpus(command) | self._load_lowpower(command, command.policy)
+        self._gpu_check = GpuCheck(self._sysfs, self._folder, command, self._gpus)
+        self._launch.callback(self._gpu_check.stop)
+        variables |= self._gpu_check.variables
         variables |= order.place.tracing
         if order.place.folder:  # over NFS, this makes the node forget the last launch's files
             with suppress(FileNotFoundError):  # `before` made it on one node only
@@ -143,7 +148,7 @@ class NodeMonitor:
             self._job.enter_context(guarded())
             self._is_guarded = True
         self._applied = self._launch.enter_context(self._controls.applied(command.knobs))
-        self._watch = ClockWatch(self._sysfs, command.clocks)
+        self._watch = ClockWatch(self._sysfs, command)
         self._launch.callback(self._watch.stop)
         self._node_watch = self._watch_node(order)
         self._sampler.begin()
@@ -184,6 +189,7 @@ class NodeMonitor:
             self._mpi_refusal,
             files,
             self._ranks.load() if self._ranks else None,
+            self._gpu_check.fault(rank.usage for rank in ranks),
         )
 
     def _of_own_gpus(self, trace: Trace) -> Trace:

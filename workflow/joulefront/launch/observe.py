@@ -266,7 +266,8 @@ def _judge(
     layout, ranks = command.layout, seen.ranks
     unset = (f"{n} could not be set: {k.reason}" for n, k in seen.knobs.items() if not k.effective)
     suspended = "the computer was suspended during the launch" * seen.usage.suspended
-    if failure := failure or suspended or next(unset, None):
+    gpus = (f"on {each.trace.host} {each.gpu_fault}" for each in seen.reports if each.gpu_fault)
+    if failure := failure or suspended or next(gpus, None) or next(unset, None):
         seen.outcome, seen.reason = "failed", failure
         return
     seen.outcome, seen.reason = outcome, reason

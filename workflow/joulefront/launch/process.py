@@ -52,6 +52,7 @@ class ProcessUsage:
     major_faults: int = 0
     counters: list[int] = field(default_factory=list)  # each a count, or minus an error number
     interrupted: bool = False  # it was told to stop, so a status of 0 says nothing
+    gpus: str = ""  # those that it was given, with commas; empty if nothing limits them
 
     @classmethod
     def read(cls, path: Path) -> "ProcessUsage | None":

@@ -162,6 +162,14 @@ static void print_step(FILE *file) {
     if (job && step) fprintf(file, "%ld.%ld", atol(job), atol(step));
 }
 
+/* The GPUs that the rank was given. A cgroup renumbers CUDA's list, so Slurm's comes first. */
+static void print_gpus(FILE *file) {
+    const char *list = getenv("SLURM_STEP_GPUS");
+    if (!list) list = getenv("CUDA_VISIBLE_DEVICES");
+    for (; list && *list; list++)
+        if (*list > ' ' && *list <= '~' && !strchr("\"\\", *list)) fputc(*list, file);
+}
+
 static void prepare_rank(const char *stem, const char *library) {
     set_path("JOULEFRONT_MARKS", stem, ".marks");
     if (getenv("JOULEFRONT_COUNTERS")) set_path("JOULEFRONT_THREADS", stem, ".threads");
@@ -252,6 +260,8 @@ int main(int argc, char **argv) {
     print_counters(record, &counters);
     fprintf(record, "],\"interrupted\":%s,\"step\":\"", interrupted ? "true" : "false");
     print_step(record);
+    fputs("\",\"gpus\":\"", record);
+    print_gpus(record);
     fputs("\"}\n", record);
     if (fclose(record)) return perror(path), 1;
     if (lingers) linger();

@@ -137,6 +137,11 @@ class Scheduler(ABC):
         """What should start an MPI of this family, if not its own mpiexec."""
         return None
 
+    @property
+    def governor(self) -> str | None:
+        """The governor that its launcher must name in order to fix a CPU's clock, if any."""
+        return None
+
     def worker_command(self, layout: Layout) -> Command:
         """The launcher for unbound ranks of joulefront's own MPI, for `NodeGroup.placed`."""
         launcher = self.site.launcher_of(DEFAULT_MPI)

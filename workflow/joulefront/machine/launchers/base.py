@@ -20,6 +20,7 @@ class Request:
     # The command is for a user, who runs it on just the layout's nodes. What then goes without
     # saying is left out.
     is_brief: bool = False
+    governor: str | None = None  # under which the CPU's clock is fixed, if not the usual one
 
     @property
     def per_node_goes_unsaid(self) -> bool:
@@ -49,6 +50,11 @@ class Mpi:
 
     def __str__(self) -> str:
         return f"{self.family} {self.version}".strip()
+
+    @property
+    def locks_gpu_clocks(self) -> bool:
+        """Whether it may fix a GPU's clock by a lock, which cannot be read back."""
+        return False
 
     @staticmethod
     def arguments(request: Request) -> list[str]:

@@ -1,26 +1,42 @@
-"""What Slurm says of its partitions, its settings and the job that we are in."""
+"""What Slurm says of its partitions and its settings."""
 
 import getpass
+import itertools
 import math
 import os
 import re
 import subprocess
-import time
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from joulefront.errors import JoulefrontError
-from joulefront.launch.node_group import Job
 from joulefront.schedulers.base import Shape
 from joulefront.units import parse_duration
 
 _PATIENCE_S = 60
 # They would filter or reformat the answers.
 _OUTPUT_VARIABLES = ("SINFO_", "SQUEUE_", "SACCT_", "SCANCEL_", "SLURM_TIME_FORMAT")
+_SHOW = ("sacctmgr", "--noheader", "--parsable2", "show")
+# Patterns for the cells of a row.
+ANY, WORD, NUMBER = r".*", r"\S*", r"\d+\+?"
+_LIMIT = r"(\d+-)?[\d:]*"
 
 
 class SlurmError(JoulefrontError):
     pass
+
+
+def without_colours(text: str) -> str:
+    """A banner's last escape code may stand at the start of Slurm's first line."""
+    return re.sub(r"\x1b\[[0-9;]*m", "", text)
+
+
+def complaint(text: str) -> str:
+    """What a command printed, from its first error on."""
+    lines = [line for line in map(str.strip, without_colours(text).splitlines()) if line]
+    starts = (n for n, line in enumerate(lines) if re.search(r"\b(error|fatal|failure):", line))
+    return "; ".join(lines[next(starts, 0) :])
 
 
 def ask(*command: str) -> str:
@@ -40,17 +56,38 @@ def ask(*command: str) -> str:
     except subprocess.TimeoutExpired:
         raise SlurmError(f"{command[0]} gave no answer in {_PATIENCE_S} s") from None
     if done.returncode:
-        raise SlurmError("; ".join(done.stderr.strip().splitlines()) or f"{command[0]} failed")
-    return done.stdout
+        raise SlurmError(complaint(done.stderr) or f"{command[0]} failed")
+    return without_colours(done.stdout)
 
 
-def _rows(*command: str) -> list[list[str]]:
-    return [line.strip().split("|") for line in ask(*command).splitlines() if "|" in line]
+def rows(command: Sequence[str], *cells: str) -> list[list[str]]:
+    """The lines whose cells match these patterns. A site may print a banner around them."""
+    lines = ([cell.strip() for cell in line.split("|")] for line in ask(*command).split("\n"))
+    return [row for row in lines if len(row) == len(cells) and all(map(re.fullmatch, cells, row))]
 
 
-def _seconds(text: str) -> float | None:
+def seconds(text: str) -> float | None:
     """None for `infinite`, `UNLIMITED` and their like. Slurm says `INVALID` past a limit."""
     return parse_duration(text) if text[:1].isdigit() else 0.0 if text == "INVALID" else None
+
+
+def host_names(nodes: str) -> list[str]:
+    """The names in a list such as `n[01-03,07],gpu1`, in its order."""
+    names: list[str] = []
+    for entry in re.findall(r"(?:[^,\[]|\[[^\]]*\])+", nodes):
+        parts = re.split(r"\[([^\]]*)\]", entry)
+        choices = (_numbers(part) if place % 2 else [part] for place, part in enumerate(parts))
+        names += map("".join, itertools.product(*choices))
+    return names
+
+
+def _numbers(ranges: str) -> list[str]:
+    ends = (each.partition("-") for each in ranges.split(","))
+    return [
+        str(number).zfill(len(low))
+        for low, _, high in ends
+        for number in range(int(low), int(high or low) + 1)
+    ]
 
 
 def settings() -> dict[str, str]:
@@ -59,23 +96,35 @@ def settings() -> dict[str, str]:
 
 
 def mpi_plugins() -> set[str]:
-    """Versions of Slurm print this list on either stream."""
-    done = subprocess.run(["srun", "--mpi=list"], capture_output=True, text=True)
-    return set(re.findall(r"\w+", done.stdout + done.stderr))
+    """Versions of Slurm print this list on either stream, with a name on each line."""
+    asked = ["srun", "--mpi=list"]
+    done = subprocess.run(asked, capture_output=True, text=True, errors="replace")
+    listed = without_colours(f"{done.stdout}\n{done.stderr}")
+    return set(re.findall(r"^(?:srun:)?[ \t]+(\w+) *$", listed, re.MULTILINE))
 
 
 def accounts() -> tuple[list[str], str | None]:
     """This user's accounts, and the default one. Empty where the database does not tell."""
-    query = ("show", "user", getpass.getuser(), "withassoc", "format=Account,DefaultAccount")
+    user = getpass.getuser()
+    query = ("user", user, "withassoc", "format=User,Account,DefaultAccount")
     try:
-        rows = _rows("sacctmgr", "--noheader", "--parsable2", *query)
+        found = rows((*_SHOW, *query), f"(?i){re.escape(user)}", ANY, ANY)
     except SlurmError:
         return [], None
-    return sorted({row[0] for row in rows if row[0]}), next((row[1] for row in rows), "") or None
+    return sorted({row[1] for row in found if row[1]}), next((row[2] for row in found), "") or None
 
 
 def _shown(entity: str, name: str) -> dict[str, str]:
-    return dict(re.findall(r"(\w+)=(\S*)", ask("scontrol", "--all", "show", entity, name)))
+    """The first value of each key. Free text, such as a node's reason or comment, comes last."""
+    text = ask("scontrol", "--all", "show", entity, name)
+    record = text[max(text.find(f"{entity.title()}Name="), 0) :]
+    return dict(reversed(re.findall(r"(\w+)=(\S*)", record)))
+
+
+def node_versions(nodes: Sequence[str]) -> list[str]:
+    """Those of Slurm on these nodes, which may be older than the controller's."""
+    text = ask("scontrol", "--all", "show", "node", ",".join(nodes))
+    return re.findall(r"^ +NodeAddr=.* Version=(\S+)", text, re.MULTILINE)
 
 
 def reserved_cpus(node: str) -> int:
@@ -88,20 +137,20 @@ def wall_limit_s(
     cluster: str, partition: str, account: str | None, qos: str | None
 ) -> float | None:
     """The time limit of a job's qualities of service or, if they set none, of its association."""
-    show = ("sacctmgr", "--noheader", "--parsable2", "show")
     whose = [f"cluster={cluster}", f"user={getpass.getuser()}"]
     whose += [f"account={account}"] if account else []
+    query = (*_SHOW, "association", *whose, "format=Cluster,Partition,DefaultQOS,MaxWall")
     try:
-        associations = _rows(*show, "association", *whose, "format=Partition,DefaultQOS,MaxWall")
-        qualities = _rows(*show, "qos", "format=Name,MaxWall")
+        associations = rows(query, f"(?i){re.escape(cluster)}", WORD, ANY, _LIMIT)
+        qualities = rows((*_SHOW, "qos", "format=Name,MaxWall"), ANY, _LIMIT)
         of_partition = _shown("partition", partition).get("QoS")
     except SlurmError:
         return None
-    by_partition = {name: rest for name, *rest in associations}
+    by_partition = {name: rest for _, name, *rest in associations}
     default, own = by_partition.get(partition) or by_partition.get("") or ("", "")
     used = (qos or default or "normal", of_partition)
-    limits = (_seconds(limit) for name, limit in qualities if name in used)
-    return min(filter(None, limits), default=_seconds(own))
+    limits = (seconds(limit) for name, limit in qualities if name in used)
+    return min(filter(None, limits), default=seconds(own))
 
 
 @dataclass(frozen=True)
@@ -125,7 +174,7 @@ class Member:
 
 def count_gpus(gres: str, gpu_type: str | None = None) -> int:
     """The number of GPUs in `gpu:4`, `gres/gpu:a100:4(S:0-1)` or a list of such."""
-    total = 0
+    total, gres = 0, re.sub(r"\(CNT:(\d+)\)", r":\1", gres)
     for entry in re.sub(r"\([^)]*\)", "", gres).split(","):
         name, *rest = re.sub(r"^gres[:/]", "", entry).replace("=", ":").split(":")
         if name == "gpu" and gpu_type in (None, *rest):
@@ -135,10 +184,9 @@ def count_gpus(gres: str, gpu_type: str | None = None) -> int:
 
 def members() -> list[Member]:
     found = []
-    form = "--format=%N|%P|%c|%X|%Y|%G|%f|%l|%s"
-    for name, partition, *sizes, gres, features, limit, span in _rows(
-        "sinfo", "--noheader", "--all", "--Node", form
-    ):
+    asked = ("sinfo", "--noheader", "--all", "--Node", "--format=%N|%P|%c|%X|%Y|%G|%f|%l|%s")
+    cells = (WORD, WORD, NUMBER, NUMBER, NUMBER, ANY, ANY, WORD, WORD)
+    for name, partition, *sizes, gres, features, limit, span in rows(asked, *cells):
         cpus, sockets, cores = (int(size.rstrip("+")) for size in sizes)
         most = span.rpartition("-")[2]
         found.append(
@@ -151,7 +199,7 @@ def members() -> list[Member]:
                 sockets=sockets,
                 gres=gres,
                 features=features.split(","),
-                longest_s=_seconds(limit),
+                longest_s=seconds(limit),
                 most_nodes=int(most) if most.isdigit() else math.inf,
             )
         )
@@ -163,37 +211,9 @@ def commonest(shapes: list[Shape]) -> Shape:
     return max(counts, key=lambda shape: (counts[shape], shape))
 
 
-def own_jobs() -> list[list[str]]:
-    """The id and name of each of this user's jobs that has not begun to end."""
+def own_jobs(tag: str) -> list[str]:
+    """This user's jobs that have the tag in their name and have not begun to end."""
     states = "--states=PENDING,CONFIGURING,RUNNING,SUSPENDED"
-    return _rows("squeue", "--noheader", f"--user={getpass.getuser()}", states, "--format=%i|%j")
-
-
-def current_job() -> Job:
-    """Ask the controller, because Snakemake's plugin deletes most of a job's variables."""
-    if not (job_id := os.environ.get("SLURM_JOB_ID")):
-        raise SlurmError("this study is for a cluster, and measures only inside a Slurm job")
-    names = ("NodeList", "Partition", "NumCPUs", "tres-alloc", "OverSubscribe", "State")
-    form = ",".join(
-        f"{name}:|" for name in (*names, "TimeUsed", "TimeLeft", "tres-per-node", "tres-per-job")
-    )
-    rows = _rows("squeue", "--noheader", "--states=all", f"--jobs={job_id}", f"--Format={form}")
-    if not rows:
-        raise SlurmError(f"Slurm knows no job {job_id}; unset SLURM_JOB_ID")
-    nodes, partition, cpus, tres, sharing, state, used, left, per_node, per_job = rows[0][:10]
-    hosts = ask("scontrol", "show", "hostnames", nodes).split() if nodes else []
-    # What was allocated names GPUs only where the site accounts them.
-    allocated = re.search(r"gres/gpu=(\d+)", tres)
-    asked = count_gpus(per_node) * len(hosts) or count_gpus(per_job)
-    now, left_s = time.time(), _seconds(left)
-    return Job(
-        job_id=job_id,
-        nodes=hosts,
-        partition=partition,
-        cpus=int(cpus),
-        gpus=int(allocated[1]) if allocated else asked,
-        exclusive=sharing in ("NO", "EXCLUSIVE"),
-        running=state == "RUNNING",
-        started=now - (_seconds(used) or 0),
-        ends=math.inf if left_s is None else now + left_s,
-    )
+    text = ask("squeue", "--noheader", f"--user={getpass.getuser()}", states, "--format=%i|%j")
+    # Only a line that starts with an id is a job: the name of another may go on for several.
+    return re.findall(rf"^ *(\d+)\|[\w-]*{re.escape(tag)}", text, re.MULTILINE)

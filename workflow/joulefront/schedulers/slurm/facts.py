@@ -12,6 +12,7 @@ from joulefront.errors import suggestion
 from joulefront.launch.node_group import Job
 from joulefront.schedulers.base import Pool
 from joulefront.schedulers.slurm import commands as slurm
+from joulefront.schedulers.slurm.job import current_job
 from joulefront.schedulers.slurm.sacct import plugins_of
 
 DEVICES = ("cpu", "gpu")
@@ -23,7 +24,7 @@ def survey(site: Site, submits: bool) -> dict[str, Any]:
     name = settings.get("ClusterName", "")
     has_accounting = settings.get("AccountingStorageType", "").endswith("slurmdbd")
     accounts = slurm.accounts() if has_accounting and submits else ([], None)
-    job = None if submits else slurm.current_job()
+    job = None if submits else current_job()
     pools = {}
     for device in DEVICES:
         if job:
@@ -44,8 +45,17 @@ def survey(site: Site, submits: bool) -> dict[str, Any]:
         "pools": pools,  # by device; there is none for GPUs where the cluster has none
         "has_accounting": has_accounting,
         "energy_plugin": plugin if has_accounting else "",  # empty if no energy is accounted
+        "governor": _governor(settings.get("CpuFreqGovernors", "")),
         "slurm_conf": os.environ.get("SLURM_CONF"),
     }
+
+
+def _governor(allowed: str) -> str | None:
+    """From 23.11 a single clock implies UserSpace. Where that is forbidden, a range needs this."""
+    names = allowed.split(",")
+    if "UserSpace" in names or not re.fullmatch(r"[\w,]+", allowed):
+        return None
+    return "Performance" if "Performance" in names else names[0]
 
 
 def _account(site: Site, device: str, known: list[str], default: str | None) -> str | None:
@@ -105,7 +115,7 @@ def _held_pool(job: Job, device: str, members: list[slurm.Member]) -> Pool | Non
         raise slurm.SlurmError(f"job {job.job_id} is not running; unset SLURM_JOB_ID")
     nodes = len(job.nodes)
     shape = min(member.shape() for member in members if member.name in job.nodes)
-    cpus, gpus = min(shape.cpus, job.cpus // nodes), job.gpus // nodes
+    cpus, gpus = min(shape.cpus, job.cpus // nodes), min(map(job.gpus_on, job.nodes))
     if device == "gpu" and not gpus:
         return None
     cores = max(cpus * shape.cores // shape.cpus, 1)

@@ -36,10 +36,10 @@ def is_own_launcher(name: str) -> bool:
 def node_memory_mb(partition: str, constraint: str | None, needed_mb: int) -> int:
     """A tenth is left aside, since a site may keep some of a node's memory for its system."""
     asked = ("sinfo", "--noheader", "--Node", f"--partition={partition}", "--format=%m|%f")
-    nodes = (line.strip().partition("|") for line in slurm.ask(*asked).splitlines())
+    nodes = slurm.rows(asked, r"\d+", slurm.WORD)
     is_plain = re.fullmatch(r"[\w.&,-]+", constraint or "")
     wanted = set(re.split("[&,]", constraint or "")) if is_plain else set()
-    sizes = [int(mb) for mb, _, has in nodes if mb.isdecimal() and wanted <= set(has.split(","))]
+    sizes = [int(mb) for mb, has in nodes if wanted <= set(has.split(","))]
     return max(min((mb for mb in sizes if mb >= needed_mb), default=0) * 9 // 10, needed_mb)
 
 

@@ -1,6 +1,7 @@
 """The nodes of a Slurm job, each with an agent that monitors it."""
 
 import os
+import re
 import select
 import subprocess
 import sys
@@ -13,19 +14,22 @@ from joulefront.errors import JoulefrontError
 from joulefront.launch.command import Command
 from joulefront.launch.node_group import Job, NodeGroup
 from joulefront.schedulers.slurm import agent
-from joulefront.schedulers.slurm import commands as slurm
+from joulefront.schedulers.slurm.job import SlurmJob, current_job
 
 _PATIENCE_S = 300  # Python may start slowly from a busy shared file system
 _KEPT_VARIABLES = ("SLURM_CONF", "SLURM_CLUSTER_NAME", "SLURM_JWT", "SLURM_MPI_TYPE")
+_COUNTS_GPUS = re.compile(r"-G|--gpus|--ntasks-per-gpu|--(gres|tres-per-task)=.*\bgpu")
 
 
 class SlurmNodes(NodeGroup):
     """The agents are one job step that lasts for the whole job. Each launch overlaps with it."""
 
-    def __init__(self, job: Job, names: Sequence[str], settings: SensorSettings) -> None:
+    def __init__(self, job: SlurmJob, names: Sequence[str], settings: SensorSettings) -> None:
         self.job, self._names, nodes = job, names, len(names)
         self._variables = _job_variables(job, self._names)
         self._step = ["--quiet", "--overlap", f"--nodelist={','.join(self._names)}"]
+        # Agents and launches hold the same cards, of which each node's agent then chooses.
+        self._gpus, self._asked_for_gpus = job.gpu_option(names), job.asked_for_gpus
         tasks = [f"--nodes={nodes}", f"--ntasks={nodes}", "--ntasks-per-node=1", "--mem=0"]
         plainly = ["--mpi=none", "--cpu-bind=none", "--kill-on-bad-exit=1", "--input=all"]
         self._srun = subprocess.Popen(
@@ -33,7 +37,7 @@ class SlurmNodes(NodeGroup):
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             bufsize=0,
-            env=self._in_job(dict(os.environ)),
+            env=self._in_job(dict(os.environ)) | self._gpu_variable(),
             start_new_session=True,  # at Ctrl-C we end it ourselves, after the launch
         )
         self._unread = b""
@@ -48,12 +52,21 @@ class SlurmNodes(NodeGroup):
             or not name.startswith(("SLURM_", "SRUN_", "PMI_", "PMIX_RANK"))
         } | self._variables
 
+    def _gpu_variable(self) -> dict[str, str]:
+        """As a variable, the option also reaches the srun that an MPI's own launcher calls."""
+        return {f"SLURM_{self._gpus[0].upper()}": self._gpus[1]} if self._gpus else {}
+
     def placed(self, command: Command) -> tuple[list[str], dict[str, str]]:
-        environment = self._in_job(command.environment()) | command.variables
+        environment = self._in_job(command.environment())
+        # A case without GPUs must not find cards here that its own job would not give it.
+        has_gpus = self._asked_for_gpus or not command.layout or command.layout.gpus
+        if has_gpus and not any(map(_COUNTS_GPUS.match, command.launcher)):
+            environment |= self._gpu_variable()
+        environment |= command.variables
         return [*command.launcher, *(self._step if command.is_step else [])], environment
 
     def require_running(self) -> None:
-        if not slurm.current_job().running:
+        if not current_job().running:
             raise self._lost("the job was cancelled or ran out of time")
 
     def _lost(self, cause: str) -> JoulefrontError:
@@ -69,9 +82,11 @@ class SlurmNodes(NodeGroup):
         pieces: list[list[bytes]] = [[] for _ in self._names]
         waiting = set(range(len(self._names)))
         for line in self._lines():
-            prefix, *fields = line.split() or [b""]
-            if prefix != agent.PREFIX:  # a site's prolog may print too
+            # A site's prolog may print too, and need not end its line.
+            _, prefix, rest = line.rpartition(agent.PREFIX)
+            if not prefix:
                 continue
+            fields = rest.split()
             task, piece = int(fields[0]), fields[1]
             if piece != b".":
                 pieces[task].append(piece)

@@ -9,10 +9,12 @@ from joulefront.energy.channel import COUNTER, INTEGRATED
 from joulefront.energy.flags import INFLATED, SHARED, SHORT, UNREADABLE
 from joulefront.energy.marks import WHOLE_LAUNCH
 from joulefront.launch.node_group import Job
+from joulefront.machine.launchers.srun import release
 from joulefront.schedulers.slurm import commands as slurm
 from joulefront.store.records import Launch
 
-FIELDS = "JobID,State,ElapsedRaw,NNodes,ConsumedEnergyRaw"
+# In a job array, JobID would give `6_1.0` for the step that calls itself `7.0`.
+FIELDS = "JobIDRaw,State,ElapsedRaw,NNodes,ConsumedEnergyRaw"
 SHORTEST_S = 300.0  # ten of Slurm's default samples
 _PATIENCE_S = 5  # for a step that has just ended to reach the database
 _UNFINISHED = ("RUNNING", "COMPLETING", "PENDING")
@@ -46,11 +48,26 @@ def plugins_of(gather_type: str) -> str:
     return ",".join(sorted(names - {"", "none", "(null)"}))
 
 
-def step_energy(output: str, step: str, gather_type: str, exclusive: bool, hosts: str) -> Energy:
+def is_inflated(gather_type: str, version: str) -> bool:
+    """Before 25.05 the RAPL plugin gave the memory's counter the unit of the package's."""
+    return "rapl" in plugins_of(gather_type) and release(version) < (25, 5)
+
+
+def oldest_version(nodes: Sequence[str]) -> str:
+    """The plugins run on the nodes. Empty if Slurm does not tell."""
+    try:
+        return min(slurm.node_versions(nodes), key=release, default="")
+    except slurm.SlurmError:
+        return ""
+
+
+def step_energy(
+    output: str, step: str, gather_type: str, exclusive: bool, hosts: str, version: str = ""
+) -> Energy:
     """One numbered step such as `2658300.0`, over all its `hosts`, joined by commas.
 
     The rows of a job overlap, so none is ever added to another. `gather_type` is the cluster's
-    AcctGatherEnergyType.
+    AcctGatherEnergyType, and `version` is that of Slurm on the hosts.
     """
     rows = ([field.strip() for field in line.split("|")] for line in output.splitlines())
     row = next((row for row in rows if row[0] == step and len(row) == FIELDS.count(",") + 1), None)
@@ -63,8 +80,8 @@ def step_energy(output: str, step: str, gather_type: str, exclusive: bool, hosts
         doubts[UNREADABLE] = f"Slurm has no energy for step {step}"
     elif time_s < SHORTEST_S:
         doubts[SHORT] = "the step lasted few of Slurm's samples"
-    if joules and "rapl" in plugin:
-        doubts[INFLATED] = "Slurm's RAPL plugin can count the memory's energy four times over"
+    if joules and is_inflated(gather_type, version):
+        doubts[INFLATED] = "before 25.05, Slurm can count the memory's energy four times over"
     if not exclusive:
         doubts[SHARED] = "Slurm charges a step with its whole nodes, and they were not exclusive"
     flags, reason = tuple(sorted(doubts)), "; ".join(doubts.values())
@@ -73,10 +90,14 @@ def step_energy(output: str, step: str, gather_type: str, exclusive: bool, hosts
     )
 
 
-def step_energies(job: Job, gather_type: str, launches: Sequence[Launch]) -> list[Energy]:
+def step_energies(
+    job: Job, gather_type: str, version: str, launches: Sequence[Launch]
+) -> list[Energy]:
     output = _once_ended(job, [launch.step for launch in launches])
     return [
-        step_energy(output, launch.step, gather_type, job.exclusive, ",".join(launch.hosts))
+        step_energy(
+            output, launch.step, gather_type, job.exclusive, ",".join(launch.hosts), version
+        )
         for launch in launches
     ]
 

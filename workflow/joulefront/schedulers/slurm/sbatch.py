@@ -1,5 +1,6 @@
 """What a job asks of Slurm: as arguments, as a script's header, and as Snakemake's resources."""
 
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -43,6 +44,9 @@ class Options:
         others, account = self.others, self.account
         if account and not has_accounting:  # the plugin would insist on looking it up
             others, account = [*others, f"-A{account}"], None
+        gres = self.gres
+        if gres and not re.fullmatch(r"[\w.:]+", gres):  # it refuses a type such as a100-80gb
+            others, gres = [*others, f"--gpus-per-node={gres.removeprefix('gpu:')}"], None
         return {
             "nodes": self.nodes,
             "tasks": self.nodes,
@@ -50,7 +54,7 @@ class Options:
             "slurm_account": account,
             "qos": self.qos,
             "constraint": self.constraint,
-            "gres": self.gres,
+            "gres": gres,
             "mem_mb": self.memory_mb or 0,  # else Snakemake's default of 1 GB would be the limit
             "runtime": self.minutes,
             "slurm_extra": shlex.join(others),

@@ -20,8 +20,9 @@ from joulefront.machine.launchers import FAMILIES
 from joulefront.schedulers.accounting import Accountant
 from joulefront.schedulers.base import JobRequest, Pool, Scheduler, WallTime
 from joulefront.schedulers.slurm import commands as slurm
-from joulefront.schedulers.slurm import sacct, sbatch
+from joulefront.schedulers.slurm import plugin, sacct, sbatch
 from joulefront.schedulers.slurm.facts import survey
+from joulefront.schedulers.slurm.job import SlurmJob, current_job
 from joulefront.schedulers.slurm.nodes import SlurmNodes
 
 _LONGEST_PREFIX = 50  # of a job name, in the plugin
@@ -51,8 +52,12 @@ class Slurm(Scheduler):
 
     def default_launcher(self, family: str | None) -> str | None:
         """Use srun where it can start the MPI: only a job step gets its own clock and energy."""
-        plugin = next((each.srun_plugin for each in FAMILIES if each.family == family), None)
-        return f"srun --mpi={plugin}" if plugin in slurm.mpi_plugins() else None
+        name = next((each.srun_plugin for each in FAMILIES if each.family == family), None)
+        return f"srun --mpi={name}" if name in slurm.mpi_plugins() else None
+
+    @property
+    def governor(self) -> str | None:
+        return self.facts.get("governor")
 
     def script(self, command: Command, preparations: Sequence[str], wall: WallTime | None) -> str:
         layout = command.layout
@@ -77,8 +82,8 @@ class Slurm(Scheduler):
     def is_in_job(cls) -> bool:
         return "SLURM_JOB_ID" in os.environ and bool(shutil.which("squeue"))
 
-    def current_job(self) -> Job:
-        return slurm.current_job()
+    def current_job(self) -> SlurmJob:
+        return current_job()
 
     def restore_environment(self) -> None:
         if path := self.facts["slurm_conf"]:
@@ -98,8 +103,10 @@ class Slurm(Scheduler):
         return {"slurm_energy": self.facts["energy_plugin"] or "none"}
 
     def accountant(self, job: Job) -> Accountant | None:
-        plugin = self.facts["energy_plugin"]
-        return Accountant(partial(sacct.step_energies, job, plugin)) if plugin else None
+        if not (gather_type := self.facts["energy_plugin"]):
+            return None
+        version = sacct.oldest_version(job.nodes) if "rapl" in gather_type else ""
+        return Accountant(partial(sacct.step_energies, job, gather_type, version))
 
     def _options(self, request: JobRequest) -> sbatch.Options:
         return sbatch.options(self.site, self.pool(request.layouts[0].device), request)
@@ -118,12 +125,13 @@ class Slurm(Scheduler):
             ) from None
 
     def executor_settings(self, settings: Any, tag: str, folder: Path) -> Any:
+        plugin.ignore_banners()
         prefix = "_".join(filter(None, [settings.jobname_prefix, tag]))[-_LONGEST_PREFIX:]
         logs = settings.logdir or folder / "slurm_logs"
         return replace(settings, jobname_prefix=prefix, logdir=logs)
 
     def unfinished_jobs(self, tag: str) -> list[str]:
-        return [job_id for job_id, name, *_ in slurm.own_jobs() if tag in name]
+        return slurm.own_jobs(tag)
 
     def cancel(self, ids: Sequence[str]) -> None:
         slurm.ask(self.cancel_command, *ids)

@@ -23,6 +23,7 @@ from joulefront.inputs.text import decode
 from joulefront.schedulers.slurm import commands
 from joulefront.schedulers.slurm.history import from_json, rows, values
 from joulefront.schedulers.slurm.history.attempts import History, attempts
+from joulefront.schedulers.slurm.sacct import is_inflated
 from joulefront.units import counted
 
 PIECE_BYTES = 16 * 2**20  # a file is never in memory whole
@@ -101,12 +102,18 @@ def ask_history(since: datetime, users: str | None, account: str | None) -> Hist
         done = subprocess.run(
             command, stdin=subprocess.DEVNULL, stdout=file, stderr=subprocess.PIPE, env=environment
         )
-        said = "; ".join(done.stderr.decode(errors="replace").strip().splitlines())
-        if done.returncode or "error:" in said:  # it can fail with the status 0
+        said = commands.complaint(done.stderr.decode(errors="replace"))
+        if done.returncode or "sacct: error:" in said:  # it can fail with the status 0
             raise commands.SlurmError(f"sacct failed: {said or f'status {done.returncode}'}")
         file.seek(0)
         history = _history(file, "sacct")
     with suppress(commands.SlurmError):
         for member in sorted(commands.members(), key=lambda each: -each.cpus):
             history.node_cpus[member.partition] = member.cpus  # the smallest node comes last
+        config = commands.settings()
+        if is_inflated(config.get("AcctGatherEnergyType", ""), config.get("SLURM_VERSION", "")):
+            history.notes.append(
+                "The measured energy may be too high: before 25.05, Slurm's RAPL plugin counts "
+                "the memory of many Xeons four times over."
+            )
     return history

@@ -186,7 +186,9 @@ def _binding(options: Sequence[ParsedOption], is_wide: bool) -> str | None:
 
 def _clock(options: Sequence[ParsedOption], name: str, per_mhz: int) -> float | None:
     option = last(options, name)
-    found = option and re.fullmatch(r"(?:graphics=)?(\d+)(?:-\1)?(?::\w+)?", option.value.text)
+    parts = option.value.text.split(",") if option else []
+    clock = ",".join(part for part in parts if part not in ("memory=high", "verbose"))
+    found = re.fullmatch(r"(?:graphics=)?(\d+)(?:-\1)?(?::\w+)?", clock)
     return int(found[1]) / per_mhz if found else None
 
 
