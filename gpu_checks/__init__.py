@@ -1,6 +1,6 @@
 """Every check and benchmark that needs a GPU. docs/gpu.md tells how to run them and to add one."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,10 +18,21 @@ class Step:
     sanitizer: str = ""  # the tool of compute-sanitizer to run it under
     ranks: int = 1  # more are skipped without MPI, and a GPU for each
     uses_nccl: bool = False  # then it is skipped without NCCL
+    uses_snakemake: bool = False  # likewise
 
     @property
     def is_pytest(self) -> bool:
         return self.arguments[0] == "pytest"
+
+
+@dataclass(frozen=True)
+class Target:
+    """It is unmeasured unless every step that `value` reads has passed."""
+
+    name: str
+    value: Callable[[Results], float]
+    at_least: float
+    at_most: float | None = None
 
 
 def workload(name: str, command: str, limit_s: float, **more: Any) -> Step:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import joulefront
-from gpu_checks.session import check, chosen_parts
+from gpu_checks.session import check, chosen_parts, judge_targets, print_targets
 from joulefront.errors import JoulefrontError
 from joulefront.native.gpu import discovery
 
@@ -37,6 +37,8 @@ def main() -> int:
         return 0 if check(chosen_parts(options.parts), _machine(), options.output) else 1
     except JoulefrontError as error:
         print(f"error: {error}", file=sys.stderr)
+        if isinstance(error, discovery.NoGpu):  # no file is written: it could replace a real one
+            print_targets(judge_targets(chosen_parts(options.parts), {}))
         return error.exit_status
 
 

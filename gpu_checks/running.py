@@ -46,6 +46,8 @@ def _lacking(step: Step) -> str:
         return f"{step.ranks} GPUs"
     if step.ranks > 1 and not (own_tool("mpiexec") and find_spec("mpi4py")):
         return "mpiexec and mpi4py"
+    if step.uses_snakemake and not find_spec("snakemake"):
+        return "Snakemake"
     return "NCCL" if step.uses_nccl and not nccl_module() else ""
 
 
@@ -64,8 +66,13 @@ def run(step: Step, left_s: float) -> Outcome:
         options = f"--tool {step.sanitizer} --report-api-errors no --target-processes all"
         command = [sanitizer, *options.split(), f"--error-exitcode={_SANITIZER_STATUS}", *command]
     start, limit_s = time.monotonic(), min(step.limit_s, left_s)
-    status, output = _output(command, limit_s)
-    result = None if step.is_pytest else _result(output)
+    try:
+        status, output = _output(command, limit_s)
+    except OSError as error:
+        return Outcome(FAILED, f"{command[0]} does not start: {error.strerror}")
+    if step.sanitizer and "Device not supported" in output:  # as in some sandboxes
+        return Outcome(NOT_RUN, "compute-sanitizer does not support the GPU here")
+    result = None if step.is_pytest else last_result(output)
     if status is None:
         reason = f"it took more than {limit_s:.0f} s"
     elif step.sanitizer and status == _SANITIZER_STATUS:
@@ -73,9 +80,9 @@ def run(step: Step, left_s: float) -> Outcome:
     else:
         reason = _objection(step, status, result)
     kept = output[-_KEPT_CHARACTERS:] if reason or not result or step.sanitizer else ""
-    counts = not (reason or step.sanitizer)  # the sanitizer slows the kernels down
+    result = None if step.sanitizer else result  # the sanitizer slows the kernels down
     time_s = round(time.monotonic() - start, 1)
-    return Outcome(FAILED if reason else PASSED, reason, time_s, result if counts else None, kept)
+    return Outcome(FAILED if reason else PASSED, reason, time_s, result, kept)
 
 
 def _output(command: list[str], limit_s: float) -> tuple[int | None, str]:
@@ -97,7 +104,7 @@ def _output(command: list[str], limit_s: float) -> tuple[int | None, str]:
         return status, log.read()
 
 
-def _result(output: str) -> dict[str, Any] | None:
+def last_result(output: str) -> dict[str, Any] | None:
     for line in reversed(output.splitlines()):
         with suppress(ValueError):
             if line.startswith("{") and "verified" in (result := json.loads(line)):
@@ -108,7 +115,8 @@ def _result(output: str) -> dict[str, Any] | None:
 def _objection(step: Step, status: int, result: dict[str, Any] | None) -> str:
     if result and not result["verified"]:
         wrong = [check["name"] for check in result.get("checks", ()) if not check["passed"]]
-        return f"these checks failed: {', '.join(wrong)}" if wrong else "its answer is wrong"
+        failed = wrong and f"these checks failed: {', '.join(wrong)}"
+        return str(result.get("fault") or failed or "its answer is wrong")
     if status:
         return f"exit status {status}"
     if step.is_pytest:

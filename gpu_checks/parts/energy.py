@@ -3,14 +3,12 @@
 import sys
 import time
 
-from bench import Figure
-
-from gpu_checks import Results, Step
+from gpu_checks import Results, Step, Target
+from gpu_checks.readings import kept
 from joulefront.energy.account import account
 from joulefront.energy.channel import COUNTER, INTEGRATED
 from joulefront.energy.marks import TIMED, Region
 from joulefront.energy.sampler import Sampler, SensorSettings
-from joulefront.errors import JoulefrontError
 from joulefront.native.gpu.device import Device
 from joulefront.workloads.gpu import device_result
 from joulefront.workloads.result import Result, conclude
@@ -35,24 +33,26 @@ def measure(device: Device, settings: SensorSettings) -> Result:
         start = time.time()
         _load(device, LOAD_S)
         region = Region(TIMED, ((start, time.time()),), None)
-        rows = account(sampler.end(), [region])
+        trace = sampler.end()
+    rows = account(trace, [region])
     ours = [row for row in rows if (row.channel, row.region) == (device.uuid, TIMED)]
     metrics = {f"{row.method}_j": (row.energy_j, "J") for row in ours if row.energy_j}
-    for method in (COUNTER, INTEGRATED):
-        if f"{method}_j" not in metrics:
-            reasons = [row.reason for row in ours if row.reason]
-            reasons += [one.reason for one in sampler.statuses if one.source == "nvml"]
-            raise JoulefrontError(f"NVML gave no {method} energy for {device.uuid}: {reasons}")
-    return device_result(device, True, metrics | {"time_s": (region.time_s, "s")}, {})
+    reasons = [row.reason for row in ours if row.reason]
+    reasons += [one.reason for one in sampler.statuses if one.source == "nvml"]
+    lacking = " or ".join(way for way in (COUNTER, INTEGRATED) if f"{way}_j" not in metrics)
+    details = {
+        "fault": lacking and f"NVML gave no {lacking} energy for {device.uuid}: {reasons}",
+        "readings": [kept(trace.to_json(), [vars(region)], rows)],
+    }
+    return device_result(device, not lacking, metrics | {"time_s": (region.time_s, "s")}, details)
 
 
-def agreement(results: Results) -> Figure:
-    ratio = results["energy"]["counter_j"] / results["energy"]["integrated_j"]
-    return Figure("NVML's counter / its integrated power", ratio, at_least=0.9, at_most=1.1)
+def agreement(results: Results) -> float:
+    return float(results["energy"]["counter_j"] / results["energy"]["integrated_j"])
 
 
 STEPS = [Step("energy", ("gpu_checks.parts.energy",), 30)]
-TARGETS = [agreement]
+TARGETS = [Target("NVML's counter / its integrated power", agreement, at_least=0.9, at_most=1.1)]
 
 if __name__ == "__main__":
     sys.exit(conclude(lambda: measure(Device(), SensorSettings()), as_json=True))

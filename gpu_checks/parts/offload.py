@@ -2,9 +2,7 @@
 
 from functools import partial
 
-from bench import Figure
-
-from gpu_checks import Results, workload
+from gpu_checks import Results, Target, workload
 from gpu_checks.running import ROOT
 from joulefront.workloads.offload.compilers import PROGRAM
 
@@ -16,10 +14,9 @@ _PROGRAM = f"--program {_PACKED}" if (ROOT / _PACKED).exists() else ""
 _CUDA = "--device gpu --model cuda"
 
 
-def share_of_copy(name: str, results: Results) -> Figure:
+def share_of_copy(name: str, results: Results) -> float:
     versions = {version["name"]: version for version in results["offload, large"]["versions"]}
-    share = versions[name]["kernel_gbs"] / results["ceilings"]["gpu_copy_gbs"]
-    return Figure(f"optimised CUDA {name} / copy bandwidth", share, at_least=0.7)
+    return float(versions[name]["kernel_gbs"] / results["ceilings"]["gpu_copy_gbs"])
 
 
 STEPS = [
@@ -30,4 +27,7 @@ STEPS = [
         60,
     ),
 ]
-TARGETS = [partial(share_of_copy, name) for name in STREAMING]
+TARGETS = [
+    Target(f"optimised CUDA {name} / copy bandwidth", partial(share_of_copy, name), 0.7)
+    for name in STREAMING
+]

@@ -2,9 +2,7 @@
 
 from functools import partial
 
-from bench import Figure
-
-from gpu_checks import Results, tests, workload
+from gpu_checks import Results, Target, tests, workload
 
 _RUNS = {
     "Dslash, double": "dslash --iterations 1000",
@@ -12,25 +10,32 @@ _RUNS = {
     "Dslash, 8 right-hand sides": "dslash --iterations 200 --rhs 8",
     "CG, double": "cg --iterations 400",
     "CG, single": "cg --iterations 400 --precision single",
+    "solve, double": "solve --solves 3",
+    "solve, mixed": "solve --solves 3 --precision mixed",
 }
-_TESTS = tests("QCD kernels", "tests/qcd/test_gpu_kernels.py", 90)
+# The nominal flops and the bytes that count, for a site of the lattice. They are stated here, so
+# that a kernel which moves more bytes gets no credit for them.
+_COUNTS = {
+    "Dslash, double": (570, 608),
+    "Dslash, single": (570, 304),
+    "CG, double": (606, 776),
+    "CG, single": (606, 388),
+}
 
 
-def share_of_copy(name: str, least: float, results: Results) -> Figure:
+def share_of_copy(name: str, results: Results) -> float:
     """By the fastest batch, as the copy bandwidth is that of the fastest pass."""
-    compulsory_gbs = results[name]["best_gflops"] / results[name]["flop_per_byte"]
-    share = compulsory_gbs / results["ceilings"]["gpu_copy_gbs"]
-    return Figure(f"{name} / copy bandwidth", share, at_least=least)
+    flops, size_bytes = _COUNTS[name]
+    counted_gbs = results[name]["best_gflops"] / flops * size_bytes
+    return float(counted_gbs / results["ceilings"]["gpu_copy_gbs"])
 
 
-def gain_of_eight(results: Results) -> Figure:
-    eight, one = (results[f"Dslash, {name}"] for name in ("8 right-hand sides", "double"))
-    gain = eight["best_gflops"] / one["best_gflops"]
-    return Figure("Dslash, 8 right-hand sides / 1, per vector", gain, at_least=2)
+def _ratio(figure: str, top: str, bottom: str, results: Results) -> float:
+    return float(results[top][figure] / results[bottom][figure])
 
 
 STEPS = [
-    _TESTS,
+    tests("QCD kernels", "tests/qcd/test_gpu_kernels.py", 90),
     *(
         workload(name, f"qcd {run} --lattice 48x48x48x48 --device gpu", 60)
         for name, run in _RUNS.items()
@@ -41,7 +46,18 @@ STEPS = [
     ),
 ]
 TARGETS = [
-    *(partial(share_of_copy, f"Dslash, {precision}", 0.85) for precision in ("double", "single")),
-    *(partial(share_of_copy, f"CG, {precision}", 0.75) for precision in ("double", "single")),
-    gain_of_eight,
+    *(
+        Target(f"{name} / copy bandwidth", partial(share_of_copy, name), least)
+        for name, least in zip(_COUNTS, (0.85, 0.85, 0.75, 0.75), strict=True)
+    ),
+    Target(
+        "Dslash, 8 right-hand sides / 1, per vector",
+        partial(_ratio, "best_gflops", "Dslash, 8 right-hand sides", "Dslash, double"),
+        2.5,
+    ),
+    Target(
+        "time of a solve, double / mixed",
+        partial(_ratio, "kernel_s", "solve, double", "solve, mixed"),
+        2.5,
+    ),
 ]

@@ -4,14 +4,13 @@ import importlib
 import json
 import os
 import sys
-from types import SimpleNamespace
 
 import pytest
 
 from device.emulator import emulated, environment
+from device.replay import assert_replayed
 from energy.fake_nvml import FakeGpu, FakeNvml
 from joulefront.energy.sampler import SensorSettings
-from joulefront.errors import JoulefrontError
 from support import ROOT, run
 
 STEP = """
@@ -23,6 +22,7 @@ print("noise", json.dumps({"device": sys.argv[1], "verified": sys.argv[2] == "ri
 SANITIZER = """#!/bin/sh
 tool=$2 status=${7#*=}
 shift 7
+[ "$tool" != initcheck ] || { echo "========= Error: Device not supported."; exit 1; }
 "$@" || exit
 [ "$tool" != racecheck ] || { echo "========= RACECHECK SUMMARY: 1 hazard"; exit "$status"; }
 """
@@ -44,13 +44,12 @@ def check(module, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
 
     def checked(*rows, least=0.5, budget_s=100):
-        def share(results):
-            return module("bench").Figure("share", results["good"]["gbs"] / 100, at_least=least)
+        share = module("gpu_checks").Target("share", lambda all: all["good"]["gbs"] / 100, least)
 
         def step(name, words, limit_s=60, *more):
             return module("gpu_checks").Step(name, ("step", *words.split()), limit_s, *more)
 
-        part = SimpleNamespace(STEPS=[step(*row) for row in rows], TARGETS=[share])
+        part = module("gpu_checks.session").Part([step(*row) for row in rows], [share])
         passed = module("gpu_checks.session").check([part], {}, tmp_path / "out.json", budget_s)
         document = json.loads((tmp_path / "out.json").read_text())
         assert document["passed"] == passed
@@ -83,9 +82,20 @@ def test_each_failure_has_its_reason_and_stops_no_other_step(check):
         "compute-sanitizer found errors",
     ]
     assert "IndexError" in document["steps"]["crash"]["output"]
-    assert document["targets"] == [
-        {"name": "a target that needs 'good'", "value": None, "met": False}
-    ]
+    assert document["steps"]["good"]["result"]["gbs"] == 80  # which is kept, and counts for nothing
+    (target,) = document["targets"]
+    assert (target["name"], target["value"], target["status"]) == ("share", None, "unmeasured")
+
+
+def test_a_sanitizer_that_refuses_the_gpu_is_not_taken_for_a_fault_of_ours(check):
+    document = check(("good", "gpu right 0"), ("refused", "gpu right 0", 60, "initcheck"))
+    assert document["steps"]["refused"]["status"] == "not run" and not document["passed"]
+
+
+def test_a_part_that_cannot_be_imported_hides_no_other(module, monkeypatch):
+    monkeypatch.setitem(sys.modules, "gpu_checks.parts.energy", None)
+    chosen = module("gpu_checks.session").chosen_parts(["energy", "kernels"])
+    assert [part.steps[0].name for part in chosen] == ["ceilings", "importing energy", "kernels"]
 
 
 def test_what_needs_more_than_one_gpu_or_nccl_is_skipped_with_the_reason(check):
@@ -96,24 +106,36 @@ def test_what_needs_more_than_one_gpu_or_nccl_is_skipped_with_the_reason(check):
     assert (document["passed"], reasons) == (True, ["", "it needs 2 GPUs", "it needs NCCL"])
 
 
-def test_the_qcd_targets_count_compulsory_bytes(module):
-    qcd = module("gpu_checks.parts.qcd")
-    results = {"ceilings": {"gpu_copy_gbs": 1000}}
-    results["Dslash, double"] = {"best_gflops": 500, "flop_per_byte": 570 / 864}
-    results["Dslash, 8 right-hand sides"] = {"best_gflops": 1500}
-    share, gain = qcd.TARGETS[0](results), qcd.gain_of_eight(results)
-    assert (share.value, share.met, gain.value) == (pytest.approx(0.864 / 1.14), False, 3)
+def test_the_qcd_targets_count_the_bytes_of_eight_reals_a_link(module):
+    session = module("gpu_checks.session")
+    results = {
+        "ceilings": {"gpu_copy_gbs": 1000},
+        "Dslash, double": {"best_gflops": 1.4 * 570},  # 1.4e9 sites a second
+        "Dslash, single": {"best_gflops": 2.7 * 570},
+        "Dslash, 8 right-hand sides": {"best_gflops": 2.4 * 1.4 * 570},
+        "CG, double": {"best_gflops": 606},
+        "CG, single": {"best_gflops": None},
+        "solve, double": {"kernel_s": 1.3},
+        "solve, mixed": {"kernel_s": 0.5},
+    }
+    targets = session.judge_targets(session.chosen_parts(["qcd"]), results)
+    assert [each["value"] for each in targets] == pytest.approx(
+        [0.8512, 0.8208, 0.776, None, 2.4, 2.6]
+    )
+    statuses = "met missed met unmeasured missed met"
+    assert [each["status"] for each in targets] == statuses.split()
 
 
-def test_the_budget_holds(check):
-    document = check(("slow", "gpu right 100"), ("good", "gpu right 0"), budget_s=0.3)
-    assert [step["status"] for step in document["steps"].values()] == ["failed", "not run"]
-    assert not document["passed"]
+def test_a_step_that_hangs_leaves_time_for_the_next_and_the_budget_holds(check):
+    document = check(("slow", "gpu right 100"), ("good", "gpu right 0", 40), budget_s=4.2)
+    assert [step["status"] for step in document["steps"].values()] == ["failed", "passed"]
+    assert document["time_s"] < 4.2
+    assert check(("good", "gpu right 0"), budget_s=0)["steps"]["good"]["status"] == "not run"
 
 
 def test_every_step_has_its_own_name(module):
     names = [
-        step.name for part in module("gpu_checks.session").chosen_parts([]) for step in part.STEPS
+        step.name for part in module("gpu_checks.session").chosen_parts([]) for step in part.steps
     ]
     assert len(names) == len(set(names)) > 3
 
@@ -123,8 +145,9 @@ def test_the_emulator_does_not_pass_for_a_gpu(tmp_path):
     assert run(*command, cwd=ROOT, env=environment()).returncode == 1
     steps = json.loads((tmp_path / "out.json").read_text())["steps"]
     assert steps["ceilings"]["reason"] == "its device was 'emulator'"
-    done = run(*command, cwd=ROOT, env=environment(gpus=0))
+    done = run(*command[:3], "qcd", cwd=ROOT, env=environment(gpus=0))
     assert done.returncode == 2 and done.stderr.startswith("error: no GPU is visible")
+    assert done.stderr.count("unmeasured\n") == 6
 
 
 @pytest.mark.parametrize("has_counter", [True, False])
@@ -136,13 +159,11 @@ def test_the_energy_of_our_own_card_is_compared(module, monkeypatch, tmp_path, h
         ours = FakeGpu(device.uuid, watts=300, has_counter=has_counter)
         FakeNvml(ours, FakeGpu("GPU-other", watts=50)).install(monkeypatch, tmp_path)
         device.emulated = False  # the energy is the stand-in's
-        if not has_counter:
-            with pytest.raises(JoulefrontError, match="NVML gave no counter energy"):
-                energy.measure(device, SensorSettings(sysfs=tmp_path))
-            return
         result = json.loads(energy.measure(device, SensorSettings(sysfs=tmp_path)).as_json())
+    assert result["verified"] == has_counter
     assert result["integrated_j"] == pytest.approx(300 * result["time_s"])
-    assert (
-        energy.agreement({"energy": result}).value == result["counter_j"] / result["integrated_j"]
-    )
-    assert not energy.agreement({"energy": {"counter_j": 111, "integrated_j": 100}}).met
+    assert_replayed(*result["readings"])
+    if has_counter:
+        assert energy.agreement({"energy": result}) == result["counter_j"] / result["integrated_j"]
+    else:
+        assert result["fault"].startswith("NVML gave no counter energy")
