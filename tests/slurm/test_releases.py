@@ -106,6 +106,15 @@ def test_tune_gives_an_older_request_its_memory_clock(study):
     options = Srun.arguments(Request(Layout(gpus=1), False, clocks={"gpu_mhz": 1005}))
     text = schedulers.read_script(path).rewritten(Layout(gpus=1), options)
     assert "#SBATCH --gpus=1 --gpu-freq=1005,memory=high\n" in text
+    kept = schedulers.read_script(path).rewritten(Layout(gpus=1))
+    assert kept == path.read_text().replace("1410", "1410,memory=high")
+
+
+@pytest.mark.parametrize(("ranks", "asked"), [(4, "--gpus-per-node=a100:2"), (8, "--gpus=a100:8")])
+def test_tune_asks_for_a_part_of_each_nodes_gpus_by_node(study, ranks, asked):
+    path = study.write("job.sh", "#!/bin/sh\n#SBATCH -N4 -n16 --gpus=a100:16\nsrun ./a\n")
+    text = schedulers.read_script(path).rewritten(Layout(2, ranks, 1, 1), node_gpus=4)
+    assert [word for word in text.split() if "gpus" in word] == [asked]
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from joulefront.energy.knobs.control import KNOBS, Applied
 from joulefront.energy.sensors.base import Unavailable, positive_or_none, text_or_empty
-from joulefront.energy.sensors.gpus import allocated_gpus, open_nvml
+from joulefront.energy.sensors.gpus import allocated_gpus, event_reasons, open_nvml
 from joulefront.launch.command import Command
 from joulefront.launch.polling import Polling
 from joulefront.machine.mpi import identify
@@ -71,15 +71,11 @@ class GpuReading(NamedTuple):
 
 
 def _gpu_reading(nvml: Any, card: Any) -> GpuReading:
-    try:
-        reasons = nvml.nvmlDeviceGetCurrentClocksEventReasons(card)
-    except nvml.NVMLError:  # its name before driver 535
-        reasons = nvml.nvmlDeviceGetCurrentClocksThrottleReasons(card)
     application_mhz = None
     with suppress(nvml.NVMLError):  # newer cards and drivers have none
         application_mhz = nvml.nvmlDeviceGetApplicationsClock(card, nvml.NVML_CLOCK_GRAPHICS)
     mhz = nvml.nvmlDeviceGetClockInfo(card, nvml.NVML_CLOCK_GRAPHICS)
-    return GpuReading(mhz, application_mhz, reasons)
+    return GpuReading(mhz, application_mhz, event_reasons(nvml, card))
 
 
 def _gpu_readings(sysfs: Path) -> Iterator[tuple[str, GpuReading]]:

@@ -123,7 +123,7 @@ def _rewritten(found: Understanding, result: Answer, wall_s: int | None) -> str:
         raise BadInput(
             "the edited study runs another command than the script, so that is not rewritten"
         )
-    if best["current"] and wall_s is None:
+    if best["current"] and wall_s is None and not script.layout.gpu_mhz:
         return script.text
     if best["current"] or found.line.is_reworded:
         today = replace(found.today, threads=script.layout.threads or found.today.threads)
@@ -164,12 +164,12 @@ def write_script(found: Understanding, result: Answer) -> tuple[Path, list[str]]
     script, notes = found.job.script, list[str]()
     assert script and result.recommended
     _refuse_short_timeout(found, result)
-    text = _rewritten(found, result, _time_limit(found, result, notes))
+    wall_s = _time_limit(found, result, notes)
+    text = _rewritten(found, result, wall_s)
     if text == script.text:
         return script.path, [f"Nothing should change: go on submitting {script.path}."]
     notes += script.side_effects(text)
     path = _saved(script, text)
-    only = ["The layout should stay, but the time limit should change."] * result.recommended[
-        "current"
-    ]
+    other = "the time limit" if wall_s else "the request for the GPU's clock"
+    only = [f"The layout should stay, but {other} should change."] * result.recommended["current"]
     return path, [*only, *_diff(script, path, text), *notes, f"New script: {path}"]

@@ -100,6 +100,14 @@ def option_edits(analysis: ScriptAnalysis, launch: ScriptCommand, new: NewLayout
     return [*edits, *_beside(launch.launcher, words, source, after=True)]
 
 
+def memory_clock_edits(analysis: ScriptAnalysis, launch: ScriptCommand) -> list[TextEdit]:
+    """From 23.02 a GPU's clock is set only together with its memory's, as it was measured."""
+    stated = last(launch_options(launch), "gpu-freq") or analysis.directives.get("gpu-freq")
+    if stated and stated.value.spans() and re.fullmatch(r"(graphics=)?\d+", stated.value.text):
+        return set_to(stated.value, f"{stated.value.text},memory=high")
+    return []
+
+
 def _is_same_setting(a: ParsedOption, b: ParsedOption) -> bool:
     if a.name == "x":
         return b.name == "x" and a.value.text.split("=")[0] == b.value.text

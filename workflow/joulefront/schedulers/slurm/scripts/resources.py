@@ -32,6 +32,8 @@ def _gpus(
     are_shared = on_node < layout.gpus * new.per_node
     numbers = {"gres": on_node, "gpus-per-node": on_node, "gpus": on_node * layout.nodes}
     numbers["gpus-per-task"] = 0 if are_shared else layout.gpus
+    if layout.nodes > 1 and on_node < (new.change.node_gpus or 0):
+        numbers["gpus"] = 0  # Slurm could deal a total out unevenly, and ranks would share a card
     for option in filter(None, (last(options, name) for name in sorted(GPU_COUNTS))):
         request, number = amounts.gpu_request(option, source), numbers.get(option.name, 0)
         if request is None or (option.name == "gpus-per-socket" and new.keeps_node):

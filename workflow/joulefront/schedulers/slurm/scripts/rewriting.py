@@ -15,6 +15,7 @@ from joulefront.schedulers.slurm.scripts.launchers import ScriptCommand, passed_
 from joulefront.schedulers.slurm.scripts.layouts import launch_options
 from joulefront.schedulers.slurm.scripts.new_directives import directive_edits
 from joulefront.schedulers.slurm.scripts.new_launch import (
+    memory_clock_edits,
     option_edits,
     program_edits,
     variable_edits,
@@ -154,6 +155,7 @@ def rewrite(
 
     draft.edit(directive_edits(analysis, new))
     draft.edit(option_edits(draft.analysis, draft.launches[0], new))
+    draft.edit(memory_clock_edits(draft.analysis, draft.launches[0]))
     if not new.is_same:
         source = draft.analysis.source
         draft.edit(
