@@ -122,7 +122,8 @@ class Operator(NamedTuple):
 
 def _both_differ(what: str, found: Sequence[Any], expected: Sequence[Any], precision: str) -> str:
     rows = zip((f"the field {what}", f"the norm {what}"), found, expected, strict=True)
-    return _faults(*(_differs(*row, TOLERANCES[precision]) for row in rows))
+    field, norm = (_differs(*row, TOLERANCES[precision]) for row in rows)
+    return field or norm
 
 
 def _iterations(precision: str, device: Device) -> str:

@@ -1,5 +1,5 @@
 /* The staggered hopping term. A thread keeps the sums of RHS right-hand sides in its registers, so
-   it loads and unpacks each link once for all of them. The rows of a block share it in the cache. */
+   it loads and unpacks each link once for all of them. The rows of a block share it in L1. */
 #include "stencil.h"
 
 /* sums += weight U psi, for each psi at `near`. */
