@@ -3,7 +3,8 @@
 import csv
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,10 +12,12 @@ from bench import Figure
 from bench.bags_estimate import DATA, real_bags
 from joulefront.bags.plan import plan
 from joulefront.bags.recorded import RecordedBackend
+from joulefront.bags.spending import Spent
 from joulefront.bags.survey import survey
 from joulefront.config.bags import Bag
 from joulefront.search.bag_space import Configuration, guesses
 from joulefront.search.loop import search
+from joulefront.search.prober import BatchRequest, BatchResult
 
 NODES, NOISE = 4, 0.02
 LOOSE, TIGHT = 2.0, 1.2  # deadlines, over the fastest configuration's makespan
@@ -52,7 +55,15 @@ class Result(NamedTuple):
     is_late: bool
 
 
-def _trial(sweep: Sweep, runtimes: list[float], seed: int, slack: float, **keys: object) -> Result:
+def _trial(
+    sweep: Sweep,
+    runtimes: list[float],
+    seed: int,
+    slack: float,
+    counts_planning: bool = False,
+    **keys: Any,
+) -> Result:
+    """Unless the planning counts, the deadline is for the run, as it is for the best one."""
     idle_w = 0.8 * min(watts for _, watts in sweep.values())  # the sweeps do not record it
     backend, space = RecordedBackend(runtimes, sweep, idle_w, NOISE, seed), list(sweep)
     slowness, watts = np.array(list(sweep.values())).T
@@ -63,8 +74,15 @@ def _trial(sweep: Sweep, runtimes: list[float], seed: int, slack: float, **keys:
     bag = Bag.model_validate({"run": "task", "deadline": slack * fastest.makespan_s} | keys)
     best = np.where(slowness <= slack, energies, np.inf).argmin()
 
-    found = search(survey(bag, space, range(len(runtimes)), NODES, seed), backend.probe)
-    planned = plan(found, bag, {"": [NODES]}, len(runtimes) - len(backend.finished))
+    weight = 1 if counts_planning else 1e-9
+
+    def probe(request: BatchRequest) -> BatchResult:
+        result = backend.probe(request)
+        return replace(result, time_s=weight * result.time_s)
+
+    found = search(survey(bag, space, range(len(runtimes)), NODES, seed), probe)
+    rest, spent = len(runtimes) - len(backend.finished), Spent(weight * backend.spent_s)
+    planned = plan(found, bag, {"": [NODES]}, rest, spent)
     chosen = space.index((planned.choice or planned.front[0]).parts[0][0])
     done = sum(runtimes[task] for task in backend.finished) / sum(runtimes)
     return Result(
@@ -72,13 +90,14 @@ def _trial(sweep: Sweep, runtimes: list[float], seed: int, slack: float, **keys:
         guess=100 * (energies[space.index(guesses(space)[0])] / energies[best] - 1),
         cost=100 * max(backend.spent_s / busy_s.sum(), backend.spent_j / (busy_s * watts).sum()),
         waste=100 * (backend.spent_j - done * busy_s[best] * watts[best]) / energies[best],
-        is_late=bool(slowness[chosen] * (1 - done) > slack),
+        is_late=bool(spent.time_s / fastest.makespan_s + slowness[chosen] * (1 - done) > slack),
     )
 
 
 def figures() -> Iterator[Figure]:
     bags = [bag.seconds for bag in real_bags().values()]
     everything: list[tuple[int, Result]] = []
+    hurried: list[Result] = []
     for number, (name, sweep) in enumerate(_sweeps().items()):
 
         def on_bags(
@@ -86,7 +105,7 @@ def figures() -> Iterator[Figure]:
             slack: float,
             sweep: Sweep = sweep,
             first: int = 100 * number,
-            **keys: object,
+            **keys: Any,
         ) -> list[Result]:
             return [
                 _trial(sweep, b, first + n, slack, **keys)
@@ -96,7 +115,9 @@ def figures() -> Iterator[Figure]:
 
         ours = on_bags(1, LOOSE, repeatable=True)
         everything += zip(map(len, bags), ours, strict=True)
+        hurried += (counted := on_bags(1, LOOSE, repeatable=True, counts_planning=True))
         rivals = {
+            "with the planning": counted,
             "tight deadline": on_bags(3, TIGHT, repeatable=True),
             "no repeats": on_bags(1, LOOSE),
             "E-BaTS": on_bags(1, LOOSE, search="ebats"),
@@ -112,6 +133,8 @@ def figures() -> Iterator[Figure]:
     late = f"late in {sum(each.is_late for each in results)} of {len(results)}"
     cost = max(each.cost for each in results)
     yield Figure("most % of the exhaustive search's time or energy", cost, at_most=3, note=late)
+    missed = sum(each.is_late for each in hurried)
+    yield Figure(f"late with the planning, of {len(hurried)}", missed)
     wastes = [result.waste for tasks, result in everything if tasks >= LARGE]
     note = f"median {np.median(wastes):.1f}"
     yield Figure("most % of a large bag's energy wasted", max(wastes), at_most=25, note=note)

@@ -2,10 +2,13 @@
 
 import json
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 from joulefront.native.build import build
-from studies import await_that, succeeded
+from joulefront.store import bag_usage
+from joulefront.units import parse_duration
+from studies import ONCE, await_that, succeeded
 from support import run
 
 BAG = [sys.executable, "-m", "joulefront", "bag", "run", "tasks.txt", "--at-once=1"]
@@ -33,3 +36,18 @@ def test_where_locks_hold_on_one_host_slurm_tells_whether_a_bag_still_runs(plain
     assert holder.exists()
     study.write("resumed", "")
     assert "1 of 1 task done" in succeeded(run(*from_login)).stdout
+
+
+def test_under_a_budget_a_bags_jobs_come_last_and_ask_for_no_more_than_is_left(
+    plain_cluster, study
+):
+    bag = {"run": "true {n}", "sweep": {"n": list(range(12))}, "at_once": 2}
+    programs = {"p": {"run": "true"}}
+    study.configure(programs=programs, repeats=ONCE, bags={"b": bag}, budget=5 / 60)
+    succeeded(plain_cluster.run(study, "results/tables/bags.parquet"))
+    jobs = plain_cluster.jobs(study)
+    assert len(jobs) == 3 and all(job["TimeLimit"] <= "00:04:00" for job in jobs)
+    assert all(job["SubmitTime"] >= before["EndTime"] for before, job in pairwise(jobs))
+    held_s = sum(parse_duration(job["RunTime"]) for job in jobs[1:])
+    assert 0.5 * held_s - 2 < bag_usage.node_seconds(study.results) < held_s + 4
+    assert study.rows("bags")[0]["done"] == 12

@@ -1,5 +1,14 @@
 from joulefront.pipeline.bags import EXECUTE, PLAN
 
+
+def before_bag(stage):
+    def stamps(wildcards):
+        paths = PIPELINE.before_bag(stage, wildcards.bag)
+        return ancient_for(FILES.bag_stamp(stage), paths)(wildcards)
+
+    return stamps
+
+
 for stage in (PLAN, EXECUTE):
     stamp = FILES.bag_stamp(stage)
 
@@ -8,9 +17,8 @@ for stage in (PLAN, EXECUTE):
         name:
             f"bag_{stage}_job"
         input:
-            [FILES.bag_stamp(PLAN)]
-            if stage == EXECUTE
-            else ancient_for(stamp, PIPELINE.before_bags),
+            [FILES.bag_stamp(PLAN)] if stage == EXECUTE else [],
+            before_bag(stage),
             if_outdated(stamp),
             spec=ancient_for(stamp, FILES.spec),
         output:

@@ -13,6 +13,7 @@ import msgspec
 from joulefront.bags import journal
 from joulefront.bags.journal import BagRecord, attempts
 from joulefront.bags.slots import Task
+from joulefront.bags.spending import NOTHING, Spent
 from joulefront.bags.survey import Survey
 from joulefront.errors import BadInput
 from joulefront.files import write_text
@@ -37,6 +38,7 @@ class StoredSurvey:
     energy_method: str
     energy_boundary: str
     warnings: list[str]
+    spent: Spent = NOTHING  # when it ended
 
 
 class BagFolder:

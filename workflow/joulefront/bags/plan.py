@@ -11,6 +11,7 @@ from scipy.special import ndtri
 
 from joulefront.bags.estimate import CONFIDENCE, Forecast, forecast
 from joulefront.bags.simulate import SimulatedNode
+from joulefront.bags.spending import NOTHING, Spent
 from joulefront.bags.survey import Survey
 from joulefront.config.bags import Bag
 from joulefront.config.programs import Limits
@@ -18,7 +19,7 @@ from joulefront.decision.choice import admits, decide, describe_limits
 from joulefront.decision.front import Option, pareto
 from joulefront.search.bag_space import Configuration
 from joulefront.search.prober import Performance
-from joulefront.units import counted, doublings
+from joulefront.units import counted, doublings, format_duration, format_energy, three_digits
 
 DRIFT = 0.03  # the standard deviation of a whole bag's work from one run to the next
 
@@ -42,10 +43,9 @@ class Schedule:
             for each, count in self.parts
         )
 
-    def option(self, upper: bool = False) -> Option:
-        figures = self.forecast
-        time_s = figures.makespan_upper_s if upper else figures.makespan_s
-        energy_j = figures.energy_upper_j if upper else figures.energy_j
+    def option(self, spent: Spent = NOTHING) -> Option:
+        time_s = spent.time_s + self.forecast.makespan_s
+        energy_j = spent.energy_j + self.forecast.energy_j
         # Rounded, so that the last bits of a sum do not decide between equal schedules.
         return Option(self, self.label, {0: time_s}, {0: float(f"{energy_j:.12g}")})
 
@@ -121,26 +121,86 @@ def node_counts(bag: Bag, held: Mapping[str, int]) -> dict[str, list[int]]:
     return {name: [0, *doublings(count)] for name, count in held.items()}
 
 
-def plan(found: Survey, bag: Bag, counts: Mapping[str, Sequence[int]], tasks: int) -> BagPlan:
+def plan(
+    found: Survey,
+    bag: Bag,
+    counts: Mapping[str, Sequence[int]],
+    tasks: int,
+    spent: Spent = NOTHING,
+    budget_s: float = math.inf,
+    held: int = 0,
+) -> BagPlan:
+    """The limits hold for what is `spent` and the schedule together.
+
+    `budget_s` is the study's, in node-seconds. Nodes that are `held` cost it even when unused.
+    """
     schedules = [schedule(found, bag, parts, tasks) for parts in _layouts(found, counts)]
     estimates = {each: each.option() for each in schedules}
     best = pareto(estimates.values())
     front = sorted(
         (s for s in schedules if estimates[s] in best), key=attrgetter("forecast.makespan_s")
     )
-    likely = [each for each in schedules if admits(bag, estimates[each])]
-    if not likely:
+    power = _only(bag, "power_limit")  # that of the run alone
+    if not (cool := [each for each in schedules if admits(power, estimates[each])]):
         return BagPlan(schedules, front, None, decide(list(estimates.values()), bag).remedy)
-    totals = Limits(deadline=bag.deadline, energy_budget=bag.energy_budget)
-    if assured := [each for each in likely if admits(totals, each.option(upper=True))]:
+    return BagPlan(schedules, front, *_choose(cool, bag, spent, budget_s, held))
+
+
+def _only(bag: Bag, *names: str) -> Limits:
+    return Limits.model_validate({name: getattr(bag, name) for name in names})
+
+
+def _choose(
+    schedules: list[Schedule], bag: Bag, spent: Spent, budget_s: float, held: int
+) -> tuple[Schedule | None, str]:
+    """The choice, and why there is none or why it is not assured."""
+    totals = _only(bag, "deadline", "energy_budget")
+
+    def node_s(each: Schedule, makespan_s: float) -> float:
+        return spent.node_s + max(each.nodes, held) * makespan_s
+
+    def overshoot(each: Schedule) -> float:
+        bound = each.forecast
+        return max(
+            (spent.time_s + bound.makespan_upper_s) / (bag.deadline or math.inf),
+            (spent.energy_j + bound.energy_upper_j) / (bag.energy_budget or math.inf),
+            node_s(each, bound.makespan_upper_s) / budget_s,
+        )
+
+    likely = [each for each in schedules if admits(totals, each.option(spent))]
+    is_late = not likely and spent.is_resumed
+    if is_late:  # to refuse the rest of a run would only make it later still
+        likely = [s for s in schedules if admits(totals, s.option(replace(spent, time_s=0)))]
+    if not likely:
+        remedy = decide([each.option(spent) for each in schedules], totals).remedy
+        return None, remedy + _so_far(bag, spent)
+    costs = {each: node_s(each, each.forecast.makespan_s) for each in likely}
+    if not (paid := [each for each in likely if costs[each] <= budget_s]):
+        cheapest = min(likely, key=costs.__getitem__)
+        hours = three_digits(1.005 * costs[cheapest] / 3600)  # rounded up, so that it does fit
+        return None, f"{cheapest.label} would fit if the budget were {hours} node-hours"
+    if is_late:
+        soonest = min(paid, key=attrgetter("forecast.makespan_s"))
+        late_s = spent.time_s + soonest.forecast.makespan_s - (bag.deadline or 0)
+        return soonest, f"the deadline will be missed by about {format_duration(late_s)}"
+    if assured := [each for each in paid if overshoot(each) <= 1]:
         aims = ["forecast.energy_j", "forecast.makespan_s"]
         if bag.energy_budget and not bag.deadline:
             aims.reverse()
-        return BagPlan(schedules, front, min(assured, key=attrgetter(*aims)), "")
+        return min(assured, key=attrgetter(*aims)), ""
+    doubt = f"its estimate is within {describe(totals, budget_s)}, but no schedule's 95% bound is"
+    return min(paid, key=overshoot), doubt
 
-    def overshoot(each: Schedule) -> float:
-        late = each.forecast.makespan_upper_s / (bag.deadline or math.inf)
-        return max(late, each.forecast.energy_upper_j / (bag.energy_budget or math.inf))
 
-    doubt = f"its estimate is within {describe_limits(totals)}, but no schedule's 95% bound is"
-    return BagPlan(schedules, front, min(likely, key=overshoot), doubt)
+def _so_far(bag: Bag, spent: Spent) -> str:
+    figures = [format_duration(spent.time_s)] * bool(bag.deadline and spent.time_s)
+    figures += [format_energy(spent.energy_j)] * bool(bag.energy_budget and spent.energy_j)
+    return f", with the {' and '.join(figures)} spent so far" if figures else ""
+
+
+def describe(limits: Limits, budget_s: float) -> str:
+    """The limits in words, with the study's budget; empty if there are none."""
+    budget = (
+        f"the budget of {three_digits(budget_s / 3600)} node-hours" if budget_s < math.inf else ""
+    )
+    return " and ".join(filter(None, [describe_limits(limits), budget]))

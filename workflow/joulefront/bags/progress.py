@@ -33,7 +33,7 @@ def progress(
     if not (left := total - len(statuses)):
         return text, None
     rest = again(attempts, left)
-    if deadline_s and elapsed_s + rest.makespan_s > deadline_s:
+    if deadline_s is not None and elapsed_s + rest.makespan_s > deadline_s:
         text += _LATE
     return text, rest.makespan_s
 

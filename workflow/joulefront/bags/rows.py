@@ -6,14 +6,15 @@ from joulefront.bags import journal, wording
 from joulefront.bags.folder import StoredSurvey
 from joulefront.bags.plan import BagPlan
 from joulefront.bags.runner import BagRunner
+from joulefront.bags.spending import OUT_OF_BUDGET, Spent
 from joulefront.config.site import Site
 from joulefront.config.study import Study
-from joulefront.decision.choice import describe_limits
 from joulefront.energy.channel import MODELLED
 from joulefront.search.bag_space import guesses
+from joulefront.store import bag_usage
 from joulefront.store.parquet import Row, write_table
 from joulefront.store.schemas import BAG_PLANS, BAGS
-from joulefront.units import counted, format_energy
+from joulefront.units import counted, format_duration, format_energy
 
 _FAILURES_NAMED = 5
 _KIND = ("energy_method", "energy_boundary")
@@ -46,7 +47,7 @@ def outcome_row(runner: BagRunner, found: StoredSurvey | None, planned: BagPlan 
         "changed": len(changes.tasks),
         "changes": wording.change_sentences(changes, runner.redo),
         "deadline_s": runner.bag.deadline,
-        "limits": describe_limits(runner.bag) or None,
+        "limits": runner.limits or None,
         "remedy": (planned and planned.remedy) or None,
         "warnings": [*runner.warnings, *wording.blind_spots(changes)],
     }
@@ -74,11 +75,32 @@ def outcome_row(runner: BagRunner, found: StoredSurvey | None, planned: BagPlan 
     if all(row.get(name, last.get(name)) == last.get(name) for name in _KIND):
         row |= last
         row["warnings"] += [f"The run's energy is flagged: {', '.join(flags)}."] if flags else []
+    row["warnings"] += _lateness(runner)
     choice, held = planned and planned.choice, sum(found.held.values()) if found else 0
     if choice and choice.nodes > held and "label" not in row:
         needs = f"the plan needs {choice.nodes} nodes, and was made on {held}"
         row["remedy"] = "; ".join(filter(None, [row["remedy"], needs]))
     return row
+
+
+def _lateness(runner: BagRunner) -> list[str]:
+    calls = bag_usage.read(runner.folder.path)
+    if not (calls and calls[-1].ending == "finished" and runner.bag.deadline):
+        return []
+    time_s = Spent.of(calls[:-1]).time_s + calls[-1].time_s
+    took, deadline = format_duration(time_s), format_duration(runner.bag.deadline)
+    sentence = f"With its planning the bag took {took}, and missed the deadline of {deadline}."
+    return [sentence] * (time_s > runner.bag.deadline)
+
+
+def _why_it_stands_still(runner: BagRunner, found: StoredSurvey | None) -> str | None:
+    """Why the rest of a bag is not run, where that has come about since it was planned."""
+    calls, left = bag_usage.read(runner.folder.path), len(runner.unfinished())
+    if not (calls and left) or calls[-1].ending == "finished":
+        return None
+    if found and not (now := runner.plan(found, left)).choice:
+        return now.remedy
+    return OUT_OF_BUDGET if calls[-1].ending == "out of budget" else None
 
 
 def _payoff(found: StoredSurvey) -> list[str]:
@@ -117,10 +139,11 @@ def build_bag_tables(study: Study) -> None:
         if bag.has_commands:
             runner, planned = BagRunner.of_study(study, name, Site()), None
             if (found := runner.stored_survey()) and found.left:
-                planned = runner.plan(found, found.left)
+                planned = runner.plan(found, found.left, found.spent)
                 plans += [
                     {"bag": name, "tasks": found.left} | row for row in plan_rows(found, planned)
                 ]
-            outcomes.append({"bag": name} | outcome_row(runner, found, planned))
+            row = {"bag": name} | outcome_row(runner, found, planned)
+            outcomes.append(row | {"remedy": _why_it_stands_still(runner, found) or row["remedy"]})
     write_table(study.results / "tables/bag_plans.parquet", plans, BAG_PLANS)
     write_table(study.results / "tables/bags.parquet", outcomes, BAGS)

@@ -1,6 +1,8 @@
 """Takes one bag of commands from its survey to its last task."""
 
+import math
 import sys
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
@@ -8,18 +10,18 @@ from dataclasses import asdict
 import numpy as np
 from msgspec.structs import replace
 
-from joulefront import secrets
+from joulefront import schedulers, secrets
 from joulefront.bags import changes, journal, masking, numbering, plan, progress, wording
 from joulefront.bags.commands import read_tasks
 from joulefront.bags.estimate import Forecast
 from joulefront.bags.folder import BagFolder, StoredSurvey
 from joulefront.bags.nodes import BagNodes
 from joulefront.bags.slots import Task
+from joulefront.bags.spending import Meter, Spent, StudyBudget
 from joulefront.bags.survey import NothingFinished, survey, warning
 from joulefront.config.bags import Bag
 from joulefront.config.site import Site
 from joulefront.config.study import EnergySettings, Study
-from joulefront.decision.choice import describe_limits
 from joulefront.energy.channel import MODELLED
 from joulefront.errors import BadInput
 from joulefront.files import digest
@@ -27,12 +29,15 @@ from joulefront.launch.crash import crash
 from joulefront.machine.disks import writes_to
 from joulefront.search.bag_space import configurations
 from joulefront.search.loop import search
+from joulefront.search.prober import BatchRequest, BatchResult
+from joulefront.store import bag_usage
 from joulefront.units import counted, format_duration
 
 CHANGED = "changed"  # as a value of a study's `remeasure`
 # The keys that a survey depends on. Limits are not among them: a new deadline must cost no task.
 _SURVEYED = {"at_once", "threads", "gpus", "knobs", "alternatives", "repeatable", "search"}
 _SURVEYED |= {"sample", "timeout"}
+LEAST_JOB_S = 60  # of a job that is submitted
 
 
 class NoChoice(BadInput):
@@ -51,6 +56,8 @@ class BagRunner:
         self.warnings: list[str] = []
         self.redo = f"`joulefront run --config remeasure={CHANGED}`"  # runs the changed tasks again
         self.redoes_changed = False
+        self.budget: StudyBudget | None = None
+        self._submits = False  # each stage is a job of its own
         try:
             self._listed = read_tasks(bag, self.warnings.append)
         except BadInput as error:
@@ -60,11 +67,25 @@ class BagRunner:
         self._key = digest([settings, [task.key for task in self.tasks]])
 
     @classmethod
-    def of_study(cls, study: Study, name: str, site: Site) -> "BagRunner":
+    def of_study(cls, study: Study, name: str, site: Site, submits: bool = False) -> "BagRunner":
         folder = BagFolder(study.results / "bags" / slug(name))
         runner = cls(study.bags[name], folder, study.energy, site)
         runner.redoes_changed = study.remeasure is True or CHANGED in (study.remeasure or ())
+        runner._submits = submits
+        if study.budget:
+            names = [key for key, bag in study.bags.items() if bag.has_commands]
+            kept_s = 2 * LEAST_JOB_S * len(names[names.index(name) + 1 :]) * submits
+            runner.budget = StudyBudget(study.results, max(3600 * study.budget - kept_s, 1e-9))
         return runner
+
+    @property
+    def budget_s(self) -> float:
+        """The node-seconds that the study may reach by this bag. Later bags need their jobs."""
+        return self.budget.node_s if self.budget else math.inf
+
+    def spent(self) -> Spent:
+        node_s = self.budget.spent_node_s() if self.budget else 0
+        return Spent.of(bag_usage.read(self.folder.path), node_s)
 
     def stored_survey(self) -> StoredSurvey | None:
         return self.folder.stored_survey(self._key)
@@ -95,12 +116,18 @@ class BagRunner:
                 self.folder.reopen(tasks)
             say(f"Redoing {wording.numbered(tasks)}, whose inputs have changed.")
 
-    def plan(self, found: StoredSurvey, tasks: int) -> plan.BagPlan:
+    def plan(self, found: StoredSurvey, tasks: int, spent: Spent | None = None) -> plan.BagPlan:
         """Plan for as many nodes as the bag allows, whether or not they are held."""
-        return plan.plan(found.survey, self.bag, plan.node_counts(self.bag, found.held), tasks)
+        counts = plan.node_counts(self.bag, found.held)
+        spent = spent or self.spent()
+        return plan.plan(found.survey, self.bag, counts, tasks, spent, self.budget_s)
+
+    @property
+    def limits(self) -> str:
+        return plan.describe(self.bag, self.budget_s)
 
     def no_choice(self, remedy: str) -> NoChoice:
-        return NoChoice(f"no schedule is within {describe_limits(self.bag)}: {remedy}")
+        return NoChoice(f"no schedule is within {self.limits}: {remedy}")
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -111,18 +138,38 @@ class BagRunner:
             yield
 
     @contextmanager
-    def _nodes(self) -> Iterator[BagNodes]:
+    def _nodes(self, is_last_job: bool) -> Iterator[tuple[BagNodes, Meter]]:
+        """A job of its own counts from its start, and leaves enough for one that follows."""
         with self.locked(), ExitStack() as stack:
-            yield BagNodes(self.bag, self.tasks, self.folder, self._energy, self.site, stack)
+            nodes = BagNodes(self.bag, self.tasks, self.folder, self._energy, self.site, stack)
+            held = sum(map(len, nodes.hosts.values()))
+            job = schedulers.detect(self.site).current_job() if self._submits else None
+            kept_s = LEAST_JOB_S if job and not is_last_job else 0
+            paid_s = (self.budget_s - self.spent().node_s - kept_s) / held
+            if job and paid_s < (length_s := job.ends - job.started) + LEAST_JOB_S:
+                paid_s = min(paid_s, length_s)  # the budget set its length, in whole minutes
+            meter = Meter(self.folder.path, held, job.started if job else time.time())
+            with meter.running(paid_s):
+                yield nodes, meter
+                if meter.usage.has_run or not self.unfinished():
+                    meter.usage.ending = "finished"
 
     def survey(self) -> None:
         """Search and sample, unless that has been done or no task is left."""
         self._reopen_changed()
         if not self.stored_survey() and self.unfinished():
-            with self._nodes() as nodes:
-                self._survey(nodes)
+            with self._nodes(is_last_job=not self.bag.execute) as (nodes, meter):
+                self._survey(nodes, meter)
 
-    def _survey(self, nodes: BagNodes) -> StoredSurvey:
+    def _spent_now(self, meter: Meter) -> Spent:
+        meter.save()
+        return self.spent()
+
+    def _survey(self, nodes: BagNodes, meter: Meter) -> StoredSurvey:
+        def probe(request: BatchRequest) -> BatchResult:
+            meter.add_energy((result := nodes.probe(request)).energy_j)
+            return result
+
         space = configurations(self.bag, nodes.types)
         held = {name: len(hosts) for name, hosts in nodes.hosts.items()}
         left = [nodes.places[task.key] for task in self.unfinished()]
@@ -130,8 +177,9 @@ class BagRunner:
         say(f"Planning {counted(len(left), 'task')}; {counted(len(space), 'configuration')} fit.")
         if doubt := warning(self.bag, space, len(left)):
             say(doubt)
+        spent_s = self._spent_now(meter).time_s
         try:
-            found = search(survey(self.bag, space, left, most), nodes.probe)
+            found = search(survey(self.bag, space, left, most, spent_s=spent_s), probe)
         except NothingFinished as error:
             raise NothingFinished("; ".join([str(error), *self.failures()[:1]])) from None
         energy = nodes.energy
@@ -139,7 +187,8 @@ class BagRunner:
         warnings = sorted(assumptions) if energy.method == MODELLED else []
         warnings += [f"Energy is flagged: {', '.join(sorted(nodes.flags))}."] if nodes.flags else []
         kind = energy.method, energy.boundary
-        stored = StoredSurvey(self._key, found, held, len(self.unfinished()), *kind, warnings)
+        rest, spent = len(self.unfinished()), self._spent_now(meter)
+        stored = StoredSurvey(self._key, found, held, rest, *kind, warnings, spent)
         self.folder.save(stored)
         return stored
 
@@ -153,7 +202,7 @@ class BagRunner:
             return
         for sentence in wording.change_sentences(self.changes(), self.redo) if done else ():
             say(sentence)  # before the rest is run, which may take hours or end in an error
-        with self._nodes() as nodes:
+        with self._nodes(is_last_job=True) as (nodes, meter):
             found = self.stored_survey()
             kind = nodes.energy.method, nodes.energy.boundary
             if not (
@@ -161,19 +210,22 @@ class BagRunner:
                 and nodes.hosts.keys() <= found.held.keys()
                 and kind == (found.energy_method, found.energy_boundary)
             ):
-                found = self._survey(nodes)
+                found = self._survey(nodes, meter)
             if left := self.unfinished():
-                self._run(nodes, found, left)
+                self._run(nodes, meter, found, left)
 
-    def _run(self, nodes: BagNodes, found: StoredSurvey, left: Sequence[Task]) -> None:
+    def _run(
+        self, nodes: BagNodes, meter: Meter, found: StoredSurvey, left: Sequence[Task]
+    ) -> None:
         bag, most = self.bag, sys.maxsize
         if len(nodes.hosts) == 1 and bag.model_fields_set & {"nodes", "max_nodes"}:
             most = max(bag.nodes or [bag.max_nodes])
         counts = {name: [min(len(hosts), most)] for name, hosts in nodes.hosts.items()}
-        planned = plan.plan(found.survey, bag, counts, len(left))
+        spent, held = self._spent_now(meter), meter.usage.nodes
+        planned = plan.plan(found.survey, bag, counts, len(left), spent, self.budget_s, held)
         if not (choice := planned.choice):
-            more = "More nodes may help: see `bag plan --max-nodes`"
-            raise self.no_choice(f"{planned.remedy}. {more}")
+            more = ". More nodes may help: see `bag plan --max-nodes`" * bool(bag.deadline)
+            raise self.no_choice(planned.remedy + more)
         forecast = choice.forecast
         about, latest = map(format_duration, (forecast.makespan_s, forecast.makespan_upper_s))
         care = f" Take care: {planned.remedy}." if planned.remedy else ""
@@ -196,8 +248,13 @@ class BagRunner:
         shuffled = [left[index] for index in np.random.default_rng(0).permutation(len(left))]
         facts = {"label": choice.label, "tasks": len(left), "predicted": asdict(forecast)}
         path = self.folder.begin(journal.RUN, **facts)
-        with progress.shown(path, len(left), bag.deadline, again):
-            nodes.work(path, placed, shuffled, bag.timeout, bag.retries)
+        meter.usage.has_run = True
+        meter.assume_power(forecast.energy_j / (forecast.makespan_s or math.inf))
+        meter.save()
+        with progress.shown(path, len(left), bag.deadline and bag.deadline - spent.time_s, again):
+            _, energy_j = nodes.work(path, placed, shuffled, bag.timeout, bag.retries)
+        if energy_j is not None:
+            meter.add_energy(energy_j)
 
 
 def _cause(attempt: journal.BagRecord) -> str | None:

@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 
 from joulefront.bags.estimate import Sample, batches
+from joulefront.bags.timed_prober import TimedProber
 from joulefront.config.bags import Bag
 from joulefront.errors import JoulefrontError
 from joulefront.search.bag_space import Configuration, guesses
@@ -24,7 +25,6 @@ from joulefront.search.prober import (
 from joulefront.units import counted
 
 _USUAL_PROBES, _USUAL_SAVING = 40, 0.05
-_BOUND_ALLOWANCE = 1.25  # a typical bound over its estimate, before the sample gives the real one
 
 
 class NothingFinished(JoulefrontError):
@@ -49,16 +49,20 @@ class Survey(msgspec.Struct, frozen=True):
 
 
 def survey(
-    bag: Bag, space: Sequence[Configuration], tasks: Sequence[int], nodes: int, seed: int = 0
+    bag: Bag,
+    space: Sequence[Configuration],
+    tasks: Sequence[int],
+    nodes: int,
+    seed: int = 0,
+    spent_s: float = 0,
 ) -> Probing[Survey]:
     """A strategy for `search.loop`. `nodes` is the most that the bag may run on."""
-    most_pace_s = (bag.deadline or math.inf) * nodes / len(tasks) / _BOUND_ALLOWANCE
-    prober = Prober(tasks, bag.repeatable, most_pace_s, seed)
+    prober = TimedProber(tasks, bag.repeatable, (bag.deadline or math.inf) - spent_s, nodes, seed)
     try:
         measured, advice = (yield from _search(bag.search, prober, space)), []
     except SearchSkipped as reason:
         measured, advice = [], [str(reason)]
-    best = least_energy(measured, prober.most_pace_s) if measured else None
+    best = least_energy(measured, prober.most_pace_of_the_rest_s) if measured else None
     chosen = best.configuration if best else guesses(space)[0]
     probes = len(prober.batches)
     sequential = yield from _sample(prober, chosen, bag)
@@ -125,7 +129,7 @@ def _search(
     return [each for each in measured if each.is_usable]
 
 
-def _sample(prober: Prober, chosen: Configuration, bag: Bag) -> Probing[bool]:
+def _sample(prober: TimedProber, chosen: Configuration, bag: Bag) -> Probing[bool]:
     """Run the bag's share, or enough for a bound. Returns whether precision ended it early."""
     least = max(min(FIRST_BATCH, math.ceil(prober.count / 3)), 2 * chosen.at_once)
     most = max(round(bag.sample * prober.count), least)
@@ -136,8 +140,7 @@ def _sample(prober: Prober, chosen: Configuration, bag: Bag) -> Probing[bool]:
         seconds = [each for batch in sample for each in batch.seconds]
         if len(seconds) < most and Sample(seconds, len(prober.untried), True).is_precise:
             return True
-        is_late = sum(batch.time_s for batch in sample) > (bag.deadline or math.inf) / 2
-        if is_late or not any(sample[0].finished):
+        if not (prober.has_time_to_sample(sample) and any(sample[0].finished)):
             break
     return False
 

@@ -129,7 +129,7 @@ def plan_or_run(
     shell: Annotated[bool | None, _flag("--shell", "Run the template through bash.")] = None,
     sweep: Annotated[list[str] | None, option("NAME=A,B", "A parameter's values.")] = None,
     parameters: Annotated[Path | None, option("TABLE", "Parameters, a row a task.")] = None,
-    deadline: Annotated[str | None, option("TIME", "For the run; `none` lifts it.")] = None,
+    deadline: Annotated[str | None, option("TIME", "With the planning; `none` lifts it.")] = None,
     energy_budget: Annotated[str | None, option("ENERGY", "Such as 1.5kWh.")] = None,
     power_limit: Annotated[str | None, option("POWER", "The highest mean power.")] = None,
     max_nodes: Annotated[int | None, option("N", "Default: the nodes that are held.")] = None,

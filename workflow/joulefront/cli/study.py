@@ -104,6 +104,7 @@ def bag(
 ) -> None:
     """Sample a bag of commands, or run the rest of it. The report says what came of it."""
     from joulefront.bags.runner import BagRunner, NoChoice, say, slug
+    from joulefront.bags.spending import OutOfBudget
     from joulefront.bags.survey import NothingFinished
     from joulefront.runner.progress import Display
 
@@ -118,11 +119,12 @@ def bag(
     Display.report_to_run(f"bag-{name}-{stage}")
     Display(None).show(f"{'Planning' if stage == 'plan' else 'Running'} the bag {name}")
     prepare_to_launch()
-    runner = BagRunner.of_study(resolved.study, names[name], resolved.site)
+    submits = resolved.scheduler.submits
+    runner = BagRunner.of_study(resolved.study, names[name], resolved.site, submits)
     try:
         if stage == "plan" or runner.stored_survey():
             stages[stage](runner)
-    except (NoChoice, NothingFinished) as error:
+    except (NoChoice, NothingFinished, OutOfBudget) as error:
         say(f"warning: {error}")
 
 

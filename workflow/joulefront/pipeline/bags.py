@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,8 @@ from joulefront.files import write_text
 from joulefront.machine.layout import Layout
 from joulefront.pipeline.files import Files
 from joulefront.schedulers.base import JobRequest
-from joulefront.units import counted
+from joulefront.store import bag_usage
+from joulefront.units import counted, three_digits
 
 if TYPE_CHECKING:  # they load SciPy, which a study without such bags does without
     from joulefront.bags.plan import Schedule
@@ -37,9 +39,10 @@ class BagJobs:
     def _runner(self, name: str) -> tuple[str, BagRunner]:
         from joulefront.bags.runner import BagRunner, slug
 
+        spec = self._spec
         try:
-            runner = BagRunner.of_study(self._spec.study, name, self._spec.site)
-            if runner.bag.gpus and not self._spec.scheduler.pool("gpu").nodes:
+            runner = BagRunner.of_study(spec.study, name, spec.site, spec.scheduler.submits)
+            if runner.bag.gpus and not spec.scheduler.pool("gpu").nodes:
                 raise BadInput("its tasks need GPUs, and no node has any")
         except BadInput as error:
             raise Mistake(("bags", name), str(error)) from None
@@ -75,6 +78,27 @@ class BagJobs:
     def due_stamps(self) -> list[Path]:
         return [self._files.bag_stamp(s, name) for name, due in self._due.items() for s in due]
 
+    def node_hours(self) -> tuple[float, float]:
+        """What the due jobs need at least and at most. Without a plan, the most is unknown."""
+        from joulefront.bags.runner import LEAST_JOB_S
+
+        least_s = most_s = 0.0
+        job_s = LEAST_JOB_S if self._spec.scheduler.submits else 1
+        for name, due in self._due.items():
+            if PLAN in due:
+                least_s, most_s = least_s + job_s * len(due), math.inf
+            elif due and (choice := self._choice(self._runners[name])):
+                least_s += choice.nodes * max(choice.forecast.makespan_s, job_s)
+                most_s += choice.nodes * (choice.forecast.makespan_upper_s + job_s)
+        return least_s / 3600, most_s / 3600
+
+    def waits_for(self, stage: str, name: str, launching: list[Path]) -> list[Path]:
+        """Under a budget, a job learns what is left from the end of all the jobs before it."""
+        if not (self._spec.study.budget and stage in self._due[name]):
+            return []
+        earlier = takewhile(name.__ne__, self._due)
+        return launching + [self._files.bag_stamp(s, n) for n in earlier for s in self._due[n]]
+
     def journals(self) -> list[Path]:
         """The files that the bags' table must be newer than.
 
@@ -86,7 +110,8 @@ class BagJobs:
             text = "\n".join(wording.change_sentences(runner.changes(), runner.redo))
             if text != (note.read_text(encoding="utf-8") if note.exists() else ""):
                 write_text(note, text)
-            paths += [*runner.folder.files()[-1:], *filter(Path.exists, [note])]
+            usage = bag_usage.path(runner.folder.path)
+            paths += [*runner.folder.files()[-1:], *filter(Path.exists, [note, usage])]
         return paths
 
     def sentences(self) -> Iterator[str]:
@@ -97,7 +122,10 @@ class BagJobs:
                 yield f"The bag {name} skips {counted(done, 'task')} as already done."
             if due:
                 tasks = counted(left, "task")
-                yield f"The bag {name} has {tasks} to {' and '.join(due)}, outside any `budget`."
+                choice = self._choice(runner)
+                hours = choice and three_digits(choice.nodes * choice.forecast.makespan_s / 3600)
+                cost = f"about {hours} node-hours" if choice else "its plan will tell the cost"
+                yield f"The bag {name} has {tasks} to {' and '.join(due)}: {cost}."
 
     def requests(self) -> list[JobRequest]:
         return [self.request(due[0], name) for name, due in self._due.items() if due]
@@ -110,6 +138,8 @@ class BagJobs:
         if stage == EXECUTE and (choice := self._choice(runner)):
             nodes, seconds = min(choice.nodes, pool.nodes), choice.forecast.makespan_upper_s
             seconds *= choice.nodes / nodes
-        minutes = math.floor(min(_SLACK * seconds + _START_S, pool.longest_s or math.inf) / 60)
+        paid_s = (runner.budget_s - runner.spent().node_s) / nodes
+        seconds = min(_SLACK * seconds + _START_S, pool.longest_s or math.inf, paid_s)
+        minutes = max(math.floor(seconds / 60), 1)
         whole = Layout(nodes, nodes, pool.cpus, pool.gpus if runner.bag.gpus else 0)
         return JobRequest([whole], minutes)

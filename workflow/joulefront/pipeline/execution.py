@@ -60,7 +60,7 @@ def cost_sentences(plan: Plan) -> list[str]:
 def check_can_start(pipeline: PlannedPipeline, enforce_budget: bool = True) -> None:
     """Raises if the budget or the scheduler would stop the run."""
     with located(pipeline.config):
-        budget.allowances(pipeline.plan, enforce=enforce_budget)
+        budget.allowances(pipeline.plan, enforce_budget, pipeline.bags.node_hours())
     for request in pipeline.requests() if pipeline.submits else ():
         pipeline.plan.spec.scheduler.try_request(request)
 

@@ -22,7 +22,7 @@ from joulefront.config.study import Study
 from joulefront.files import cache_folder, digest
 from joulefront.machine.disks import writes_to
 from joulefront.pipeline import tether
-from joulefront.pipeline.bags import BagJobs
+from joulefront.pipeline.bags import PLAN, BagJobs
 from joulefront.pipeline.files import Files
 from joulefront.pipeline.pending import pending_confirmation
 from joulefront.pipeline.resolve import literature_files, located, resolve
@@ -85,7 +85,6 @@ class Pipeline:
         self.claims: list[Path] = []
         self.bag_files: list[Path] = []
         self.bag_stamps: list[Path] = []
-        self.before_bags: list[Path] = []
         self.meter_logs: list[Path] = []
         self.baselines: list[Path] = []
         self.findings: list[Path] = []  # the tables that only some studies have
@@ -96,6 +95,10 @@ class Pipeline:
         """A pattern for the allocations with work left. No rule makes the stamps of the others."""
         missing = (path.stem for path in self.stamps[stage] if not self._is_current(path))
         return "|".join(stem.removeprefix(f"{stage}-") for stem in missing) or "none"
+
+    def before_bag(self, stage: str, bag: str) -> list[Path]:
+        """The stamps that a bag's job waits for."""
+        return []
 
     def _is_current(self, output: Path) -> bool:
         return output.exists() and output not in self.outdated
@@ -137,7 +140,7 @@ class PlannedPipeline(Pipeline):
         )
         self._latest: tuple[object, Plan, PendingConfirmation | None]
         self._latest = self._journal_state(), plan, None
-        plan.spec.allowances = budget.allowances(plan, enforce=False)
+        plan.spec.allowances = budget.allowances(plan, False, self.bags.node_hours())
         self.measures = not any(target.endswith("so_far") for target in asked.targets)
         self._due = [
             name
@@ -154,13 +157,17 @@ class PlannedPipeline(Pipeline):
             for stage in list(WAVES)[: waves_of(plan, group)]:
                 stamps = (self.files.stamp(stage, str(each)) for each in group.allocations)
                 self.stamps[stage] = sorted({*self.stamps[stage], *stamps})
-        if not self.submits:  # so that no sampled task pays for building a benchmark's kernels
-            self.before_bags = self.stamps[MEASURE] + self.searched
         self.bag_stamps = self.bags.stamps() if self.measures else []
         self.outdated = set(filter(Path.exists, self.unfinished_outputs()))
 
     def spec_text(self) -> str:
         return self.plan.spec.dumps()
+
+    def before_bag(self, stage: str, bag: str) -> list[Path]:
+        measuring = self.stamps[MEASURE] + self.searched
+        stamps = self.bags.waits_for(stage, bag, measuring + self.stamps[CONFIRM])
+        # On this computer, no sampled task should pay for building a benchmark's kernels.
+        return stamps or ([] if self.submits or stage != PLAN else measuring)
 
     def unfinished_outputs(self) -> list[Path]:
         """The journal says what is left to do, where Snakemake would go by the times of files."""

@@ -8,8 +8,10 @@ from joulefront.config.reading import Mistake
 from joulefront.runner.cost import StudyCost, cost
 from joulefront.runner.search_cost import least_search_hours
 from joulefront.search.confirming import PendingConfirmation
+from joulefront.store import bag_usage
 from joulefront.units import three_digits
 
+_BAGS = "bags"  # among the allowances, what is kept for them
 _UNTIMED_S = 3600  # for launches of unknown length; the next job knows better
 _SLACK = 1.3
 _LEAST_SPARE_S = 120
@@ -17,18 +19,25 @@ _LEAST_SPARE_S = 120
 
 def spent_hours(plan: Plan, allocation: Allocation | None = None) -> float:
     spent = plan.history.node_seconds
-    return (sum(spent.values()) if allocation is None else spent.get(str(allocation), 0)) / 3600
+    if allocation is not None:
+        return spent.get(str(allocation), 0) / 3600
+    return (sum(spent.values()) + bag_usage.node_seconds(plan.study.results)) / 3600
 
 
 def left_node_s(plan: Plan) -> float:
-    return ((plan.study.budget or math.inf) - spent_hours(plan)) * 3600
+    """For launches, which come before the bags."""
+    kept = plan.spec.allowances.get(_BAGS, 0)
+    return ((plan.study.budget or math.inf) - spent_hours(plan) - kept) * 3600
 
 
-def allowances(plan: Plan, enforce: bool = True) -> dict[str, float]:
+def allowances(
+    plan: Plan, enforce: bool = True, bags: tuple[float, float] = (0, 0)
+) -> dict[str, float]:
     """The total that each allocation may reach. Jobs run at once, so it is shared out beforehand.
 
     Each gets what its fewest launches need, and of the rest a share by its size. Half of that rest
-    is kept for any searches, which come later.
+    is kept for any searches, which come later. Bags come last. They keep the least that they need,
+    and up to the most out of half the rest.
     """
     if (budget := plan.study.budget) is None:
         return {}
@@ -37,6 +46,7 @@ def allowances(plan: Plan, enforce: bool = True) -> dict[str, float]:
     needs = {each: _need(plan, each, costs[each]) for each in costs}
     unbegun = (group for group in plan.open_searches if not any(map(plan.count, group.cases)))
     least = sum(needs.values()) + sum(least_search_hours(plan, group) for group in unbegun)
+    least += bags[0]
     if enforce and least > left:
         raise Mistake(
             ("budget",),
@@ -48,8 +58,11 @@ def allowances(plan: Plan, enforce: bool = True) -> dict[str, float]:
     sizes = {each: each.nodes * _length_s(costs[each]) for each in costs}
     if not any(sizes.values()):
         sizes = {each: each.nodes for each in costs}
-    spare = max(left - least, 0) / (2 if plan.open_searches else 1)
-    return {
+    spare = max(left - least, 0)
+    margin = min(bags[1] - bags[0], spare / 2)
+    spare = (spare - margin) / (2 if plan.open_searches else 1)
+    kept = {_BAGS: bags[0] + margin} if bags[0] else {}
+    return kept | {
         str(each): spent_hours(plan, each) + needs[each] + spare * size / sum(sizes.values())
         for each, size in sizes.items()
     }
