@@ -21,7 +21,7 @@ class TimedProber(Prober):
         self._time_s, self._nodes = max(time_s, _INSTANT_S), nodes
         most_pace_s = self._time_s * nodes / len(tasks) / _BOUND_ALLOWANCE
         super().__init__(tasks, repeatable, most_pace_s, seed)
-        self._least_pace_s = math.inf
+        self._measured: list[Performance] = []  # the usable ones, from the first guess on
 
     @property
     def _used(self) -> float:
@@ -37,7 +37,8 @@ class TimedProber(Prober):
     @property
     def _tails(self) -> float:
         """The share of the time for which the sample and the run each wait for their last task."""
-        return 2 * max(self.batches[0].seconds) / self._time_s
+        times = [each.task_s for each in self._measured] or [1]
+        return 2 * max(self.batches[0].seconds) * min(times) / times[0] / self._time_s
 
     @property
     def most_pace_of_the_rest_s(self) -> float:
@@ -47,15 +48,16 @@ class TimedProber(Prober):
     def _may_search(self) -> bool:
         """The search gets half the time that the fastest configuration so far would leave over.
 
-        The other half is for a slower one that it may find. If even the fastest is hopeless, half
-        of all the time goes to looking for a faster one.
+        The other half is for a slower one that it may find. If even the fastest is too slow, up to
+        half of all the time goes to looking for a faster one, unless the guess may just do.
         """
-        if math.isinf(self._time_s):
-            return True
-        needed = self._least_pace_s / self.most_pace_s
-        if needed > _BOUND_ALLOWANCE:
+        if math.isinf(self._time_s) or not self._measured:
             return self._used < 1 / 2
-        return self._used < (1 - needed * self._load - self._tails) / 2
+        paces = [each.pace_s / self.most_pace_s for each in self._measured]
+        spare = 1 - min(paces) * self._load - self._tails
+        if self._used <= spare:
+            return self._used < spare / 2
+        return self._used < 1 / 2 and paces[0] > _BOUND_ALLOWANCE
 
     def can_probe(self, configuration: Configuration) -> bool:
         return self._may_search() and super().can_probe(configuration)
@@ -65,7 +67,7 @@ class TimedProber(Prober):
     ) -> Probing[Performance]:
         found = yield from super().measure(configuration, hopeless_pace_s)
         if found.is_usable:
-            self._least_pace_s = min(self._least_pace_s, found.pace_s)
+            self._measured.append(found)
         return found
 
     def has_time_to_sample(self, sample: Sequence[BatchResult]) -> bool:
