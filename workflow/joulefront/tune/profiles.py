@@ -29,7 +29,7 @@ class Profile:
     scheduler: Scheduler
 
 
-def _folder(name: str) -> Path:
+def folder_of(name: str) -> Path:
     """As for `joulefront run`: the user's own profile of that name, or else the packaged one."""
     parents = (Path(), Path("profiles"), workflow_home() / "profiles")
     for folder in (parent / name for parent in parents):
@@ -52,7 +52,7 @@ def profile_name(job: UserJob, asked: str | None) -> str:
 
 def profile_for(job: UserJob, name: str, device: str) -> Profile:
     """What the job says of its account and partition overrules the profile's site.yaml."""
-    folder = _folder(name)
+    folder = folder_of(name)
     executor = YamlDocument.read([folder / "config.yaml"]).data.get("executor")
     site = YamlDocument.read([path for path in [folder / "site.yaml"] if path.exists()])
     if executor == user_work.SCHEDULER:
