@@ -85,7 +85,6 @@ class EvaluatedSession:
     idle_gpu_w: dict[str, float] = field(default_factory=dict)  # by card
     is_current: bool = False  # today's study uses a launch of it
     ceilings: list[Ceiling] = field(default_factory=list)
-    _resting_w: dict[str, float] = field(default_factory=dict)  # by card, as far as it is credible
 
     @cached_property
     def model(self) -> PowerModel:
@@ -95,7 +94,7 @@ class EvaluatedSession:
 
     def unused_cards_w(self, used: Container[str]) -> float:
         """The idle power of its nodes' other cards. One that no sensor saw is like the rest."""
-        if not (seen := self._resting_w):
+        if not (seen := {card: min(w, _MOST_IDLE_CARD_W) for card, w in self.idle_gpu_w.items()}):
             return 0.0
         models = self.session.provenance.get("gpu_models") or ""
         unseen = max((models.count(", ") + bool(models)) * self.session.nodes - len(seen), 0)
@@ -116,10 +115,8 @@ class EvaluatedSession:
 
     def note_idle(self, idle: Idle) -> None:
         for row in idle.energy:
-            if row.source == nvml.SOURCE and row.energy_j:
-                watts = self.idle_gpu_w[row.channel] = row.energy_j / row.time_s
-                most_w = _MOST_IDLE_CARD_W if row.boundary == "gpu" else math.inf
-                self._resting_w[row.channel] = min(watts, most_w)
+            if (row.source, row.boundary) == (nvml.SOURCE, "gpu") and row.energy_j:
+                self.idle_gpu_w[row.channel] = row.energy_j / row.time_s
         for total in totals(idle.energy, idle.hosts):
             if not total.flags:
                 watts = total.energy_j / fmean(row.time_s for row in idle.energy)

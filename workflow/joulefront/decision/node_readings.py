@@ -10,7 +10,7 @@ from joulefront.energy.channel import MODELLED
 from joulefront.energy.flags import SHORT, SKIPPED
 from joulefront.energy.model import cpu_load
 from joulefront.energy.rest import NODE
-from joulefront.energy.totals import Total, covers_gpu, surviving
+from joulefront.energy.totals import Total, covers_gpu, lacks_unused_cards, surviving
 
 # A node's sensor that is too slow for one launch still gives the mean of several this long.
 _LONG_ENOUGH_S = 30.0
@@ -56,12 +56,11 @@ class NodeReadings:
         if not (whole := next((total for total in sound if total.boundary == NODE), None)):
             return
         for part in (total for total in sound if total is not whole):
-            has_cards = covers_gpu(part.boundary)
-            if uses_gpu and not has_cards:  # a busy card is no part of the rest
+            if uses_gpu and not covers_gpu(part.boundary):  # a busy card is no part of the rest
                 continue
-            cards_w = unused_cards_w if "nvml" in part.source or not has_cards else 0
-            if has_cards and not uses_gpu:  # it has every card already
-                cards_w = 0
+            if not uses_gpu and part.boundary.endswith("gpu"):  # work on CPUs is not ranked on it
+                continue
+            cards_w = unused_cards_w * lacks_unused_cards(part)
             sums = self._sums[part.boundary]
             sums.node_s += time_s * nodes
             sums.load_s += time_s * nodes * cpu_load(cpu_s, time_s, cores * nodes)

@@ -6,7 +6,7 @@ from joulefront.decision.evaluation import EvaluatedSession
 from joulefront.energy.calibration import RestReading
 from joulefront.energy.channel import MODELLED
 from joulefront.energy.rest import NODE, Rest, calibrated, given_rest, modelled_rest, nothing
-from joulefront.energy.totals import Total, covers_gpu
+from joulefront.energy.totals import Total, covers_gpu, lacks_unused_cards
 
 _RAISED = "a node, by which counters exceeded the model"
 
@@ -73,7 +73,6 @@ def rest_of(
         return None
     else:
         rest = _beyond_sensor(job, kind.boundary)
-        if covers_gpu(kind.boundary) and "nvml" not in kind.source:  # it reads every card
-            unused_cards_w = 0
+        unused_cards_w *= lacks_unused_cards(kind)
     rest = rest.of_nodes(nodes).plus(unused_cards_w, "for idle cards")
     return rest if rest.full_w or rest.systematic != job.model.systematic else None

@@ -152,7 +152,9 @@ def _other_cpu_s(trace: Trace, own_cpu_s: float | None) -> float:
     if trace.busy_cpu_s is None or own_cpu_s is None:
         return 0.0
     other_s = trace.busy_cpu_s - own_cpu_s
-    return other_s if other_s > 0.1 + 0.25 * (trace.end - trace.start) + 0.05 * own_cpu_s else 0.0
+    allowed_cpus = max(0.25, 0.01 * trace.cpus)  # the file system's threads, on a large node
+    allowed_s = 0.1 + allowed_cpus * (trace.end - trace.start) + 0.05 * own_cpu_s
+    return other_s if other_s > allowed_s else 0.0
 
 
 def flagged(row: Energy, flag: str, reason: str) -> Energy:

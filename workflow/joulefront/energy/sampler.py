@@ -85,4 +85,4 @@ class Sampler:
         end, before, after = time.time(), self._busy_at_start, busy_cpu_s()
         series = tuple(one for poller in self._pollers for one in poller.end(asked))
         busy = None if before is None or after is None else round(after - before, 3)
-        return Trace(self.host, self._start, end, series, busy)
+        return Trace(self.host, self._start, end, series, busy, os.cpu_count() or 0)

@@ -142,6 +142,12 @@ def covers_gpu(boundary: str) -> bool:
     return boundary in ("node", "module") or boundary.endswith("gpu")
 
 
+def lacks_unused_cards(kind: Total) -> bool:
+    """NVML is read only for the cards of a launch. Other sensors cover all of them, or none."""
+    is_by_card = kind.boundary.endswith("gpu") and "nvml" in kind.source
+    return is_by_card or not covers_gpu(kind.boundary)
+
+
 def unseen_knobs(kind: Total) -> tuple[str, ...]:
     """The knobs of the parts that an energy of this kind only models, and so cannot judge."""
     is_measured = kind.method != MODELLED

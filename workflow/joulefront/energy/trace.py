@@ -42,6 +42,7 @@ class Trace:
     end: float
     series: tuple[TimeSeries, ...] = ()
     busy_cpu_s: float | None = None  # of every process on the node, from start to end
+    cpus: int = 0  # of the node
 
     def to_json(self) -> dict[str, Any]:
         """Not by `asdict`, which would copy thousands of readings number by number."""

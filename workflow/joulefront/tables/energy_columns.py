@@ -13,6 +13,7 @@ from joulefront.decision.rate import as_launched
 from joulefront.decision.rest_range import Reversal, reversals
 from joulefront.energy.channel import MODELLED
 from joulefront.energy.rest import Rest, completed
+from joulefront.energy.totals import covers_gpu, lacks_unused_cards
 from joulefront.store.parquet import Row
 from joulefront.units import counted, three_digits
 
@@ -85,7 +86,8 @@ class EnergyColumns:
         idle_w = node_w * case.layout.nodes
         if not basis.rest:
             return idle_w
-        if "nvml" in kind.source:  # the idle reading has every card, and the rest has the unused
+        # The idle reading has every card, and the rest has the unused ones again.
+        if covers_gpu(kind.boundary) and lacks_unused_cards(kind) and not basis.modelled:
             idle_w = max(idle_w - evidence.unused_cards_w, 0)
         return idle_w + basis.rest.watts(0, idle_w)
 
