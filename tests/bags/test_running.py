@@ -1,5 +1,6 @@
 """Real bags on this computer."""
 
+import itertools
 import os
 import signal
 import subprocess
@@ -22,6 +23,7 @@ from joulefront.bags.survey import NothingFinished
 from joulefront.config.bags import Bag
 from joulefront.config.site import Site
 from joulefront.config.study import EnergySettings
+from joulefront.energy import sampler
 from joulefront.energy.knobs.base import settles
 from joulefront.energy.model import Calibration
 from joulefront.errors import BadInput
@@ -41,9 +43,8 @@ def runner(lines=None, **keys):
     if lines is not None:
         Path("tasks.txt").write_text("\n".join(lines))
         keys["tasks"] = "tasks.txt"
-    return BagRunner(
-        Bag(**{"at_once": 2} | keys), BagFolder(Path("bag")), EnergySettings(sysfs="sys"), Site()
-    )
+    energy = EnergySettings(sysfs="sys", rest_w=120)
+    return BagRunner(Bag(**{"at_once": 2} | keys), BagFolder(Path("bag")), energy, Site())
 
 
 def outcome(bag):
@@ -141,7 +142,7 @@ def test_the_search_finds_the_faster_alternative_and_finishes_every_task():
     assert (row["done"], len(ran())) == (70, 70)
 
 
-def test_sensors_are_read_and_knobs_are_held_while_tasks_run(monkeypatch):
+def test_sensors_are_read_and_knobs_are_held_while_tasks_run(monkeypatch, quiet_node):
     """Constructed counters and caps stand in for hardware."""
     monkeypatch.setenv("JOULEFRONT_CACHE", str(Path("cache").absolute()))
     zone = rapl_tree(Path("sys"), sockets=1, dram=False)["package-0"]
@@ -153,10 +154,27 @@ def test_sensors_are_read_and_knobs_are_held_while_tasks_run(monkeypatch):
         bag.run()
     row = outcome(bag)
     assert (ran(), clock.read_text()) == ({"1500000": 8}, before)
-    assert (row["energy_method"], row["energy_boundary"]) == ("counter", "package")
-    assert row["actual_energy_j"] == pytest.approx(80 * row["actual_makespan_s"], rel=0.15)
+    assert (row["energy_method"], row["energy_boundary"]) == ("mixed", "node")
+    assert row["actual_energy_j"] == pytest.approx(200 * row["actual_makespan_s"], rel=0.06)
     with pytest.raises(BadInput, match="cannot set and restore"):
         write_array(Path("a.sh"), bag, bag.plan(bag.stored_survey(), 8).choice, bag.tasks)
+
+
+def test_a_search_does_not_rank_energy_that_other_work_is_in(monkeypatch, capsys):
+    """The other work is pretended: ten busy cores, from the first task on."""
+    zone = rapl_tree(Path("sys"), sockets=1, dram=False)["package-0"]
+    busy = itertools.count(0, 10)
+    monkeypatch.setattr(sampler, "busy_cpu_s", lambda: next(busy) * Path("ran").exists())
+    keys = {"alternatives": {"pause": ["0.1", "0.02"]}, "at_once": 1, "repeatable": True}
+    bag = runner(
+        run="sleep {pause}; echo {n} >> ran", shell=True, sweep={"n": [*range(70)]}, **keys
+    )
+    with LiveCounters({zone: 800}):
+        bag.run()
+    row = outcome(bag)
+    assert "Other work shares the nodes" in "".join(capsys.readouterr())
+    assert (row["energy_method"], row["done"]) == ("modelled", 70)
+    assert row["actual_energy_j"] > 700 * row["actual_makespan_s"]  # no less than it drew at idle
 
 
 def test_the_array_script_runs_what_the_sample_left():
@@ -200,10 +218,18 @@ def test_a_runs_energy_keeps_its_flags_and_its_kind():
 def test_nodes_whose_calibrations_have_other_boundaries_share_the_plain_model():
     fit = Calibration(30, 90, "package", "powercap", 5, (0.9, 1.1))
     nodes = [
-        SimpleNamespace(host=host, node=this_node(), tdp_w=100, calibration=calibration)
+        SimpleNamespace(
+            gpu_models=[],
+            sensors=[],
+            host=host,
+            node=this_node(),
+            tdp_w=100,
+            calibration=calibration,
+        )
         for host, calibration in (("a", fit.to_json()), ("b", None))
     ]
-    alone, both = (EnergyReader(each, [], EnergySettings(), False) for each in (nodes[:1], nodes))
+    settings = EnergySettings(rest_w=0)
+    alone, both = (EnergyReader(each, [], settings, False) for each in (nodes[:1], nodes))
     assert (alone.boundary, alone.idle_w) == ("package", {"a": fit.idle_w})
     assert both.boundary == "node" and both.idle_w["a"] == both.idle_w["b"]
 

@@ -12,11 +12,11 @@ from pytest import approx
 from energy.properties import FEW
 from energy.readings import between, energy_of, series_of
 from joulefront.energy.account import account
-from joulefront.energy.channel import power_channel
+from joulefront.energy.channel import Channel, power_channel
 from joulefront.energy.marks import Region
 from joulefront.energy.sensors.powercap import rapl_channel
 from joulefront.energy.totals import totals
-from joulefront.energy.trace import MAX_FOLDED_STEPS, MAX_READINGS, Trace, power_series
+from joulefront.energy.trace import MAX_FOLDED_STEPS, MAX_READINGS, TimeSeries, Trace, power_series
 
 RANGE = 262_144 * 10**6
 PACKAGE = rapl_channel("powercap", "package-0", "package", 1e-6, RANGE)
@@ -196,3 +196,13 @@ def test_no_readings_give_zero_a_negative_or_a_spike(values, channel):
     else:
         assert math.isfinite(row.energy_j)
         assert 0 < row.energy_j / row.time_s < 2 * channel.max_w
+
+
+def test_a_large_node_may_have_more_work_of_its_own():
+    def is_shared(cpus):
+        readings = [(second, 100.0 * second) for second in range(11)]
+        channel = Channel("powercap", "package-0", "package", "counter", 1, 1000, 0.001, 1, 0.05)
+        trace = Trace("a", 0, 10, (TimeSeries(channel, readings),), busy_cpu_s=20, cpus=cpus)
+        return "shared" in account(trace, [Region("launch", ((0, 10),), 10)])[0].flags
+
+    assert (is_shared(16), is_shared(256)) == (True, False)

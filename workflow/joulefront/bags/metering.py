@@ -93,6 +93,10 @@ class EnergyReader:
         return self._kind.method != MODELLED and self._kind.boundary in self._spoiled
 
     @property
+    def has_lost_a_sensor(self) -> bool:
+        return bool(self._spoiled)
+
+    @property
     def assumptions(self) -> list[str]:
         """Sentences on what is modelled."""
         found = {job.model.assumptions for job in self._jobs.values() if self.method == MODELLED}

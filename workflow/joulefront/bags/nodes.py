@@ -18,7 +18,6 @@ from joulefront.bags.slots import SlotSettings, Task
 from joulefront.config.bags import Bag
 from joulefront.config.site import Site
 from joulefront.config.study import EnergySettings
-from joulefront.energy.channel import MODELLED
 from joulefront.errors import BadInput, JoulefrontError
 from joulefront.launch import process
 from joulefront.launch.command import Command
@@ -75,10 +74,20 @@ class BagNodes:
                 own = [n for n, each in zip(job.nodes, types, strict=True) if each.name == name]
                 self._groups[name] = stack.enter_context(scheduler.hold(sensors, own))
         self.energy = EnergyReader(self._all.nodes, self._all.idle(_IDLE_S), energy, bool(bag.gpus))
-        if self.energy.method == MODELLED and any(values for _, values in bag.knobs):
+        self.require_sensors()
+
+    def require_sensors(self) -> None:
+        """Raises if the bag lists a clock or a cap of a part whose energy is only modelled."""
+        unseen = [name for name in self.energy.unseen_knobs if getattr(self._bag.knobs, name)]
+        if self.energy.has_lost_a_sensor and unseen:
+            raise JoulefrontError(
+                f"other work shares the nodes, so their energy cannot judge {unseen[0]}. Finished "
+                "tasks are kept; run on quiet nodes, or leave out that knob"
+            )
+        if unseen:
             raise BadInput(
                 "clocks and power caps cannot be compared without an energy sensor, and these "
-                "nodes have none: see `joulefront doctor`, or leave out the knobs"
+                f"nodes have none for {unseen[0]}: see `joulefront doctor`, or leave out that knob"
             )
 
     def probe(self, request: BatchRequest) -> BatchResult:

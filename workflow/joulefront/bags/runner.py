@@ -22,7 +22,6 @@ from joulefront.bags.survey import NothingFinished, survey, warning
 from joulefront.config.bags import Bag
 from joulefront.config.site import Site
 from joulefront.config.study import EnergySettings, Study
-from joulefront.energy.channel import MODELLED
 from joulefront.errors import BadInput
 from joulefront.files import digest
 from joulefront.launch.crash import crash
@@ -46,6 +45,10 @@ class NoChoice(BadInput):
 
 def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+class _SharedNodes(Exception):
+    """A probe's energy included other work."""
 
 
 class BagRunner:
@@ -166,11 +169,26 @@ class BagRunner:
         return self.spent()
 
     def _survey(self, nodes: BagNodes, meter: Meter) -> StoredSurvey:
+        """Configurations are never compared on an energy that includes other work."""
+        while True:
+            try:
+                return self._survey_once(nodes, meter)
+            except _SharedNodes:
+                nodes.energy.choose_kind()
+                nodes.flags.clear()
+                nodes.require_sensors()
+                say("Other work shares the nodes, so planning goes on without that sensor.")
+
+    def _survey_once(self, nodes: BagNodes, meter: Meter) -> StoredSurvey:
+        space = configurations(self.bag, nodes.types)
+        compares = len(space) > 1 and self.bag.search != "none"
+
         def probe(request: BatchRequest) -> BatchResult:
             meter.add_energy((result := nodes.probe(request)).energy_j)
+            if compares and nodes.energy.is_spoiled and self.unfinished():
+                raise _SharedNodes
             return result
 
-        space = configurations(self.bag, nodes.types)
         held = {name: len(hosts) for name, hosts in nodes.hosts.items()}
         left = [nodes.places[task.key] for task in self.unfinished()]
         most = max(*(self.bag.nodes or [self.bag.max_nodes]), sum(held.values()))
@@ -183,8 +201,7 @@ class BagRunner:
         except NothingFinished as error:
             raise NothingFinished("; ".join([str(error), *self.failures()[:1]])) from None
         energy = nodes.energy
-        assumptions = {model.assumptions for model in energy.models.values()}
-        warnings = sorted(assumptions) if energy.method == MODELLED else []
+        warnings = energy.assumptions
         warnings += [f"Energy is flagged: {', '.join(sorted(nodes.flags))}."] if nodes.flags else []
         kind = energy.method, energy.boundary
         rest, spent = len(self.unfinished()), self._spent_now(meter)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import TYPE_CHECKING
 
-from joulefront.energy.channel import MODELLED
+from joulefront.energy.channel import MIXED, MODELLED
 from joulefront.store.parquet import Row
 from joulefront.text_table import table_lines
 from joulefront.units import counted, format_duration, format_energy
@@ -56,7 +56,7 @@ def blind_spots(changes: Changes) -> Iterator[str]:
 
 
 def energy_kind(row: Row) -> str:
-    origin = "modelled" if row["energy_method"] == MODELLED else "measured"
+    origin = {MODELLED: "modelled", MIXED: "partly modelled"}.get(row["energy_method"], "measured")
     return f"{origin}, boundary: {row['energy_boundary']}"
 
 

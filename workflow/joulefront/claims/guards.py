@@ -7,8 +7,7 @@ from joulefront.claims.claim_files import StatedClaim
 from joulefront.claims.matching import Match, Untestable
 from joulefront.claims.subjects import ClaimRow, StudyTables
 from joulefront.config.claims import Claim
-from joulefront.energy.channel import COUNTER, INTEGRATED, MODELLED
-from joulefront.energy.rest import MIXED
+from joulefront.energy.channel import COUNTER, INTEGRATED, MIXED, MODELLED
 from joulefront.energy.totals import covers_gpu
 from joulefront.workloads.catalogue import BENCHMARKS
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 COUNTER = "counter"
 INTEGRATED = "integrated"
 MODELLED = "modelled"
+MIXED = "mixed"  # a measured part of a node, plus the modelled rest
 
 
 @dataclass(frozen=True)

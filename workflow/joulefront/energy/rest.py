@@ -9,13 +9,12 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from joulefront.energy.calibration import UNVALIDATED_BAND, RestReading
-from joulefront.energy.channel import MODELLED
+from joulefront.energy.channel import MIXED, MODELLED
 from joulefront.energy.model import OWN_LINE_BAND, PowerModel, cpu_load
 from joulefront.energy.totals import Total
 from joulefront.units import three_digits
 
 NODE = "node"
-MIXED = "mixed"  # the method of a measured energy with the modelled rest added
 # Server power supplies are about 92% efficient, and regulators and fans add to that loss.
 SUPPLY_LOSS = 0.1
 

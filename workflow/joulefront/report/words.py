@@ -5,8 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from typing import Literal
 
-from joulefront.energy.channel import COUNTER, MODELLED
-from joulefront.energy.rest import MIXED
+from joulefront.energy.channel import COUNTER, MIXED, MODELLED
 from joulefront.stats.intervals import MIN_SAMPLES, Estimate
 from joulefront.store.parquet import Row
 from joulefront.units import counted, format_duration, format_energy, three_digits

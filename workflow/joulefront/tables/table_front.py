@@ -10,9 +10,9 @@ from joulefront.config.programs import Limits
 from joulefront.decision.choice import Decision, decide
 from joulefront.decision.columns import interval
 from joulefront.decision.front import Option
-from joulefront.energy.channel import MODELLED
+from joulefront.energy.channel import MIXED, MODELLED
 from joulefront.energy.flags import KNOWN_WRONG
-from joulefront.energy.rest import MIXED, NODE
+from joulefront.energy.rest import NODE
 from joulefront.errors import BadInput
 from joulefront.inputs.job_rows import is_cut_short, statuses, step_rows
 from joulefront.inputs.table import UserTable
