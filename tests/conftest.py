@@ -1,3 +1,4 @@
+import os
 import signal
 import tempfile
 from pathlib import Path
@@ -19,6 +20,9 @@ def private_machine_state(pytestconfig):
         if hasattr(pytestconfig, "cache"):
             (cache / "native").symlink_to(pytestconfig.cache.mkdir("native"))
         patch.setenv("JOULEFRONT_CACHE", str(cache))
+        # Snakemake's Slurm plugin runs scontrol at every start. With no configuration at all,
+        # that would look for a controller by DNS.
+        patch.setenv("SLURM_CONF", os.devnull)
         patch.setenv("OMPI_ALLOW_RUN_AS_ROOT", "1")
         patch.setenv("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1")
         yield

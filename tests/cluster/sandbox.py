@@ -36,7 +36,7 @@ class Sandbox:
     def prefix(self, folder="/"):
         """The start of a command that runs on the login node."""
         variables = [f"{name}={value}" for name, value in _MPI.items()]
-        return [*self._enter, "--", "env", "-C", str(folder), *variables]
+        return [*self._enter, "--", "env", "-u", "SLURM_CONF", "-C", str(folder), *variables]
 
     def ask(self, *command):
         done = run(*self.prefix(), *command)
@@ -92,7 +92,7 @@ def running(kind):
     with (
         tempfile.TemporaryDirectory(prefix="slurm") as folder,  # short, for the sockets in it
         subprocess.Popen(
-            ["unshare", *private, script, folder, sys.executable, kind],
+            ["env", "-u", "SLURM_CONF", "unshare", *private, script, folder, sys.executable, kind],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,

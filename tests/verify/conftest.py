@@ -11,9 +11,6 @@ def checker(study, tmp_path, monkeypatch):
     for name, value in QUICK_MPI.items():
         monkeypatch.setenv(name, value)
     monkeypatch.setattr(Recorder, "record_idle", lambda _: None)  # no check reads it
-    # Snakemake's Slurm plugin asks for a controller at every start, even of a local run.
-    study.script("../bin/scontrol", "exit 1")
-    monkeypatch.setenv("PATH", str(study.beside("bin")), prepend=":")
     monkeypatch.chdir(study.folder)
     (tmp_path / "sys").mkdir()
     return Checker(study, tmp_path / "sys", monkeypatch)
