@@ -1,7 +1,7 @@
 """All that the algorithms ask of a back end. They never look inside its fields."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
@@ -108,6 +108,49 @@ class Backend(Protocol):
 
     def total(self, part: Scalars, /) -> Scalars:
         """The sum over all ranks."""
+
+
+class Loop(NamedTuple):
+    """A solver's loop: `state = step(*state)`, while any of `goes_on(*state)` is true.
+
+    A back end may call both only once and replay what they did. So they must not look at the
+    values of coefficients, and of the back end they may use only `hop`, `add_hop`, `dot`, `axpy`,
+    `assign`, `advance`, `advance_shifted` and `total`.
+    """
+
+    step: Callable[..., Sequence[Scalars]]
+    state: Sequence[Scalars] = ()
+    goes_on: Callable[..., Any] | None = None
+    logged: int = 0  # so many parts of the state, of one number each, are kept after every step
+
+
+class Repeated(NamedTuple):
+    steps: int
+    state: Sequence[Scalars]
+    log: list[Sequence[Scalars]]
+
+
+class Replayer(ABC):
+    """A back end that runs a loop by itself, without a return to Python for each step."""
+
+    steps_at_once: int  # so many are long beside the time that it takes to record one
+
+    @abstractmethod
+    def repeat(self, loop: Loop, limit: int) -> Repeated: ...
+
+
+def repeat(backend: Backend, loop: Loop, limit: int) -> Repeated:
+    """Run at most `limit` steps. `goes_on` is asked before every `backend.batch` of them."""
+    if isinstance(backend, Replayer):
+        return backend.repeat(loop, limit)
+    state, log = loop.state, []
+    for done in range(limit):
+        if loop.goes_on and done % backend.batch == 0 and not loop.goes_on(*state).any():
+            return Repeated(done, state, log)
+        state = loop.step(*state)
+        if loop.logged:
+            log.append(state[: loop.logged])
+    return Repeated(limit, state, log)
 
 
 class GaugeBackend(ABC):

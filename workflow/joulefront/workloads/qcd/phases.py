@@ -9,7 +9,8 @@ COMPUTING = ("interior", "surface", "packing", "vectors", "forces", "smearing", 
 WAITING = ("halo_wait", "reductions")
 REST = "python"
 
-SECONDS = dict.fromkeys(COMPUTING + WAITING, 0.0)
+PHASES = COMPUTING + WAITING
+SECONDS = dict.fromkeys(PHASES, 0.0)
 
 
 def clocked(phase: str, function: Callable[..., Any]) -> Callable[..., Any]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from joulefront.errors import JoulefrontError
 from joulefront.units import counted
-from joulefront.workloads.qcd.backend import Backend, Quarks, Scalars
+from joulefront.workloads.qcd.backend import Backend, Loop, Quarks, Scalars, repeat
 from joulefront.workloads.qcd.lattice import EVEN, ODD
 
 # Rounding parts the recursive residual from the true one, so an iteration aims a little lower.
@@ -49,6 +49,7 @@ class ConjugateGradient:
     """Holds the work fields of `rhs` systems that are solved side by side."""
 
     rr: Scalars  # |r|^2
+    pp: Scalars  # this rank's part of |p|^2
 
     def __init__(
         self, backend: Backend, mass: float, rhs: int, solutions: Backend | None = None
@@ -75,28 +76,32 @@ class ConjugateGradient:
     def restart(self) -> None:
         """Search along r, and forget the earlier directions."""
         self.backend.assign(self._p, self.r)
-        self._pp = self.backend.dot(self._p, self._p)
-        self.rr = self.backend.total(self._pp)
+        self.pp = self.backend.dot(self._p, self._p)
+        self.rr = self.backend.total(self.pp)
 
     def step(self, active: np.ndarray | None = None) -> tuple[Scalars, Scalars]:
         """One iteration of the active systems, or of all. Returns its alpha and beta."""
         backend, m2, rr = self.backend, self.mass**2, self.rr
         x, r, p, odd = self.x, self.r, self._p, self._odd
-        p_a_p = backend.total(m2 * self._pp + backend.hop(odd, p))  # as D_eo = -D_oe^dagger
+        p_a_p = backend.total(m2 * self.pp + backend.hop(odd, p))  # as D_eo = -D_oe^dagger
         alpha = ratio(rr, p_a_p, active)
         self.rr = backend.total(backend.add_hop(r, alpha, odd, -m2 * alpha, p))
         beta = ratio(self.rr, rr, active)
-        self._pp = backend.advance(x, alpha, p, beta, r)
+        self.pp = backend.advance(x, alpha, p, beta, r)
         return alpha, beta
 
     def iterate(self, target: Scalars, limit: int, pause: Scalars | None = None) -> int:
         """Bring each |r|^2 down to `target`, or all to `pause`. Returns the iterations done."""
-        batch = self.backend.batch
-        for done in range(limit):
-            if done % batch == 0 and not (self.rr > (target if pause is None else pause)).any():
-                return done
+        enough = target if pause is None else pause
+
+        def step(rr: Scalars, pp: Scalars) -> tuple[Scalars, Scalars]:
+            self.rr, self.pp = rr, pp
             self.step(self.active(target))
-        return limit
+            return self.rr, self.pp
+
+        loop = Loop(step, (self.rr, self.pp), lambda rr, _: rr > enough)
+        done, (self.rr, self.pp), _ = repeat(self.backend, loop, limit)
+        return done
 
     def active(self, target: Scalars | float) -> np.ndarray | None:
         """The systems that go on. None stands for a lone one that has just been looked at."""
@@ -116,7 +121,7 @@ class ConjugateGradient:
         backend.convert(self.r, other, r)
         backend.axpy(self.ones, self.r, self._p)
         self.solutions.assign(self.x, None)
-        self._pp, self.rr = backend.dot(self._p, self._p), rr
+        self.pp, self.rr = backend.dot(self._p, self._p), rr
 
     def solve(self, b: Quarks, tolerance: float, limit: int) -> Convergence:
         """Solve A x = b to a true residual of `tolerance`, or raise NotConverged."""

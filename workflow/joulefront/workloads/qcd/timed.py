@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from joulefront.energy.marks import region
 from joulefront.workloads.qcd import checks, cost, noise
-from joulefront.workloads.qcd.backend import Backend, Quarks
+from joulefront.workloads.qcd.backend import Backend, Loop, Quarks, Replayer, repeat
 from joulefront.workloads.qcd.devices import open_stage
 from joulefront.workloads.qcd.domain import Natural
 from joulefront.workloads.qcd.lattice import EVEN, ODD
@@ -42,8 +42,11 @@ def timed(stage: Stage, work: Callable[[], T]) -> tuple[T, Metrics]:
     return value, metrics | {f"phase.{phase}": (s, "s") for phase, s in means.items() if s}
 
 
-def _in_batches(stage: Stage, work: Callable[[int], None], iterations: int, batch: int) -> float:
+def _in_batches(
+    stage: Stage, work: Callable[[int], None], iterations: int, backend: Backend
+) -> float:
     """Do the iterations, and return the time of one iteration in the fastest batch."""
+    batch = backend.steps_at_once if isinstance(backend, Replayer) else backend.batch
     fastest_s, start = math.inf, stage.clock()
     for done in range(0, iterations, batch):
         work(count := min(batch, iterations - done))
@@ -116,15 +119,19 @@ def dslash(setup: KernelSettings, iterations: int | None) -> Result:
         outputs = [backend.zeros(parity, setup.rhs) for parity in (ODD, EVEN)]
         halves = list(zip(outputs, inputs, strict=True))
 
-        def apply(count: int) -> None:
-            for out, x in halves * count:
+        def both_halves() -> tuple[()]:
+            for out, x in halves:
                 backend.hop(out, x)
+            return ()
+
+        def apply(count: int) -> None:
+            repeat(backend, Loop(both_halves), count)
 
         apply(1)  # MPI connects ranks at their first message
         iterations = iterations or setup.iterations("dslash", stage, apply, backend.batch)
         for out in outputs:
             backend.assign(out, None)
-    fastest_s, timing = timed(stage, partial(_in_batches, stage, apply, iterations, backend.batch))
+    fastest_s, timing = timed(stage, partial(_in_batches, stage, apply, iterations, backend))
     with region("verify"):
         result = backend.download(*outputs)
         verified = checks.hop_agrees(stage.domain, links, setup.precision, source, result)
@@ -147,16 +154,15 @@ def cg(setup: KernelSettings, mass: float, iterations: int | None) -> Result:
         rounding = checks.epsilon(setup.precision) ** 2 * solver.start(b)
 
         def iterate(count: int) -> None:
-            if not solver.iterate(rounding, count):
+            count -= solver.iterate(rounding, count)
+            while count:
                 solver.start(b)
-                solver.iterate(rounding, count)
+                count -= solver.iterate(rounding, count) or count  # none, if b is not finite
 
         stage.rehearse(solver.step)
         iterations = iterations or setup.iterations("cg", stage, iterate, backend.batch)
         solver.start(b)
-    fastest_s, timing = timed(
-        stage, partial(_in_batches, stage, iterate, iterations, backend.batch)
-    )
+    fastest_s, timing = timed(stage, partial(_in_batches, stage, iterate, iterations, backend))
     with region("verify"):
         sound = checks.cg_is_sound(solver, setup.precision, b, iterations)
         verified = checks.operator_agrees(backend, links, setup.precision, solver.x) and sound

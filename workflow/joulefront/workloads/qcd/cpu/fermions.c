@@ -2,12 +2,12 @@
 #define RHS 1
 #include "stencil.h"
 
-/* For each shift: x += alpha p, then p = zeta r + beta p. */
+/* For each shift: x += alpha p, then p = zeta r + beta p. Every thread calls it, from tape.c. */
 void advance_shifted(long sites, long shifts, quark *const *x, const double *alpha, quark *const *p,
                      const double *zeta, const double *beta, const quark *r)
 {
     enum { PIECE = 8192 / sizeof(quark) }; /* of r, which stays in cache for all shifts */
-#pragma omp parallel for schedule(static)
+#pragma omp for schedule(static) nowait
     for (long first = 0; first < sites; first += PIECE) {
         const long end = first + PIECE < sites ? first + PIECE : sites;
         for (long n = 0; n < shifts; n++) {

@@ -92,12 +92,11 @@ INLINE void store_quark_past_cache(stored_quark *to, const quark *q)
 #endif
 }
 
-/* This thread's part of `hop`. */
+/* `hop` on this thread's sites. */
 INLINE void hop_on_thread(const stencil s, const site *in, const site *ghosts, site *out,
                           const double *a, const double *b, const site *y, tally *norm, long first,
                           long end)
 {
-#pragma omp for schedule(static) nowait
     for (long i = first; i < end; i++) {
         quark sum[RHS];
         sum_hops(sum, &s, i, i + SITES_AHEAD >= end, in, ghosts);

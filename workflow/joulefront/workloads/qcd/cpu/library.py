@@ -2,10 +2,9 @@
 
 import ctypes
 import math
-from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -13,7 +12,7 @@ from numpy.typing import DTypeLike, NDArray
 from joulefront.files import digest, file_digest
 from joulefront.native.build import load
 from joulefront.workloads.qcd.cost import ARITHMETIC_BYTES
-from joulefront.workloads.qcd.phases import clocked
+from joulefront.workloads.qcd.phases import PHASES, clocked
 
 ARITHMETIC = Path(__file__).parents[1] / "arithmetic"
 # The kernels pass vectors by value only to functions that are inlined, so no ABI is at stake.
@@ -74,56 +73,73 @@ _GAUGE = {
     "unsmear_first": ("smearing", "pppdp"),
     "unsmear_second": ("smearing", "pppp"),
 }
-_QUARKS = {
-    "hop": ("interior", "ppppppppll"),
-    "hop.surface": ("surface", "ppppppppll"),
-    "dot": ("vectors", "lppa"),
-    "axpy": ("vectors", "lapp"),
-    "advance": ("vectors", "laapppa"),
-    "assign": ("vectors", "lpp"),
-    "convert": ("vectors", "lplap"),
-    "pack_links": ("links", "lpalaa"),
-    "pack_face": ("packing", "lplppp"),
-    "merge_face": ("packing", "lplpppp"),
+_QUARKS = {"convert": ("vectors", "lplap"), "pack_links": ("links", "lpalaa")}
+_FERMIONS = {"add_outer": ("forces", "lpdpppp"), "take_outer": ("forces", "lppla")}
+# The kernels that a tape calls, each with its phase. They have no parallel region of their own.
+_QUARK_ROUTINES = {
+    "hop": "interior",
+    "hop.surface": "surface",
+    **dict.fromkeys(("dot", "axpy", "advance", "assign"), "vectors"),
+    **dict.fromkeys(("pack_face", "merge_face"), "packing"),
 }
-_FERMIONS = {
-    "advance_shifted": ("vectors", "llaaaaap"),
-    "add_outer": ("forces", "lpdpppp"),
-    "take_outer": ("forces", "lppla"),
-}
-
-CpuKernels = dict[str, Callable[..., int]]
+_FERMION_ROUTINES = {"advance_shifted": "vectors"}
 
 
-def _load(source: str, table: dict[str, tuple[str, str]], **sizes: int) -> CpuKernels:
+class Routine(NamedTuple):
+    """A C function for a tape."""
+
+    address: int
+    phase: int
+
+    @classmethod
+    def of(cls, function: Any, phase: str) -> "Routine":
+        return cls(ctypes.cast(function, ctypes.c_void_p).value or 0, PHASES.index(phase))
+
+
+CpuKernels = dict[str, Any]  # functions, and routines
+
+
+def _load(
+    source: str, table: dict[str, tuple[str, str]], routines: dict[str, str], **sizes: int
+) -> CpuKernels:
     # The cache of builds sees only the headers that lie beside a source.
     headers = digest([file_digest(path) for path in sorted(ARITHMETIC.glob("*.h"))])
     flags = [f"-D{name}={value}" for name, value in (sizes | {"HEADERS": headers}).items()]
     library = load(Path(__file__).with_name(source), [*flags, *FLAGS])
-    kernels = {}
+    kernels: CpuKernels = {
+        name: Routine.of(library[name.partition(".")[0]], phase) for name, phase in routines.items()
+    }
     for name, (phase, arguments) in table.items():
-        function = library[name.partition(".")[0]]
+        function = library[name]
         function.argtypes = [_ARGUMENT_TYPES[letter] for letter in arguments]
         kernels[name] = clocked(phase, function)
     return kernels
 
 
 @cache
+def tape_library() -> ctypes.CDLL:
+    library = load(Path(__file__).with_name("tape.c"))
+    library.run.argtypes, library.run.restype = [ctypes.c_void_p], ctypes.c_long
+    return library
+
+
+@cache
 def host_kernels() -> CpuKernels:
-    return _load("host.c", _HOST)
+    return _load("host.c", _HOST, {})
 
 
 @cache
 def gauge_kernels(lanes: int) -> CpuKernels:
-    return _load("gauge.c", _GAUGE, LANES=lanes)
+    return _load("gauge.c", _GAUGE, {}, LANES=lanes)
 
 
 @cache
 def quark_kernels(precision: str, lanes: int, rhs: int, link_reals: int) -> CpuKernels:
     sizes = {"REAL_BYTES": ARITHMETIC_BYTES[precision], "HALF": int(precision == "half")}
-    return _load("quarks.c", _QUARKS, **sizes, LANES=lanes, RHS=rhs, LINK_REALS=link_reals)
+    sizes |= {"LANES": lanes, "RHS": rhs, "LINK_REALS": link_reals}
+    return _load("quarks.c", _QUARKS, _QUARK_ROUTINES, **sizes)
 
 
 @cache
 def fermion_kernels(real_bytes: int, lanes: int) -> CpuKernels:
-    return _load("fermions.c", _FERMIONS, REAL_BYTES=real_bytes, LANES=lanes)
+    return _load("fermions.c", _FERMIONS, _FERMION_ROUTINES, REAL_BYTES=real_bytes, LANES=lanes)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from joulefront.workloads.qcd.backend import Links, Noise, Quarks, Scalars
+from joulefront.workloads.qcd.backend import Links, Loop, Noise, Quarks, Repeated, Replayer, Scalars
 from joulefront.workloads.qcd.cost import ARITHMETIC_BYTES, REAL_BYTES
 from joulefront.workloads.qcd.cpu.cells import LANE_BITS, SITE_REALS, CellLayout
 from joulefront.workloads.qcd.cpu.halo import CpuHalo
@@ -20,11 +20,12 @@ from joulefront.workloads.qcd.cpu.library import (
     quark_kernels,
 )
 from joulefront.workloads.qcd.cpu.site_order import SiteOrder
+from joulefront.workloads.qcd.cpu.tape import Tape, mpi_routine
 from joulefront.workloads.qcd.domain import Domain, Indices, Natural
 from joulefront.workloads.qcd.lattice import EVEN, ODD
-from joulefront.workloads.ranks import on_every_rank
+from joulefront.workloads.ranks import mpi, on_every_rank
 
-# The interior is done in pieces of at least this many sites, with a call to MPI between them.
+# The interior is done in pieces of about this many sites, with a call to MPI between them.
 _PIECE_SITES, _MOST_PIECES = 2048, 8
 # Streams of links that lie a power of two apart would compete for the same cache sets.
 _STREAM_PADDING = 75
@@ -33,6 +34,7 @@ _CACHED_BYTES = 24 * 2**20
 # Those of a link in arithmetic/rotations.h, and in givens.h, which is less work.
 ROTATION_REALS, GIVENS_REALS = 8, 11
 _CACHED_SITES = 4096  # of a thread: 3 MB of links, about the cache that a server has for a core
+_SITE_STEPS_AT_ONCE = 2**22  # some tens of milliseconds
 
 
 def choose_link_reals(domain: Domain, threads: int) -> int:
@@ -40,13 +42,15 @@ def choose_link_reals(domain: Domain, threads: int) -> int:
     return GIVENS_REALS if is_cached else ROTATION_REALS
 
 
-class CpuBackend:
+class CpuBackend(Replayer):
     """Quarks are [site][rhs][colour][re, im][lane], or in 16 bits [site][rhs][word][lane]."""
 
     batch = 1
 
     def __init__(self, domain: Domain, precision: str, most_lanes: int, link_reals: int) -> None:
-        self.domain, self.total, self._link_reals = domain, domain.total, link_reals
+        self.domain, self._link_reals = domain, link_reals
+        self.steps_at_once = -(-_SITE_STEPS_AT_ONCE // math.prod(domain.block.extents))
+        self._tape = on_every_rank(domain.ranks, Tape)
         self._real = np.dtype(f"f{ARITHMETIC_BYTES[precision]}")
         self._precision, self._quark_shape = precision, (4,) if precision == "half" else (3, 2)
         self.layout = layout = SiteOrder(domain, most_lanes)
@@ -57,7 +61,6 @@ class CpuBackend:
         self._links = Memory((2, streams, stream_length, layout.lanes), self._real)
         self._stencils = [self._stencil(parity) for parity in (EVEN, ODD)]
         self._loaded: dict[int, CpuKernels] = {}
-        self._norms: dict[int, Memory] = {}
         self._halos: dict[tuple[int, int], CpuHalo] = {}
         self._places: dict[CellLayout | SiteOrder, list[Indices]] = {}
 
@@ -65,7 +68,6 @@ class CpuBackend:
         if rhs not in self._loaded:
             sizes = self._precision, self.layout.lanes, rhs, self._link_reals
             self._loaded[rhs] = on_every_rank(self.domain.ranks, lambda: quark_kernels(*sizes))
-            self._norms[rhs] = Memory((rhs,), np.float64)
         return self._loaded[rhs]
 
     @cached_property
@@ -102,6 +104,22 @@ class CpuBackend:
     def scalars(self, values: Sequence[float]) -> Scalars:
         return np.array(values, np.float64)
 
+    def repeat(self, loop: Loop, limit: int) -> Repeated:
+        return self._tape.repeat(loop, limit, self.steps_at_once)
+
+    def total(self, part: Scalars, /) -> Scalars:
+        tape = self._tape
+        if self.domain.ranks.size == 1 or not tape.is_recording:
+            return self.domain.total(part)
+        how = mpi().DOUBLE.handle, mpi().SUM.handle, mpi().COMM_WORLD.handle
+        tape.mpi_call(mpi_routine("MPI_Allreduce", "reductions"), part, tape.sums, part.size, *how)
+        return tape.finish(part.size)
+
+    def _on_sites(self, kernel: str, rhs: int, *arguments: object, sums: bool = False) -> Scalars:
+        tape = self._tape
+        tape.kernel(self._kernels(rhs)[kernel], self.layout.sites, *arguments, tape.sums)
+        return tape.finish(rhs if sums else 0)
+
     def upload(self, field: Natural, parity: int) -> Quarks:
         quarks = self.zeros(parity, rhs=field.shape[4])
         reals = field.view(np.float64).reshape(-1, quarks.rhs, 3, 2)
@@ -132,8 +150,7 @@ class CpuBackend:
         host_kernels()["gaussians"](*sites.shape, sites, 3 * y.rhs, *noise, field)
 
     def assign(self, y: Quarks, x: Quarks | None) -> None:
-        source = x.data.address if x else None
-        self._kernels(y.rhs)["assign"](self.layout.sites, source, y.data.address)
+        self._on_sites("assign", y.rhs, x.data.address if x else 0, y.data.address)
 
     def convert(self, y: Quarks, other: Any, x: Quarks) -> None:
         places, lanes = self._places_in(other.layout)[y.parity], other.layout.lanes
@@ -141,36 +158,29 @@ class CpuBackend:
         kernel(self.layout.sites, x.data.address, lanes, places, y.data.address)
 
     def hop(self, out: Quarks, x: Quarks) -> Scalars:
-        return self._hop(out, x, None, None, None)
+        return self._hop(out, x, 0, 0, 0)
 
     def add_hop(self, out: Quarks, a: Scalars, x: Quarks, b: Scalars, y: Quarks) -> Scalars:
-        return self._hop(out, x, address(a), address(b), y.data.address)
+        return self._hop(out, x, a, b, y.data.address)
 
-    def _hop(self, out: Quarks, x: Quarks, a: int | None, b: int | None, y: int | None) -> Scalars:
-        """In cache a hop takes 5 microseconds, so Python does as little as it can."""
+    def _hop(self, out: Quarks, x: Quarks, *addition: object) -> Scalars:
         if out.parity == x.parity or out.rhs != x.rhs:
             raise ValueError("D maps one parity to the other, for the same right-hand sides")
-        kernels, norm = self._kernels(out.rhs), self._norms[out.rhs]
-        stencil, source, to = self._stencils[out.parity].address, x.data.address, out.data.address
-        norm.array.fill(0)
-        if halo := self._halo(out):
-            fields = stencil, source, halo.ghosts.address, to, a, b, y, norm.address
-            self._hop_beside(halo, x, kernels, fields)
-        else:
-            kernels["hop"](stencil, source, None, to, a, b, y, norm.address, 0, self.layout.sites)
-        return norm.array.copy()
-
-    def _hop_beside(
-        self, halo: CpuHalo, x: Quarks, kernels: CpuKernels, fields: tuple[Any, ...]
-    ) -> None:
-        done, interior = 0, self.layout.halves[1 - x.parity].interior
-        piece = max(_PIECE_SITES, -(-interior // _MOST_PIECES))
+        kernels, tape, halo = self._kernels(out.rhs), self._tape, self._halo(out)
+        stencil, ghosts = self._stencils[out.parity].address, halo.ghosts.address if halo else 0
+        fields = stencil, x.data.address, ghosts, out.data.address, *addition, tape.sums
+        if not halo:
+            tape.kernel(kernels["hop"], *fields, 0, self.layout.sites, 0, 1)
+            return tape.finish(out.rhs)
+        interior = self.layout.halves[out.parity].interior
+        pieces = min(-(-interior // _PIECE_SITES), _MOST_PIECES)
         halo.start(x.data)
-        while done < interior:
-            end = interior if halo.arrived() else min(done + piece, interior)
-            kernels["hop"](*fields, done, done := end)
+        for piece in range(pieces):
+            halo.progress()
+            tape.kernel(kernels["hop"], *fields, 0, interior, piece, pieces)
         halo.finish(x.data)
-        kernels["hop.surface"](*fields, interior, self.layout.sites)
+        tape.kernel(kernels["hop.surface"], *fields, interior, self.layout.sites, 0, 1)
+        return tape.finish(out.rhs)
 
     def _halo(self, out: Quarks) -> CpuHalo | None:
         if self.domain.ranks.size == 1:
@@ -178,22 +188,19 @@ class CpuBackend:
         key = out.parity, out.rhs
         if key not in self._halos:
             self._halos[key] = CpuHalo(
-                self.layout, out.parity, out.data.array, self._kernels(out.rhs)
+                self.layout, out.parity, out.data.array, self._kernels(out.rhs), self._tape
             )
         return self._halos[key]
 
     def dot(self, x: Quarks, y: Quarks) -> Scalars:
-        part = np.zeros(x.rhs)
-        self._kernels(x.rhs)["dot"](self.layout.sites, x.data.address, y.data.address, part)
-        return part
+        return self._on_sites("dot", x.rhs, x.data.address, y.data.address, sums=True)
 
     def axpy(self, a: Scalars, x: Quarks, y: Quarks) -> None:
-        self._kernels(x.rhs)["axpy"](self.layout.sites, a, x.data.address, y.data.address)
+        self._on_sites("axpy", x.rhs, a, x.data.address, y.data.address)
 
     def advance(self, x: Quarks, alpha: Scalars, p: Quarks, beta: Scalars, r: Quarks) -> Scalars:
-        norm, fields = np.zeros(x.rhs), (r.data.address, p.data.address, x.data.address)
-        self._kernels(x.rhs)["advance"](self.layout.sites, alpha, beta, *fields, norm)
-        return norm
+        fields = r.data.address, p.data.address, x.data.address
+        return self._on_sites("advance", x.rhs, alpha, beta, *fields, sums=True)
 
     def advance_shifted(
         self,
@@ -206,7 +213,10 @@ class CpuBackend:
     ) -> None:
         x, p = (np.array([field.data.address for field in fields]) for fields in (xs, ps))
         kernel = self._fermion_kernels["advance_shifted"]
-        kernel(self.layout.sites, len(xs), x, alpha, p, zeta, beta, r.data.address)
+        self._tape.kernel(
+            kernel, self.layout.sites, len(xs), x, alpha, p, zeta, beta, r.data.address
+        )
+        self._tape.finish()
 
     @cached_property
     def _outer_sums(self) -> list[Memory]:
@@ -220,6 +230,7 @@ class CpuBackend:
             if halo := self._halo(here):
                 halo.start(there.data)
                 halo.finish(there.data)
+                self._tape.finish()
             fields = here.data.address, there.data.address, halo.ghosts.address if halo else None
             stencil = self._stencils[here.parity].address
             kernels["add_outer"](sites, stencil, weight, *fields, sums[here.parity].address)

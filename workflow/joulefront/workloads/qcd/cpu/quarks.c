@@ -1,47 +1,44 @@
 /* Kernels on quark fields of one parity. Coefficients and sums have one element for each
-   right-hand side, and sums are added to `total`. Flops and bytes are in ../cost.py. */
+   right-hand side. Flops and bytes are in ../cost.py.
+
+   All but `pack_links` and `convert` are called by every thread of a team, from tape.c. A thread
+   adds its part of the sums to its own `sums`, and does not wait for the others. */
 #include <string.h>
 
 #include "hop.h"
 
-/* On sites [first, end): out = D in, or with y, out += a D in + b y. Sums |out|^2. */
+/* On sites [first, end): out = D in, or with y, out += a D in + b y. Sums |out|^2.
+   Each thread does one of so many pieces of its share. */
 void hop(const stencil *s, const site *in, const site *ghosts, site *out, const double *a,
-         const double *b, const site *y, double *total, long first, long end)
+         const double *b, const site *y, double *sums, long first, long end, long piece, long pieces)
 {
-    subtotal team[omp_get_max_threads()];
-#pragma omp parallel
-    {
-        tally norm = {0};
-        hop_on_thread(*s, in, ghosts, out, a, b, y, &norm, first, end);
-        hand_in(team, &norm);
-    }
-    add_subtotals(total, team);
+    const long all = omp_get_num_threads() * pieces, mine = omp_get_thread_num() * pieces + piece;
+    const long count = end - first;
+    tally norm = {0};
+    hop_on_thread(*s, in, ghosts, out, a, b, y, &norm, first + count * mine / all,
+                  first + count * (mine + 1) / all);
+    add_lanes(sums, &norm);
 }
 
 /* Sums Re(x^dagger y). */
-void dot(long sites, const site *x, const site *y, double *total)
+void dot(long sites, const site *x, const site *y, double *sums)
 {
-    subtotal team[omp_get_max_threads()];
-#pragma omp parallel
-    {
-        tally sum = {0};
+    tally sum = {0};
 #pragma omp for schedule(static) nowait
-        for (long i = 0; i < sites; i++)
-            ROLLED for (int k = 0; k < RHS; k++) {
-                quark left, right;
-                load(&left, &x[i].rhs[k]);
-                load(&right, &y[i].rhs[k]);
-                add_to_tally(&sum, k, real_dot(left.colour, right.colour));
-            }
-        hand_in(team, &sum);
-    }
-    add_subtotals(total, team);
+    for (long i = 0; i < sites; i++)
+        ROLLED for (int k = 0; k < RHS; k++) {
+            quark left, right;
+            load(&left, &x[i].rhs[k]);
+            load(&right, &y[i].rhs[k]);
+            add_to_tally(&sum, k, real_dot(left.colour, right.colour));
+        }
+    add_lanes(sums, &sum);
 }
 
 /* y += a x */
 void axpy(long sites, const double *a, const site *x, site *y)
 {
-#pragma omp parallel for schedule(static)
+#pragma omp for schedule(static) nowait
     for (long i = 0; i < sites; i++)
         ROLLED for (int k = 0; k < RHS; k++) {
             quark term, sum;
@@ -53,32 +50,27 @@ void axpy(long sites, const double *a, const site *x, site *y)
 }
 
 /* x += alpha p, then p = r + beta p. Sums |p|^2. */
-void advance(long sites, const double *alpha, const double *beta, const site *r, site *p,
-             quark (*x)[RHS], double *total)
+void advance(long sites, const double *restrict alpha, const double *restrict beta, const site *r,
+             site *p, quark (*x)[RHS], double *sums)
 {
-    subtotal team[omp_get_max_threads()];
-#pragma omp parallel
-    {
-        tally norm = {0};
+    tally norm = {0};
 #pragma omp for schedule(static) nowait
-        for (long i = 0; i < sites; i++)
-            ROLLED for (int k = 0; k < RHS; k++) {
-                quark direction, residual;
-                load(&direction, &p[i].rhs[k]);
-                load(&residual, &r[i].rhs[k]);
-                advance_site(&x[i][k], alpha[k], &direction, beta[k], 1, &residual);
-                store(&p[i].rhs[k], &direction);
-                add_to_tally(&norm, k, real_dot(direction.colour, direction.colour));
-            }
-        hand_in(team, &norm);
-    }
-    add_subtotals(total, team);
+    for (long i = 0; i < sites; i++)
+        ROLLED for (int k = 0; k < RHS; k++) {
+            quark direction, residual;
+            load(&direction, &p[i].rhs[k]);
+            load(&residual, &r[i].rhs[k]);
+            advance_site(&x[i][k], alpha[k], &direction, beta[k], 1, &residual);
+            store(&p[i].rhs[k], &direction);
+            add_to_tally(&norm, k, real_dot(direction.colour, direction.colour));
+        }
+    add_lanes(sums, &norm);
 }
 
 /* to = from, or zero without `from`. As the first touch, it puts pages near their threads. */
 void assign(long sites, const site *from, site *to)
 {
-#pragma omp parallel for schedule(static)
+#pragma omp for schedule(static) nowait
     for (long i = 0; i < sites; i++)
         if (from)
             memmove(&to[i], &from[i], sizeof(site));
@@ -125,7 +117,7 @@ enum { SITE_VECTORS = QUARK_VECTORS * RHS };
 void pack_face(long count, const int64_t *sites, long width, const int64_t *lanes, const site *in,
                real *message)
 {
-#pragma omp parallel for schedule(static)
+#pragma omp for schedule(static) nowait
     for (long i = 0; i < count; i++) {
         const vreal *from = (const vreal *)&in[sites[i]];
         real *to = message + i * SITE_VECTORS * width;
@@ -142,7 +134,7 @@ void pack_face(long count, const int64_t *sites, long width, const int64_t *lane
 void merge_face(long count, const int64_t *sites, long width, const int64_t *origins,
                 const site *in, const real *message, site *ghosts)
 {
-#pragma omp parallel for schedule(static)
+#pragma omp for schedule(static) nowait
     for (long i = 0; i < count; i++)
         ROLLED for (int v = 0; v < SITE_VECTORS; v++) {
             const vreal *own = (const vreal *)&in[sites[i]] + v;

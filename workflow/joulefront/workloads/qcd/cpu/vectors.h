@@ -99,6 +99,12 @@ INLINE void add_to_tally(tally *sum, int k, vreal v)
     sum->lanes[k] += __builtin_convertvector(v, vdouble);
 }
 
+INLINE void add_lanes(double *sums, const tally *mine)
+{
+    ROLLED for (int k = 0; k < SUMS; k++) ROLLED for (int l = 0; l < LANES; l++)
+        sums[k] += mine->lanes[k][l];
+}
+
 /* One thread's sums, in cache lines of their own. */
 typedef struct { _Alignas(64) double sums[SUMS]; int threads; } subtotal;
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import eigvalsh_tridiagonal
 
-from joulefront.workloads.qcd.backend import Backend, Quarks, Scalars
+from joulefront.workloads.qcd.backend import Backend, Loop, Quarks, Scalars, repeat
 from joulefront.workloads.qcd.lattice import EVEN
 from joulefront.workloads.qcd.solvers import ConjugateGradient, Convergence, NotConverged, ratio
 
@@ -46,25 +46,37 @@ class MultiShift:
         # A shifted residual is zeta r, and `fall` is the ratio of zeta to its last value.
         sigma = backend.scalars([shift - shifts[0] for shift in shifts[1:]])
         zeta = fall = backend.scalars([1] * live)
-        beta_over_alpha = backend.scalars([0])
-        self._steps: list[tuple[Scalars, Scalars]] = []
+        alpha = beta = beta_over_alpha = backend.scalars([0])
+        self._steps: list[Sequence[Scalars]] = []  # alpha and beta
+
+        def step(*state: Scalars) -> Sequence[Scalars]:
+            _, _, base.rr, base.pp, beta_over_alpha, fall, zeta = state
+            alpha, beta = base.step(active := base.active(target))
+            if live:
+                fall = 1 / (1 + alpha * (sigma + beta_over_alpha * (1 - fall)))
+                zeta, beta_over_alpha = zeta * fall, ratio(beta, alpha, active)
+                alphas, betas = alpha * fall, beta * fall * fall
+                backend.advance_shifted(xs[:live], alphas, ps[:live], zeta, betas, base.r)
+            return alpha, beta, base.rr, base.pp, beta_over_alpha, fall, zeta
+
+        def all_go_on(rr: Scalars, zeta: Scalars) -> np.ndarray:
+            """The last live system is the first to converge, since zeta falls with the shift."""
+            return (zeta[-1:] * zeta[-1:] * rr if live else rr) > target
+
         while not (rr := float(base.rr[0])) <= target:
             if len(self._steps) == self._limit or math.isnan(rr):
                 reached = Convergence(len(self._steps), math.sqrt(rr / bb))
                 raise NotConverged.at(mass, reached, tolerance, self._limit)
-            if live and float(zeta[-1]) ** 2 * rr <= target:
+            if not all_go_on(base.rr, zeta).any():
                 live -= 1
                 sigma, zeta, fall = sigma[:live], zeta[:live], fall[:live]
                 continue
-            for _ in range(min(backend.batch, self._limit - len(self._steps))):
-                alpha, beta = base.step(active := base.active(target))
-                self._steps.append((alpha, beta))
-                if live:
-                    fall = 1 / (1 + alpha * (sigma + beta_over_alpha * (1 - fall)))
-                    zeta, beta_over_alpha = zeta * fall, ratio(beta, alpha, active)
-                    alphas, betas = alpha * fall, beta * fall * fall
-                    backend.advance_shifted(xs[:live], alphas, ps[:live], zeta, betas, base.r)
-                    updates += live
+            state = alpha, beta, base.rr, base.pp, beta_over_alpha, fall, zeta
+            loop = Loop(step, state, lambda *state: all_go_on(state[2], state[-1]), logged=2)
+            done = repeat(backend, loop, self._limit - len(self._steps))
+            alpha, beta, base.rr, base.pp, beta_over_alpha, fall, zeta = done.state
+            self._steps += done.log
+            updates += live * done.steps
         return Solved([base.x, *xs], len(self._steps), updates)
 
     def confirm(self, b: Quarks, tolerance: float) -> None:
