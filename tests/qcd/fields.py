@@ -35,6 +35,23 @@ def apply_d(backend, psi):
     return backend.download(*outputs)
 
 
+def narrowed(double, half, psi, parity):
+    """A field in 16 bits."""
+    y = half.zeros(parity, psi.shape[4])
+    half.convert(y, double, double.upload(psi, parity))
+    return y
+
+
+def widened(double, half, single, y):
+    """The values of a field in 16 bits, by way of a solution."""
+    ones = np.ones(y.rhs)
+    x, p, r, wide = (side.zeros(y.parity, y.rhs) for side in (single, half, half, double))
+    half.assign(p, y)
+    half.advance(x, ones, p, ones, r)
+    double.convert(wide, half, x)
+    return double.download(wide)
+
+
 def corner_links(random, distance):
     """Signed permutations, turned a little. Each factor is at its pole, or undetermined."""
     corners = [

@@ -5,10 +5,12 @@ import numpy as np
 from joulefront.workloads.qcd import noise, twin
 from joulefront.workloads.qcd.cpu import operator
 from joulefront.workloads.qcd.cpu.gauge import CpuGauge
+from joulefront.workloads.qcd.cpu.half import CpuHalfBackend
 from joulefront.workloads.qcd.cpu.library import host_kernels
 from joulefront.workloads.qcd.cpu.operator import CpuBackend
 from joulefront.workloads.qcd.domain import Domain
 from joulefront.workloads.qcd.lattice import EVEN, ODD, Sublattice
+from joulefront.workloads.qcd.solvers import ConjugateGradient, MixedPrecision
 from joulefront.workloads.ranks import Alone, world
 from qcd.forces import forces
 
@@ -23,8 +25,21 @@ CASES = [  # with the lanes, and the reals of a link
 ]
 
 
+def assert_mixed_solve_agrees(part, whole, mine, double):
+    """Its iterations are replayed, with their halos and sums, and are in temporal gauge."""
+    half, reference = CpuHalfBackend(part, 4), twin.TwinBackend(noise.random_links(whole, 3))
+    half.use_links(noise.random_links(part, 3))
+    mixed = MixedPrecision(double, half, 1, 1, CpuBackend(part, "single", 4, 8))
+    plain = ConjugateGradient(reference, 1, 1)
+    found = mixed.solve(double.upload(noise.random_quarks(part, 1, 3), EVEN), 1e-6, 99)
+    expected = plain.solve(reference.upload(noise.random_quarks(whole, 1, 3), EVEN), 1e-6, 99)
+    assert found.iterations <= expected.iterations + 1
+    x = part.inner(double.download(mixed.outer.x))
+    np.testing.assert_allclose(x, reference.download(plain.x)[mine], rtol=0, atol=1e-5)
+
+
 ranks = world()
-host_kernels()["use_threads"](1)
+host_kernels()["use_threads"](1 + ranks.rank % 2)
 operator._PIECE_SITES = 20
 for lattice, grid, lanes, link_reals in CASES:
     whole, part = (
@@ -47,6 +62,8 @@ for lattice, grid, lanes, link_reals in CASES:
         (norm, found), (twin_norm, expected) = results
         np.testing.assert_allclose(found, expected[mine], rtol=0, atol=tolerance)
         np.testing.assert_allclose(norm, twin_norm, rtol=tolerance)
+    if lanes == 4:
+        assert_mixed_solve_agrees(part, whole, mine, backend)
     if whole.sites < 1500:
         found, loops = forces(CpuGauge(part, 8), backend)
         expected, all_loops = forces(

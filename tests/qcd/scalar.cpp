@@ -24,6 +24,8 @@ INLINE vreal signed_value(vword word) { return int(word); }
 INLINE vreal larger(vreal a, vreal b) { return a > b ? a : b; }
 
 #include "half.h"
+
+#include "quaternions.h"
 #else
 #include "matrices.h"
 #include "noise.h"

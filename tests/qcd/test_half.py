@@ -1,61 +1,65 @@
-"""16-bit storage against its twin, and the mixed solve that iterates in it."""
+"""The CPU's 16-bit storage against the exact operator, and the mixed solve that iterates in it."""
 
 import numpy as np
 import pytest
 
 from joulefront.workloads.qcd import twin
+from joulefront.workloads.qcd.cpu.half import CpuHalfBackend
+from joulefront.workloads.qcd.cpu.operator import CpuBackend
 from joulefront.workloads.qcd.lattice import EVEN, ODD
 from joulefront.workloads.qcd.solvers import ConjugateGradient, MixedPrecision, NotConverged
-from qcd.fields import answer, apply_d, corner_links, fields, operator
+from qcd.fields import answer, apply_d, corner_links, fields, narrowed, operator, widened
 
 STEP = 2**-15  # of a quark's largest real, and of a link's reals
 
 
 def back_ends(domain, links, lanes=8):
     """Double, half and single."""
-    lower = (operator(domain, links, precision, lanes, 8) for precision in ("half", "single"))
-    return operator(domain, links), *lower
-
-
-def widened(double, half, single, y):
-    """The values of a 16-bit field."""
-    x, ones = single.zeros(y.parity, y.rhs), np.ones(y.rhs)
-    p, r = half.zeros(y.parity, y.rhs), half.zeros(y.parity, y.rhs)
-    half.assign(p, y)
-    half.advance(x, ones, p, ones, r)
-    return single.download(x)
-
-
-def narrowed(double, half, psi, parity):
-    y = half.zeros(parity, psi.shape[4])
-    half.convert(y, double, double.upload(psi, parity))
-    return y
+    half = CpuHalfBackend(domain, lanes)
+    half.use_links(links)
+    return operator(domain, links), half, CpuBackend(domain, "single", lanes, 8)
 
 
 def every_kernel(double, half, single, psi):
     a, b = np.linspace(0.3, 0.7, psi.shape[4]), np.linspace(-1.1, 0.4, psi.shape[4])
     p, r = (narrowed(double, half, np.roll(psi, n, axis=-1), EVEN) for n in (1, 2))
-    x, odd = single.upload(psi, EVEN), half.zeros(ODD, p.rhs)
+    x, odd = single.zeros(EVEN, p.rhs), half.zeros(ODD, p.rhs)
     sums = [half.hop(odd, p), half.add_hop(r, a, odd, b, p), half.advance(x, a, p, b, r)]
     half.axpy(b, p, r)
     sums.append(half.dot(p, r))
-    stored = [widened(double, half, single, field) for field in (odd, p, r)]
-    return np.array(sums), np.array([single.download(x), *stored])
+    return np.array(sums), np.array([widened(double, half, single, y) for y in (odd, p, r)])
 
 
-@pytest.mark.parametrize(("lanes", "rhs"), [(4, 1), (8, 1), (16, 1), (8, 3)])
-def test_kernels_match_their_twins(lanes, rhs):
-    domain, links, psi = fields((4, 4, 4, 4), rhs)
+@pytest.mark.parametrize(
+    ("lattice", "lanes", "rhs"),
+    [
+        ((4, 4, 2, 6), 4, 1),  # NEON
+        ((4, 4, 4, 2), 8, 1),  # each site has a link that leaves its cell
+        ((4, 2, 4, 16), 16, 1),  # AVX-512, with lanes along time
+        ((4, 4, 4, 6), 8, 3),
+    ],
+)
+def test_kernels_are_exact_but_for_their_rounding(lattice, lanes, rhs):
+    domain, links, psi = fields(lattice, rhs)
     psi *= np.array([1, 1e-9, 0])[:rhs, None]
     sums, results = every_kernel(*back_ends(domain, links, lanes), psi)
-    exact = twin.TwinBackend(links)
-    twin_sums, twin_results = every_kernel(exact, twin.HalfTwin(links), exact, psi)
-    np.testing.assert_allclose(sums, twin_sums, rtol=1e-5)
+    twin_sums, twin_results = every_kernel(*3 * [twin.TwinBackend(links)], psi)
+    np.testing.assert_allclose(sums, twin_sums, rtol=STEP / 2)
     for k, size in enumerate(abs(psi).max(axis=(0, 1, 2, 3, 5))):
         errors = abs(results - twin_results)[..., k, :]
-        # Single precision rounds a few reals to the next step. All others are the twin's.
-        assert errors.max() <= 16 * STEP * size
-        assert np.quantile(errors, 0.8) <= STEP / 16 * size
+        assert errors.max() <= 8 * STEP * size
+        assert np.sqrt((errors**2).mean()) <= STEP * size
+
+
+def test_quarks_are_rounded_as_their_twin_is():
+    domain, links, psi = fields((4, 4, 4, 2))
+    links[...] = np.eye(3)  # so that the gauge stays as it is
+    double, half, single = back_ends(domain, links)
+    found = widened(double, half, single, narrowed(double, half, psi, EVEN))
+    exact = double.download(double.upload(psi, EVEN))
+    assert abs(found - exact).max() <= 0.71 * STEP  # half a step in both parts
+    # Single precision rounds a few reals to the next step. All others are the twin's.
+    assert np.quantile(abs(found - twin.half_quarks(exact)), 0.98) <= STEP / 100
 
 
 @pytest.mark.parametrize("distance", [0, 1e-16, 1e-9, 1e-4, 1])

@@ -241,6 +241,17 @@ def test_costs_are_the_customary_counts():
         ("aarch64-linux-gnu-gcc", "gauge.c", "-DLANES=2"),
         ("aarch64-linux-gnu-gcc", "fermions.c", "-DREAL_BYTES=4 -DLANES=4"),
         ("aarch64-linux-gnu-gcc", "quarks.c", "-DREAL_BYTES=8 -DLANES=2 -DRHS=1 -DLINK_REALS=8"),
+        ("aarch64-linux-gnu-gcc", "tape.c", ""),
+        (
+            "aarch64-linux-gnu-gcc",
+            "quarks.c",
+            "-DREAL_BYTES=4 -DLANES=4 -DRHS=1 -DLINK_REALS=6 -DHALF=1",
+        ),
+        (
+            "x86_64-linux-gnu-gcc",
+            "quarks.c",
+            "-DREAL_BYTES=4 -DLANES=16 -DRHS=1 -DLINK_REALS=6 -DHALF=1 -mavx512f",
+        ),
         (
             "x86_64-linux-gnu-gcc",
             "quarks.c",

@@ -46,7 +46,8 @@ class Backend(Protocol):
     The precision `half` stores quarks and links as arithmetic/half.h does, and computes in single.
     It serves the inner iterations of a mixed solve, so it needs only `use_links`, `scalars`,
     `zeros`, `assign`, `convert` (from double), `hop`, `add_hop`, `dot`, `axpy`, `advance` and
-    `total`. The x of its `advance` is a field of the same stage's back end in single precision.
+    `total`. The x of its `advance` is a field of the same stage's back end in single precision,
+    which only `double.convert(y, half, x)` can read: `half` may work in another gauge.
     """
 
     domain: Domain
@@ -143,7 +144,7 @@ def repeat(backend: Backend, loop: Loop, limit: int) -> Repeated:
     """Run at most `limit` steps. `goes_on` is asked before every `backend.batch` of them."""
     if isinstance(backend, Replayer):
         return backend.repeat(loop, limit)
-    state, log = loop.state, []
+    state, log = loop.state, list[Sequence[Scalars]]()
     for done in range(limit):
         if loop.goes_on and done % backend.batch == 0 and not loop.goes_on(*state).any():
             return Repeated(done, state, log)

@@ -184,7 +184,7 @@ class MixedPrecision:
         while True:
             pause = np.maximum(self._delta**2 * rr, target)
             iterations += inner.iterate(target, limit - iterations, pause)
-            double.convert(outer.r, inner.solutions, inner.x)
+            double.convert(outer.r, inner.backend, inner.x)
             double.axpy(outer.ones, outer.r, outer.x)
             rr = outer.true_residual(b, outer.r)
             self.updates += 1

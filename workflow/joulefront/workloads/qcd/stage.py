@@ -15,6 +15,7 @@ from joulefront.workloads.qcd.cost import (
     TWO_ROWS,
 )
 from joulefront.workloads.qcd.cpu.gauge import CpuGauge
+from joulefront.workloads.qcd.cpu.half import CpuHalfBackend
 from joulefront.workloads.qcd.cpu.library import host_kernels
 from joulefront.workloads.qcd.cpu.operator import (
     GIVENS_REALS,
@@ -81,7 +82,11 @@ class Stage:
     def operator(self, precision: str) -> Backend:
         """A new back end, with no links yet."""
         most_lanes = self._vector_bytes // ARITHMETIC_BYTES[precision]
-        backend = CpuBackend(self.domain, precision, most_lanes, self.link_reals)
+        backend = (
+            CpuHalfBackend(self.domain, most_lanes)
+            if precision == "half"
+            else CpuBackend(self.domain, precision, most_lanes, self.link_reals)
+        )
         self.details["lanes"] = backend.layout.lanes
         return backend
 

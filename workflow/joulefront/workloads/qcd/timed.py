@@ -9,6 +9,7 @@ from typing import TypeVar
 from joulefront.energy.marks import region
 from joulefront.workloads.qcd import checks, cost, noise
 from joulefront.workloads.qcd.backend import Backend, Loop, Quarks, Replayer, repeat
+from joulefront.workloads.qcd.cpu.half import HALF_LINK_REALS
 from joulefront.workloads.qcd.devices import open_stage
 from joulefront.workloads.qcd.domain import Natural
 from joulefront.workloads.qcd.lattice import EVEN, ODD
@@ -101,9 +102,11 @@ class KernelSettings:
     ) -> Metrics:
         """`best_s`, this rank's fastest iteration, gives the statistic of the bandwidth ceiling."""
         form = stage.details.get("inner_precision", self.precision), self.rhs
-        work = cost.WorkDone(stage.link_reals).add(each, iterations, *form)
+        is_cpu_half = (self.device, form[0]) == ("cpu", "half")
+        link_reals = HALF_LINK_REALS if is_cpu_half else stage.link_reals
+        work = cost.WorkDone(link_reals).add(each, iterations, *form)
         # A site holds as much as a hop moves, in D and in CG alike.
-        found = rates(self.field, work, cost.HOP.bytes(*form, stage.link_reals), timing)
+        found = rates(self.field, work, cost.HOP.bytes(*form, link_reals), timing)
         if best_s:
             speed_up = timing["kernel_s"][0] / iterations / max(self.ranks.allgather(best_s))
             found["best_gflops"] = found["gflops"][0] * speed_up, "Gflop/s"

@@ -102,11 +102,17 @@ def stout(u: Natural, rho: float) -> Natural:
     return exponential(rho * traceless_antihermitian(_loops(u))) @ u
 
 
+def _rounded_beside(first: NDArray[np.float64], second: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The second number of a word, whose fraction is the integer `first` over 2^16."""
+    return np.asarray(np.rint(second - first / 2**16) + first / 2**16)
+
+
 def half_quarks(psi: Natural) -> Natural:
     """As arithmetic/half.h stores them."""
-    reals = np.ascontiguousarray(psi).view(np.float64)
-    step = abs(reals).max(axis=-1, keepdims=True) / 32767
-    return np.asarray((step * np.rint(reals / np.where(step, step, 1))).view(np.complex128))
+    step = np.maximum(abs(psi.real), abs(psi.imag)).max(axis=-1, keepdims=True) / 32766
+    steps = psi / np.where(step, step, 1)
+    real = np.rint(steps.real)
+    return np.asarray(step * (real + 1j * _rounded_beside(real, steps.imag)))
 
 
 def _su2(a: Natural, b: Natural, first_colour: int) -> Natural:
@@ -119,7 +125,8 @@ def _su2(a: Natural, b: Natural, first_colour: int) -> Natural:
 def _half_su2(a: Natural, b: Natural, first_colour: int) -> Natural:
     """Rounds the stereographic image. The parity of its first integer is the sign of Re a."""
     image, odd = 32766 * np.array([a.imag, b.real, b.imag]) / (1 + abs(a.real)), a.real < 0
-    u = np.array([2 * np.rint((image[0] - odd) / 2) + odd, *np.rint(image[1:])]) / 32766
+    first = 2 * np.rint((image[0] - odd) / 2) + odd
+    u = np.array([first, _rounded_beside(first, image[1]), np.rint(image[2])]) / 32766
     s = 2 / (1 + (u * u).sum(axis=0))
     return _su2((1 - 2 * odd) * (s - 1) + 1j * s * u[0], s * (u[1] + 1j * u[2]), first_colour)
 

@@ -38,15 +38,19 @@ INLINE void factors_of_givens(factors *f, const vreal *link)
     f->delta = complex_of(last[1], last[2]);
 }
 
-/* sum += weight U psi. Overwrites psi. */
-INLINE void add_by_givens(quark *sum, const vreal *link, vreal weight, quark *psi)
+/* A step of sum += weight U psi, as in `rotation_step`. The first has nothing to do. */
+INLINE void givens_step(int step, quark *sum, const vreal *link, vreal weight, quark *psi)
 {
     vcomplex *z = psi->colour, *to = sum->colour;
-    const vcomplex a = complex_of(link[DIAGONAL], link[DIAGONAL + 1]);
-    turn(&z[0], &z[1], link + LAST_TANGENTS, 3);
-    const vcomplex lowest = plus_product(weighted(link[LOWER], z[1]), conjugate(a), z[2]);
-    to[2] = plus(to[2], weighted(weight, lowest));
-    z[1] = plus_product(weighted(link[UPPER], z[2]), a, z[1]);
-    turn(&z[0], &z[1], link + FIRST_TANGENTS, 3);
-    EACH(c, 2) to[c] = plus(to[c], weighted(weight * link[SCALE], z[c]));
+    if (step == 1) {
+        turn(&z[0], &z[1], link + LAST_TANGENTS, 3);
+    } else if (step == 2) {
+        const vcomplex a = complex_of(link[DIAGONAL], link[DIAGONAL + 1]);
+        const vcomplex lowest = plus_product(weighted(link[LOWER], z[1]), conjugate(a), z[2]);
+        to[2] = plus(to[2], weighted(weight, lowest));
+        z[1] = plus_product(weighted(link[UPPER], z[2]), a, z[1]);
+    } else if (step == 3) {
+        turn(&z[0], &z[1], link + FIRST_TANGENTS, 3);
+        EACH(c, 2) to[c] = plus(to[c], weighted(weight * link[SCALE], z[c]));
+    }
 }

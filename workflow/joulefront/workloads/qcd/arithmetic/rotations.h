@@ -82,17 +82,34 @@ INLINE void rotate(vcomplex *x, vcomplex *y, const vreal *u, int count, vreal s)
     *y = minus(weighted(s, b), *y);
 }
 
+enum { LINK_STEPS = 4 };
+
+/* A step of `add_rotated`: the slow divisions, then C, B and A. Each step waits for the one before,
+   so a CPU keeps its units busy only if it takes the steps of two links in turns. */
+INLINE void rotation_step(int step, quark *sum, const vreal *link, vreal weight, quark *psi,
+                          vreal *scales)
+{
+    vcomplex *z = psi->colour, *to = sum->colour;
+    if (step == 0) {
+        scales[0] = quaternion_scale(link + LAST_FACTOR, 3);
+        scales[1] = quaternion_scale(link + MIDDLE_FACTOR, 2);
+        scales[2] = quaternion_scale(link + FIRST_FACTOR, 3);
+    } else if (step == 1) {
+        rotate(&z[0], &z[1], link + LAST_FACTOR, 3, scales[0]);
+    } else if (step == 2) {
+        rotate(&z[1], &z[2], link + MIDDLE_FACTOR, 2, scales[1]);
+        to[2] = plus(to[2], weighted(weight, z[2]));
+    } else {
+        rotate(&z[0], &z[1], link + FIRST_FACTOR, 3, scales[2]);
+        EACH(c, 2) to[c] = plus(to[c], weighted(weight, z[c]));
+    }
+}
+
 /* sum += weight U psi. Overwrites psi. */
 INLINE void add_rotated(quark *sum, const vreal *link, vreal weight, quark *psi)
 {
-    vcomplex *z = psi->colour;
-    const vreal last = quaternion_scale(link + LAST_FACTOR, 3); /* the slow divisions come first */
-    const vreal middle = quaternion_scale(link + MIDDLE_FACTOR, 2);
-    const vreal first = quaternion_scale(link + FIRST_FACTOR, 3);
-    rotate(&z[0], &z[1], link + LAST_FACTOR, 3, last);
-    rotate(&z[1], &z[2], link + MIDDLE_FACTOR, 2, middle);
-    rotate(&z[0], &z[1], link + FIRST_FACTOR, 3, first);
-    EACH(c, 3) sum->colour[c] = plus(sum->colour[c], weighted(weight, z[c]));
+    vreal scales[3];
+    EACH(step, LINK_STEPS) rotation_step(step, sum, link, weight, psi, scales);
 }
 
 /* The first rows of A and C, and B = [[a, upper], [lower, a*]]. */
@@ -108,6 +125,13 @@ INLINE void factors_of_rotations(factors *f, const vreal *link)
     f->lower = -b.re;
 }
 
+/* sums += [[a, b], [-b*, a*]] (x, y) */
+INLINE void add_su2_times(vcomplex *sums, vcomplex a, vcomplex b, vcomplex x, vcomplex y)
+{
+    sums[0] = plus_product(plus_product(sums[0], a, x), b, y);
+    sums[1] = plus_product(plus_product(sums[1], complex_of(-b.re, b.im), x), conjugate(a), y);
+}
+
 /* sum += weight A B C psi */
 INLINE void add_by_factors(quark *sum, const factors *f, vreal weight, const quark *psi)
 {
@@ -116,12 +140,8 @@ INLINE void add_by_factors(quark *sum, const factors *f, vreal weight, const qua
     const vcomplex turned = plus_product(product(minus_delta, z[0]), conjugate(f->gamma), z[1]);
     const vcomplex middle = plus_product(weighted(f->upper, z[2]), f->a, turned);
     const vcomplex bottom = plus_product(weighted(f->lower, turned), conjugate(f->a), z[2]);
-    const vcomplex x = weighted(weight, top), y = weighted(weight, middle);
-    const vcomplex minus_beta = complex_of(-f->beta.re, f->beta.im);
-    vcomplex *to = sum->colour;
-    to[0] = plus_product(plus_product(to[0], f->alpha, x), f->beta, y);
-    to[1] = plus_product(plus_product(to[1], minus_beta, x), conjugate(f->alpha), y);
-    to[2] = plus(to[2], weighted(weight, bottom));
+    add_su2_times(sum->colour, f->alpha, f->beta, weighted(weight, top), weighted(weight, middle));
+    sum->colour[2] = plus(sum->colour[2], weighted(weight, bottom));
 }
 
 /* m = weight A B C. As a matrix it is less work for each of several right-hand sides. */

@@ -1,80 +1,106 @@
-/* The staggered hopping term. The build sets LINK_REALS, which chooses the form of the links. */
-#include "stencil.h"
-
-#include "../arithmetic/givens.h"
-
-enum { IN_CACHE = LINK_REALS == GIVENS_REALS, AS_MATRIX = RHS > (IN_CACHE ? 3 : 1) };
-enum { LINK_VECTORS = HALF ? LINK_REALS / 2 : LINK_REALS };
-
-/* From memory, a core draws more from many streams than from one. */
-INLINE vreal *link_real(const stencil *s, long i, int d, int n)
-{
-    return s->links + (IN_CACHE ? (8 * i + d) * LINK_REALS + n : n * s->stream_length + 8 * i + d);
-}
+/* The staggered hopping term. */
+#include "links.h"
 
 /* The hardware prefetcher alone leaves the memory idle during the arithmetic, so links and
    neighbours are fetched ahead, but for those along x and y, which were used a moment ago. */
 enum { SITES_AHEAD = RHS == 1 ? 2 : 1, FIRST_FAR_DIRECTION = 4 };
+enum { AS_MATRIX = RHS > (IN_CACHE ? 3 : 1) };
 
-/* In two stages: the first level of cache can wait for only a few lines from memory at once. */
-INLINE void prefetch_link_real(const stencil *s, long i, int d, int n)
+/* What the hops to one site share. */
+typedef struct {
+    const stencil *s;
+    long i;
+    const uint32_t *entries, *ahead; /* of the neighbour table, for this site and a later one */
+    const site *in, *ghosts;
+} hops;
+
+INLINE vreal weight_of(const hops *h, int d) { return h->s->weights[d][h->entries[d] & SIGN_BITS]; }
+
+INLINE void fetch_neighbour(stored_quark *out, const hops *h, int d, int k)
 {
-    __builtin_prefetch(link_real(s, i + SITES_AHEAD, d, n), 0, 1);
-    __builtin_prefetch(link_real(s, i, d + 2, n));
+    const uint32_t entry = h->entries[d];
+    if ((RHS > 1 || (!IN_CACHE && h->s->beyond_cache)) && d >= FIRST_FAR_DIRECTION)
+        prefetch(&neighbour(h->ahead[d], h->in, h->ghosts)->rhs[k]);
+    fetch_quark(out, &neighbour(entry, h->in, h->ghosts)->rhs[k], entry, &h->s->lane_orders[d]);
 }
 
-/* sum = D in, at site i. If `is_last`, the sites ahead may not exist. */
-INLINE void sum_hops(quark *sum, const stencil *s, long i, int is_last, const site *in,
-                     const site *ghosts)
+/* The forward hop `d` and the backward one after it, step by step in turns. */
+INLINE void add_pair(quark *sum, const hops *h, int d, int k)
 {
-    const uint32_t *entries = (const uint32_t *)s->neighbours + 8 * i;
-    const uint32_t *ahead = is_last ? entries : entries + 8 * SITES_AHEAD;
-    ROLLED for (int k = 0; k < RHS; k++) EACH(c, 3) sum[k].colour[c] = constant(0);
-    ROLLED for (int d = 0; d < 8; d++) {
-        const site *from = neighbour(entries[d], in, ghosts);
-        const vreal weight = s->weights[d][entries[d] & SIGN_BITS];
-        vreal link[GIVENS_REALS];
-        prepared_link u;
-        EACH(n, LINK_VECTORS) {
-            if (!IN_CACHE) prefetch_link_real(s, i, d, n);
-            link[n] = *link_real(s, i, d, n);
-        }
+    stored_quark near[2];
 #if HALF
-        half_link packed;
-        EACH(n, LINK_WORDS) packed.word[n] = bits_of(link[n]);
-#endif
-        if (AS_MATRIX) {
-            factors f;
-            matrix whole;
-#if HALF
-            factors_of_half(&f, &packed);
+    quark work[2];
 #else
-            IN_CACHE ? factors_of_givens(&f, link) : factors_of_rotations(&f, link);
+    vreal scales[2][3];
 #endif
-            multiply_out(&whole, &f, weight);
-            prepare_link(&u, &whole);
-        }
-        ROLLED for (int k = 0; k < RHS; k++) {
-            if ((RHS > 1 || (!IN_CACHE && s->beyond_cache)) && d >= FIRST_FAR_DIRECTION)
-                prefetch(&neighbour(ahead[d], in, ghosts)->rhs[k]);
-            stored_quark near;
-            fetch_quark(&near, &from->rhs[k], entries[d], &s->lane_orders[d]);
-            if (AS_MATRIX) {
-                quark psi;
-                load(&psi, &near);
-                add_link_times(&sum[k], &u, &psi);
-            } else {
+    EACH(step, LINK_STEPS) EACH(back, 2) {
+        stored_link u;
+        load_link(&u, h->s, h->i, d + back);
+        if (step == 1) fetch_neighbour(&near[back], h, d + back, k);
+        const vreal weight = weight_of(h, d + back);
 #if HALF
-                add_half_hop(&sum[k], &packed, weight, &near);
+        quaternion_step(step, sum, &u, back, weight, &near[back], &work[back]);
 #else
-                if (IN_CACHE)
-                    add_by_givens(&sum[k], link, weight, &near);
-                else
-                    add_rotated(&sum[k], link, weight, &near);
+        if (IN_CACHE)
+            givens_step(step, sum, u.reals, weight, &near[back]);
+        else
+            rotation_step(step, sum, u.reals, weight, &near[back], scales[back]);
 #endif
-            }
-        }
+        __asm__ volatile("" ::: "memory"); /* a link is read again, rather than spilled */
     }
+}
+
+/* For several right-hand sides it is less work to multiply the link out. */
+INLINE void add_by_matrix(quark *sums, const hops *h, int d)
+{
+    stored_link link;
+    factors f;
+    matrix whole;
+    prepared_link u;
+    load_link(&link, h->s, h->i, d);
+    factors_of(&f, &link, d);
+    multiply_out(&whole, &f, weight_of(h, d));
+    prepare_link(&u, &whole);
+    ROLLED for (int k = 0; k < RHS; k++) {
+        stored_quark near;
+        quark psi;
+        fetch_neighbour(&near, h, d, k);
+        load(&psi, &near);
+        add_link_times(&sums[k], &u, &psi);
+    }
+}
+
+INLINE void add_both_ways(quark *sums, const hops *h, int d)
+{
+    EACH(back, 2) prefetch_link(h->s, h->i, d + back, SITES_AHEAD);
+    if (AS_MATRIX)
+        ROLLED for (int back = 0; back < 2; back++) add_by_matrix(sums, h, d + back);
+    else
+        ROLLED for (int k = 0; k < RHS; k++) add_pair(&sums[k], h, d, k);
+}
+
+/* sums = D in, at one site. */
+INLINE void sum_hops(quark *sums, const hops *h)
+{
+    ROLLED for (int k = 0; k < RHS; k++) EACH(c, 3) sums[k].colour[c] = constant(0);
+#if HALF
+    const uint32_t *in_time = h->entries + FORWARD_IN_TIME;
+    const int are_unit = has_unit_link(in_time[0] | in_time[1]);
+    if (AS_MATRIX)
+        ROLLED for (int mu = 0; mu < 3; mu++) add_both_ways(sums, h, 2 * mu);
+    else
+        EACH(mu, 3) add_both_ways(sums, h, 2 * mu);
+    if (!are_unit) add_both_ways(sums, h, FORWARD_IN_TIME);
+    if (!AS_MATRIX) finish_quaternion_sum(sums);
+    if (are_unit)
+        ROLLED for (int k = 0; k < RHS; k++) EACH(back, 2) {
+            half_quark near;
+            fetch_neighbour(&near, h, FORWARD_IN_TIME + back, k);
+            add_half_quark(&sums[k], weight_of(h, FORWARD_IN_TIME + back), &near);
+        }
+#else
+    ROLLED for (int mu = 0; mu < 4; mu++) add_both_ways(sums, h, 2 * mu);
+#endif
 }
 
 INLINE void store_quark_past_cache(stored_quark *to, const quark *q)
@@ -98,8 +124,11 @@ INLINE void hop_on_thread(const stencil s, const site *in, const site *ghosts, s
                           long end)
 {
     for (long i = first; i < end; i++) {
+        const uint32_t *entries = s.neighbours[i];
+        const hops h = {&s, i, entries, s.neighbours[i + SITES_AHEAD < end ? i + SITES_AHEAD : i],
+                        in, ghosts};
         quark sum[RHS];
-        sum_hops(sum, &s, i, i + SITES_AHEAD >= end, in, ghosts);
+        sum_hops(sum, &h);
         ROLLED for (int k = 0; k < RHS; k++) {
             stored_quark *to = &out[i].rhs[k];
             quark result, term;

@@ -3,6 +3,7 @@
 #define LANES 1
 #include "vectors.h"
 
+#include "../arithmetic/matrices.h"
 #include "../arithmetic/noise.h"
 
 int vector_bytes(void)
@@ -55,4 +56,17 @@ void reunitarise(long count, matrix *links)
 {
 #pragma omp parallel for schedule(static)
     for (long i = 0; i < count; i++) reunitarise_link(&links[i]);
+}
+
+/* G(t + 1) = G(t) U_t(t), from the unit matrix in every `period`-th time slice. */
+void temporal_gauge(long slices, long slice_sites, long period, const matrix (*links)[4], matrix *g)
+{
+#pragma omp parallel
+    for (long t = 0; t < slices; t++)
+#pragma omp for schedule(static) nowait
+        for (long i = t * slice_sites; i < (t + 1) * slice_sites; i++)
+            if (t % period)
+                times(&g[i], &g[i - slice_sites], &links[i - slice_sites][3]);
+            else
+                ELEMENTS(r, c) g[i].e[r][c] = constant(r == c);
 }

@@ -59,6 +59,7 @@ _HOST = {
     "noise": ("links", "lallla"),
     "gaussians": ("links", "llallla"),
     "reunitarise": ("links", "la"),
+    "temporal_gauge": ("links", "lllaa"),
 }
 _GAUGE = {
     "assign": ("links", "ppp"),
@@ -73,7 +74,8 @@ _GAUGE = {
     "unsmear_first": ("smearing", "pppdp"),
     "unsmear_second": ("smearing", "pppp"),
 }
-_QUARKS = {"convert": ("vectors", "lplap"), "pack_links": ("links", "lpalaa")}
+_QUARKS = {"convert": ("vectors", "lplapp"), "pack_links": ("links", "lpalaaa")}
+_HALF = {"pack_turns": ("links", "laap"), "leave_gauge": ("vectors", "lppp")}
 _FERMIONS = {"add_outer": ("forces", "lpdpppp"), "take_outer": ("forces", "lppla")}
 # The kernels that a tape calls, each with its phase. They have no parallel region of their own.
 _QUARK_ROUTINES = {
@@ -137,7 +139,8 @@ def gauge_kernels(lanes: int) -> CpuKernels:
 def quark_kernels(precision: str, lanes: int, rhs: int, link_reals: int) -> CpuKernels:
     sizes = {"REAL_BYTES": ARITHMETIC_BYTES[precision], "HALF": int(precision == "half")}
     sizes |= {"LANES": lanes, "RHS": rhs, "LINK_REALS": link_reals}
-    return _load("quarks.c", _QUARKS, _QUARK_ROUTINES, **sizes)
+    table = _QUARKS | _HALF if precision == "half" else _QUARKS
+    return _load("quarks.c", table, _QUARK_ROUTINES, **sizes)
 
 
 @cache

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from joulefront.workloads.qcd.backend import Links, Loop, Noise, Quarks, Repeated, Replayer, Scalars
-from joulefront.workloads.qcd.cost import ARITHMETIC_BYTES, REAL_BYTES
+from joulefront.workloads.qcd.cost import ARITHMETIC_BYTES
 from joulefront.workloads.qcd.cpu.cells import LANE_BITS, SITE_REALS, CellLayout
 from joulefront.workloads.qcd.cpu.halo import CpuHalo
 from joulefront.workloads.qcd.cpu.library import (
@@ -28,7 +28,7 @@ from joulefront.workloads.ranks import mpi, on_every_rank
 # The interior is done in pieces of about this many sites, with a call to MPI between them.
 _PIECE_SITES, _MOST_PIECES = 2048, 8
 # Streams of links that lie a power of two apart would compete for the same cache sets.
-_STREAM_PADDING = 75
+_STREAM_PADDING = 74
 # With more links than this to a parity, a hop's output has left the cache before it is used.
 _CACHED_BYTES = 24 * 2**20
 # Those of a link in arithmetic/rotations.h, and in givens.h, which is less work.
@@ -43,22 +43,22 @@ def choose_link_reals(domain: Domain, threads: int) -> int:
 
 
 class CpuBackend(Replayer):
-    """Quarks are [site][rhs][colour][re, im][lane], or in 16 bits [site][rhs][word][lane]."""
+    """Quarks are [site][rhs][colour][re, im][lane]."""
 
     batch = 1
+    _quark_shape: tuple[int, ...] = (3, 2)
 
     def __init__(self, domain: Domain, precision: str, most_lanes: int, link_reals: int) -> None:
         self.domain, self._link_reals = domain, link_reals
         self.steps_at_once = -(-_SITE_STEPS_AT_ONCE // math.prod(domain.block.extents))
         self._tape = on_every_rank(domain.ranks, Tape)
         self._real = np.dtype(f"f{ARITHMETIC_BYTES[precision]}")
-        self._precision, self._quark_shape = precision, (4,) if precision == "half" else (3, 2)
+        self._precision = precision
         self.layout = layout = SiteOrder(domain, most_lanes)
         self._rotations = Memory.holding(layout.rotations, f"i{self._real.itemsize}")
         self._weights = Memory.holding(layout.signs / 2, self._real)
         stream_length = 8 * layout.sites + _STREAM_PADDING
-        streams = link_reals * REAL_BYTES[precision] // self._real.itemsize
-        self._links = Memory((2, streams, stream_length, layout.lanes), self._real)
+        self._links = Memory((2, link_reals, stream_length, layout.lanes), self._real)
         self._stencils = [self._stencil(parity) for parity in (EVEN, ODD)]
         self._loaded: dict[int, CpuKernels] = {}
         self._halos: dict[tuple[int, int], CpuHalo] = {}
@@ -79,8 +79,9 @@ class CpuBackend(Replayer):
         """The `stencil` of stencil.h."""
         neighbours, links = self.layout.halves[parity].neighbours, self._links.array[parity]
         tables = address(neighbours), self._rotations.address, self._weights.address
-        is_beyond_cache = self._link_reals == ROTATION_REALS and links.nbytes > _CACHED_BYTES
-        return Memory.holding([*tables, address(links), links.shape[1], is_beyond_cache], np.uintp)
+        is_beyond_cache = self._link_reals != GIVENS_REALS and links.nbytes > _CACHED_BYTES
+        sizes = self.layout.sites, links.shape[1], is_beyond_cache
+        return Memory.holding([*tables, address(links), *sizes], np.uintp)
 
     def _places_in(self, other: CellLayout | SiteOrder) -> list[Indices]:
         """[parity][site][lane]: where our sites lie in another layout."""
@@ -97,9 +98,9 @@ class CpuBackend(Replayer):
         else:
             cells, matrices = CellLayout(self.domain, 1, margin=1), links
             places = [half.places << LANE_BITS for half in self.layout.halves]
-        pack = self._kernels(1)["pack_links"]
+        pack, sites = self._kernels(1)["pack_links"], self.layout.sites
         for stencil, half in zip(self._stencils, places, strict=True):
-            pack(self.layout.sites, stencil.address, matrices, cells.lanes, half, cells.steps)
+            pack(sites, stencil.address, matrices, cells.lanes, half, cells.steps, None)
 
     def scalars(self, values: Sequence[float]) -> Scalars:
         return np.array(values, np.float64)
@@ -153,9 +154,15 @@ class CpuBackend(Replayer):
         self._on_sites("assign", y.rhs, x.data.address if x else 0, y.data.address)
 
     def convert(self, y: Quarks, other: Any, x: Quarks) -> None:
-        places, lanes = self._places_in(other.layout)[y.parity], other.layout.lanes
-        kernel = self._kernels(y.rhs)["convert"]
-        kernel(self.layout.sites, x.data.address, lanes, places, y.data.address)
+        self._convert(y, other.layout, other.plain(x), None)
+
+    def _convert(self, y: Quarks, layout: SiteOrder, x: Memory, turns: int | None) -> None:
+        places, kernel = self._places_in(layout)[y.parity], self._kernels(y.rhs)["convert"]
+        kernel(self.layout.sites, x.address, layout.lanes, places, turns, y.data.address)
+
+    def plain(self, x: Quarks) -> Memory:
+        """The reals of a field, in the gauge of the links that were given."""
+        return cast(Memory, x.data)
 
     def hop(self, out: Quarks, x: Quarks) -> Scalars:
         return self._hop(out, x, 0, 0, 0)

@@ -1,16 +1,19 @@
 /* Kernels on quark fields of one parity. Coefficients and sums have one element for each
    right-hand side. Flops and bytes are in ../cost.py.
 
-   All but `pack_links` and `convert` are called by every thread of a team, from tape.c. A thread
-   adds its part of the sums to its own `sums`, and does not wait for the others. */
+   Every thread of a team calls them, from tape.c. A thread adds its part of the sums to its own
+   `sums`, and does not wait for the others. */
 #include <string.h>
 
 #include "hop.h"
 
+#include "packing.h"
+
 /* On sites [first, end): out = D in, or with y, out += a D in + b y. Sums |out|^2.
    Each thread does one of so many pieces of its share. */
 void hop(const stencil *s, const site *in, const site *ghosts, site *out, const double *a,
-         const double *b, const site *y, double *sums, long first, long end, long piece, long pieces)
+         const double *b, const site *y, double *sums, long first, long end, long piece,
+         long pieces)
 {
     const long all = omp_get_num_threads() * pieces, mine = omp_get_thread_num() * pieces + piece;
     const long count = end - first;
@@ -78,39 +81,6 @@ void assign(long sites, const site *from, site *to)
             memset(&to[i], 0, sizeof(site));
 }
 
-/* Fills the stencil's links from a field of matrices, where lane l of site i is at places[i][l].
-   A backward link is the adjoint of the one that starts a site lower. */
-void pack_links(long sites, const stencil *s, const double *matrices, long lanes,
-                const int64_t (*places)[LANES], const int64_t (*steps)[8])
-{
-#pragma omp parallel for schedule(static)
-    for (long i = 0; i < sites; i++)
-        ROLLED for (int d = 0; d < 8; d++) {
-            matrix m;
-            ROLLED for (int l = 0; l < LANES; l++) {
-                int64_t place = places[i][l];
-                if (d % 2) place = steps[place >> LANE_BITS][d] ^ (place & LANE_MASK);
-                const double *from = matrices + link_offset(place, d / 2, lanes);
-                ELEMENTS(r, c) {
-                    m.e[r][c].re[l] = from[(6 * r + 2 * c) * lanes];
-                    m.e[r][c].im[l] = from[(6 * r + 2 * c + 1) * lanes];
-                }
-            }
-            vreal rotations[ROTATION_REALS];
-            factorise(rotations, &m);
-#if HALF
-            half_link packed;
-            pack_link(&packed, rotations, d % 2);
-            EACH(n, LINK_WORDS) *link_real(s, i, d, n) = from_bits(packed.word[n]);
-#else
-            vreal givens[GIVENS_REALS];
-            if (d % 2) invert(rotations);
-            if (IN_CACHE) givens_from_rotations(givens, rotations);
-            EACH(n, LINK_REALS) *link_real(s, i, d, n) = (IN_CACHE ? givens : rotations)[n];
-#endif
-        }
-}
-
 enum { SITE_VECTORS = QUARK_VECTORS * RHS };
 
 /* Copies some lanes of some sites into a message. */
@@ -142,25 +112,5 @@ void merge_face(long count, const int64_t *sites, long width, const int64_t *ori
             vreal *to = (vreal *)&ghosts[i] + v;
             for (int l = 0; l < LANES; l++)
                 (*to)[l] = origins[l] < 0 ? received[~origins[l]] : (*own)[origins[l]];
-        }
-}
-
-/* From a field of the other precision, with `lanes` lanes, that has our sites at `places`. */
-void convert(long sites, const other_real *from, long lanes, const int64_t (*places)[LANES],
-             site *to)
-{
-#pragma omp parallel for schedule(static)
-    for (long i = 0; i < sites; i++)
-        ROLLED for (int k = 0; k < RHS; k++) {
-            quark q;
-            ROLLED for (int l = 0; l < LANES; l++) {
-                const int64_t place = places[i][l];
-                const other_real *first = from + ((place >> LANE_BITS) * RHS + k) * 6 * lanes;
-                EACH(c, 3) {
-                    q.colour[c].re[l] = first[2 * c * lanes + (place & LANE_MASK)];
-                    q.colour[c].im[l] = first[(2 * c + 1) * lanes + (place & LANE_MASK)];
-                }
-            }
-            store(&to[i].rhs[k], &q);
         }
 }

@@ -68,7 +68,7 @@ class SiteOrder:
         block = domain.block
         self._grid = lane_grid(block, most_lanes)
         self.lanes = math.prod(self._grid)
-        self._cell = tuple(n // count for n, count in zip(block.extents, self._grid, strict=True))
+        self.cell = tuple(n // count for n, count in zip(block.extents, self._grid, strict=True))
 
         self._cells = coordinates(self._grid)
         moved = [self._moved(self._cells, self._grid, d) for d in range(8)]
@@ -77,9 +77,9 @@ class SiteOrder:
         ends = np.where(self._edge_lanes, -1, 1)
         self.signs = np.stack([abs(ends), -abs(ends), ends, -ends], axis=1)  # [direction][flags]
 
-        self._points = coordinates(self._cell)
+        self._points = coordinates(self.cell)
         self._parity = (self._points.sum(axis=0) + sum(block.origin)) % 2
-        at_edge = (self._points == 0) | (self._points == column(self._cell) - 1)
+        at_edge = (self._points == 0) | (self._points == column(self.cell) - 1)
         self._on_surface = np.asarray(at_edge[[block.is_cut(mu) for mu in range(4)]].any(axis=0))
         tiles = self._points[1:TIME] // column(_TILE)
         order = np.lexsort([*tiles, self._on_surface])
@@ -113,7 +113,7 @@ class SiteOrder:
         neighbours = np.empty((self.sites, 8), np.uint32)
         faces: list[Face] = []
         for direction, (mu, step) in enumerate(DIRECTIONS):
-            index, wraps = self._moved(points, self._cell, direction)
+            index, wraps = self._moved(points, self.cell, direction)
             numbers = self._numbers[index]
             negative = (points[:mu].sum(axis=0) + sum(block.origin[:mu]) + (step < 0)) % 2
             edge_flags = ROTATED if self._grid[mu] > 1 else 0
@@ -130,12 +130,12 @@ class SiteOrder:
 
         widths = self.domain.widths
         first_lane = site_index(points + column(self.domain.margins), widths)
-        places = first_lane[:, None] + site_index(self._cells * column(self._cell), widths)
+        places = first_lane[:, None] + site_index(self._cells * column(self.cell), widths)
         return CpuHalf(places, int((~self._on_surface[members]).sum()), neighbours, faces)
 
     def _face(self, parity: int, direction: int, first_ghost: int) -> Face:
         mu, step = DIRECTIONS[direction]
-        far_side = self._points[mu] == (0 if step > 0 else self._cell[mu] - 1)
+        far_side = self._points[mu] == (0 if step > 0 else self.cell[mu] - 1)
         sites = self._numbers[far_side & (self._parity != parity)]
         edge, rotation = self._edge_lanes[direction], self.rotations[direction]
         origins = np.where(edge, -np.cumsum(edge), rotation)

@@ -26,7 +26,7 @@ enum { QUARK_VECTORS = sizeof(stored_quark) / sizeof(vreal) };
 typedef struct { stored_quark rhs[RHS]; } site;
 
 /* An entry of the neighbour table is a site's index above these flags. See site_order.py. */
-enum { SIGN_BITS = 3, ROTATED = 4, GHOST = 8, FLAG_BITS = 4 };
+enum { SIGN_BITS = 3, ANTIPERIODIC = 2, ROTATED = 4, GHOST = 8, FLAG_BITS = 4 };
 
 /* Direction 2 mu is forward, and 2 mu + 1 backward. */
 typedef struct {
@@ -34,7 +34,7 @@ typedef struct {
     const vindex *lane_orders;
     const vreal (*weights)[SIGN_BITS + 1]; /* a half, with the hop's sign */
     vreal *links;
-    long stream_length;
+    long sites, stream_length;
     long beyond_cache;
 } stencil;
 

@@ -1,6 +1,6 @@
-/* Runs a tape of kernels, MPI calls and arithmetic on their coefficients, once or many times, in one
-   parallel region. tape.py writes the tapes. Every thread does all the arithmetic, on registers of
-   its own, so the threads meet only where a kernel needs what another one wrote. */
+/* Runs a tape of kernels, MPI calls and arithmetic on their coefficients, once or many times, in
+   one parallel region. tape.py writes the tapes. Every thread does all the arithmetic, on registers
+   of its own, so the threads meet only where a kernel needs what another one wrote. */
 #include <omp.h>
 #include <stdint.h>
 #include <string.h>
@@ -29,8 +29,8 @@ typedef struct {
 } tape;
 
 /* The 64-bit ABIs of Linux pass integers and pointers alike, and a callee ignores spare ones. */
-typedef int function(int64_t, int64_t, int64_t, int64_t, int64_t, int64_t, int64_t, int64_t, int64_t,
-                     int64_t, int64_t, int64_t);
+typedef int function(int64_t, int64_t, int64_t, int64_t, int64_t, int64_t, int64_t, int64_t,
+                     int64_t, int64_t, int64_t, int64_t);
 
 /* What a thread brings to a meeting. It has two, so that it may run ahead to the next meeting. */
 typedef struct { _Alignas(64) long meeting; double busy_s, sums[MOST_SUMS]; } seat;
