@@ -95,6 +95,22 @@ def test_a_clock_clamped_by_turbo_being_off_is_dropped(sysfs, kernel):
     assert limits(folder) == (800_000, 3_500_000)
 
 
+@pytest.mark.parametrize("driver", ["intel_pstate", "intel_cpufreq"])
+def test_a_xeon_without_hardware_p_states_and_with_turbo_off(sysfs, kernel, driver):
+    """An E5-2680 v4: 13 of its 22 steps are not turbo, which Linux shows as 42% that are."""
+    folder = policy(sysfs, [0, 1], driver, cpuinfo_min_freq=1_200_000, scaling_min_freq=1_200_000)
+    write_files(folder, cpuinfo_max_freq=3_300_000, scaling_max_freq=3_300_000)
+    write_files(sysfs / CPU / "cpu0/firmware_node")
+    write_files(sysfs / CPU / "intel_pstate", no_turbo=1, num_pstates=22, turbo_pct=42)
+    kernel.limit(folder / "scaling_max_freq", 2_400_000)
+    with Controls(sysfs).applied({"cpu_mhz": 2000}) as found:
+        assert found["cpu_mhz"].effective, found
+    kernel.limit(folder / "scaling_max_freq", 2_300_000)
+    assert "a limit of the firmware" in refusal(sysfs, 2000)
+    kernel.limit(folder / "scaling_max_freq", None)
+    assert limits(folder) == (1_200_000, 3_300_000)
+
+
 def cooling(sysfs, state, kind="Processor"):
     write_files(sysfs / "class/thermal/cooling_device3", type=kind, cur_state=state)
 

@@ -5,6 +5,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pynvml
 import pytest
@@ -15,7 +16,7 @@ from joulefront.energy.channel import power_channel
 from joulefront.energy.knobs import gpu_mhz, nvidia
 from joulefront.energy.knobs.control import Controls, NotRestored, commands, recover
 from joulefront.energy.trace import Trace
-from support import run, tool
+from support import run, shared, tool
 
 BOTH = {"gpu_mhz": 1400, "gpu_cap_w": 400}
 UNTOUCHED = (None, 650_000)
@@ -32,6 +33,9 @@ class Card(FakeGpu):
     ignores: bool = False
     refuses: bool = False
     is_used: bool = False  # by a program that outlasts the test
+    steps: tuple[int, ...] = tuple(range(1980, 344, -15))
+    unlocked_mhz: tuple[int, int] = (345, 1980)  # at rest, and under load
+    application_mhz: tuple[int, int] | None = None  # the present one, and the default
 
     @property
     def idle(self):
@@ -44,7 +48,7 @@ class Card(FakeGpu):
 
     @property
     def mhz(self):
-        lock = self.lock_mhz or (345, 1980)
+        lock = self.lock_mhz or self.unlocked_mhz
         low, high = lock if isinstance(lock, tuple) else (lock, lock)
         return high if not self.idle else 345 if self.idles_below_a_lock else low
 
@@ -71,7 +75,15 @@ class Driver(FakeNvml):
         return [2619, 1593]
 
     def nvmlDeviceGetSupportedGraphicsClocks(self, handle, memoryClockMHz):
-        return list(range(1980, 344, -15))
+        return list(handle.steps)
+
+    def nvmlDeviceGetApplicationsClock(self, handle, type):
+        self._has_function(handle.application_mhz)
+        return handle.application_mhz[0]
+
+    def nvmlDeviceGetDefaultApplicationsClock(self, handle, type):
+        self._has_function(handle.application_mhz)
+        return handle.application_mhz[1]
 
     def nvmlDeviceSetGpuLockedClocks(self, handle, minGpuClockMHz, maxGpuClockMHz):
         assert minGpuClockMHz == maxGpuClockMHz
@@ -198,6 +210,9 @@ def test_an_idle_card_proves_nothing(sysfs, driver, version):
         ({"lock_mhz": 1980}, "GPU-aa11 rests at 1980 MHz"),
         ({"lock_mhz": (345, 1200)}, "GPU-aa11 runs at 1200 MHz under load"),
         ({"lock_mhz": 1200, "idles_below_a_lock": True}, "GPU-aa11 runs at 1200 MHz under load"),
+        ({"lock_mhz": 1200, "application_mhz": (1200, 1200)}, "runs at 1200 MHz under load"),
+        ({"lock_mhz": 1200, "application_mhz": (1200, 1500)}, "rests at 1200 MHz"),
+        ({"lock_mhz": 1980, "application_mhz": (1980, 1980)}, "rests at 1980 MHz"),
     ],
 )
 def test_a_site_s_lock_is_not_touched(sysfs, driver, state, words, monkeypatch):
@@ -208,6 +223,31 @@ def test_a_site_s_lock_is_not_touched(sysfs, driver, state, words, monkeypatch):
     assert words in found["gpu_mhz"].reason
     assert [card.lock_mhz for card in driver.gpus] == [state["lock_mhz"], None]
     assert all(card.idle for card in driver.gpus)
+
+
+@pytest.mark.parametrize("capture", ["a100-sxm4-v12", "tesla-t4"])
+def test_a_captured_card_that_rests_at_its_application_clock(sysfs, driver, capture, monkeypatch):
+    xml = ElementTree.parse(shared(f"energy/nvidia_smi/{capture}.xml"))
+
+    def mhz(path):
+        return tuple(int(each.text.split()[0]) for each in xml.iterfind(f".//{path}"))
+
+    kinds = "clocks", "max_clocks", "applications_clocks", "default_applications_clocks"
+    rest, top, *application = (mhz(f"{kind}/graphics_clock")[0] for kind in kinds)
+    steps = mhz("supported_graphics_clock")
+    assert min(steps) < rest < top
+    monkeypatch.setattr(gpu_mhz, "_WATCH_S", 3)
+    for card in driver.gpus:
+        card.set(steps=steps, unlocked_mhz=(rest, top), application_mhz=application)
+    with Controls(sysfs).applied({"gpu_mhz": 900}) as found:
+        assert [card.lock_mhz for card in driver.gpus] == [900, 900], found
+
+
+def test_a_site_s_application_clock_is_no_lock(sysfs, driver, monkeypatch):
+    monkeypatch.setattr(gpu_mhz, "_WATCH_S", 3)
+    driver.gpus[0].set(unlocked_mhz=(345, 1500), application_mhz=(1500, 1980))
+    with Controls(sysfs).applied({"gpu_mhz": 900}) as found:
+        assert found["gpu_mhz"].effective, found
 
 
 def test_a_card_that_cannot_be_tried_needs_the_site_s_word(sysfs, driver, monkeypatch):

@@ -5,6 +5,7 @@ all requests, among them those of the thermal code and the firmware. So the valu
 be written back only if none of those can be its cause.
 """
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,8 +56,23 @@ class Limits:
         """The ceiling that shows while there is no request."""
         if steps := numbers(self.folder / "scaling_available_frequencies"):
             return max(steps)
-        base = positive_or_none(self.folder / "base_frequency") if self.is_turbo_off else None
+        base = self._base if self.is_turbo_off else None
         return base or positive_or_none(self.folder / "cpuinfo_max_freq") or self.ceiling
+
+    @property
+    def _base(self) -> int | None:
+        """The highest clock without turbo.
+
+        Without hardware P-states, intel_pstate tells it only by the share of its steps that are
+        turbo, which it rounds up.
+        """
+        if base := positive_or_none(self.folder / "base_frequency"):
+            return base
+        steps, percent = (self._global(f"intel_pstate/{n}") for n in ("num_pstates", "turbo_pct"))
+        lowest = positive_or_none(self.folder / "cpuinfo_min_freq")
+        if not (lowest and steps.isdecimal() and percent.isdecimal()):
+            return None
+        return lowest + (math.ceil(int(steps) * (100 - int(percent)) / 100) - 1) * INTEL_STEP_KHZ
 
     def _share_of_top(self, name: str) -> float | None:
         """A limit of intel_pstate's own. Only in its passive mode does that show as a request."""

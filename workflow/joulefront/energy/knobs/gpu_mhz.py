@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 
 from joulefront.energy.knobs.base import Applied, Refused, Write, nearest, settles
@@ -46,17 +47,37 @@ class GpuClock(GpuKnob):
         with self.card(uuid) as (nvml, card):
             return int(nvml.nvmlDeviceGetClockInfo(card, nvml.NVML_CLOCK_GRAPHICS))
 
+    def _application_clocks(self, uuid: str) -> tuple[int, int]:
+        """The present one and the default, or zeros where the card or the driver has none."""
+        with self.card(uuid) as (nvml, card), suppress(nvml.NVMLError):
+            asks = nvml.nvmlDeviceGetApplicationsClock, nvml.nvmlDeviceGetDefaultApplicationsClock
+            present, default = (int(ask(card, nvml.NVML_CLOCK_GRAPHICS)) for ask in asks)
+            return present, default
+        return 0, 0
+
     def _sign_of_a_lock(self, uuid: str) -> str:
-        """A card with no lock rests at its lowest clock, and reaches its highest under load."""
+        """A card with no lock rests at its lowest clock, and reaches its highest under load.
+
+        An application clock can be read, and outlasts our lock. It may be where the card rests,
+        and if the site has set it, also where the card runs.
+        """
         low, high = min(self._steps[uuid]), max(self._steps[uuid])
-        if not settles(lambda: self._clock(uuid) <= low, _WATCH_S):
+        application, default = self._application_clocks(uuid)
+        busy_mhz = {high, application} if application != default else {high}
+
+        def rests() -> bool:
+            mhz = self._clock(uuid)
+            return mhz <= low or (mhz in (application, default) and mhz not in busy_mhz)
+
+        if not settles(rests, _WATCH_S):
             return f"{uuid} rests at {self._clock(uuid)} MHz, not {low}"
         failure = ""
         with loaded(uuid) as why_ended:
 
             def is_decided() -> bool:
                 nonlocal failure
-                return self._clock(uuid) >= high or bool(failure := why_ended())
+                mhz = self._clock(uuid)
+                return mhz >= high or mhz in busy_mhz or bool(failure := why_ended())
 
             if not settles(is_decided, _WATCH_S):
                 return f"{uuid} runs at {self._clock(uuid)} MHz under load, not {high}"
