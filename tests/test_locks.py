@@ -4,22 +4,25 @@ import errno
 import fcntl
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
 
 from joulefront.bags.folder import BagFolder
+from joulefront.errors import BadInput, JoulefrontError
 from joulefront.machine import locks
-from joulefront.machine.lock_holder import flock_reach
+from joulefront.machine.lock_holder import Holder, flock_reach
 from joulefront.native.build import build
 from joulefront.pipeline.files import Files
 from joulefront.runner.builder import _alone
+from joulefront.workloads.qcd.hmc import history
 
 HOLD = """
 import pathlib, sys
@@ -111,6 +114,35 @@ def test_another_hosts_run_counts_as_ended_only_where_that_is_known(
         path.unlink()
     take(Files(tmp_path).claim())
     assert not path.exists()
+
+
+@pytest.mark.parametrize("changes", [{}, ELSEWHERE], ids=["this host", "another"])
+def test_a_copy_of_a_held_folder_is_free_and_a_moved_one_is_not(changes, tmp_path, monkeypatch):
+    fail_flock(monkeypatch, errno.ENOLCK)
+    monkeypatch.setattr(locks, "_PAUSE_S", 0)
+    left_behind(first := tmp_path / "first", **changes)
+    take(Files(shutil.copytree(first, tmp_path / "copy")).claim())
+    with pytest.raises(locks.Held):
+        take(Files(first.rename(tmp_path / "moved")).claim())
+
+
+def test_a_chain_on_another_host_holds_its_folder_until_it_falls_silent(tmp_path, monkeypatch):
+    fail_flock(monkeypatch, errno.ENOSYS)
+    monkeypatch.setattr(Holder, "is_running", lambda *_: None)
+    monkeypatch.setattr(locks, "_PAUSE_S", 0)
+    monkeypatch.setattr(history, "_SILENCE_S", 1)
+    table = tmp_path / "history.csv"
+    with closing(history.ChainHistory(table)), pytest.raises(BadInput, match="another chain is"):
+        history.ChainHistory(table)
+    monkeypatch.setattr(history, "_SILENCE_S", 3600)  # it gives no sign, as if killed or suspended
+    with closing(history.ChainHistory(table)) as silent:
+        monkeypatch.setattr(history, "_SILENCE_S", 0.05)
+        with closing(history.ChainHistory(table)) as resumed:
+            resumed.append({"trajectory": 1})
+            for write in (lambda: silent.append({"trajectory": 7}), silent.sync):
+                with pytest.raises(JoulefrontError, match="took it over"):
+                    write()
+    assert table.read_text() == "trajectory\n1\n"
 
 
 def test_a_file_that_a_crash_emptied_keeps_nobody_out(tmp_path):

@@ -1,10 +1,11 @@
 """Who holds a lock, and what another process, perhaps on another host, can know of that one."""
 
+import json
 import os
 import socket
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 _DISKS = {"ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "tmpfs", "overlay"}
@@ -54,18 +55,31 @@ class Holder:
     since: float  # unix time
     reach: str | None  # of its flock; None if it got none
     job: str | None  # the batch job that it ends with, in words
+    folder: str  # that it has locked
+    inode: int  # of that folder
 
     @classmethod
-    def this_process(cls, reach: str | None, job: str | None) -> "Holder":
+    def this_process(cls, folder: Path, reach: str | None, job: str | None) -> "Holder":
         boot, namespace, pid = _read("/proc/sys/kernel/random/boot_id").strip(), "", os.getpid()
         with suppress(OSError):
             namespace = str(Path("/proc/self/ns/pid").readlink())
-        host = socket.gethostname()
-        return cls(host, boot, namespace, os.getuid(), pid, _start(pid), time.time(), reach, job)
+        process = socket.gethostname(), boot, namespace, os.getuid(), pid, _start(pid)
+        return cls(*process, time.time(), reach, job, str(folder.resolve()), folder.stat().st_ino)
+
+    @classmethod
+    def parse(cls, text: bytes) -> "Holder | None":
+        try:
+            facts = json.loads(text)
+            return cls(*(facts[field.name] for field in fields(cls)))
+        except (ValueError, TypeError, KeyError):
+            return None
 
     def is_running(self, asker: "Holder") -> bool | None:
-        """None if the asker, which is this process, cannot know."""
+        """Whether it runs in the asker's folder. None if the asker, this process, cannot know."""
         is_here = bool(self.boot) and self.boot == asker.boot
+        # Hosts may mount one folder at other paths, or number its inodes in their own ways.
+        if self.inode != asker.inode and (is_here or self.folder != asker.folder):
+            return False  # its file has come with a copy of the folder
         if self.reach and asker.reach and (is_here or self.reach == asker.reach != _ONE_HOST):
             return False  # or else the asker would not have got its flock
         if is_here and self.namespace == asker.namespace:

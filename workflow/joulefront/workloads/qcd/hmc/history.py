@@ -1,11 +1,10 @@
 """A chain's table of measurements, a row for each trajectory, and the means of its columns."""
 
 import csv
-import fcntl
 import math
 import os
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 
@@ -13,8 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from joulefront.errors import BadInput, JoulefrontError, naming_file
+from joulefront.machine.locks import Held, exclusive
 
 _WINDOW = 6  # autocorrelation times that are summed over, as Madras and Sokal advise
+_SILENCE_S = 30  # after which a chain on another host counts as killed, where no lock can tell
 
 
 class ChainHistory:
@@ -22,18 +23,22 @@ class ChainHistory:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with naming_file(path, JoulefrontError):
+        with naming_file(path, JoulefrontError), ExitStack() as stack:
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = path.open("a+b")
-        with suppress(OSError):  # some parallel file systems have no locks
             try:
-                fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                self.close()
-                raise BadInput(f"{path.parent}: another chain is running in it") from None
+                self._file, self._sign = stack.enter_context(exclusive(path, silence_s=_SILENCE_S))
+            except Held as advice:
+                raise BadInput(f"{path.parent}: another chain is running in it. {advice}") from None
+            self._open = stack.pop_all()
 
     def close(self) -> None:
-        self._file.close()
+        self._open.close()
+
+    def _require_folder(self) -> None:
+        if not self._sign.exists():
+            raise JoulefrontError(
+                f"{self.path.parent}: another chain took it over while this one was suspended"
+            )
 
     def keep(self, rows: int, most_unsaved: int) -> None:
         """Drop the rows after those of the checkpoint: they will be made again."""
@@ -48,12 +53,15 @@ class ChainHistory:
         self._file.truncate(sum(map(len, lines)))
 
     def append(self, row: Mapping[str, float]) -> None:
+        self._require_folder()
         names = "" if self._file.seek(0, os.SEEK_END) else f"{','.join(row)}\n"
         with naming_file(self.path, JoulefrontError):
             self._file.write(f"{names}{','.join(map(str, row.values()))}\n".encode())
             self._file.flush()
 
     def sync(self) -> None:
+        """A checkpoint follows."""
+        self._require_folder()
         with naming_file(self.path, JoulefrontError):
             os.fsync(self._file.fileno())
 
