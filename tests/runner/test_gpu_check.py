@@ -7,11 +7,14 @@ from types import SimpleNamespace
 import pytest
 
 from energy.fake_nvml import FakeGpu, FakeNvml
+from joulefront.config.site import Site
 from joulefront.energy.sampler import SensorSettings
 from joulefront.launch.command import Command
 from joulefront.launch.node_group import this_computer
 from joulefront.launch.observe import observe
+from joulefront.machine import topology
 from joulefront.machine.layout import Layout
+from joulefront.schedulers import detect
 
 
 def failure(script, sysfs, **variables):
@@ -43,3 +46,14 @@ def test_a_list_of_cards_beyond_the_sensed_ones(tmp_path, monkeypatch):
     assert failure('test "$CUDA_VISIBLE_DEVICES" = 2', tmp_path) == ""
     assert failure("true", tmp_path, CUDA_VISIBLE_DEVICES="3") == ""
     assert "used GPU 0, which was not" in failure("true", tmp_path, CUDA_VISIBLE_DEVICES="0,3")
+
+
+def test_a_computer_without_nvml_gives_a_launch_only_its_cards(tmp_path, monkeypatch):
+    for name in ("nvidia0", "nvidia1", "nvidiactl"):
+        (tmp_path / name).touch()
+    monkeypatch.setattr(topology, "_DEVICES", tmp_path)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    assert failure('test "$CUDA_VISIBLE_DEVICES" = 0', tmp_path) == ""
+    assert detect(Site(), tmp_path).pool("gpu").gpus == 2
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1")  # two ranks would have to share it
+    assert detect(Site(), tmp_path).pool("gpu").gpus == 1

@@ -11,6 +11,7 @@ from joulefront.energy.sensors.gpus import Gpu, allocated_gpus, open_nvml
 from joulefront.launch.command import Command
 from joulefront.launch.polling import Polling
 from joulefront.launch.process import ProcessUsage
+from joulefront.machine.topology import visible_gpus
 from joulefront.units import counted
 
 _VISIBLE = "CUDA_VISIBLE_DEVICES"
@@ -30,7 +31,7 @@ class GpuCheck:
         layout = command.layout
         self._wanted = layout.gpus * layout.ranks_per_node if layout else 0
         self._is_users_list = _VISIBLE in command.variables
-        visible = _listed(os.environ.get(_VISIBLE))
+        visible = visible_gpus()
         self._held = _listed(os.environ.get(_OF_STEP)) or visible
         # An MPI's own launcher hands the first node's list to the ranks of every node.
         needs_list = self._wanted and (self._wanted < len(visible) or not command.is_step)

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from joulefront.files import digest
 
+_DEVICES = Path("/dev")
 _SIZE_SUFFIXES = {"K": 2**10, "M": 2**20, "G": 2**30}
 
 
@@ -42,6 +43,17 @@ def gpu_models() -> list[str]:
     """The models of the NVIDIA cards, as their driver names them."""
     cards = sorted(Path("/proc/driver/nvidia/gpus").glob("*/information"))
     return [_read(card).partition("\n")[0].partition(":")[2].strip() for card in cards]
+
+
+def visible_gpus() -> list[str]:
+    """The NVIDIA cards that CUDA may use here, as far as that can be told without NVML."""
+    if (listed := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
+        return [entry for entry in listed.split(",") if entry]
+    return [str(number) for number in range(gpu_devices())]
+
+
+def gpu_devices() -> int:
+    return len(list(_DEVICES.glob("nvidia[0-9]*")))
 
 
 def parse_cpu_list(text: str) -> list[int]:

@@ -4,14 +4,21 @@ import os
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
-from pathlib import Path
 
 from joulefront.energy.knobs.base import KnobStatus
 from joulefront.energy.knobs.control import Controls, commands
 from joulefront.energy.sampler import Sampler, SensorSettings
 from joulefront.launch.command import Command
 from joulefront.launch.node_group import NodeGroup, this_computer
-from joulefront.machine.topology import Core, cores_of, this_node, usable_cores, usable_cpus
+from joulefront.machine.topology import (
+    Core,
+    cores_of,
+    gpu_devices,
+    this_node,
+    usable_cores,
+    usable_cpus,
+    visible_gpus,
+)
 from joulefront.schedulers.base import Pool, Scheduler, WallTime
 
 _CARDS = "CUDA_VISIBLE_DEVICES"
@@ -31,7 +38,7 @@ class Local(Scheduler):
     def _gpus(self) -> int:
         with Sampler(SensorSettings(self.sysfs)) as sampler:
             sensed = {channel.name for channel in sampler.channels if channel.boundary == "gpu"}
-        return len(sensed) or len(list(Path("/dev").glob("nvidia[0-9]*")))
+        return len(sensed) or min(gpu_devices(), len(visible_gpus()))
 
     def cores(self, device: str) -> list[Core]:
         return cores_of(usable_cpus())
