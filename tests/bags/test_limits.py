@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from bags.test_search import CLOCKS, NODE, memory_bound
-from joulefront.bags import rows
+from joulefront.bags import rows, wording
 from joulefront.bags.plan import plan
 from joulefront.bags.recorded import RecordedBackend
 from joulefront.bags.runner import BagRunner, NoChoice
@@ -101,6 +101,7 @@ def test_the_deadline_runs_on_over_calls_until_the_bag_has_been_run_to_its_end(b
     bag.run()
     row = rows.outcome_row(bag, bag.stored_survey(), None)
     assert row["done"] == 12 and any("missed the deadline" in text for text in row["warnings"])
+    assert "missed the deadline of 10.0 min" in wording.summary(row | {"bag": "b"})
     assert bag.spent() == Spent()
 
 

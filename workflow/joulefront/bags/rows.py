@@ -14,7 +14,7 @@ from joulefront.search.bag_space import guesses
 from joulefront.store import bag_usage
 from joulefront.store.parquet import Row, write_table
 from joulefront.store.schemas import BAG_PLANS, BAGS
-from joulefront.units import counted, format_duration, format_energy
+from joulefront.units import counted, format_energy
 
 _FAILURES_NAMED = 5
 _KIND = ("energy_method", "energy_boundary")
@@ -88,9 +88,7 @@ def _lateness(runner: BagRunner) -> list[str]:
     if not (calls and calls[-1].ending == "finished" and runner.bag.deadline):
         return []
     time_s = Spent.of(calls[:-1]).time_s + calls[-1].time_s
-    took, deadline = format_duration(time_s), format_duration(runner.bag.deadline)
-    sentence = f"With its planning the bag took {took}, and missed the deadline of {deadline}."
-    return [sentence] * (time_s > runner.bag.deadline)
+    return [wording.lateness(time_s, runner.bag.deadline)] * (time_s > runner.bag.deadline)
 
 
 def _why_it_stands_still(runner: BagRunner, found: StoredSurvey | None) -> str | None:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from joulefront.bags.slots import Task
 
 _MOST_RANGES, _MOST_CAUSES = 20, 10
+_LATE = "With its planning the bag took"
 
 
 def numbered(tasks: Sequence[Task]) -> str:
@@ -81,6 +82,11 @@ def tally(row: Row) -> str:
     return f"{row['done']:,} of {counted(row['tasks'], 'task')} done{failed}{changed}"
 
 
+def lateness(time_s: float, deadline_s: float) -> str:
+    took, deadline = map(format_duration, (time_s, deadline_s))
+    return f"{_LATE} {took}, and missed the deadline of {deadline}."
+
+
 def summary(row: Row) -> str:
     text = f"Bag {row['bag']}: {tally(row)}"
     if row["label"]:
@@ -88,7 +94,8 @@ def summary(row: Row) -> str:
         text += f"; the run took {actual}, against a bound of {bound}"
     text = "; ".join(filter(None, [text, row["remedy"], *row["failures"][:1]])) + "."
     changes = row.get("changes") or []
-    return " ".join([text, *changes[:1], *changes[-1:]])
+    late = [each for each in row.get("warnings") or [] if each.startswith(_LATE)]
+    return " ".join([text, *late, *changes[:1], *changes[-1:]])
 
 
 def plan_lines(row: Row, front: list[Row], choice: Row | None) -> Iterator[str]:
