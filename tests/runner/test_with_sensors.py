@@ -94,7 +94,7 @@ def test_measure_tells_a_failure_from_bad_input(command, status):
     assert (done.returncode, "Traceback" in done.stderr) == (status, False)
 
 
-def test_a_meters_log_is_applied_afterwards(study):
+def test_a_meters_log_is_applied_afterwards(study, quiet_node):
     config = {"programs": {"p": {"run": "sleep 0.5"}}, "repeats": ONCE}
     meter = {"meter_trace": "meter.csv", "meter_column": "b_w"}
     (launch,) = study.configure(**config, energy=meter).measure()

@@ -12,7 +12,7 @@ from joulefront.energy.calibration import load_rest_readings
 from joulefront.energy.channel import MODELLED
 from joulefront.energy.flags import KNOWN_WRONG
 from joulefront.energy.marks import WHOLE_LAUNCH, Region
-from joulefront.energy.rest import completed
+from joulefront.energy.rest import Rest, completed
 from joulefront.energy.totals import Total, best, totals, unseen_knobs
 from joulefront.energy.trace import Trace
 from joulefront.launch.node_monitor import NodeDescription
@@ -60,7 +60,7 @@ class EnergyReader:
         for host, job in self._jobs.items():
             own = [row for row in self._idle if row.host == host]
             job.note_idle(Idle([host], [row for row in own if row.method != MODELLED]))
-            job.readings.note_counters(totals(own, [host]), own, self._seconds[host])
+            job.readings.note_counters(own, self._seconds[host], 0, uses_gpu)
         self._uses_gpu, self._spoiled = uses_gpu, set[str]()
         self.choose_kind()
 
@@ -75,10 +75,7 @@ class EnergyReader:
         kind = best(sound, self._uses_gpu)
         assert kind  # the model covers every node
         self._kind, self.unseen_knobs = kind, unseen_knobs(kind)
-        self._rests = {
-            host: rest_of(kind, job, 1, 0 if self._uses_gpu else job.unused_cards_w(()))
-            for host, job in self._jobs.items()
-        }
+        self._rests = {host: self._rest(job) for host, job in self._jobs.items()}
         whole = completed(kind, next(filter(None, self._rests.values()), None))
         self.method, self.boundary = whole.method, whole.boundary
         self.idle_w = {
@@ -103,6 +100,11 @@ class EnergyReader:
         for rest in filter(None, self._rests.values()):
             found |= {f"The rest of a node is modelled: {rest.basis}."} if rest.basis else set()
         return sorted(found)
+
+    def _rest(self, job: EvaluatedSession) -> Rest | None:
+        """A bag's trace has every card that NVML sees."""
+        cards_w = job.unused_cards_w(job.idle_gpu_w if self._uses_gpu else ())
+        return rest_of(self._kind, job, uses_gpu=self._uses_gpu, unused_cards_w=cards_w)
 
     def _modelled(self, host: str, time_s: float, cpu_s: float) -> Energy:
         return self._jobs[host].model.energy(host, WHOLE_LAUNCH, time_s, cpu_s)

@@ -40,7 +40,7 @@ class Comparable:
     scales: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        self._rests: dict[tuple[str, str, str, int, float], Rest | None] = {}
+        self._rests: dict[tuple[object, ...], Rest | None] = {}
         # Cases on one type of node get the same model, so that it favours none of them.
         self._jobs: dict[str, EvaluatedSession] = {}
         for case in self.cases:
@@ -72,14 +72,29 @@ class Comparable:
     def _basis(self, case: Case, region: str, kind: Total) -> Basis:
         own, nodes = self.evidence[case.case_id], case.layout.nodes
         job, is_modelled = self._jobs[own.job.session.node_type], kind.method == MODELLED
-        key = job.session.node_type, kind.boundary, kind.method, nodes, own.unused_cards_w
+        uses_gpu, cards_w = bool(case.layout.gpus), own.unused_cards_w
+        key = job.session.node_type, kind.boundary, kind.method, nodes, cards_w, uses_gpu
         if key not in self._rests:
-            self._rests[key] = rest_of(kind, job, nodes, own.unused_cards_w, len(self.kinds) > 1)
+            self._rests[key] = rest_of(
+                kind,
+                job,
+                uses_gpu=uses_gpu,
+                unused_cards_w=cards_w,
+                nodes=nodes,
+                gpu_job=self._gpu_job(),
+            )
         rest = self._rests[key]
         if (scale := self.scales.get(case.layout.device, 1)) != 1 and (rest or is_modelled):
             rest = (rest or nothing(job.model.cores, kind.boundary)).scaled(scale)
             rest = replace(rest, loss=rest.loss + (scale - 1) * is_modelled)
         return Basis(region, kind.boundary, is_modelled, rest)
+
+    def _gpu_job(self) -> EvaluatedSession | None:
+        """Where CPU and GPU cases compete, that whose model the latter have."""
+        if len(self.kinds) == 1:
+            return None
+        case = next(case for case in self.cases if case.layout.gpus)
+        return self._jobs[self.evidence[case.case_id].job.session.node_type]
 
     def unseen_knobs(self, case: Case) -> tuple[str, ...]:
         return unseen_knobs(self.kind_of(case))

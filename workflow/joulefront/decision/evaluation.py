@@ -6,6 +6,7 @@ from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from statistics import fmean
+from typing import Any
 
 from joulefront.cases.case import Case
 from joulefront.cases.plan import Plan
@@ -13,15 +14,16 @@ from joulefront.config.study import EnergySettings
 from joulefront.decision.node_readings import NodeReadings
 from joulefront.decision.patterns import objection_to_rate, patterns_digest, read_output
 from joulefront.decision.probe_verdicts import objection_to_length, probe_reading
-from joulefront.energy.account import Energy, account, flagged
+from joulefront.energy.account import Energy, account, beside_other_work, flagged
 from joulefront.energy.channel import MODELLED
-from joulefront.energy.flags import ASSUMED_LOAD
+from joulefront.energy.flags import ASSUMED_LOAD, SHARED
 from joulefront.energy.marks import WHOLE_LAUNCH, Region
 from joulefront.energy.meter_trace import excerpt, read_meter_trace
-from joulefront.energy.model import Calibration, PowerModel
+from joulefront.energy.model import Calibration, PowerModel, cpu_load
 from joulefront.energy.rest import NODE
 from joulefront.energy.sensors import nvml
-from joulefront.energy.totals import Total, best, raised, totals
+from joulefront.energy.surviving import raised
+from joulefront.energy.totals import Total, best, covers_gpu, totals
 from joulefront.energy.trace import Trace
 from joulefront.errors import BadInput
 from joulefront.machine.topology import Node
@@ -92,15 +94,36 @@ class EvaluatedSession:
         calibration = Calibration.from_json(session.calibration) if session.calibration else None
         return self.settings.model(Node(**session.node), session.tdp_w, calibration)
 
+    @cached_property
+    def _cards(self) -> int:
+        """The NVIDIA cards in its nodes, whoever holds them."""
+        models = self.session.provenance.get("gpu_models") or ""
+        return int(models.count(", ") + bool(models)) * self.session.nodes
+
+    @property
+    def shares_cards(self) -> bool:
+        """Whether its nodes have cards that other jobs may use."""
+        is_shared = self.session.provenance.get("exclusive") == "no"
+        return is_shared and self._cards > len(self.idle_gpu_w)
+
+    def with_other_cards(self, rows: list[Energy]) -> list[Energy]:
+        """Only NVML tells one card from the others."""
+        if not self.shares_cards:
+            return rows
+        return [
+            flagged(row, SHARED, "the sensor also covers GPUs that the job does not hold")
+            if covers_gpu(row.boundary) and row.source != nvml.SOURCE
+            else row
+            for row in rows
+        ]
+
     def unused_cards_w(self, used: Container[str]) -> float:
-        """The idle power of its nodes' other cards. One that no sensor saw is like the rest."""
+        """The idle power of the job's other cards. One that no sensor saw is like the rest."""
         if not (seen := {card: min(w, _MOST_IDLE_CARD_W) for card, w in self.idle_gpu_w.items()}):
             return 0.0
-        models = self.session.provenance.get("gpu_models") or ""
-        unseen = max((models.count(", ") + bool(models)) * self.session.nodes - len(seen), 0)
-        return sum(w for card, w in seen.items() if card not in used) + unseen * fmean(
-            seen.values()
-        )
+        unseen = 0 if self.shares_cards else max(self._cards - len(seen), 0)
+        unseen_w = unseen * fmean(seen.values())
+        return unseen_w + sum(w for card, w in seen.items() if card not in used)
 
     def idle_gpus(self, launch: Launch) -> list[str]:
         """A warning for each GPU that stayed idle, as when a program falls back to the host."""
@@ -117,7 +140,7 @@ class EvaluatedSession:
         for row in idle.energy:
             if (row.source, row.boundary) == (nvml.SOURCE, "gpu") and row.energy_j:
                 self.idle_gpu_w[row.channel] = row.energy_j / row.time_s
-        for total in totals(idle.energy, idle.hosts):
+        for total in totals(self.with_other_cards(idle.energy), idle.hosts):
             if not total.flags:
                 watts = total.energy_j / fmean(row.time_s for row in idle.energy)
                 self.idle_w[total.boundary] = watts / len(idle.hosts)
@@ -142,6 +165,10 @@ class EvaluatedLaunch:
     @property
     def has_worked(self) -> bool:
         return self.verdict[0] in ("ok", STOPPED)
+
+    @property
+    def uses_gpu(self) -> bool:
+        return bool(self.entry.factors["gpus"])
 
     @property
     def steps(self) -> float:
@@ -174,33 +201,41 @@ class EvaluatedLaunch:
     @property
     def quoted(self) -> Total | None:
         """The whole launch's energy, at the widest boundary known."""
-        total = best(self.whole_totals, bool(self.entry.factors["gpus"]))
-        if total and total.method == MODELLED and self.launch.energy:
-            return raised(total, self.whole_totals, self.rows(WHOLE_LAUNCH))
+        total = best(self.whole_totals, self.uses_gpu)
+        if total and total.method == MODELLED and self._has_sensors:
+            return raised(total, self.rows(WHOLE_LAUNCH), self.uses_gpu)
         return total
 
     @property
     def unused_cards_w(self) -> float:
         """Work on CPUs uses no card, though its launch reads them all."""
-        if not (self.job.idle_gpu_w and self.entry.factors["gpus"]):
+        if not (self.job.idle_gpu_w and self.uses_gpu):
             return self.job.unused_cards_w(())
         return self.job.unused_cards_w({r.channel for r in self.energy if r.source == nvml.SOURCE})
 
-    def note_readings(self, region: str, found: list[Total], time_s: float) -> None:
+    @property
+    def _has_sensors(self) -> bool:
+        return len(self.energy) > len(self.launch.regions)
+
+    def note_readings(self, region: str, found: list[Total], time_s: float, cpu_s: float) -> None:
         """Tell its type of node what the totals of a region show."""
-        if not found or len(self.energy) == len(self.launch.regions):  # there is only the model
+        job, nodes = self.job, len(self.launch.hosts)
+        job.readings.sessions.add(job.session.session_id)
+        if not (found and self._has_sensors):
             return
-        readings, nodes = self.job.readings, len(self.launch.hosts)
-        readings.note_counters(found, self.rows(region), time_s * nodes)
+        if math.isnan(cpu_s):
+            cpu_s = self.cpu_s * time_s / self.launch.time_s
+        load = 1.0 if math.isnan(cpu_s) else cpu_load(cpu_s, time_s, job.model.cores * nodes)
+        job.readings.note_counters(self.rows(region), time_s * nodes, load, self.uses_gpu)
         if region == WHOLE_LAUNCH and found[0].boundary == NODE and found[0].method != MODELLED:
-            readings.note_whole_node(
+            job.readings.note_whole_node(
                 found,
+                job.session,
                 time_s=time_s,
-                cpu_s=self.cpu_s if self.cpu_s >= 0 else math.inf,
-                cores=self.job.model.cores,
+                load=load,
                 nodes=nodes,
                 unused_cards_w=self.unused_cards_w,
-                uses_gpu=bool(self.entry.factors["gpus"]),
+                uses_gpu=self.uses_gpu,
             )
 
     def times_s(self, region: str) -> tuple[float, float]:
@@ -257,7 +292,7 @@ class Evaluator:
                 case Accounted():
                     for launch_id, row in zip(record.launch_ids, record.energy, strict=True):
                         if launch_id in held:
-                            held[launch_id] = held[launch_id].with_accounted(row)
+                            held[launch_id] = self._accounted(held[launch_id], row)
                     yield from held.values()
                     held = {}
                 case Launch():
@@ -292,7 +327,8 @@ class Evaluator:
                 lost = "its output is lost, so the new check and metrics could not be applied"
                 objection = reading.objection or objection_to_rate(reading, case.settings)
                 reading = replace(reading, objection=objection, warnings=[*reading.warnings, lost])
-        energy = launch.energy + self._metered(job, launch) + modelled(job.model, launch.regions)
+        energy = job.with_other_cards(launch.energy + self._metered(job, launch))
+        energy += modelled(job.model, launch.regions)
         if not (case and launch.progressed):
             return EvaluatedLaunch(job, entry, launch, case, reading, energy)
         probe = EvaluatedLaunch(
@@ -310,4 +346,19 @@ class Evaluator:
         raw = self._plan.journal.raw(job.session.session_id, launch.raw) or {"regions": {}}
         (host,) = launch.hosts
         regions = [Region(**region) for region in raw["regions"].get(host, [])]
-        return metered(self._plan.study.energy, host, regions)
+        return _beside_other_work(metered(self._plan.study.energy, host, regions), launch, raw)
+
+    def _accounted(self, evaluated: EvaluatedLaunch, row: Energy) -> EvaluatedLaunch:
+        launch = evaluated.launch
+        if row.energy_j and SHARED not in row.flags:
+            raw = self._plan.journal.raw(evaluated.job.session.session_id, launch.raw)
+            (row,) = _beside_other_work([row], launch, raw or {})
+        return evaluated.with_accounted(row)
+
+
+def _beside_other_work(rows: list[Energy], launch: Launch, raw: dict[str, Any]) -> list[Energy]:
+    """Figures that came after the launch hold the same other work as our own sensors' do."""
+    own_cpu_s = {host: cpu_s for host, name, _, cpu_s in launch.regions if name == WHOLE_LAUNCH}
+    for trace in (Trace.from_json(each | {"series": []}) for each in raw.get("traces", ())):
+        rows = beside_other_work(rows, trace, own_cpu_s.get(trace.host))
+    return rows

@@ -108,7 +108,7 @@ class Samples:
                 self._put(region, time_s)
                 self._put(cpu_time(region), cpu_s)
                 totals = evaluated.totals(region)
-                evaluated.note_readings(region, totals, time_s)
+                evaluated.note_readings(region, totals, time_s, cpu_s)
                 for total in totals:
                     basis = _basis(region, total.boundary, total.method == MODELLED)
                     if total.flags and not KNOWN_WRONG.isdisjoint(total.flags):

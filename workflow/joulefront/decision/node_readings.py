@@ -1,19 +1,19 @@
 """What the sensors showed of one type of node, beyond the figures that its cases are ranked on."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 
 from joulefront.energy.account import Energy
 from joulefront.energy.calibration import RestReading
 from joulefront.energy.channel import MODELLED
 from joulefront.energy.flags import SHORT, SKIPPED
-from joulefront.energy.model import cpu_load
-from joulefront.energy.rest import NODE
-from joulefront.energy.totals import Total, covers_gpu, lacks_unused_cards, surviving
+from joulefront.energy.rest import NODE, Rest
+from joulefront.energy.surviving import LONG_ENOUGH_S, Shown, Surviving
+from joulefront.energy.totals import Total, covers_gpu, lacks_unused_cards
+from joulefront.store.records import Session
 
-# A node's sensor that is too slow for one launch still gives the mean of several this long.
-_LONG_ENOUGH_S = 30.0
+HOST, CARDS = "package+dram", "gpu"
 
 
 @dataclass
@@ -23,35 +23,61 @@ class _Sums:
     measured_j: float = 0.0
     rest_j: float = 0.0
     source: str = ""
+    session_id: str = ""
+    started: float = 0.0
 
 
 @dataclass
 class NodeReadings:
-    shortfall_w: float = 0.0  # the most by which the model lay below the counters of a node
-    least_share: float = 0.0  # of the model with that shortfall, the most that counters showed
+    sessions: set[str] = field(default_factory=set)  # whose launches were looked at
     _sums: dict[str, _Sums] = field(default_factory=lambda: defaultdict(_Sums))
+    # By boundary and use of GPUs, then by CPU load: the most watts that counters showed of a node.
+    _floors: dict[tuple[str, bool], dict[float, Shown]] = field(
+        default_factory=lambda: defaultdict(dict)
+    )
 
-    def note_counters(self, totals: Sequence[Total], rows: Sequence[Energy], node_s: float) -> None:
-        """Hold the model's figure for a region against the counters that saw a part of it."""
-        model = next((total for total in totals if total.method == MODELLED), None)
-        least_j, likely_j = surviving(totals, rows, model.boundary) if model else (0, 0)
-        if model and least_j:
-            self.shortfall_w = max(self.shortfall_w, (likely_j - model.energy_j) / node_s)
-            self.least_share = max(self.least_share, least_j / max(likely_j, model.energy_j))
+    def note_counters(
+        self, rows: Sequence[Energy], node_s: float, load: float, uses_gpu: bool
+    ) -> None:
+        """Note what the rows of a region show of each part that may have to be modelled."""
+        surviving, load = Surviving(rows), round(load, 3)
+        modelled = (row.boundary for row in rows if row.method == MODELLED)
+        for boundary in {NODE, *modelled, *(HOST, CARDS) * uses_gpu}:
+            least_j, likely_j = surviving.joules(boundary, uses_gpu)
+            if least_j:
+                floors = self._floors[boundary, uses_gpu]
+                least_w, likely_w = floors.get(load, (0, 0))
+                floors[load] = Shown(
+                    max(least_j / node_s, least_w), max(likely_j / node_s, likely_w)
+                )
+
+    def raised(
+        self, rest: Rest, boundary: str, uses_gpu: bool, watts: Callable[[float], float]
+    ) -> Rest:
+        """One node's rest, so that neither the model nor its range lies below the counters.
+
+        `watts` is what the model has for the `boundary` at a load, with the rest as it is.
+        """
+        points = [(watts(load), w) for load, w in self._floors[boundary, uses_gpu].items()]
+        shortfall_w = max([0, *(shown.likely - model_w for model_w, shown in points)])
+        low, high = rest.systematic
+        low = max([low, *(shown.least / (model_w + shortfall_w) for model_w, shown in points)])
+        rest = replace(rest, systematic=(low, high))
+        return rest.plus(shortfall_w, "a node, by which counters exceeded the model")
 
     def note_whole_node(
         self,
         totals: Sequence[Total],
+        session: Session,
         *,
         time_s: float,
-        cpu_s: float,
-        cores: int,
+        load: float,
         nodes: int,
         unused_cards_w: float,
         uses_gpu: bool,
     ) -> None:
         """Where a launch has a figure for its whole nodes, note what each other one leaves out."""
-        allowed = {SKIPPED, SHORT} if time_s >= _LONG_ENOUGH_S else {SKIPPED}
+        allowed = {SKIPPED, SHORT} if time_s >= LONG_ENOUGH_S else {SKIPPED}
         sound = [t for t in totals if t.method != MODELLED and allowed.issuperset(t.flags)]
         if not (whole := next((total for total in sound if total.boundary == NODE), None)):
             return
@@ -63,17 +89,23 @@ class NodeReadings:
             cards_w = unused_cards_w * lacks_unused_cards(part)
             sums = self._sums[part.boundary]
             sums.node_s += time_s * nodes
-            sums.load_s += time_s * nodes * cpu_load(cpu_s, time_s, cores * nodes)
+            sums.load_s += time_s * nodes * load
             sums.measured_j += part.energy_j
             sums.rest_j += whole.energy_j - part.energy_j - cards_w * time_s
-            sums.source = whole.source
+            sums.source, sums.session_id = whole.source, session.session_id
+            sums.started = session.started
 
     @property
     def rests(self) -> dict[str, RestReading]:
         """By the narrower boundary: the means of one node."""
         return {
             boundary: RestReading(
-                s.rest_j / s.node_s, s.measured_j / s.node_s, s.load_s / s.node_s, s.source
+                rest_w=s.rest_j / s.node_s,
+                measured_w=s.measured_j / s.node_s,
+                load=s.load_s / s.node_s,
+                source=s.source,
+                session_id=s.session_id,
+                started=s.started,
             )
             for boundary, s in self._sums.items()
             if s.rest_j > 0

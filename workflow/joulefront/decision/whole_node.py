@@ -3,25 +3,27 @@
 from dataclasses import replace
 
 from joulefront.decision.evaluation import EvaluatedSession
+from joulefront.decision.node_readings import CARDS, HOST
 from joulefront.energy.calibration import RestReading
 from joulefront.energy.channel import MODELLED
 from joulefront.energy.rest import NODE, Rest, calibrated, given_rest, modelled_rest, nothing
 from joulefront.energy.totals import Total, covers_gpu, lacks_unused_cards
 
-_RAISED = "a node, by which counters exceeded the model"
-
 
 def _reading(job: EvaluatedSession, boundary: str) -> RestReading | None:
     """Launches of this study come first, then those of an earlier one, then the idle node."""
+    if boundary == CARDS and (job.settings.idle_w or job.settings.full_w):
+        return None  # the user has described the host
     if reading := job.readings.rests.get(boundary):
         return reading
-    if stored := job.session.rest_readings.get(boundary):
-        return stored
+    stored = job.session.rest_readings.get(boundary)
+    if stored and stored.session_id not in job.readings.sessions:  # else it no longer holds
+        return replace(stored, source=f"{stored.source} in an earlier study")
     if not (part_w := job.idle_w.get(boundary)):
         return None
     if node_w := job.idle_w.get(NODE):
-        source = "the node's own sensor"
-        node_w -= 0 if covers_gpu(boundary) else job.unused_cards_w(()) / job.session.nodes
+        source, in_part = "the node's own sensor", job.idle_gpu_w if covers_gpu(boundary) else ()
+        node_w -= job.unused_cards_w(in_part) / job.session.nodes
     elif (node_w := job.settings.idle_w) and not covers_gpu(boundary):
         source = "your idle_w"
     else:
@@ -29,50 +31,62 @@ def _reading(job: EvaluatedSession, boundary: str) -> RestReading | None:
     return RestReading(node_w - part_w, part_w, 0.0, source, True) if node_w > part_w else None
 
 
-def _beyond_sensor(job: EvaluatedSession, boundary: str) -> Rest:
-    settings, model, readings = job.settings, job.model, job.readings
-    if settings.rest_w:
-        return given_rest(settings.rest_w, model.cores)
-    rest, is_host = modelled_rest(boundary, model), boundary == "gpu"
-    is_users = is_host and (settings.idle_w or settings.full_w)
-    if not is_users and (reading := _reading(job, boundary)):
-        return calibrated(rest, reading)
-    if not is_host:
+def _beyond_sensor(job: EvaluatedSession, boundary: str, uses_gpu: bool) -> Rest:
+    if watts := job.settings.rest_w:
+        rest = given_rest(watts, job.model.cores)
+    elif reading := _reading(job, boundary):
+        rest = calibrated(modelled_rest(boundary, job.model), reading)
+    else:
+        rest = modelled_rest(boundary, job.model)
+    if boundary != CARDS and covers_gpu(boundary):
         return rest
-    low, high = rest.systematic
-    rest = replace(rest, systematic=(max(low, readings.least_share), high))
-    return rest.plus(readings.shortfall_w, _RAISED)
+    lacking = HOST if boundary == CARDS else CARDS
+    return job.readings.raised(rest, lacking, uses_gpu, lambda load: rest.watts(load, 0))
 
 
-def _beyond_model(job: EvaluatedSession, boundary: str, beside_gpus: bool) -> Rest:
+def _beyond_model(job: EvaluatedSession, boundary: str, gpu_job: EvaluatedSession | None) -> Rest:
     """Its `systematic` is that of the model and this rest together."""
-    settings, model, readings = job.settings, job.model, job.readings
-    is_whole = boundary == NODE or settings.rest_w == 0
-    rest = nothing(model.cores, boundary) if is_whole else _beyond_sensor(job, boundary)
-    rest = rest.plus(readings.shortfall_w, _RAISED)
-    if beside_gpus and boundary == NODE and settings.rest_w:
+    model, rest_w = job.model, job.settings.rest_w
+    rest = nothing(model.cores, boundary)
+    if boundary != NODE:
+        rest = rest if rest_w == 0 else _beyond_sensor(job, boundary, uses_gpu=False)
+    elif gpu_job and rest_w:
         # The GPU cases are charged that much for their host, so this one draws no less.
-        rest = rest.plus(
-            settings.rest_w - model.idle_w - rest.idle_w, "a node to reach your rest_w"
-        )
-    low, high = model.systematic
-    return replace(rest, systematic=(max(low, readings.least_share), high))
+        rest = rest.plus(rest_w - model.idle_w, "a node to reach your rest_w")
+    elif gpu_job and gpu_job.session.node == job.session.node and _reading(gpu_job, CARDS):
+        # What was measured of the GPU cases' host holds for these cases too.
+        host = _beyond_sensor(gpu_job, CARDS, uses_gpu=True)
+        idle_w, full_w = host.idle_w - model.idle_w, host.full_w - model.full_w
+        basis = f"the host of the GPU cases, {host.basis}"
+        rest = replace(rest, idle_w=idle_w, full_w=full_w, basis=basis)
+    return replace(rest, systematic=model.systematic)
 
 
 def rest_of(
-    kind: Total, job: EvaluatedSession, nodes: int, unused_cards_w: float, beside_gpus: bool = False
+    kind: Total,
+    job: EvaluatedSession,
+    *,
+    uses_gpu: bool,
+    unused_cards_w: float,
+    nodes: int = 1,
+    gpu_job: EvaluatedSession | None = None,
 ) -> Rest | None:
     """What completes an energy of that kind, on so many nodes. None if nothing is to be added.
 
-    `beside_gpus` says that it is set against work on GPUs.
+    `gpu_job` is one of the work on GPUs that it is set against, if there is any.
     """
+    model, why = job.model, "a node for idle cards"
     if kind.method == MODELLED:
-        rest = _beyond_model(job, kind.boundary, beside_gpus)
-        unused_cards_w *= beside_gpus
+        beyond = _beyond_model(job, kind.boundary, gpu_job)
+        beyond = beyond.plus(unused_cards_w / nodes if gpu_job else 0, why)
+
+        def whole_w(load: float) -> float:
+            return model.watts(load) + beyond.watts(load, model.watts(load))
+
+        rest = job.readings.raised(beyond, beyond.boundary, uses_gpu, whole_w)
     elif kind.boundary == NODE or job.settings.rest_w == 0:
         return None
     else:
-        rest = _beyond_sensor(job, kind.boundary)
-        unused_cards_w *= lacks_unused_cards(kind)
-    rest = rest.of_nodes(nodes).plus(unused_cards_w, "for idle cards")
-    return rest if rest.full_w or rest.systematic != job.model.systematic else None
+        rest = _beyond_sensor(job, kind.boundary, uses_gpu)
+        rest = rest.plus(unused_cards_w / nodes * lacks_unused_cards(kind), why)
+    return rest.of_nodes(nodes) if rest.basis or rest.systematic != model.systematic else None

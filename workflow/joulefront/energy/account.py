@@ -162,6 +162,14 @@ def flagged(row: Energy, flag: str, reason: str) -> Energy:
     return replace(row, flags=flags, reason="; ".join(filter(None, [row.reason, reason])))
 
 
+def beside_other_work(rows: list[Energy], trace: Trace, own_cpu_s: float | None) -> list[Energy]:
+    """Flag the rows that cover the CPUs, if the trace shows that other work used them."""
+    if not (other_s := _other_cpu_s(trace, own_cpu_s)):
+        return rows
+    reason = f"other work used {format_duration(other_s)} of CPU"
+    return [row if row.boundary == "gpu" else flagged(row, SHARED, reason) for row in rows]
+
+
 def _cross_checked(rows: list[Energy]) -> list[Energy]:
     """Flag a counter that the power readings of the same part contradict."""
     integrals = {
@@ -183,7 +191,6 @@ def _cross_checked(rows: list[Energy]) -> list[Energy]:
 def account(trace: Trace, regions: Sequence[Region]) -> list[Energy]:
     """One row for each channel and region."""
     own_cpu_s = next((region.cpu_s for region in regions if region.name == WHOLE_LAUNCH), None)
-    other_s = _other_cpu_s(trace, own_cpu_s)
     rows = []
     for series in trace.series:
         channel, curve = series.channel, _Curve(series)
@@ -207,7 +214,5 @@ def account(trace: Trace, regions: Sequence[Region]) -> list[Energy]:
                 row = flagged(row, SHARED, f"the sensor also covers {channel.shared_with}")
             if mirrors:
                 row = flagged(row, DUPLICATE, f"the same counter as {channel.may_mirror}")
-            if other_s and channel.boundary != "gpu":
-                row = flagged(row, SHARED, f"other work used {format_duration(other_s)} of CPU")
             rows.append(row)
-    return _cross_checked(rows)
+    return _cross_checked(beside_other_work(rows, trace, own_cpu_s))

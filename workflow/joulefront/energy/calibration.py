@@ -5,7 +5,7 @@ That is its line from idle to full power, and its power beyond each narrower sen
 
 import json
 import math
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from statistics import fmean, linear_regression
@@ -53,6 +53,12 @@ class RestReading:
     load: float
     source: str  # of the whole
     is_idle: bool = False
+    session_id: str = ""  # of the last job that had a part in it
+    started: float = 0.0  # that job
+
+    @property
+    def is_plausible(self) -> bool:
+        return self.rest_w > 0 and self.measured_w > 0 and 0 <= self.load <= 1
 
 
 def fit_calibration(
@@ -96,16 +102,28 @@ def load_calibration(node_type: str) -> Calibration | None:
         return None
 
 
-def save_rest_readings(node_type: str, readings: dict[str, RestReading]) -> None:
-    """They are by the part's boundary, and replace those that were kept for it."""
-    merged = load_rest_readings(node_type) | readings
-    write_text(_path(f"{node_type}.rest"), msgspec.json.encode(merged).decode())
+def save_rest_readings(
+    node_type: str, readings: dict[str, RestReading], sessions: Container[str] = ()
+) -> None:
+    """They are by the part's boundary, and replace older ones.
+
+    They are all that the `sessions` show today. So what was kept of those is withdrawn: it came
+    from a meter's log that has since been corrected or taken away.
+    """
+    stored = load_rest_readings(node_type)
+    kept = {name: each for name, each in stored.items() if each.session_id not in sessions}
+    for name, reading in readings.items():
+        if name not in kept or kept[name].started <= reading.started:
+            kept[name] = reading
+    if kept != stored:
+        write_text(_path(f"{node_type}.rest"), msgspec.json.encode(kept).decode())
 
 
 def load_rest_readings(node_type: str) -> dict[str, RestReading]:
     """Empty if the file is missing or damaged."""
     try:
         text = _path(f"{node_type}.rest").read_bytes()
-        return msgspec.json.decode(text, type=dict[str, RestReading])
+        found = msgspec.json.decode(text, type=dict[str, RestReading])
     except (OSError, msgspec.DecodeError):
         return {}
+    return {name: reading for name, reading in found.items() if reading.is_plausible}

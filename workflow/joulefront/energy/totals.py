@@ -1,14 +1,14 @@
 """The one place that decides which energies may be added."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any
 
 from joulefront.energy.account import Energy
 from joulefront.energy.channel import COUNTER, INTEGRATED, MODELLED
-from joulefront.energy.flags import DISAGREES, DUPLICATE, GAP, KNOWN_WRONG, RAISED, SHORT, STUCK
+from joulefront.energy.flags import DISAGREES, DUPLICATE, GAP, SHORT, STUCK
 
 # Every sum of disjoint parts, widest first. `module` is a Grace superchip with its GPU and memory.
 # Other boundaries (`core`, `uncore`, `psys`) overlap these and are never part of a total.
@@ -20,7 +20,6 @@ _ORDER = [
     *((boundary, True) for boundary in BOUNDARIES),
     *((boundary, False) for boundary in WITHOUT_CPU),
 ]
-_UNFIT_AS_A_FLOOR = KNOWN_WRONG | {DUPLICATE, SHORT}
 _Part = tuple[str, bool]  # a boundary, and whether it is modelled
 
 # Sources of one boundary repeat each other, so one is chosen: a sound one, and these first.
@@ -169,42 +168,3 @@ def best(totals: Sequence[Total], uses_gpu: bool) -> Total | None:
         fit = [total for total in with_cpu if not total.boundary.endswith("gpu")]
     sharp = [t for t in fit if t.method != MODELLED and SHORT not in t.flags]
     return next(iter(sharp or fit), None)
-
-
-def surviving(
-    totals: Sequence[Total], rows: Sequence[Energy], boundary: str
-) -> tuple[float, float]:
-    """What counters show of a modelled `boundary`: the joules that they measured, and those with
-    each lost socket taken to be like the others. The totals and rows are of one region."""
-    parts = [name for name in ("package", "dram") if boundary == "node" or name in boundary]
-    for total in totals:
-        is_whole = total.boundary == "+".join(parts) and total.method != MODELLED
-        if is_whole and _UNFIT_AS_A_FLOOR.isdisjoint(total.flags):
-            return total.energy_j, total.energy_j
-    sources: dict[tuple[str, str], dict[str, list[Energy]]] = {}
-    for row in rows:
-        if row.boundary in parts and row.method != MODELLED and "," not in row.host:
-            by_source = sources.setdefault((row.host, row.boundary), {})
-            by_source.setdefault(f"{row.source} {row.method}", []).append(row)
-    found = [max(map(_surviving, by_source.values())) for by_source in sources.values()]
-    return sum(least for least, _ in found), sum(likely for _, likely in found)
-
-
-def _surviving(channels: list[Energy]) -> tuple[float, float]:
-    sound = [r.energy_j for r in channels if r.energy_j and _UNFIT_AS_A_FLOOR.isdisjoint(r.flags)]
-    lost = sum(row.energy_j is None and DUPLICATE not in row.flags for row in channels)
-    return sum(sound), sum(sound) * (1 + lost / (len(sound) or 1))
-
-
-def raised(total: Total, totals: Sequence[Total], rows: Sequence[Energy]) -> Total:
-    """One of a region's `totals`. If it is modelled, it is raised to what counters show."""
-    if not (total.method == MODELLED and total.systematic):
-        return total
-    least_j, likely_j = surviving(totals, rows, total.boundary)
-    joules, (low, high) = max(total.energy_j, likely_j), total.systematic
-    if least_j <= low * joules and joules == total.energy_j:
-        return total
-    flags = tuple(sorted({*total.flags, *[RAISED] * (joules > total.energy_j)}))
-    return replace(
-        total, energy_j=joules, flags=flags, systematic=(max(low, least_j / joules), high)
-    )

@@ -82,7 +82,8 @@ def source(row: Row) -> str:
     if words.is_modelled(row):
         return " ".join(["Time was measured, but energy is modelled from CPU time.", *doubts])
     if not words.is_mixed(row):
-        return f"Energy is measured by {row['energy_source']} (boundary: {row['energy_boundary']})."
+        text = f"Energy is measured by {row['energy_source']} (boundary: {row['energy_boundary']})."
+        return " ".join([text, *doubts, *cure])
     if not row["case_id"]:
         return f"Energy is {words.energy_kind(row)}."
     text = (

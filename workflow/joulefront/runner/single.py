@@ -9,10 +9,12 @@ from joulefront.cases.case import Allocation
 from joulefront.config.study import EnergySettings
 from joulefront.decision.evaluation import EvaluatedSession, metered, modelled
 from joulefront.decision.whole_node import rest_of
-from joulefront.energy.account import Energy
+from joulefront.energy.account import Energy, beside_other_work
 from joulefront.energy.channel import MODELLED
 from joulefront.energy.marks import WHOLE_LAUNCH, Region
-from joulefront.energy.totals import Total, best, raised, totals
+from joulefront.energy.model import cpu_load
+from joulefront.energy.surviving import raised
+from joulefront.energy.totals import Total, best, totals
 from joulefront.errors import BadInput
 from joulefront.launch.command import Command
 from joulefront.launch.node_group import this_computer
@@ -44,18 +46,19 @@ class Measurement:
         figures = dict.fromkeys(["rest_energy_j", "rest_basis", "node_energy_j"])
         if not total or total.method == MODELLED or not whole.time_s:
             return figures
-        job.readings.note_counters(self.totals(), self._rows(WHOLE_LAUNCH), whole.time_s)
-        if not (rest := rest_of(total, job, 1, 0 if self.uses_gpu else job.unused_cards_w(()))):
+        load, uses_gpu = cpu_load(whole.cpu_s or 0, whole.time_s, job.model.cores), self.uses_gpu
+        job.readings.note_counters(self._rows(WHOLE_LAUNCH), whole.time_s, load, uses_gpu)
+        cards_w = job.unused_cards_w(job.idle_gpu_w if uses_gpu else ())
+        if not (rest := rest_of(total, job, uses_gpu=uses_gpu, unused_cards_w=cards_w)):
             return figures
         rest_j = rest.energy_j(whole.time_s, whole.cpu_s or 0, total.energy_j)
         return dict(zip(figures, (rest_j, rest.basis, total.energy_j + rest_j), strict=True))
 
     def figures(self, region: Region) -> dict[str, Any]:
-        found = self.totals(region.name)
         figures: dict[str, Any] = {"time_s": region.time_s, "cpu_s": region.cpu_s}
-        if not (total := best(found, self.uses_gpu)):
+        if not (total := best(self.totals(region.name), self.uses_gpu)):
             return figures | dict.fromkeys(["energy_j", "energy_method", "energy_boundary"])
-        total = raised(total, found, self._rows(region.name))
+        total = raised(total, self._rows(region.name), self.uses_gpu)
         is_modelled = total.method == MODELLED
         idle_w = self.job.model.idle_w if is_modelled else self.job.idle_w.get(total.boundary)
         above_idle_j = total.energy_j - idle_w * region.time_s if idle_w else 0
@@ -122,7 +125,9 @@ def measure_once(
         seen = observe(Command(argv, {}), node_group, timeout_s, attached_to=output_to)
     energy = seen.energy + modelled(job.model, seen.region_rows())
     try:
-        energy += metered(settings, seen.usage.host, seen.regions[seen.usage.host])
+        regions = seen.regions[seen.usage.host]
+        rows = metered(settings, seen.usage.host, regions)
+        energy += beside_other_work(rows, seen.reports[0].trace, regions[0].cpu_s)
     except BadInput as error:  # the log is read after the run, whose timing must not be lost
         seen.warnings.append(str(error))
     return Measurement(seen, job, energy, uses_gpu)

@@ -50,9 +50,8 @@ def build_tables(plan: Plan) -> None:
 def _keep_rest_readings(evaluator: Evaluator) -> None:
     """For later studies on such nodes. Only now are Slurm's figures and a meter's log at hand."""
     for node_type, readings in evaluator.readings.items():
-        if found := readings.rests:
-            with suppress(OSError):  # a full cache must not end a study
-                save_rest_readings(node_type, found)
+        with suppress(OSError):  # a full cache must not end a study
+            save_rest_readings(node_type, readings.rests, readings.sessions)
 
 
 def _scope(plan: Plan) -> Row:

@@ -86,9 +86,10 @@ class EnergyColumns:
         idle_w = node_w * case.layout.nodes
         if not basis.rest:
             return idle_w
-        # The idle reading has every card, and the rest has the unused ones again.
+        # The idle reading has every card that NVML saw, and the rest has the unused ones again.
         if covers_gpu(kind.boundary) and lacks_unused_cards(kind) and not basis.modelled:
-            idle_w = max(idle_w - evidence.unused_cards_w, 0)
+            unseen_w = job.unused_cards_w(job.idle_gpu_w)
+            idle_w = max(idle_w - evidence.unused_cards_w + unseen_w, 0)
         return idle_w + basis.rest.watts(0, idle_w)
 
     def measured_in_each(self, case: Case, option: Option) -> list[float | None] | None:

@@ -105,9 +105,15 @@ def _energy_j(ranking: RankingGroup, case: Case, evaluated: EvaluatedLaunch) -> 
     ):
         return joules
     sound = [total for total in evaluated.whole_totals if KNOWN_WRONG.isdisjoint(total.flags)]
-    if not (total := best(sound, bool(case.layout.gpus))):
+    if not (total := best(sound, evaluated.uses_gpu)):
         return 0.0
-    rest = rest_of(total, evaluated.job, case.layout.nodes, evaluated.unused_cards_w)
+    rest = rest_of(
+        total,
+        evaluated.job,
+        uses_gpu=evaluated.uses_gpu,
+        unused_cards_w=evaluated.unused_cards_w,
+        nodes=case.layout.nodes,
+    )
     times_s = evaluated.times_s(WHOLE_LAUNCH)
     return total.energy_j + (rest.energy_j(*times_s, total.energy_j) if rest else 0)
 

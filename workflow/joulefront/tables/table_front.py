@@ -82,7 +82,9 @@ def _sound(table: UserTable, rows: list[int], warnings: list[str]) -> list[int]:
     def column(name: str) -> list[str]:
         return table.texts(name) if name in table.columns else []
 
-    for name, wanted in _OF_A_RANKED_LAUNCH.items() if column("fingerprint") else ():
+    # Among cases, `current` marks the one that is run today.
+    required = _OF_A_RANKED_LAUNCH if column("phase") else {"status": "ok"}
+    for name, wanted in required.items() if column("fingerprint") else ():
         values = column(name)
         if unfit := {row for row in rows if values and values[row].lower() != wanted}:
             _leave_out(table, unfit, f"whose {name} is not '{wanted}'", warnings)
@@ -90,18 +92,21 @@ def _sound(table: UserTable, rows: list[int], warnings: list[str]) -> list[int]:
     marks = column("energy_flags")
     if wrong := {row for row in rows if marks and KNOWN_WRONG.intersection(marks[row].split(","))}:
         _leave_out(table, wrong, "whose energy is flagged shared or inflated", warnings)
-        rows = [row for row in rows if row not in wrong]
+        if not (rows := [row for row in rows if row not in wrong]):
+            raise BadInput(
+                f"{table.source}: every energy is flagged shared or inflated, so none can be ranked"
+            )
     boundaries, methods = column("energy_boundary"), column("energy_method")
     if len(found := {boundaries[row] for row in rows if boundaries}) > 1:
         named = " and ".join(sorted(found))
         raise BadInput(f"{table.source}: energies of {named} cannot be ranked together")
-    modelled = {methods[row] == MODELLED for row in rows if methods}
-    if len(modelled) > 1:
-        raise BadInput(f"{table.source}: modelled and measured energies cannot be ranked together")
-    if any(modelled):
-        warnings.append("the table's energy is modelled, not measured")
-    elif any(methods[row] == MIXED for row in rows if methods):
+    kinds = {methods[row] for row in rows if methods}
+    if MIXED in kinds:  # a study ranks these with CPU cases whose energy is all modelled
         warnings.append("the table's energy includes a modelled rest of the node")
+    elif kinds == {MODELLED}:
+        warnings.append("the table's energy is modelled, not measured")
+    elif MODELLED in kinds:
+        raise BadInput(f"{table.source}: modelled and measured energies cannot be ranked together")
     if flags := {flag for row in rows if marks for flag in marks[row].split(",") if flag}:
         warnings.append(f"some of the table's energies are flagged {', '.join(sorted(flags))}")
     return rows

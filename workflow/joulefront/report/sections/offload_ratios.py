@@ -23,7 +23,7 @@ def ratio_cell(figure: Estimate | None) -> str | Cell:
 def energy_note(cases: Sequence[Sampled]) -> str:
     kinds = sorted({kind for one in cases for kind in one.energy_kinds})
     if not kinds:
-        return "No sensor measured the GPU, so there is no ratio of energies."
+        return "No sensor measured the GPU for this work alone, so there is no ratio of energies."
     flags = sorted({flag for one in cases for flag in one.energy_flags})
     return (
         f"Energies are measured ({'; '.join(f'{how}, boundary: {what}' for what, how in kinds)})."

@@ -9,6 +9,7 @@ from typing import Any
 
 from joulefront.energy.account import Energy
 from joulefront.energy.channel import MODELLED
+from joulefront.energy.flags import KNOWN_WRONG
 from joulefront.energy.totals import best, covers_gpu, totals
 from joulefront.report.results import Results
 from joulefront.stats.intervals import Estimate, estimate, ratio
@@ -59,7 +60,8 @@ def _add_region(one: Sampled, of_launch: list[Row]) -> None:
         Energy(**columns(row, *_FIELDS), flags=tuple(filter(None, (row["flags"] or "").split(","))))
         for row in rows
     ]
-    total = best(totals(energies, {row.host for row in energies}), uses_gpu=True)
+    found = totals(energies, {row.host for row in energies})
+    total = best([each for each in found if KNOWN_WRONG.isdisjoint(each.flags)], uses_gpu=True)
     if total and total.method != MODELLED and covers_gpu(total.boundary):
         one.energy_kinds.add((total.boundary, total.method))
         one.energy_flags.update(total.flags)

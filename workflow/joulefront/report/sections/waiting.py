@@ -7,6 +7,7 @@ from typing import NamedTuple
 from matplotlib.axes import Axes
 
 from joulefront.decision.columns import by_round, interval
+from joulefront.energy.totals import WITHOUT_CPU
 from joulefront.report import drawing, words
 from joulefront.report.blocks import (
     Block,
@@ -45,11 +46,15 @@ def blocks(results: Results) -> Iterator[Block]:
     yield (
         "Each policy against the same case with the MPI's own waiting, round by round, with 95% "
         "intervals. CPU time is measured."
-    ) + (_MODELLED if any(words.is_modelled(effect.case) for effect in effects) else "")
+    ) + (_MODELLED if any(_has_modelled_cpus(effect.case) for effect in effects) else "")
     headings = ("Program", "Case", "Against", "Slowdown", "CPU time saved", "Energy saved")
     yield from first_rows(headings, map(_row, effects), "policies", "cases")
     drawn = grouped((each for each in effects if each.cpu_saved), lambda each: each.case["program"])
     yield from first_plots(starmap(_plot, drawn.items()), "programs", "cases")
+
+
+def _has_modelled_cpus(case: Row) -> bool:
+    return words.is_modelled(case) or case.get("measured_boundary") in WITHOUT_CPU
 
 
 def _policy(case: Row) -> str:
@@ -67,7 +72,7 @@ def _effects(cases: list[Row]) -> Iterator[_Effect]:
     for case in cases:
         if case is not baseline and (slowdown := _change(case, baseline, "times_s", 1)):
             cpu, energy = (_change(case, baseline, c, -1) for c in ("cpu_times_s", "energies_j"))
-            is_unknown = words.is_modelled(case) and _policy(case) == "dvfs"
+            is_unknown = _has_modelled_cpus(case) and _policy(case) == "dvfs"
             yield _Effect(case, baseline, slowdown, cpu, None if is_unknown else energy)
 
 
