@@ -75,8 +75,13 @@ class Stage:
         return choose_link_reals(self.domain, self.details["threads"])
 
     def inner_precision(self, mass: float, rhs: int) -> str:
-        """That of a mixed solve's iterations. Links that stay in cache gain nothing by 16 bits."""
-        is_worth_it = mass >= LEAST_HALF_MASS and self.link_reals != GIVENS_REALS
+        """That of a mixed solve's iterations.
+
+        Links that stay in cache gain nothing by 16 bits. Several right-hand sides gain less than
+        one, so they can afford fewer extra iterations.
+        """
+        least_mass = LEAST_HALF_MASS * (1 if rhs == 1 else 3)
+        is_worth_it = mass >= least_mass and self.link_reals != GIVENS_REALS
         return "half" if is_worth_it else "single"
 
     def operator(self, precision: str) -> Backend:

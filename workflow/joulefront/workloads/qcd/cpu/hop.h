@@ -103,19 +103,19 @@ INLINE void sum_hops(quark *sums, const hops *h)
 #endif
 }
 
-INLINE void store_quark_past_cache(stored_quark *to, const quark *q)
+INLINE void store_result(stored_quark *to, const quark *q, int is_past_cache)
 {
-#if HALF
-    half_quark packed;
-    pack_quark(&packed, q);
-    EACH(c, 3) store_past_cache((vreal *)&to->colour[c], from_bits(packed.colour[c]));
-    store_past_cache(&to->size, packed.size);
-#else
-    EACH(c, 3) {
-        store_past_cache(&to->colour[c].re, q->colour[c].re);
-        store_past_cache(&to->colour[c].im, q->colour[c].im);
+#if !HALF
+    if (is_past_cache) {
+        EACH(c, 3) {
+            store_past_cache(&to->colour[c].re, q->colour[c].re);
+            store_past_cache(&to->colour[c].im, q->colour[c].im);
+        }
+        return;
     }
 #endif
+    (void)is_past_cache;
+    store(to, q);
 }
 
 /* `hop` on this thread's sites. */
@@ -123,6 +123,7 @@ INLINE void hop_on_thread(const stencil s, const site *in, const site *ghosts, s
                           const double *a, const double *b, const site *y, tally *norm, long first,
                           long end)
 {
+    const int is_past_cache = s.beyond_cache && !y && !HALF; /* 16-bit quarks may well stay */
     for (long i = first; i < end; i++) {
         const uint32_t *entries = s.neighbours[i];
         const hops h = {&s, i, entries, s.neighbours[i + SITES_AHEAD < end ? i + SITES_AHEAD : i],
@@ -133,20 +134,17 @@ INLINE void hop_on_thread(const stencil s, const site *in, const site *ghosts, s
             stored_quark *to = &out[i].rhs[k];
             quark result, term;
             set_scaled(&result, 1, &sum[k]);
+            if (!is_past_cache) prefetch_to_write(&out[i + SITES_AHEAD].rhs[k]);
             if (y) {
                 set_scaled(&result, a[k], &result);
                 prefetch(&y[i + SITES_AHEAD].rhs[k]);
-                prefetch(&out[i + SITES_AHEAD].rhs[k]);
                 load(&term, &y[i].rhs[k]);
                 add_scaled(&result, b[k], &term);
                 load(&term, to);
                 add_scaled(&result, 1, &term);
             }
             add_to_tally(norm, k, real_dot(result.colour, result.colour));
-            if (s.beyond_cache && !y)
-                store_quark_past_cache(to, &result);
-            else
-                store(to, &result);
+            store_result(to, &result, is_past_cache);
         }
     }
     finish_stores();

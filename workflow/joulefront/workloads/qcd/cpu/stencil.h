@@ -44,10 +44,18 @@ INLINE const site *neighbour(uint32_t entry, const site *in, const site *ghosts)
 }
 
 /* The neighbours of several right-hand sides would not fit the first level of cache. */
+enum { CACHE_LINE = 64, LOCALITY = RHS == 1 ? 3 : 1 };
+enum { QUARK_LINES = (sizeof(stored_quark) + CACHE_LINE - 1) / CACHE_LINE };
+
 INLINE void prefetch(const stored_quark *q)
 {
-    enum { CACHE_LINE = 64, LINES = (sizeof *q + CACHE_LINE - 1) / CACHE_LINE };
-    EACH(n, LINES) __builtin_prefetch((const char *)q + CACHE_LINE * n, 0, RHS == 1 ? 3 : 1);
+    EACH(n, QUARK_LINES) __builtin_prefetch((const char *)q + CACHE_LINE * n, 0, LOCALITY);
+}
+
+/* Another core may hold its lines, from reading them as neighbours. */
+INLINE void prefetch_to_write(stored_quark *q)
+{
+    EACH(n, QUARK_LINES) __builtin_prefetch((char *)q + CACHE_LINE * n, 1, LOCALITY);
 }
 
 /* One right-hand side of a neighbour, with its lanes in our order. */
