@@ -1,24 +1,32 @@
-"""The QCD kernels on all cores, against the streaming read bandwidth and against each other."""
+"""The QCD kernels on all cores, against Grid, the streaming read bandwidth and each other.
+
+Every rate is that of the mean iteration. The launches of a ratio take turns, and each side is its
+median launch. $JOULEFRONT_GRID is a command that times Grid's Dslash, as docs/qcd.md describes.
+"""
 
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from statistics import median
 
 from bench import Figure
 from joulefront.machine.mpi import own_tool
-from joulefront.machine.topology import cpu_info, usable_cores
+from joulefront.machine.topology import usable_cores
 
-ROUNDS = 5
-LARGE = "--lattice 32x32x32x32"
-ZEN_5_FAMILY = "26"
+GRID = "JOULEFRONT_GRID"
+PRECISIONS = ("double", "single")
+LARGE, SMALL = "--lattice 32x32x32x32", "--lattice 8x8x8x8"
 
-Launches = list[dict[str, float]]
+Launch = dict[str, float]
+Launches = list[Launch]
 
 
-def _launch(words: str, ranks: int = 1) -> dict[str, float]:
+def _launch(words: str, ranks: int = 1) -> Launch:
     workload, *arguments = words.split()
     command = [sys.executable, "-m", f"joulefront.workloads.{workload}", *arguments, "--json"]
     if "--threads" not in arguments:
@@ -34,8 +42,32 @@ def _launch(words: str, ranks: int = 1) -> dict[str, float]:
     return dict(json.loads(output)) | {"peak_bytes": 1024 * usage.ru_maxrss}
 
 
-def _in_turns(commands: Mapping[str, tuple[str, int]], rounds: int = ROUNDS) -> dict[str, Launches]:
-    turns = [{name: _launch(*each) for name, each in commands.items()} for _ in range(rounds)]
+def _qcd(words: str, ranks: int = 1) -> Callable[[], Launch]:
+    return partial(_launch, f"qcd {words}", ranks)
+
+
+def grid_gflops(extent: int, iterations: int) -> Launch:
+    """In each precision."""
+    options = f"--grid {'.'.join(4 * [str(extent)])} --threads {usable_cores()}"
+    command = shlex.split(f"{os.environ[GRID]} {options} --iterations {iterations}")
+    try:
+        output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
+    except (OSError, subprocess.CalledProcessError) as error:
+        raise SystemExit(f"{GRID}: {error}") from error
+    if not (found := re.search(r"^GFLOPS +([\d.]+) +([\d.]+) *$", output, re.MULTILINE)):
+        raise SystemExit(f"{GRID}: {shlex.join(command)} printed no line 'GFLOPS DOUBLE SINGLE'")
+    return dict(zip(PRECISIONS, map(float, found.groups()), strict=True))
+
+
+def _dslash_commands(extent: int, iterations: int) -> dict[str, Callable[[], Launch]]:
+    """Ours by precision, with Grid's between them if there is one."""
+    words = f"dslash --lattice {'x'.join(4 * [str(extent)])} --iterations {iterations}"
+    grid = {"grid": partial(grid_gflops, extent, iterations)} if os.environ.get(GRID) else {}
+    return {"double": _qcd(words), **grid, "single": _qcd(f"{words} --precision single")}
+
+
+def _in_turns(commands: Mapping[str, Callable[[], Launch]], rounds: int) -> dict[str, Launches]:
+    turns = [{name: launch() for name, launch in commands.items()} for _ in range(rounds)]
     return {name: [turn[name] for turn in turns] for name in commands}
 
 
@@ -43,52 +75,63 @@ def _median(launches: Launches, name: str) -> float:
     return median(launch[name] for launch in launches)
 
 
-def against_bandwidth() -> Iterator[Figure]:
-    """Each launch gives its fastest pass, and each side its median launch."""
-    small = "--lattice 8x8x8x8 --iterations 2000"
-    # In cache the ratio is as much that of a CPU as of a code. Grid's are of a Zen 5.
-    like_grids = cpu_info().get("cpu family") == ZEN_5_FAMILY
-    double, single = (1.7, 4.1) if like_grids else (None, None)
-    kernels = {
-        "Dslash on 32^4, double": (f"dslash {LARGE} --iterations 20", 0.55),
-        "Dslash on 32^4, single": (f"dslash {LARGE} --iterations 40 --precision single", 1.15),
-        "CG on 32^4, double": (f"cg {LARGE} --iterations 20", 0.47),
-        "Dslash on 8^4, double": (f"dslash {small}", double),
-        "Dslash on 8^4, single": (f"dslash {small} --precision single", single),
+def _against_grid(launches: Mapping[str, Launches], extent: int, target: float) -> Iterator[Figure]:
+    for precision in PRECISIONS:
+        name, ours = f"Dslash on {extent}^4, {precision}", _median(launches[precision], "gflops")
+        if "grid" in launches:
+            theirs = _median(launches["grid"], precision)
+            note = f"{ours:.1f} against {theirs:.1f} Gflop/s"
+            yield Figure(f"{name}: over Grid's", ours / theirs, at_least=target, note=note)
+        else:
+            yield Figure(f"{name}: Gflop/s", ours, note=f"set {GRID} to compare it with Grid's")
+
+
+def in_cache() -> Iterator[Figure]:
+    cg = _qcd(f"cg {SMALL} --precision single --iterations 5000")
+    launches = _in_turns(_dslash_commands(8, 4000) | {"cg": cg}, rounds=5)
+    yield from _against_grid(launches, 8, target=1)
+    share, gflops = (_median(launches["cg"], name) for name in ("compiled_share", "gflops"))
+    name = "CG on 8^4, single: share of time in kernels"
+    yield Figure(name, share, at_least=0.9, note=f"{gflops:.1f} Gflop/s")
+
+
+def in_memory() -> Iterator[Figure]:
+    cg, cores = f"cg {LARGE} --iterations 20", usable_cores()
+    commands = _dslash_commands(32, 30)
+    commands |= {
+        "read": partial(_launch, "ceilings bandwidth"),
+        "eight": _qcd(f"dslash {LARGE} --iterations 4 --rhs 8"),
+        "cg": _qcd(cg),
     }
-    commands = {name: (f"qcd {words}", 1) for name, (words, _) in kernels.items()}
-    launches = _in_turns({"read": ("ceilings bandwidth", 1)} | commands)
+    if own_tool("mpiexec") and cores > 1:
+        commands["ranks"] = _qcd(f"{cg} --threads {cores // 2}", ranks=2)
+    launches = _in_turns(commands, rounds=3)
+    yield from _against_grid(launches, 32, target=2)
     read = _median(launches["read"], "read_gbs")
-    for name, (_, target) in kernels.items():
-        best, mean = (_median(launches[name], figure) for figure in ("best_gflops", "gflops"))
-        note = f"{best:.1f} Gflop/s, {read:.1f} GB/s; {mean / read:.2f} with the mean iteration"
-        yield Figure(f"{name}: Gflop/s over read GB/s", best / read, at_least=target, note=note)
-
-
-def _speed_up(name: str, target: float, slow: str, fast: str, ranks: int = 1) -> Figure:
-    launches = _in_turns({"slow": (f"qcd {slow}", 1), "fast": (f"qcd {fast}", ranks)})
-    below, above = (_median(launches[side], "best_gflops") for side in ("slow", "fast"))
-    note = f"{above:.1f} against {below:.1f} Gflop/s"
-    return Figure(name, above / below, at_least=target, note=note)
-
-
-def right_hand_sides() -> Iterator[Figure]:
-    one, eight = f"dslash {LARGE} --iterations 20", f"dslash {LARGE} --iterations 5 --rhs 8"
-    yield _speed_up("Dslash on 32^4: 8 right-hand sides over 1, per vector", 2.2, one, eight)
-
-
-def ranks() -> Iterator[Figure]:
-    if own_tool("mpiexec") and usable_cores() > 1:
-        threads, ranks = (f"cg {LARGE} --iterations 20 --threads {count}" for count in (2, 1))
-        yield _speed_up("CG on 32^4: 2 ranks of 1 thread over 1 of 2", 0.9, threads, ranks, 2)
+    for name, side, target in (
+        ("Dslash on 32^4, double", "double", 0.55),
+        ("Dslash on 32^4, single", "single", 1.15),
+        ("CG on 32^4, double", "cg", 0.47),
+    ):
+        gflops = _median(launches[side], "gflops")
+        note = f"{gflops:.1f} Gflop/s, {read:.1f} GB/s"
+        yield Figure(f"{name}: Gflop/s over read GB/s", gflops / read, at_least=target, note=note)
+    for name, slow, fast, target in (
+        ("Dslash on 32^4: 8 right-hand sides over 1, per vector", "double", "eight", 2.2),
+        ("CG on 32^4: 2 ranks over 1, on the same cores", "cg", "ranks", 0.9),
+    ):
+        if fast in launches:
+            below, above = (_median(launches[side], "gflops") for side in (slow, fast))
+            note = f"{above:.1f} against {below:.1f} Gflop/s"
+            yield Figure(name, above / below, at_least=target, note=note)
 
 
 def solves() -> Iterator[Figure]:
-    commands = {name: (f"qcd solve {LARGE} --precision {name}", 1) for name in ("double", "mixed")}
+    commands = {name: _qcd(f"solve {LARGE} --precision {name}") for name in ("double", "mixed")}
     launches = _in_turns(commands, rounds=3)
     double, mixed = (_median(launches[name], "kernel_s") for name in commands)
     note = f"{mixed:.2f} against {double:.2f} s"
-    yield Figure("Solve on 32^4 to 1e-10: mixed over double", double / mixed, 1.7, note=note)
+    yield Figure("Solve on 32^4 to 1e-10: mixed over double", double / mixed, 2.5, note=note)
     peak = max(launch["peak_bytes"] for each in launches.values() for launch in each)
     yield Figure("Solve on 32^4: peak memory, GB", peak / 1e9, at_most=3)
 
@@ -101,5 +144,5 @@ def trajectory() -> Iterator[Figure]:
 
 
 def figures() -> Iterator[Figure]:
-    for group in (against_bandwidth, right_hand_sides, ranks, solves, trajectory):
+    for group in (in_cache, in_memory, solves, trajectory):
         yield from group()
