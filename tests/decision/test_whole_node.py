@@ -211,6 +211,9 @@ def test_cpu_and_gpu_cases_are_ranked_together_with_nvml_alone(study):
     assert cpu["power_w"] == approx(0.732 * 280 + 0.413 * 256 + 50 + 60, rel=0.003)
     assert gpu["power_w"] == approx(1.1 * 250 + HOST_W + 60, rel=0.003)
     assert gpu["idle_w"] == approx(1.1 * 50 + HOST_W + 60)
+    # The idle cards were measured, so the model's range does not shrink them.
+    assert gpu["rest_low_w"] == approx(0.75 * (25 + HOST_W) + 60, rel=0.003)
+    assert cpu["energy_systematic_low_j"] / 30 == approx(0.75 * (cpu["power_w"] - 110) + 110, 0.003)
     assert row["saving"] == approx(1 - gpu["energy_j"] / cpu["energy_j"], rel=0.01)
     summarise(study.results)
     table = read_table(study.results / "tables/cases.parquet", ["time_s", "energy_j"])
@@ -291,6 +294,15 @@ def test_counters_of_every_kind_bound_every_model(study, sensors, gpus, energy, 
     outcome = Outcome(10, None, sensors=sensors, busy_cores=0)
     row = ranked(study, lambda _: outcome, {"run": "true", "gpus": gpus}, **energy)
     assert row["energy_systematic_low_j"] >= 0.997 * least_w * row["time_s"]
+
+
+def test_idle_cards_do_not_stand_in_for_what_a_surviving_socket_drew(study):
+    def outcome_of(case):
+        lost = [Sensor("package", 100), Sensor("package", None, channel="1")]
+        return Outcome(10, None, sensors=[card(150)] if case.layout.gpus else lost, busy_cores=0)
+
+    ranked(study, outcome_of, {"run": "true", "gpus": [0, 1]}, [card(150)])
+    assert study.rows("cases")[0]["power_w"] == approx(200 + 150, rel=0.003)
 
 
 def test_a_node_without_a_counter_is_taken_to_be_like_the_others():

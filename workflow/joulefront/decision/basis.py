@@ -37,6 +37,7 @@ class Comparable:
     evidence: Mapping[str, Evidence]
     notes: list[str] = field(default_factory=list)
     # By device: the factor on all that is modelled, to try the ends of the model's range.
+    # With 0 nothing is added to what was measured.
     scales: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -84,7 +85,9 @@ class Comparable:
                 gpu_job=self._gpu_job(),
             )
         rest = self._rests[key]
-        if (scale := self.scales.get(case.layout.device, 1)) != 1 and (rest or is_modelled):
+        if not (scale := self.scales.get(case.layout.device, 1)):
+            rest = None
+        elif scale != 1 and (rest or is_modelled):
             rest = (rest or nothing(job.model.cores, kind.boundary)).scaled(scale)
             rest = replace(rest, loss=rest.loss + (scale - 1) * is_modelled)
         return Basis(region, kind.boundary, is_modelled, rest)

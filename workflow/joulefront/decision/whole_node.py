@@ -75,18 +75,19 @@ def rest_of(
 
     `gpu_job` is one of the work on GPUs that it is set against, if there is any.
     """
-    model, why = job.model, "a node for idle cards"
+    model = job.model
     if kind.method == MODELLED:
         beyond = _beyond_model(job, kind.boundary, gpu_job)
-        beyond = beyond.plus(unused_cards_w / nodes if gpu_job else 0, why)
 
         def whole_w(load: float) -> float:
             return model.watts(load) + beyond.watts(load, model.watts(load))
 
         rest = job.readings.raised(beyond, beyond.boundary, uses_gpu, whole_w)
+        unused_cards_w *= bool(gpu_job)
     elif kind.boundary == NODE or job.settings.rest_w == 0:
         return None
     else:
         rest = _beyond_sensor(job, kind.boundary, uses_gpu)
-        rest = rest.plus(unused_cards_w / nodes * lacks_unused_cards(kind), why)
-    return rest.of_nodes(nodes) if rest.basis or rest.systematic != model.systematic else None
+        unused_cards_w *= lacks_unused_cards(kind)
+    rest = rest.of_nodes(nodes).with_cards(unused_cards_w)
+    return rest if rest.basis or rest.systematic != model.systematic else None

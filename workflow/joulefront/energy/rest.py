@@ -30,9 +30,11 @@ class Rest:
     systematic: tuple[float, float]  # true / modelled lies between these
     basis: str  # where the figures come from, in words
     boundary: str = NODE  # of the sum
+    cards_w: float = 0.0  # of idle cards. That was measured, so `systematic` leaves it out
 
     def watts(self, load: float, measured_w: float) -> float:
-        return self.idle_w + load * (self.full_w - self.idle_w) + self.loss * measured_w
+        line_w = self.idle_w + load * (self.full_w - self.idle_w)
+        return line_w + self.loss * measured_w + self.cards_w
 
     def energy_j(self, time_s: float, cpu_s: float, measured_j: float) -> float:
         """If the CPU time is NaN, full load is assumed."""
@@ -45,6 +47,13 @@ class Rest:
             return self
         basis = "; ".join(filter(None, [self.basis, f"{three_digits(watts)} W {why}"]))
         return replace(self, idle_w=self.idle_w + watts, full_w=self.full_w + watts, basis=basis)
+
+    def with_cards(self, watts: float) -> Self:
+        return replace(self, cards_w=watts, basis=self.plus(watts, "for idle cards").basis)
+
+    def at(self, factor: float, watts: float) -> float:
+        """What `watts` that include this rest become, if the model is off by that factor."""
+        return self.cards_w + factor * (watts - self.cards_w)
 
     def of_nodes(self, nodes: int) -> Self:
         return replace(

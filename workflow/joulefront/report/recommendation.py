@@ -141,7 +141,7 @@ def warnings(row: Row) -> list[str]:
         )
     if is_risky(row):
         found.append(f"{risk(row)}{'' if row['safer'] else ' No case keeps it within 5%.'}")
-    return found + [f"Warning: {text.removesuffix('.')}." for text in row["warnings"] or []]
+    return found + [words.sentence(f"Warning: {text}") for text in row["warnings"] or []]
 
 
 def risk(row: Row) -> str:

@@ -38,7 +38,7 @@ def file_stem(wanted: str) -> str:
 
 
 def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:].removesuffix(".") + "."
+    return text[:1].upper() + text[1:] + "." * (not text.endswith((".", "?")))
 
 
 def listed(names: Sequence[str], most: int = 5) -> str:

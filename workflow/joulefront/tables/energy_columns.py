@@ -53,24 +53,29 @@ class EnergyColumns:
         basis, option = ranking.basis_of(case), as_launched(ranking.options[case.case_id])
         kind, rest, joules = evidence.measured.kinds[basis.alone], basis.rest, option.energy.value
         row = kind_columns(completed(kind, rest)) | {"rest_basis": (rest and rest.basis) or None}
-        band = rest.systematic if rest else kind.systematic
-        low, high = [joules * share for share in band or ()] or (None, None)
+        time_s = option.time.value
         if rest and self._rest(case):
             part = as_launched(self._measured.options[case.case_id])
-            measured_j, rest_j = part.energy.value, max(joules - part.energy.value, 0)
-            ends = zip(kind.systematic or (1, 1), rest.systematic, strict=True)
-            low, high = (measured_j * own + rest_j * other for own, other in ends)
-            rest_w = rest_j / option.time.value
+            measured_j = part.energy.value
+            rest_w = max(joules - measured_j, 0) / time_s
+            ends_w = [rest.at(share, rest_w) for share in rest.systematic]
             row |= interval("measured_energy", "_j", part.energy) | {
                 "measured_boundary": kind.boundary,
                 "measured_method": kind.method,
-                "rest_energy_j": rest_j,
+                "rest_energy_j": rest_w * time_s,
                 "rest_w": rest_w,
-                "rest_low_w": rest_w * rest.systematic[0],
-                "rest_high_w": rest_w * rest.systematic[1],
+                "rest_low_w": ends_w[0],
+                "rest_high_w": ends_w[1],
             }
+            ends = zip(kind.systematic or (1, 1), ends_w, strict=True)
+            band = [measured_j * share + watts * time_s for share, watts in ends]
+        elif rest:
+            band = [rest.at(share, joules / time_s) * time_s for share in rest.systematic]
+        else:
+            band = [joules * share for share in kind.systematic or ()]
+        low, high = band or (None, None)
         idle_w = self._idle_w(case)
-        above_idle_j = joules - idle_w * option.time.value if idle_w else 0
+        above_idle_j = joules - idle_w * time_s if idle_w else 0
         return row | {
             "energy_systematic_low_j": low,
             "energy_systematic_high_j": high,
@@ -109,13 +114,12 @@ class EnergyColumns:
         return row
 
     def _doubt(self, choice: Case, reversal: Reversal) -> str:
-        if len(reversal.scales) == 1 and self._rest(choice):
-            watts = self.of_case(choice)["rest_w"] / choice.layout.nodes
-            (scale,) = reversal.scales.values()
-            where = (
-                f"if the rest of the node draws {three_digits(watts * scale)} W, and not the "
-                f"modelled {three_digits(watts)} W"
+        if len(reversal.scales) == 1 and (rest := self._rest(choice)):
+            watts, (scale,) = self.of_case(choice)["rest_w"], reversal.scales.values()
+            other, own = (
+                three_digits(w / choice.layout.nodes) for w in (rest.at(scale, watts), watts)
             )
+            where = f"if the rest of the node draws {other} W, and not the modelled {own} W"
         else:
             shares = (
                 f"{scale:.2g} times as much on {device.upper()} nodes"
