@@ -14,10 +14,11 @@ from pytest import approx
 
 from joulefront.claims.outputs import assess_study
 from joulefront.config.programs import Limits
+from joulefront.decision.node_readings import NodeReadings
 from joulefront.energy.account import Energy
 from joulefront.energy.calibration import RestReading, load_rest_readings, save_rest_readings
 from joulefront.energy.model import model_for
-from joulefront.energy.rest import calibrated, modelled_rest
+from joulefront.energy.rest import calibrated, modelled_rest, nothing
 from joulefront.energy.surviving import Surviving
 from joulefront.errors import BadInput
 from joulefront.inputs.table import read_table
@@ -303,6 +304,14 @@ def test_idle_cards_do_not_stand_in_for_what_a_surviving_socket_drew(study):
 
     ranked(study, outcome_of, {"run": "true", "gpus": [0, 1]}, [card(150)])
     assert study.rows("cases")[0]["power_w"] == approx(200 + 150, rel=0.003)
+
+
+def test_the_highest_counter_of_all_launches_bounds_the_model():
+    readings, model = NodeReadings(), model_for(SERVER)
+    for watts, flags in [(9000, ("shared",)), (300, ()), (500, ()), (400, ())]:
+        rows = [Sensor("package", watts, flags=flags).row(10), model.energy(HOST, "launch", 10, 0)]
+        readings.note_counters(rows, 10, 0, False)
+    assert readings.raised(nothing(1, "node"), "node", False, lambda _: 100).idle_w == 400
 
 
 def test_a_node_without_a_counter_is_taken_to_be_like_the_others():

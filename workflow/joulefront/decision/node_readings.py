@@ -31,16 +31,35 @@ class _Sums:
 class NodeReadings:
     sessions: set[str] = field(default_factory=set)  # whose launches were looked at
     _sums: dict[str, _Sums] = field(default_factory=lambda: defaultdict(_Sums))
+    _peaks_w: dict[object, dict[str, float]] = field(default_factory=lambda: defaultdict(dict))
     # By boundary and use of GPUs, then by CPU load: the most watts that counters showed of a node.
     _floors: dict[tuple[str, bool], dict[float, Shown]] = field(
         default_factory=lambda: defaultdict(dict)
     )
 
+    def _is_a_peak(self, rows: Sequence[Energy], node_s: float, key: object) -> bool:
+        """Few launches of a large study draw more than all before them, in sum or on a boundary."""
+        joules, marks = {"": 0.0}, [key, len(rows)]
+        for row in rows:
+            if row.flags or row.energy_j is None:
+                marks.append((row.host, row.channel, row.flags, row.time_s >= LONG_ENOUGH_S))
+            if row.energy_j and row.method != MODELLED:
+                joules[""] += row.energy_j
+                joules[row.boundary] = joules.get(row.boundary, 0) + row.energy_j
+        peaks_w, is_peak = self._peaks_w[tuple(marks)], False
+        for name, each in joules.items():
+            if each / node_s > peaks_w.get(name, 0):
+                peaks_w[name], is_peak = each / node_s, True
+        return is_peak
+
     def note_counters(
         self, rows: Sequence[Energy], node_s: float, load: float, uses_gpu: bool
     ) -> None:
         """Note what the rows of a region show of each part that may have to be modelled."""
-        surviving, load = Surviving(rows), round(load, 3)
+        load = round(load, 3)
+        if not self._is_a_peak(rows, node_s, (load, uses_gpu)):
+            return
+        surviving = Surviving(rows)
         modelled = (row.boundary for row in rows if row.method == MODELLED)
         for boundary in {NODE, *modelled, *(HOST, CARDS) * uses_gpu}:
             least_j, likely_j = surviving.joules(boundary, uses_gpu)
