@@ -5,6 +5,7 @@ import fcntl
 import json
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -75,6 +76,16 @@ def test_without_flock_a_living_run_is_in_the_way_and_a_killed_one_is_not(
         os.waitid(os.P_PID, first.pid, os.WEXITED | os.WNOWAIT)  # it stays a zombie
         take(lock(tmp_path))
     assert not list(tmp_path.rglob("*holder*"))
+
+
+def test_a_run_whose_terminal_closes_leaves_no_file_to_keep_other_hosts_out(tmp_path):
+    command = ["env", "--default-signal", sys.executable, "-c", HOLD, tmp_path / "lock"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as first:
+        first.stdout.readline()
+        assert list(tmp_path.glob("*holder*"))
+        first.send_signal(signal.SIGHUP)
+        assert first.wait() == -signal.SIGHUP
+    assert not list(tmp_path.glob("*holder*"))
 
 
 def left_behind(folder, **changes):
