@@ -2,12 +2,16 @@
 
 import json
 import shutil
+import time
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
 from joulefront.errors import BadInput
+from joulefront.launch.node_group import Job
 from joulefront.runner.cost import cost
+from joulefront.runner.time_limit import time_limit
 from studies import ONCE
 
 
@@ -133,6 +137,15 @@ def test_the_budget_stops_the_launches_and_then_refuses_more(study):
     assert "its measurement is not finished" in study.rows("cases")[0]["warnings"]
     with pytest.raises(BadInput, match="Raise the budget"):
         study.plan()
+
+
+def test_a_small_budget_is_used_inside_a_long_allocation(study):
+    job = Job("1", ["n1"], "cpu", 2, 0, True, True, started=time.time(), ends=time.time() + 7200)
+    plan = study.configure(programs=_echo(1), budget=100 / 3600).plan()
+    session = SimpleNamespace(session=SimpleNamespace(started=job.started))
+    recorder = SimpleNamespace(node_group=SimpleNamespace(job=job), job=session)
+    limit = time_limit(plan, plan.allocations()["cpu-1"], recorder, searches=False)
+    assert limit.ends - job.started == pytest.approx(90)
 
 
 def test_the_launches_of_a_torn_journal_are_kept(study):

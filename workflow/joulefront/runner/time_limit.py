@@ -31,7 +31,9 @@ def time_limit(plan: Plan, allocation: Allocation, recorder: Recorder, searches:
     if not job:
         return TimeLimit(paid_until, paid_until)
     length_s = job.ends - job.started
-    ends = min(job.ends, paid_until) - min(max(length_s / 20, 10), 120)
+    # The time to wind up goes by the part of the job that is paid for: salloc's may be far longer.
+    usable_s = length_s if plan.spec.scheduler.submits else min(length_s, paid_until - started)
+    ends = min(job.ends, paid_until) - min(max(usable_s / 20, 10), 120)
     # With less than a minute's budget beyond it, this job is the last.
     if not (plan.spec.scheduler.submits and paid_until > job.ends + 60):
         return TimeLimit(ends, paid_until if plan.spec.scheduler.submits else ends)
