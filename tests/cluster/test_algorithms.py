@@ -1,12 +1,12 @@
 """Open MPI 5 across two nodes, where its component han would take the collectives."""
 
+import sys
 from pathlib import Path
 
 import pytest
 
-from cluster.sandbox import TABLES
 from studies import ONCE, succeeded
-from support import installed_mpi
+from support import QUICK_MPI, ROOT, installed_mpi, run
 
 # Four ranks add up 4,096 numbers. By the textbook, each calls the operator with these lengths.
 LENGTHS = {
@@ -15,6 +15,14 @@ LENGTHS = {
     "ring": "|".join(["1024,1024,1024,"] * 4),
     "rabenseifner": "|".join(["2048,1024,"] * 4),
 }
+
+# In one process, which starts sooner than the workflow's three.
+MEASURE = f"""
+import pathlib, sys
+sys.path.insert(0, {str(ROOT / "tests")!r})
+from studies import StudyFolder
+StudyFolder(pathlib.Path.cwd()).measure()
+"""
 
 
 @pytest.fixture
@@ -36,7 +44,9 @@ def test_the_named_algorithm_runs_across_nodes(networked, study):
     program = {"run": "./work", "nodes": 2, "ranks": 4, "mpi": "five", "tune": ["allreduce"]}
     study.configure(repeats=ONCE, programs={"p": program | {"bind": "none"}})
     study.site(mpis={"five": str(mpi.launcher)})
-    succeeded(networked.run_inside(study, "salloc --nodes=2 --exclusive", TABLES))
+    quickly = [f"{name}={value}" for name, value in QUICK_MPI.items() if name.startswith("HWLOC")]
+    salloc = [*networked.prefix(study.folder), *quickly, "salloc", "--nodes=2", "--exclusive"]
+    succeeded(run(*salloc, sys.executable, "-c", MEASURE, cwd=study.folder, timeout=600))
     assert {(row["status"], row["hosts"]) for row in study.rows("launches")} == {("ok", "n1,n2")}
     found = {
         path.name: dict(line.split(" = ") for line in path.read_text().splitlines())

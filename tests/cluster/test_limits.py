@@ -2,9 +2,11 @@
 
 import json
 import sys
+from contextlib import chdir
 from itertools import pairwise
 from pathlib import Path
 
+from joulefront.bags.rows import build_bag_tables
 from joulefront.native.build import build
 from joulefront.store import bag_usage
 from joulefront.units import parse_duration
@@ -44,10 +46,13 @@ def test_under_a_budget_a_bags_jobs_come_last_and_ask_for_no_more_than_is_left(
     bag = {"run": "true {n}", "sweep": {"n": list(range(12))}, "at_once": 2}
     programs = {"p": {"run": "true"}}
     study.configure(programs=programs, repeats=ONCE, bags={"b": bag}, budget=5 / 60)
-    succeeded(plain_cluster.run(study, "results/tables/bags.parquet"))
+    succeeded(plain_cluster.run(study, "results/state/bag-b.run"))
     jobs = plain_cluster.jobs(study)
     assert len(jobs) == 3 and all(job["TimeLimit"] <= "00:04:00" for job in jobs)
     assert all(job["SubmitTime"] >= before["EndTime"] for before, job in pairwise(jobs))
     held_s = sum(parse_duration(job["RunTime"]) for job in jobs[1:])
     assert 0.5 * held_s - 2 < bag_usage.node_seconds(study.results) < held_s + 4
+    with chdir(study.folder):
+        study.results.joinpath("tables").mkdir(exist_ok=True)
+        build_bag_tables(study.plan().study)
     assert study.rows("bags")[0]["done"] == 12

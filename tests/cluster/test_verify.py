@@ -51,9 +51,9 @@ def test_it_checks_two_nodes_through_the_profile(cluster, study):
     assert {path.name for path in study.folder.iterdir()} == {"config", "profiles", found["file"]}
 
 
-def test_a_refused_partition_leaves_the_other(cluster, study, tmp_path, monkeypatch):
+def test_a_refused_partition_leaves_the_other(plain_cluster, study, tmp_path, monkeypatch):
     study.site("slurm", partitions={"gpu": {"name": "gpu", "memory_mb": 10**7}})
-    cluster.lend_commands(tmp_path)
+    plain_cluster.lend_commands(tmp_path)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     monkeypatch.chdir(study.folder)
     cpus, gpus = Verification.plan("slurm", None, 12).sections

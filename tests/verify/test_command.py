@@ -7,12 +7,18 @@ import signal
 import socket
 import subprocess
 import sys
+from contextlib import chdir
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from joulefront.config.reading import YamlDocument
 from joulefront.errors import BadInput
+from joulefront.pipeline.resolve import resolve
+from joulefront.runner import job
 from joulefront.verify import kernels, placement, privacy
+from joulefront.verify.study import ProbeStudy
 from joulefront.verify.verification import Verification
 from studies import await_that
 from support import QUICK_MPI, joulefront, mpiexec
@@ -54,6 +60,18 @@ def test_a_hang_hides_no_other_check(checker, study, monkeypatch):
     def one_brief(nodes):
         return {"default-binding": own(nodes)["default-binding"] | {"timeout": 0.5}}
 
+    def in_this_process(probe):
+        probe.write()
+        with chdir(probe._folder):
+            site, config = (
+                YamlDocument.read([Path(name)])
+                for name in ("profile/site.yaml", "config/config.yaml")
+            )
+            plan = resolve(config, site)
+            job.run(plan, plan.allocations()["cpu-1"], None)
+
+    monkeypatch.setattr(ProbeStudy, "start", in_this_process)
+    monkeypatch.setattr(ProbeStudy, "status", 0)
     monkeypatch.setattr(placement, "programs", one_brief)
     monkeypatch.setattr(kernels, "judge", lambda *_: {}["speed"])
     found = Verification.plan(None, checker.sysfs, 1)

@@ -30,7 +30,7 @@ from joulefront.pipeline.run_progress import ComingWork
 from joulefront.pipeline.waves import lengthened, wave_requests, waves_of
 from joulefront.runner import budget
 from joulefront.runner.cost import cost
-from joulefront.schedulers.base import JobRequest
+from joulefront.schedulers.base import JobRequest, Scheduler
 from joulefront.search import guide_space
 from joulefront.search.confirming import PendingConfirmation
 
@@ -50,6 +50,7 @@ class Invocation:
     targets: Collection[str] = ()
     executor: str | None = None
     uses_conda: bool = False  # rules run in the environment of envs/
+    surveyed: Scheduler | None = None  # the site's, if it has been asked about its nodes
 
 
 def command_line(conda: bool) -> str:
@@ -116,7 +117,9 @@ class PlannedPipeline(Pipeline):
     """The study as the Snakemake that the user started sees it, checked against the journal."""
 
     def __init__(self, asked: Invocation) -> None:
-        self.plan = plan = resolve(asked.config, asked.site, asked.executor, asked.uses_conda)
+        self.plan = plan = resolve(
+            asked.config, asked.site, asked.executor, asked.uses_conda, asked.surveyed
+        )
         super().__init__(asked.config, asked.uses_conda)
         study = plan.study
         writes_to(study.results)

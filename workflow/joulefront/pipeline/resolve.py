@@ -21,6 +21,7 @@ from joulefront.files import digest, file_digest, workflow_home
 from joulefront.launch.dependencies import signature
 from joulefront.machine import modules
 from joulefront.machine.mpi import identify, own_tool
+from joulefront.schedulers.base import Scheduler
 
 
 @contextmanager
@@ -32,11 +33,19 @@ def located(document: YamlDocument) -> Iterator[None]:
 
 
 def resolve(
-    config: YamlDocument, site: YamlDocument, executor: str | None = None, conda: bool = False
+    config: YamlDocument,
+    site: YamlDocument,
+    executor: str | None = None,
+    conda: bool = False,
+    surveyed: Scheduler | None = None,
 ) -> Plan:
-    """With `conda`, the default MPI is that of the rules' environment, which may not exist yet."""
+    """With `conda`, the default MPI is that of the rules' environment, which may not exist yet.
+
+    `surveyed` is the site's scheduler, if the caller has asked it about its nodes already.
+    """
     own = own_tool("mpiexec")
-    spec = _on_site(config, site, executor, "mpich" if conda else own and identify(own).family)
+    family = "mpich" if conda else own and identify(own).family
+    spec = _on_site(config, site, executor, family, surveyed)
     if conda:
         spec.system[f"mpi {DEFAULT_MPI}"] = file_digest(workflow_home() / "envs/joulefront.yaml")
     if is_default := names_no_work(config.data):
@@ -63,7 +72,11 @@ def resolve(
 
 
 def _on_site(
-    config: YamlDocument, document: YamlDocument, executor: str | None, family: str | None
+    config: YamlDocument,
+    document: YamlDocument,
+    executor: str | None,
+    family: str | None,
+    surveyed: Scheduler | None,
 ) -> Spec:
     site = document.parse(Site)
     try:
@@ -72,7 +85,7 @@ def _on_site(
         raise document.locate(Mistake(("modules",), str(error))) from None
     with located(document):
         data = settled_site(document.data)
-        scheduler = schedulers.detect(Site.model_validate(data), executor=executor)
+        scheduler = surveyed or schedulers.detect(Site.model_validate(data), executor=executor)
         saved = scheduler.saved()
     if launcher := not site.launcher and scheduler.default_launcher(family):
         data["launcher"] = launcher

@@ -34,7 +34,9 @@ class Section:
         for count in range(nodes.count, 0, -1):
             self.nodes = replace(nodes, count=count)
             try:
-                self._first = ProbeStudy(folder / "first", setting, self._programs())
+                self._first = ProbeStudy(
+                    folder / "first", setting, nodes.scheduler, self._programs()
+                )
                 break
             except BadInput as refusal:
                 refusals.append(str(refusal))
@@ -116,7 +118,7 @@ class Section:
         if settings and may_launch and not self.is_interrupted:
             try:
                 programs = knobs.programs(nodes, settings, first)
-                study = ProbeStudy(self._folder / "knobs", self._setting, programs)
+                study = ProbeStudy(self._folder / "knobs", self._setting, nodes.scheduler, programs)
             except JoulefrontError as refusal:
                 self.checks.append(failed("job", str(refusal), nodes.cure("refused", REPORT_IT)))
             else:

@@ -14,6 +14,7 @@ from joulefront.files import write_text
 from joulefront.pipeline.execution import check_can_start
 from joulefront.pipeline.jobs import MEASURE, Invocation, PlannedPipeline
 from joulefront.runner.cost import cost
+from joulefront.schedulers.base import Scheduler
 from joulefront.store.journal import Journal
 from joulefront.store.records import LaunchOutline
 from joulefront.verify.evidence import Evidence
@@ -27,12 +28,15 @@ _LOG_LINES = 40
 
 
 class ProbeStudy:
-    def __init__(self, folder: Path, setting: Setting, programs: Programs) -> None:
+    def __init__(
+        self, folder: Path, setting: Setting, scheduler: Scheduler, programs: Programs
+    ) -> None:
         """Nothing is written yet. Raises `BadInput` if the scheduler would refuse its jobs."""
         self._folder, self._setting = folder, setting
         self._config = {"programs": programs, "repeats": _ONCE, "energy": setting.energy}
         config = YamlDocument(deepcopy(self._config) | {"results": str(folder / _RESULTS)})
-        pipeline = PlannedPipeline(Invocation(config, setting.site, executor=setting.executor))
+        asked = Invocation(config, setting.site, executor=setting.executor, surveyed=scheduler)
+        pipeline = PlannedPipeline(asked)
         check_can_start(pipeline)
         self.cost = cost(pipeline.plan)
         # Tables and a report would only take time: the judges read the journal.
