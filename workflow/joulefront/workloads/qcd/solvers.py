@@ -169,6 +169,9 @@ class MixedPrecision:
         least, at_unit_mass = (1e-2, 1e-4) if single else (1e-3, 3e-5)
         self._delta = min(0.1, max(least, at_unit_mass / mass**2))
         self.updates = self.iterations_in_double = 0
+        # The first conversions make their tables, which belong to the set-up and to no one solve.
+        inner.convert(self._inner.r, double, self.outer.r)
+        double.convert(self.outer.r, inner, self._inner.x)
 
     def solve(self, b: Quarks, tolerance: float, limit: int) -> Convergence:
         """Leaves the solution in `outer.x`."""

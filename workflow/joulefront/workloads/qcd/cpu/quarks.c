@@ -61,6 +61,12 @@ void advance(long sites, const double *restrict alpha, const double *restrict be
     for (long i = 0; i < sites; i++)
         ROLLED for (int k = 0; k < RHS; k++) {
             quark direction, residual;
+            if (HALF) { /* unpacking keeps the core from reading far ahead by itself */
+                enum { AHEAD = 8, X_LINES = (sizeof(quark) + CACHE_LINE - 1) / CACHE_LINE };
+                prefetch(&r[i + AHEAD].rhs[k]);
+                prefetch_to_write(&p[i + AHEAD].rhs[k]);
+                EACH(n, X_LINES) __builtin_prefetch((char *)&x[i + AHEAD][k] + CACHE_LINE * n, 1);
+            }
             load(&direction, &p[i].rhs[k]);
             load(&residual, &r[i].rhs[k]);
             advance_site(&x[i][k], alpha[k], &direction, beta[k], 1, &residual);
