@@ -88,7 +88,7 @@ def bag_of(study):
         yield configured
 
 
-def test_the_deadline_runs_on_over_calls_until_the_bag_has_been_run_to_its_end(bag_of):
+def test_the_deadline_runs_on_over_calls_until_the_bag_has_been_run_to_its_end(bag_of, study):
     lines = [f"sleep 0.05 # {n}" for n in range(12)]
     bag = bag_of(lines, deadline=600)
     bag.survey()
@@ -98,11 +98,17 @@ def test_the_deadline_runs_on_over_calls_until_the_bag_has_been_run_to_its_end(b
     with pytest.raises(NoChoice, match=r"with the 10\.0 min spent so far"):
         bag.run()
     bag_usage.append(bag.folder.path, bag_usage.Usage(2, 1, has_run=True))  # a killed run
+    before = BagJobs(study.plan().spec, Files(study.results)).sentences()
+    assert "Take care: the deadline will be missed by" in "".join(before)
     bag.run()
     row = rows.outcome_row(bag, bag.stored_survey(), None)
     assert row["done"] == 12 and any("missed the deadline" in text for text in row["warnings"])
     assert "missed the deadline of 10.0 min" in wording.summary(row | {"bag": "b"})
     assert bag.spent() == Spent()
+    bag_of(lines, deadline=0.01)
+    study.results.joinpath("tables").mkdir()
+    rows.build_bag_tables(study.plan().study)
+    assert study.rows("bags")[0]["remedy"] is None  # nothing is left that could be made to fit
 
 
 def test_a_bag_is_stopped_within_the_budget_and_leaves_none_to_measure(bag_of, study):

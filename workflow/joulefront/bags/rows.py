@@ -142,6 +142,8 @@ def build_bag_tables(study: Study) -> None:
                     {"bag": name, "tasks": found.left} | row for row in plan_rows(found, planned)
                 ]
             row = {"bag": name} | outcome_row(runner, found, planned)
+            if row["done"] == row["tasks"]:  # what stood in the plan's way no longer does
+                row["remedy"] = None
             outcomes.append(row | {"remedy": _why_it_stands_still(runner, found) or row["remedy"]})
     write_table(study.results / "tables/bag_plans.parquet", plans, BAG_PLANS)
     write_table(study.results / "tables/bags.parquet", outcomes, BAGS)

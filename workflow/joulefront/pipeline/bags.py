@@ -21,7 +21,7 @@ from joulefront.store import bag_usage
 from joulefront.units import counted, three_digits
 
 if TYPE_CHECKING:  # they load SciPy, which a study without such bags does without
-    from joulefront.bags.plan import Schedule
+    from joulefront.bags.plan import BagPlan, Schedule
     from joulefront.bags.runner import BagRunner
 
 PLAN, EXECUTE = "plan", "run"
@@ -48,9 +48,12 @@ class BagJobs:
             raise Mistake(("bags", name), str(error)) from None
         return slug(name), runner
 
-    def _choice(self, runner: BagRunner) -> Schedule | None:
+    def _plan(self, runner: BagRunner) -> BagPlan | None:
         found, left = runner.stored_survey(), len(runner.to_do())
-        return runner.plan(found, left).choice if found and left else None
+        return runner.plan(found, left) if found and left else None
+
+    def _choice(self, runner: BagRunner) -> Schedule | None:
+        return planned.choice if (planned := self._plan(runner)) else None
 
     def _stages_due(self, runner: BagRunner) -> list[str]:
         """A task that failed in the run is tried again only when `remeasure` asks for it."""
@@ -122,10 +125,13 @@ class BagJobs:
                 yield f"The bag {name} skips {counted(done, 'task')} as already done."
             if due:
                 tasks = counted(left, "task")
-                choice = self._choice(runner)
+                planned = self._plan(runner)
+                choice = planned.choice if planned else None
                 hours = choice and three_digits(choice.nodes * choice.forecast.makespan_s / 3600)
                 cost = f"about {hours} node-hours" if choice else "its plan will tell the cost"
                 yield f"The bag {name} has {tasks} to {' and '.join(due)}: {cost}."
+                if planned and planned.remedy:
+                    yield f"Take care: {planned.remedy}."
 
     def requests(self) -> list[JobRequest]:
         return [self.request(due[0], name) for name, due in self._due.items() if due]
