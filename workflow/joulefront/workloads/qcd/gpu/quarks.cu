@@ -42,8 +42,7 @@ INLINE real advance_fields(SOLUTION_WORD *x, real alpha, QUARK_WORD *p, real bet
 
 KERNEL __launch_bounds__(MOST_THREADS)
 advance(int sites, SOLUTION_WORD *x, const double *alpha, QUARK_WORD *p, const double *beta,
-        const QUARK_WORD *r,
-        double *partials)
+        const QUARK_WORD *r, double *partials)
 {
     const int i = thread_site(), row = threadIdx.y;
     real norm = 0;
@@ -98,8 +97,8 @@ KERNEL pack_links(int sites, const int *places, box b, const double2 *field, LIN
 
 /* sums_mu(x) += weight sign_mu(x) here(x) there(x + mu)^dagger */
 KERNEL add_outer(int sites, const int *places, box b, stencil s, double weight,
-                 const QUARK_WORD *here,
-                 const QUARK_WORD *there, const QUARK_WORD *ghosts, double2 *restrict sums)
+                 const QUARK_WORD *here, const QUARK_WORD *there, const QUARK_WORD *ghosts,
+                 double2 *restrict sums)
 {
     const int i = thread_site();
     if (i >= sites) return;
