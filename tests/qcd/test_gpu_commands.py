@@ -81,6 +81,7 @@ def test_a_benchmark_is_verified_and_prints_no_emulated_time(answer, command):
     found = answer(*command.split(), *SMALL)
     assert (found["verified"], found["device"]) == (True, "emulator")
     assert found["kernel_s"] is found["gflops"] is None
+    assert ("hop_half" in found) == ("mixed" in command)
 
 
 def test_a_wrong_operator_is_not_verified(answer, monkeypatch):

@@ -35,7 +35,7 @@ def measure(
     save: Path | None,
 ) -> Result:
     with region("setup"):
-        needs = site_bytes(device, {"double"}, 14 * observables.COLOURS, link_fields=2)
+        needs = site_bytes({"double"}, 14 * observables.COLOURS, link_fields=2)
         stage = open_stage(device, ranks, field.lattice, threads, needs)
         domain, gauge, backend = stage.domain, stage.gauge, stage.operator("double")
         u, spare = gauge.upload(stage.links(field.header)), gauge.zeros()

@@ -12,7 +12,6 @@ from joulefront.workloads.qcd.cost import (
     FIELD_REALS,
     QUARK_BYTES,
     REAL_BYTES,
-    TWO_ROWS,
 )
 from joulefront.workloads.qcd.cpu.gauge import CpuGauge
 from joulefront.workloads.qcd.cpu.half import CpuHalfBackend
@@ -34,14 +33,12 @@ from joulefront.workloads.result import Metrics, Result
 
 SEED = 1
 _TABLE_BYTES = 200
-LINK_REALS = {"cpu": ROTATION_REALS, "gpu": TWO_ROWS}
-DEVICES_WITH_HALF = ("cpu",)  # their `Stage.operator` takes the precision `half`
 
 
-def site_bytes(device: str, precisions: set[str], quarks: int, link_fields: int = 0) -> int:
+def site_bytes(precisions: set[str], quarks: int, link_fields: int = 0) -> int:
     """The memory of a site, with so many quark fields of one parity in each precision."""
     packed = sum(
-        8 * LINK_REALS[device] * REAL_BYTES[precision] + QUARK_BYTES[precision] // 2 * quarks
+        8 * ROTATION_REALS * REAL_BYTES[precision] + QUARK_BYTES[precision] // 2 * quarks
         for precision in precisions
     )
     return packed + (1 + link_fields) * FIELD_REALS * REAL_BYTES["double"] + _TABLE_BYTES

@@ -16,7 +16,7 @@ from joulefront.workloads.qcd.lattice import EVEN, ODD
 from joulefront.workloads.qcd.phases import COMPUTING, Stopwatch
 from joulefront.workloads.qcd.settings import Field, default_iterations
 from joulefront.workloads.qcd.solvers import ConjugateGradient, MixedPrecision
-from joulefront.workloads.qcd.stage import DEVICES_WITH_HALF, SEED, Stage, site_bytes
+from joulefront.workloads.qcd.stage import SEED, Stage, site_bytes
 from joulefront.workloads.ranks import World
 from joulefront.workloads.result import Metrics, Result
 
@@ -85,7 +85,7 @@ class KernelSettings:
 
     def prepare(self) -> tuple[Stage, Natural, Backend]:
         precisions = {"double", "single"} if self.precision == "mixed" else {self.precision}
-        needs = site_bytes(self.device, precisions, _QUARK_FIELDS * self.rhs)
+        needs = site_bytes(precisions, _QUARK_FIELDS * self.rhs)
         stage = open_stage(self.device, self.ranks, self.field.lattice, self.threads, needs)
         links, backend = stage.links(self.field.header), stage.operator(self.result_precision)
         backend.use_links(links)
@@ -176,8 +176,7 @@ def cg(setup: KernelSettings, mass: float, iterations: int | None) -> Result:
 def _mixed_solver(
     setup: KernelSettings, stage: Stage, links: Natural, double: Backend, mass: float
 ) -> MixedPrecision:
-    has_half = setup.device in DEVICES_WITH_HALF
-    precision = stage.inner_precision(mass, setup.rhs) if has_half else "single"
+    precision = stage.inner_precision(mass, setup.rhs)
     stage.details["inner_precision"] = precision
     inner = stage.operator(precision)
     inner.use_links(links)

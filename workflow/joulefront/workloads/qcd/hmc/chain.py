@@ -96,7 +96,7 @@ class Chain:
         saved = field.header if resumes else None
         self._origin = on_every_rank(ranks, lambda: self._same_origin(start, saved))
 
-        needs = memory_needs(device, theory, parameters.algorithm)
+        needs = memory_needs(theory, parameters.algorithm)
         self.stage = stage = open_stage(device, ranks, field.lattice, threads, needs)
         if schedule.start == "cold" and not resumes:
             links = stage.domain.zeros(4, 3, 3) + np.eye(3)

@@ -40,13 +40,13 @@ def trajectory_seed(seed: int, number: int) -> int:
     return number << 32 | seed
 
 
-def memory_needs(device: str, theory: Theory, how: Numerics) -> int:
+def memory_needs(theory: Theory, how: Numerics) -> int:
     """The bytes of a site."""
     if not theory.quarks:
-        return site_bytes(device, set(), 0, link_fields=3)
+        return site_bytes(set(), 0, link_fields=3)
     fields = sum(quark.pseudofermions for quark in theory.quarks) + 2 * _USUAL_POLES
     precisions = {"double", how.force_precision}
-    return site_bytes(device, precisions, fields, link_fields=5 + theory.stout)
+    return site_bytes(precisions, fields, link_fields=5 + theory.stout)
 
 
 class Dynamics:

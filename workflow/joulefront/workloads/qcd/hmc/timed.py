@@ -24,8 +24,8 @@ def trajectory(setup: KernelSettings, mass: float, trajectories: int | None) -> 
     theory = Theory("symanzik", 3.6, (Quark(mass, 2), Quark(2 * mass, 1)), stout=2)
     how = Numerics(steps=6, tolerance=1e-8, force_tolerance=1e-4, force_precision=setup.precision)
     with region("setup"):
-        needs = memory_needs(setup.device, theory, how)
-        for_checks = site_bytes(setup.device, set(), 0, link_fields=2)
+        needs = memory_needs(theory, how)
+        for_checks = site_bytes(set(), 0, link_fields=2)
         stage = open_stage(
             setup.device, setup.ranks, setup.field.lattice, setup.threads, needs + for_checks
         )
