@@ -52,7 +52,7 @@ def test_a_bare_machine_gets_the_model_and_its_assumptions(ask, tmp_path):
 def test_live_counters_give_a_measured_boundary(ask, tmp_path):
     with LiveCounters(dict.fromkeys(rapl_tree(tmp_path).values(), 50)):
         text = ask(tmp_path)
-    assert "package+dram, measured by powercap (counter)" in text
+    assert "package+dram, measured by powercap (counter), plus a modelled rest" in text
 
 
 def test_a_slow_sensor_counts_although_a_moment_is_too_short_for_it(ask, tmp_path):

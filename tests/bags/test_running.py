@@ -160,6 +160,18 @@ def test_sensors_are_read_and_knobs_are_held_while_tasks_run(monkeypatch, quiet_
         write_array(Path("a.sh"), bag, bag.plan(bag.stored_survey(), 8).choice, bag.tasks)
 
 
+def test_starting_the_tasks_is_no_other_work_and_another_rest_is_surveyed_anew(monkeypatch):
+    """The node is quiet but for this process and its children."""
+    zone = rapl_tree(Path("sys"), sockets=1, dram=False)["package-0"]
+    monkeypatch.setattr(sampler, "busy_cpu_s", lambda: sum(os.times()[:4]))
+    bag = runner([f"true {n}" for n in range(200)])
+    with LiveCounters({zone: 80}, period_s=0.02):
+        bag.run()
+    assert not [text for text in outcome(bag)["warnings"] if "shared" in text]
+    other = BagRunner(bag.bag, bag.folder, EnergySettings(sysfs="sys", rest_w=500), Site())
+    assert (bool(bag.stored_survey()), other.stored_survey()) == (True, None)
+
+
 def test_a_search_does_not_rank_energy_that_other_work_is_in(monkeypatch, capsys):
     """The other work is pretended: ten busy cores, from the first task on."""
     zone = rapl_tree(Path("sys"), sockets=1, dram=False)["package-0"]

@@ -3,6 +3,7 @@
 As a program, this is every rank of the MPI engine: `python -m joulefront.bags.dispatch BATCH`.
 """
 
+import json
 import os
 import pickle
 import socket
@@ -32,6 +33,16 @@ class Batch:
     settings: Mapping[str, SlotSettings]  # by host
     retries: int
     journal: Path
+
+
+def own_cpu_s() -> float:
+    """The CPU time of this process so far, with that of the children that have ended."""
+    return sum(os.times()[:4])
+
+
+def cpu_times_path(batch_path: Path) -> Path:
+    """Where the MPI engine leaves the CPU time of its ranks and their tasks, by host."""
+    return batch_path.with_suffix(".cpu.json")
 
 
 def _attempt(task: Task) -> BagRecord:
@@ -123,6 +134,11 @@ def _as_a_rank(path: Path) -> None:
     everyone = world.Ibarrier()
     while not everyone.Test():  # a plain wait would spin beside the tasks
         time.sleep(_SPARE_RANK_POLL_S)
+    if ranks := world.gather((host, own_cpu_s())):
+        by_host = dict.fromkeys(dict(ranks), 0.0)
+        for name, seconds in ranks:
+            by_host[name] += seconds
+        cpu_times_path(path).write_text(json.dumps(by_host))
 
 
 if __name__ == "__main__":

@@ -120,11 +120,17 @@ class EnergyReader:
         joules = total.energy_j + rest.energy_j(time_s, cpu_s, total.energy_j)
         return replace(completed(total, rest), energy_j=joules)
 
-    def read(self, trace: Trace, attempts: Sequence[BagRecord], time_s: float) -> Total | None:
-        """One node's energy for `time_s` from its first task on. None if its sensor failed."""
+    def read(
+        self, trace: Trace, attempts: Sequence[BagRecord], time_s: float, batch_cpu_s: float
+    ) -> Total | None:
+        """One node's energy for `time_s` from its first task on. None if its sensor failed.
+
+        `batch_cpu_s` includes starting and watching the tasks, which is no other work.
+        """
         own = [each for each in attempts if each["host"] == trace.host]
         start = min((each["started"] for each in own), default=trace.start)
         cpu_s = sum(each["cpu_s"] for each in own)
-        rows = account(trace, [Region(WHOLE_LAUNCH, ((start, start + time_s),), cpu_s)])
+        region = Region(WHOLE_LAUNCH, ((start, start + time_s),), max(cpu_s, batch_cpu_s))
+        rows = account(trace, [region])
         rows.append(self._modelled(trace.host, time_s, cpu_s))
         return self._total(rows, trace.host, time_s, cpu_s)

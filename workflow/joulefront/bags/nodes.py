@@ -1,5 +1,6 @@
 """The real nodes of a bag, as a backend of the search loop: this computer, or those of our job."""
 
+import json
 import os
 import pickle
 import socket
@@ -139,9 +140,11 @@ class BagNodes:
             order = NodeOrder(batch.journal.parent, Command([], {}, knobs=dict(each.knobs)))
             self._groups[name].begin(order)
         if self._all.job:
-            self._on_ranks(batch)
+            cpu_s = self._on_ranks(batch)
         else:
+            before_s = dispatch.own_cpu_s()
             dispatch.on_this_node(batch)
+            cpu_s = dict.fromkeys(placed, dispatch.own_cpu_s() - before_s)
         reports = [r for name in used for r in self._groups[name].end() if r.trace.host in placed]
         _require_knobs(reports)
         attempts = journal.attempts(journal.records(path))
@@ -149,7 +152,7 @@ class BagNodes:
             raise JoulefrontError(f"{cause}. Finished tasks are kept; the others run again")
         self._untraced = self._untraced or journal.why_untraced(attempts)
         time_s = attempts[-1]["end_s"]
-        read = [self.energy.read(report.trace, attempts, time_s) for report in reports]
+        read = [self.energy.read(r.trace, attempts, time_s, cpu_s[r.trace.host]) for r in reports]
         known = [total for total in read if total] if all(read) else []
         energy_j = sum(total.energy_j for total in known) if known else None
         flags = sorted({flag for total in known for flag in total.flags})
@@ -170,7 +173,8 @@ class BagNodes:
         cards, logs = each.cards_by_slot(self._bag.gpus), self._folder.logs.absolute()
         return SlotSettings(each.at_once, each.factors, env, cards, timeout_s, logs, self._untraced)
 
-    def _on_ranks(self, batch: dispatch.Batch) -> None:
+    def _on_ranks(self, batch: dispatch.Batch) -> dict[str, float]:
+        """Returns the CPU time of the ranks and their tasks, by host."""
         nodes = len(self._all.nodes)
         ranks = nodes * (1 + max(each.at_once for each in batch.settings.values()))
         start, environment = self._all.placed(self._scheduler.worker_command(Layout(nodes, ranks)))
@@ -180,12 +184,13 @@ class BagNodes:
             path.write_bytes(pickle.dumps(batch))
             program = [sys.executable, "-m", "mpi4py", "-m", dispatch.__name__, str(path)]
             ended = process.run([*start, *program], environment, path.parent, None)
-        if cause := crash([ended.usage.code], secrets.blank(ended.output)):
-            self._all.require_running()
-            require_room(self._folder.path)
-            raise JoulefrontError(
-                f"the MPI engine ended with {cause}. Finished tasks are kept; run it again"
-            )
+            if cause := crash([ended.usage.code], secrets.blank(ended.output)):
+                self._all.require_running()
+                require_room(self._folder.path)
+                raise JoulefrontError(
+                    f"the MPI engine ended with {cause}. Finished tasks are kept; run it again"
+                )
+            return dict(json.loads(dispatch.cpu_times_path(path).read_text()))
 
 
 def _node_type(node: NodeDescription, job: Job | None, place: int) -> NodeType:

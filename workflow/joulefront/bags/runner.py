@@ -67,6 +67,7 @@ class BagRunner:
             raise BadInput(secrets.masked(str(error))) from None
         self.tasks = numbering.numbered(self._listed, self.folder)
         settings = bag.model_dump(mode="json", include=_SURVEYED)
+        settings |= energy.model_dump(include={"rest_w"}, exclude_none=True)
         self._key = digest([settings, [task.key for task in self.tasks]])
 
     @classmethod

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from joulefront.cli.common import JsonFlag, emit, option, parsed, prepare_to_launch
+from joulefront.cli.common import JsonFlag, RestOption, emit, option, parsed, prepare_to_launch
 from joulefront.errors import BadInput
 from joulefront.text_table import table_lines
 from joulefront.units import counted, format_duration
@@ -153,6 +153,7 @@ def plan_or_run(
         Path | None, option("FILE", "Write a Slurm array script; run nothing.")
     ] = None,
     launcher: Annotated[str | None, option("CMD", "Starts MPI in a Slurm job.")] = None,
+    rest_w: RestOption = None,
     sysfs: Annotated[Path, option("ROOT", "Where sensors and knobs are.")] = Path("/sys"),
     as_json: JsonFlag = False,
 ) -> None:
@@ -174,14 +175,17 @@ def plan_or_run(
         "alternatives": _levels("--alternative", alternative),
         "at_once": at_once and at_once.split(","),
         "threads": threads and threads.split(","),
+        "rest_w": rest_w,
     }
     folder = BagFolder(out or Path(f"{tasks.name if tasks else 'template'}.bag"))
     options = _remembered(folder.path / _OPTIONS, given)
-    bag = parsed(Bag, **revealed(options))
+    keys = revealed(dict(options))
+    energy = parsed(EnergySettings, sysfs=sysfs, rest_w=keys.pop("rest_w", None))
+    bag = parsed(Bag, **keys)
     if array:
         require_replaceable(array)
     site = parsed(Site, launcher=launcher)
-    runner = BagRunner(bag, folder, parsed(EnergySettings, sysfs=sysfs), site)
+    runner = BagRunner(bag, folder, energy, site)
     where = [*([str(tasks)] if tasks else []), *(["--out", str(out)] if out else [])]
     runner.redo = shlex.join(["joulefront", "bag", "run", *where, "--redo-changed"])
     runner.redoes_changed = redo_changed

@@ -42,7 +42,8 @@ def _table(checks: list["DoctorCheck"]) -> list[str]:
 
 
 def _measured(outlook: "Outlook") -> str:
-    return f"{outlook.boundary}, measured by {outlook.source} ({outlook.method})."
+    rest = ", plus a modelled rest of the node" * (outlook.boundary != "node")
+    return f"{outlook.boundary}, measured by {outlook.source} ({outlook.method}){rest}."
 
 
 def _energy(found: "DoctorReport") -> list[str]:
