@@ -14,12 +14,21 @@ from pytest import approx
 
 from joulefront.claims.outputs import assess_study
 from joulefront.config.programs import Limits
+from joulefront.config.study import EnergySettings
+from joulefront.decision.evaluation import EvaluatedSession
 from joulefront.decision.node_readings import NodeReadings
+from joulefront.decision.whole_node import rest_of
 from joulefront.energy.account import Energy
-from joulefront.energy.calibration import RestReading, load_rest_readings, save_rest_readings
+from joulefront.energy.calibration import (
+    Calibration,
+    RestReading,
+    load_rest_readings,
+    save_rest_readings,
+)
 from joulefront.energy.model import model_for
 from joulefront.energy.rest import calibrated, modelled_rest, nothing
 from joulefront.energy.surviving import Surviving
+from joulefront.energy.totals import Total
 from joulefront.errors import BadInput
 from joulefront.inputs.table import read_table
 from joulefront.machine.topology import Node
@@ -450,3 +459,15 @@ def test_front_adds_a_rest_and_says_where_the_choice_turns():
         approx(0.0296, abs=1e-4),
     )
     assert found["recommended"]["node_energy_j"] == approx(25.271 + 150 * 0.2167, rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    "calibration", [None, Calibration(40, 200, "package", "rapl", 5, (0.5, 2))]
+)
+def test_an_idle_host_draws_the_given_rest_in_cpu_and_gpu_cases_alike(calibration):
+    fit = calibration and calibration.to_json()
+    session = Session("", 0, "", "", asdict(SERVER), 280, fit, [], {})
+    job = EvaluatedSession(session, EnergySettings(rest_w=300))
+    kind = Total(job.model.boundary, "modelled", "model", 1, (), None)
+    rest = rest_of(kind, job, uses_gpu=False, unused_cards_w=0, gpu_job=job)
+    assert job.model.idle_w + rest.watts(0, job.model.idle_w) == approx(300)

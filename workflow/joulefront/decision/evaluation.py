@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from operator import attrgetter
 from statistics import fmean
 from typing import Any
 
@@ -42,6 +43,7 @@ from joulefront.store.records import (
     Session,
 )
 
+_joules = attrgetter("energy_j")
 _ABOVE_IDLE = 1.05
 _MOST_IDLE_CARD_W = 150.0  # a card that draws more with nothing launched is working for others
 
@@ -226,7 +228,10 @@ class EvaluatedLaunch:
         if math.isnan(cpu_s):
             cpu_s = self.cpu_s * time_s / self.launch.time_s
         load = 1.0 if math.isnan(cpu_s) else cpu_load(cpu_s, time_s, job.model.cores * nodes)
-        job.readings.note_counters(self.rows(region), time_s * nodes, load, self.uses_gpu)
+        seen = time_s * nodes, load, self.uses_gpu
+        is_complete = nodes == 1 and all(map(_joules, self.energy))
+        if not (is_complete and job.readings.has_seen_more(found, *seen)):
+            job.readings.note_counters(self.rows(region), *seen)
         if region == WHOLE_LAUNCH and found[0].boundary == NODE and found[0].method != MODELLED:
             job.readings.note_whole_node(
                 found,

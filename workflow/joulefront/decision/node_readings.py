@@ -52,6 +52,21 @@ class NodeReadings:
                 peaks_w[name], is_peak = each / node_s, True
         return is_peak
 
+    def has_seen_more(
+        self, totals: Sequence[Total], node_s: float, load: float, uses_gpu: bool
+    ) -> bool:
+        """Whether an earlier launch drew more on each boundary. This is the quick form of
+        `_is_a_peak`, for the totals of one node on which every sensor gave its figure."""
+        peaks_w, is_peak = self._peaks_w[round(load, 3), uses_gpu], False
+        for total in totals:
+            if total.flags:
+                return False
+            if total.method != MODELLED and total.energy_j > node_s * peaks_w.get(
+                total.boundary, 0
+            ):
+                peaks_w[total.boundary], is_peak = total.energy_j / node_s, True
+        return not is_peak
+
     def note_counters(
         self, rows: Sequence[Energy], node_s: float, load: float, uses_gpu: bool
     ) -> None:

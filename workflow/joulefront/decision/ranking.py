@@ -14,6 +14,7 @@ from joulefront.decision.evidence import Evidence, Samples
 from joulefront.decision.front import Option
 from joulefront.decision.rate import per_work, with_least_rate
 from joulefront.decision.soundness import Soundness, groups
+from joulefront.energy.channel import MODELLED
 from joulefront.energy.marks import WHOLE_LAUNCH
 
 
@@ -65,6 +66,12 @@ class RankingGroup(Comparable):
             return self._full_runs()
         found = {c.case_id: self.option(c, self.evidence[c.case_id].measured) for c in self.cases}
         return {case_id: option for case_id, option in found.items() if option}
+
+    @cached_property
+    def measured_options(self) -> Mapping[str, Option]:
+        """The same, with nothing added to what the sensors gave."""
+        sensed = [device for device, kind in self.kinds.items() if kind.method != MODELLED]
+        return replace(self, scales=dict.fromkeys(sensed, 0)).options
 
     def _full_runs(self) -> Mapping[str, Option]:
         from joulefront.decision.full_run import full_runs  # NumPy is slow to load

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
 
+from joulefront.cases.case import Case
 from joulefront.decision.choice import admits, decide
 from joulefront.decision.front import Option
 from joulefront.decision.ranking import RankingGroup
@@ -39,14 +40,41 @@ def _ends(ranking: RankingGroup) -> list[dict[str, float]]:
     return [dict(zip(bands, each, strict=True)) for each in ends if each]
 
 
+def _contenders(ranking: RankingGroup, key: str, scales: dict[str, float]) -> list[Case]:
+    """The cases worth ranking again. In a large group, the medians rule most of them out.
+
+    Probes are set against each other, and a limit on energy can let a hungrier case win, so then
+    all are ranked again.
+    """
+    limits, is_probed = ranking.limits, ranking.cases[0].settings.full_steps
+    if is_probed or len(ranking.kinds) > 1 or limits.energy_budget or limits.power_limit:
+        return ranking.cases
+    (scale,) = scales.values()
+
+    def energy(case_id: str) -> float:
+        measured = ranking.measured_options[case_id].energy.value
+        return measured + scale * (ranking.options[case_id].energy.value - measured)
+
+    # Idle cards were measured, and so do not scale. Cases that have any stay in.
+    own, own_cards_w = energy(key), ranking.evidence[key].unused_cards_w
+    return [
+        case
+        for case in ranking.rivals
+        if energy(case.case_id) <= own
+        or ranking.evidence[case.case_id].unused_cards_w
+        or own_cards_w
+    ]
+
+
 def reversals(ranking: RankingGroup) -> Iterator[Reversal]:
     """A rival that only ties with the recommended case is no reversal."""
     if not (ranking.decision and ranking.decision.choice):
         return
     key = str(ranking.decision.choice.key)
     for scales in _ends(ranking):
-        options = replace(ranking, scales=scales).options
-        own, rivals = options[key], [options[case.case_id] for case in ranking.rivals]
+        cases = _contenders(ranking, key, scales)
+        options = replace(ranking, cases=cases, scales=scales).options
+        own, rivals = options[key], [options[k] for k in options if k in ranking.rival_ids]
         if fits := admits(ranking.limits, own):
             rivals = [each for each in rivals if each.energy.value <= own.energy.value]
         decision = decide(rivals, ranking.limits)

@@ -48,11 +48,13 @@ def _beyond_model(job: EvaluatedSession, boundary: str, gpu_job: EvaluatedSessio
     """Its `systematic` is that of the model and this rest together."""
     model, rest_w = job.model, job.settings.rest_w
     rest = nothing(model.cores, boundary)
-    if boundary != NODE:
-        rest = rest if rest_w == 0 else _beyond_sensor(job, boundary, uses_gpu=False)
-    elif gpu_job and rest_w:
+    if gpu_job and rest_w:
         # The GPU cases are charged that much for their host, so this one draws no less.
-        rest = rest.plus(rest_w - model.idle_w, "a node to reach your rest_w")
+        rest = rest if boundary == NODE else modelled_rest(boundary, model)
+        idle_w = model.idle_w + rest.watts(0, model.idle_w)
+        rest = rest.plus(rest_w - idle_w, "a node to reach your rest_w")
+    elif boundary != NODE:
+        rest = rest if rest_w == 0 else _beyond_sensor(job, boundary, uses_gpu=False)
     elif gpu_job and gpu_job.session.node == job.session.node and _reading(gpu_job, CARDS):
         # What was measured of the GPU cases' host holds for these cases too.
         host = _beyond_sensor(gpu_job, CARDS, uses_gpu=True)

@@ -1,8 +1,6 @@
 """A case's energy in columns: its kind, its measured and modelled parts, and its range."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import cached_property
 
 from joulefront.cases.case import Case
 from joulefront.decision.basis import why_spoiled
@@ -11,7 +9,6 @@ from joulefront.decision.front import Option
 from joulefront.decision.ranking import RankingGroup
 from joulefront.decision.rate import as_launched
 from joulefront.decision.rest_range import Reversal, reversals
-from joulefront.energy.channel import MODELLED
 from joulefront.energy.rest import Rest, completed
 from joulefront.energy.totals import covers_gpu, lacks_unused_cards
 from joulefront.store.parquet import Row
@@ -31,14 +28,6 @@ class EnergyColumns:
     def __init__(self, ranking: RankingGroup) -> None:
         self._ranking = ranking
 
-    @cached_property
-    def _measured(self) -> RankingGroup:
-        """The same cases, with nothing added to what the sensors gave."""
-        kinds = self._ranking.kinds
-        return replace(
-            self._ranking, scales={name: 0 for name in kinds if kinds[name].method != MODELLED}
-        )
-
     def _rest(self, case: Case) -> Rest | None:
         """None unless the case's energy has both a measured and a modelled part."""
         basis = self._ranking.basis_of(case)
@@ -55,7 +44,7 @@ class EnergyColumns:
         row = kind_columns(completed(kind, rest)) | {"rest_basis": (rest and rest.basis) or None}
         time_s = option.time.value
         if rest and self._rest(case):
-            part = as_launched(self._measured.options[case.case_id])
+            part = as_launched(self._ranking.measured_options[case.case_id])
             measured_j = part.energy.value
             rest_w = max(joules - measured_j, 0) / time_s
             ends_w = [rest.at(share, rest_w) for share in rest.systematic]
@@ -102,14 +91,16 @@ class EnergyColumns:
         if not self._rest(case):
             return None
         return list(
-            map(as_launched(self._measured.options[case.case_id]).energies.get, option.times)
+            map(
+                as_launched(self._ranking.measured_options[case.case_id]).energies.get, option.times
+            )
         )
 
     def of_choice(self, choice: Case, baseline: Case | None) -> Row:
         """The saving by the sensor alone, and the ends of the rest's range that undo the choice."""
         row: Row = {"rest_doubts": [self._doubt(choice, each) for each in reversals(self._ranking)]}
         if baseline and self._rest(choice) and choice.layout.device == baseline.layout.device:
-            options = self._measured.options
+            options = self._ranking.measured_options
             row |= saving("measured_saving", options[choice.case_id], options[baseline.case_id])
         return row
 
