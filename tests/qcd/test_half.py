@@ -106,6 +106,19 @@ def test_double_takes_over_when_the_inner_iterations_do_not_help(fault):
     assert solver.iterations_in_double > 100
 
 
+@pytest.mark.parametrize("inner", ["half", "single"])
+@pytest.mark.parametrize("size", [1e-6, 1e-12, 1e-15, 1e-18, 1e-21, 1e-30])
+def test_a_tiny_source_takes_no_more_iterations(inner, size):
+    domain, links, psi = fields((4, 4, 4, 4), 3)
+    double, half, single = back_ends(domain, links)
+    single.use_links(links)
+    lower = (half, 0.5, 3, single) if inner == "half" else (single, 0.5, 3)
+    solver = MixedPrecision(double, *lower)
+    usual = solved(links, double, solver, psi).iterations
+    solved(links, double, solver, psi * np.array([1, size, 0])[:, None], limit=usual + 3)
+    assert size < 1e-6 or solver.iterations_in_double == 0
+
+
 @pytest.mark.parametrize(("limit", "cause"), [(5, "5 iterations, the limit"), (99999, "rounding")])
 def test_a_solve_says_why_it_did_not_converge(limit, cause):
     domain, links, psi = fields((4, 4, 4, 4))

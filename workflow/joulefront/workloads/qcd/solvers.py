@@ -1,5 +1,6 @@
 """Conjugate gradients for A = m^2 - D_eo D_oe on the even sites, over any back end."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,8 @@ from joulefront.workloads.qcd.lattice import EVEN, ODD
 _AIM = 0.9
 # With a lighter quark, 16-bit storage costs more in iterations than it saves in bytes.
 LEAST_HALF_MASS = 0.01
+# A site's |r|^2 must stay above this in single precision, whose numbers underflow at 1e-38.
+_LEAST_SINGLE_SQUARE = 1e-36
 
 
 @dataclass(frozen=True)
@@ -156,6 +159,7 @@ class MixedPrecision:
     """CG in a lower precision, with reliable updates in double (Clark et al., arXiv:0911.3191).
 
     Only the true residual, in double, ends a solve. If updates stop lowering it, double takes over.
+    Double also solves for a source so small that the squares of its residual would underflow.
     """
 
     def __init__(
@@ -178,12 +182,17 @@ class MixedPrecision:
         outer, inner = self.outer, self._inner
         double = outer.backend
         bb = rr = outer.start(b)
+        target = (_AIM * tolerance) ** 2 * bb
+        self.updates = self.iterations_in_double = 0
+        least = _LEAST_SINGLE_SQUARE * math.prod(double.domain.block.lattice)
+        if any(0 < square < least for square in target.tolist()):
+            reached = outer.solve(b, tolerance, limit)
+            self.iterations_in_double = reached.iterations
+            return reached
         inner.solutions.assign(inner.x, None)
         inner.backend.convert(inner.r, double, b)
         inner.restart()
-        target = (_AIM * tolerance) ** 2 * bb
         iterations, best, stalled = 0, np.inf, False
-        self.updates = self.iterations_in_double = 0
         while True:
             pause = np.maximum(self._delta**2 * rr, target)
             iterations += inner.iterate(target, limit - iterations, pause)
