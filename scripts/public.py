@@ -1,10 +1,8 @@
 """Pin the public names in tests/promises/public.txt. Names are added there, and never removed."""
 
-import contextlib
 import dataclasses
 import importlib
 import inspect
-import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,6 +15,7 @@ from joulefront.cli import app
 from joulefront.config.site import Site
 from joulefront.config.study import Study
 from scripts.reference import TABLES, models_in
+from scripts.reference_commands import help_of
 
 PINNED = Path(__file__).resolve().parents[1] / "tests/promises/public.txt"
 PYTHON = (
@@ -32,9 +31,7 @@ PYTHON = (
 
 def _own_flags(words: list[str]) -> set[str]:
     """Benchmarks parse their own arguments, and tell them only in their help."""
-    with contextlib.redirect_stdout(io.StringIO()) as text, contextlib.suppress(SystemExit):
-        app([*words, "--help"], standalone_mode=False)
-    return set(re.findall(r"(?m)^  (?:-\w, )?(--[\w-]+)", text.getvalue()))
+    return set(re.findall(r"(?m)^  (?:-\w, )?(--[\w-]+)", help_of(words)))
 
 
 def _commands(command: Any, words: list[str]) -> Iterator[str]:

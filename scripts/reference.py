@@ -1,4 +1,4 @@
-"""Write the config's schemas and the reference pages, from the models and the tables."""
+"""Write the config's schemas and the reference pages, from the code."""
 
 import json
 from collections.abc import Iterator
@@ -14,6 +14,8 @@ from joulefront.config.site import Site
 from joulefront.config.study import Study
 from joulefront.literature import tables as literature
 from joulefront.store import claims, diagnosis, findings, schemas
+from scripts.reference_commands import command_sections
+from scripts.reference_sections import sections
 
 ROOT = Path(__file__).resolve().parents[1]
 TABLES: dict[str, pa.Schema] = {
@@ -25,6 +27,11 @@ TABLES: dict[str, pa.Schema] = {
     **claims.TABLES,
 }
 _GENERATED = "<!-- Written by `make reference`. Edit the source, not this page. -->"
+_COLLECTED = {
+    "formats": ("File formats", "These are the files and lines that joulefront reads and writes."),
+    "rules": ("Rules in detail", "Look here when joulefront does something that surprises you."),
+    "benchmarks": ("Benchmarks", "This is what each built-in benchmark measures and reports."),
+}
 
 
 def models_in(annotation: Any) -> Iterator[type[BaseModel]]:
@@ -69,7 +76,7 @@ def _sections(model: type[BaseModel], done: set[type[BaseModel]]) -> Iterator[st
 
 
 def config_page() -> Iterator[str]:
-    yield from ["# Config reference", "", _GENERATED, ""]
+    yield from ["# Config keys", "", _GENERATED, ""]
     yield "A study's file is a [Study](#study), and a profile's `site.yaml` a [Site](#site)."
     yield "Where a key takes a list, one value will do."
     done: set[type[BaseModel]] = set()
@@ -78,7 +85,7 @@ def config_page() -> Iterator[str]:
 
 
 def tables_page() -> Iterator[str]:
-    yield from ["# Table reference", "", _GENERATED, ""]
+    yield from ["# Result tables", "", _GENERATED, ""]
     yield "Each table is `results/tables/NAME.parquet`. Unknown is null, never 0. `cases` also has"
     yield "a column for each further factor, as `factor_NAME` where the name is taken."
     for name, schema in TABLES.items():
@@ -89,10 +96,28 @@ def tables_page() -> Iterator[str]:
             )
 
 
+def commands_page() -> Iterator[str]:
+    yield from ["# Commands", "", _GENERATED, ""]
+    yield "Unless a command says otherwise, its exit status is 0 when it is done, 1 when it failed,"
+    yield "and 2 for bad input."
+    yield from command_sections()
+
+
+def collected_page(name: str) -> Iterator[str]:
+    title, lead = _COLLECTED[name]
+    yield from [f"# {title}", "", _GENERATED, "", lead]
+    for heading, text in sections().get(name, {}).items():
+        yield from ["", f"## {heading}", "", text]
+
+
 def files() -> dict[Path, str]:
+    if unknown := sections().keys() - {"commands", *_COLLECTED}:
+        raise ValueError(f"a docstring names pages that do not exist: {', '.join(unknown)}")
     texts = {
-        "docs/config-reference.md": "\n".join(config_page()),
-        "docs/table-reference.md": "\n".join(tables_page()),
+        "docs/reference/commands.md": "\n".join(commands_page()),
+        "docs/reference/config.md": "\n".join(config_page()),
+        "docs/reference/tables.md": "\n".join(tables_page()),
+        **{f"docs/reference/{name}.md": "\n".join(collected_page(name)) for name in _COLLECTED},
         "workflow/schemas/config.schema.json": json.dumps(Study.model_json_schema(), indent=1),
         "workflow/schemas/site.schema.json": json.dumps(Site.model_json_schema(), indent=1),
     }
