@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/$(if $(MPI),mpi-$(MPI),ready)
 
-.PHONY: run setup test manual lint format bench validate reference lock
+.PHONY: run setup test manual site lint format bench validate reference lock
 
 run: $(READY)
 	@$(BIN)/joulefront run $(ARGS)
@@ -24,6 +24,12 @@ test: $(READY)
 
 manual: $(READY)
 	$(BIN)/python -m pytest -m manual --numprocesses=2 tests/test_doc_commands.py $(ARGS)
+
+# The manual as a searchable site, in build/site. A broken link or anchor fails it.
+site: $(READY)
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python build/site-tools
+	$(BIN)/uv pip install --quiet --python build/site-tools --requirement envs/docs.txt
+	build/site-tools/bin/mkdocs build
 
 lint: $(READY)
 	$(BIN)/ruff check .

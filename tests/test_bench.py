@@ -9,9 +9,9 @@ ROOT = Path(__file__).parent.parent
 
 
 def test_the_parts_are_those_that_the_manual_lists():
-    page = (ROOT / "docs/performance.md").read_text()
-    listed = re.findall(r'ARGS="([a-z_ ]+)"', page) + re.findall(r"\) \| `([a-z_ ]+)` \|", page)
-    assert sorted(bench.parts()) == sorted(" ".join(listed).split())
+    page = (ROOT / "docs/measurements.md").read_text()
+    listed = re.findall(r"[Tt]he parts?\s+`(\w+)`(?:\s+and\s+`(\w+)`)?|\| `(\w+)` \|", page)
+    assert set(bench.parts()) == {name for names in listed for name in names if name}
 
 
 def test_a_misspelt_part_is_refused_before_anything_runs():

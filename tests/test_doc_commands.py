@@ -14,7 +14,7 @@ from support import ROOT, joulefront, run, shared
 
 pytestmark = pytest.mark.manual
 
-PAGES = [ROOT / "README.md", ROOT / "config/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "config/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 # .ci/run itself makes and installs. No GPU is at hand, and `make bench` wants a quiet machine.
 ELSEWHERE = re.compile(r"^(make|pip|git) |--device gpu|gpu_check|-m bench")
 ON_A_CLUSTER = re.compile(r"--profile slurm|^salloc ")
@@ -62,6 +62,8 @@ def test_its_commands_succeed(page, study, request, monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
     monkeypatch.setenv("OMPI_MCA_rmaps_base_oversubscribe", "1")
     furnish(study, "\n".join(commands(page)))
+    for name, text in re.findall(r'```\w+ title="(.+?)"\n(.*?)```', page.read_text(), re.DOTALL):
+        study.write(name, text)
     for line in commands(page):
         place = []
         if ON_A_CLUSTER.search(line):

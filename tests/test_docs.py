@@ -1,7 +1,6 @@
 """The docs and examples follow the code."""
 
 import re
-import runpy
 
 import pytest
 import yaml
@@ -9,9 +8,10 @@ import yaml
 from joulefront.config.reading import YamlDocument
 from joulefront.config.site import Site
 from joulefront.config.study import Study
-from support import ROOT
+from scripts import reference
+from support import ROOT, run
 
-MANUAL = sorted(ROOT.glob("docs/*.md"))
+MANUAL = sorted(ROOT.glob("docs/**/*.md"))
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "config/README.md", *MANUAL]
 
 
@@ -21,7 +21,7 @@ def anchors(page):
 
 
 def test_the_reference_is_up_to_date():
-    generated = runpy.run_path(str(ROOT / "scripts/reference.py"))["files"]()
+    generated = reference.files()
     stale = [path.name for path, text in generated.items() if path.read_text() != text]
     assert not stale, "run `make reference`"
 
@@ -39,6 +39,19 @@ def test_links_lead_somewhere_and_configs_are_valid(page, tmp_path):
                 YamlDocument.read([tmp_path / "block.yaml"]).parse(model)
 
 
-def test_the_readme_lists_every_page():
-    readme = (ROOT / "README.md").read_text()
-    assert [page.name for page in MANUAL if f"docs/{page.name}" not in readme] == []
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/index.md"
+    names = [page.relative_to(index.parent) for page in MANUAL if page != index]
+    assert [name for name in names if f"]({name})" not in index.read_text()] == []
+
+
+def test_the_manual_stays_short():
+    written = [page for page in MANUAL if page not in reference.files()]
+    assert 20 < len(written) < len(MANUAL)
+    assert sum(len(page.read_text().split()) for page in written) <= 22_000
+
+
+def test_the_source_names_only_pages_that_exist():
+    named = run("git", "grep", "-hoE", r"docs/[a-z/-]+\.md", cwd=ROOT).stdout.split()
+    assert named
+    assert [name for name in set(named) if not (ROOT / name).exists()] == []

@@ -84,7 +84,7 @@ def test_the_manuals_example(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "refs.bib").write_text("@article{a, title={On joules}, year=2009}")
     ingest([tmp_path / "refs.bib"], tmp_path / "works", tmp_path / "results/knowledge.ttl")
-    page = (ROOT / "docs/python.md").read_text()
+    page = (ROOT / "docs/how-to/read-results.md").read_text()
     (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     exec(example, names := {})
     stored = pq.read_table("results/tables/cases.parquet").to_pylist()
