@@ -1,7 +1,16 @@
 """The QCD kernels on all cores, against Grid, the streaming read bandwidth and each other.
 
 Every rate is that of the mean iteration. The launches of a ratio take turns, and each side is its
-median launch. $JOULEFRONT_GRID is a command that times Grid's Dslash, as docs/qcd.md describes.
+median launch. $JOULEFRONT_GRID is a command that times Grid's Dslash.
+
+That command is given `--grid 8.8.8.8 --threads 2 --iterations 4000`, or the like. After a warm-up
+it must apply DhopEO and DhopOE of NaiveStaggeredFermion so many times, in double and then in
+single. It prints the mean rates, at 570 flop a site, as a line such as `GFLOPS 34.8 65.1`.
+
+That command is given `--grid 8.8.8.8 --threads 2 --iterations 4000`, or the like. After a warm-up
+it must apply `DhopEO` and `DhopOE` of `NaiveStaggeredFermion` that many times, in double and then
+in single precision. It prints the mean rates, at 570 flop a site, in a line such as
+`GFLOPS 34.8 65.1`.
 """
 
 import json

@@ -1,4 +1,18 @@
-"""Every check and benchmark that needs a GPU. docs/gpu.md tells how to run them and to add one."""
+"""Every check and benchmark that needs a GPU. docs/how-to/benchmarks.md tells how to run them.
+
+Each step is a process with its own time limit, so one that fails or hangs stops no other, and the
+output file is rewritten after every step. The parts `energy` and `study` keep NVML's raw `readings`
+in it. If you copy the file to tests/device/recorded/, the tests replay them.
+
+A new part is one file in parts/:
+
+    def share(results: Results) -> float:
+        return results["mine"]["gbs"] / results["ceilings"]["gpu_copy_gbs"]
+
+    _TESTS = tests("my tests", "tests/mine/test_kernels.py", limit_s=40)
+    STEPS = [workload("mine", "mine --device gpu", 20), _TESTS, *sanitized(_TESTS, "memcheck")]
+    TARGETS = [Target("mine / copy bandwidth", share, at_least=0.85)]
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

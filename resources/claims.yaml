@@ -1,6 +1,6 @@
-# What the five founding works claim, in our own words, and how a study tests it. docs/claims.md
-# explains the keys. We know the works by their abstracts and the book's summary alone, and only
-# E-BaTS gives numbers there: every other threshold is our reading of its words.
+# What the five founding works claim, in our own words, and how a study tests it. The keys are in
+# docs/reference/formats.md. We know the works by their abstracts and the book's summary alone, and
+# only E-BaTS gives numbers there: every other threshold is our reading of its words.
 
 # --- OpenStaPLE on DAVIDE. The abstract names what was studied, and gives no result.
 

@@ -4,11 +4,11 @@ import re
 
 import pytest
 import yaml
+from scripts import reference
 
 from joulefront.config.reading import YamlDocument
 from joulefront.config.site import Site
 from joulefront.config.study import Study
-from scripts import reference
 from support import ROOT, run
 
 MANUAL = sorted(ROOT.glob("docs/**/*.md"))

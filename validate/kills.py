@@ -1,4 +1,10 @@
-"""Kill a small study at random moments, and check after each that nothing is lost or left."""
+"""Kill a small study at random moments, and check after each that nothing is lost or left.
+
+Run it as `make validate ARGS=kills`. It sends SIGKILL or SIGTERM to the whole run, to its first
+process or to any other. After each kill it compares the journal with a log that the program keeps,
+and looks for living processes, a knob left turned and tracebacks. Then it finishes the study and
+counts the launches. One that ends at the moment of a kill may lack its record, and is made again.
+"""
 
 import os
 import random

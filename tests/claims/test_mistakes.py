@@ -75,6 +75,7 @@ def test_a_mistake_is_located(tmp_path, text, message):
 
 
 def test_the_manuals_examples_are_sound(tmp_path):
-    blocks = re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/claims.md").read_text(), re.DOTALL)
+    page = (ROOT / "docs/how-to/literature.md").read_text()
+    blocks = re.findall(r"```yaml\n(.*?)```", page, re.DOTALL)
     (path := tmp_path / "manual.yaml").write_text("".join(b for b in blocks if "says:" in b))
     assert len(read_claims([], founding=path)) == path.read_text().count("says:") > 1

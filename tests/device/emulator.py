@@ -1,4 +1,17 @@
-"""How a test gets a device: the emulator, or the real GPU when the GPU script runs the test."""
+"""How a test gets a device: the emulator, or the real GPU when the GPU script runs the test.
+
+The emulator, in standin/, takes CuPy's place, so all of joulefront's own code runs. It compiles the
+same CUDA text with g++, and runs one block at a time, and each thread until it must wait, in
+forward or reverse order. New device memory and shared memory are NaN. Queued work runs only when
+something waits for it, so a missing wait reads stale data. Every time is NaN, and `device_result`
+prints null metrics. It knows only the words in standin/builtins.h, and needs each `__shared__`
+variable in a statement of its own.
+
+It shows wrong results, and faults in barriers, shuffles, launch bounds and waits for a stream.
+Under AddressSanitizer it also shows wrong bounds and alignment. It cannot show missing atomics or
+fences, a GPU's rounding, or speed. `usage` shows that a kernel compiles for a real GPU, with its
+registers, spills, stack and shared memory, and needs the package nvidia-cuda-nvrtc.
+"""
 
 import os
 import sys

@@ -29,8 +29,8 @@ def test_two_runs_write_the_same_bytes(tmp_path):
     assert set(written) == {"works.parquet", "citations.parquet", "knowledge.ttl"}
     assert written == contents(tmp_path / "2")
 
-    manual = (ROOT / "docs/literature.md").read_text()
-    assert done.stdout.splitlines()[0] in manual
+    assert done.stdout.splitlines()[0] in (ROOT / "docs/how-to/literature.md").read_text()
+    manual = (ROOT / "docs/reference/tables.md").read_text()
     for table in ("works", "citations"):
         for field in read_table(tmp_path / "1" / f"{table}.parquet").schema:
             assert field.metadata[b"description"]

@@ -2,6 +2,18 @@
 
 A study's secret is replaced by a marker, such as `@secret:TOKEN:3fa9@`, as soon as the config is
 read. Its value travels to the jobs in one environment variable, and is put back for the launch.
+
+Reference: rules, Secrets
+joulefront recognises a secret by its name (such as password, token or a variable ending in `_KEY`),
+by its place in a URL or header, or by a known prefix such as `ghp_`. To hide any other value, pass
+it through a variable with such a name, as in `-x $SOLVER_SECRET`.
+
+The recommended command has `--token="$TOKEN"` in place of `--token=abc`, so export that variable
+first. In the program's output, secrets of four characters or more become `${NAME}`. Files that the
+program writes are not changed.
+
+Changing a secret in the config measures its cases again, and for that the results keep 16 bits of
+its digest. A new value in an inherited variable measures nothing.
 """
 
 import hashlib

@@ -1,4 +1,37 @@
-"""Takes one bag of commands from its survey to its last task."""
+"""Takes one bag of commands from its survey to its last task.
+
+Reference: commands, bag run
+
+The exit status is 1 unless every task is done with unchanged inputs, and 2 if no schedule fits the
+limits. The limits count all calls until the bag has finished. A resumed bag that can no longer meet
+its deadline runs on the fastest schedule, with a warning.
+
+On several nodes, the tasks are handed out through mpi4py.futures, which `srun` or `--launcher`
+starts. After a crash or `kill -9`, only the tasks that were running are repeated.
+
+**Tasks.** A task runs in the folder where you started the bag, on its own cores and GPUs. It gets
+`OMP_NUM_THREADS`, and its number in `JOULEFRONT_TASK`. It keeps that number when you edit the list.
+Task 1234 logs to `logs/001/1234.log` in the bag's folder, which for a study is
+`results/bags/NAME`. The logs of earlier attempts end in `.1`, `.2` and so on.
+
+A task's background jobs are waited for, and it fails if it leaves other processes running. On a
+full disk the bag stops, the task remains to be done, and its log ends in `.cut`. A bag may have
+5,000,000 tasks, and a command 100,000 bytes.
+
+**Inputs.** A variable is an input if the command or its code names it. The bag's own outputs are
+not inputs, and nor are secrets, a login's variables, or a missing file that a task only tests for.
+Tracing needs Linux 5.14, and cannot follow a set-user-ID program such as `sudo`. A task that starts
+one is ended and started again, and tracing stops for the whole bag. Without tracing, as in an
+array, only the files that the command names are watched.
+
+**Secrets.** Passwords and tokens are hidden in logs, and are not remembered, so give them again to
+resume. An array's list of tasks does hold them, and only you can read it. Its logs hide nothing.
+
+**Arrays.** `bag run` can finish what an array has left. Write the script again before resubmitting
+it.
+
+**In a study.** Bags count against the `budget`, and then run last. A meter's log is not used.
+"""
 
 import math
 import sys

@@ -1,4 +1,13 @@
-"""Replay the sampling of a recorded bag: each trial sees only the tasks that it draws."""
+"""Replay the sampling of a recorded bag: each trial sees only the tasks that it draws.
+
+Reference: commands, bag estimate
+
+It reads a table of runtimes, sacct's output (best with `--allocations --parsable2`), the Standard
+Workload Format, or WfFormat, of which it takes the commonest program unless you give `--kind`.
+
+With `--json`, each of the `trials` has `work_s`, `work_upper_s`, `makespan_s`, `makespan_upper_s`
+and `more_needed`. The last is the number of further tasks that a bound within 5% would take.
+"""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,11 @@
-"""Simulate a study's bags on each configuration that it measured."""
+"""Simulate a study's bags on each configuration that it measured.
+
+Reference: rules, Simulated bags
+
+A bag with neither `tasks` nor `run` is simulated on each measured configuration of its `program`.
+Recorded `runtimes` are scaled by each configuration's speed. Contention is not measured, so
+schedules with several tasks on a node are shown but not ranked.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,8 @@
-"""A claim's figure and its interval: for one row, for a row and its baseline, and for many."""
+"""A claim's figure and its interval: for one row, for a row and its baseline, and for many.
+
+A mean speaks only of the matches that it combines, and not of others like them. Intervals are also
+widened where rows are chosen by their results, as with `fastest: true`.
+"""
 
 import math
 import operator

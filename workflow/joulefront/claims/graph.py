@@ -1,4 +1,24 @@
-"""Claims, verdicts and measurements as RDF, in PROV-O, CiTO and QUDT."""
+"""Claims, verdicts and measurements as RDF, in PROV-O, CiTO and QUDT.
+
+Reference: formats, Knowledge graph
+
+A study's graph adds these nodes, where `jf:` stands for `urn:joulefront:`.
+
+- A `jf:Claim` has its wording as `prov:value`.
+- A `jf:Assessment` has `jf:claim`, `jf:verdict` and `jf:machine`, and may point to its claim with
+  `cito:confirms`, `cito:disagreesWith` or `cito:qualifies`.
+- A `jf:Evidence` is one match, with `jf:case` and `jf:baseline`. A claim keeps at most 100.
+- A `jf:Result` is a case's time or energy, with `qudt:value`, `qudt:hasUnit`, `jf:low`, `jf:high`,
+  `jf:n` and `jf:basis`.
+- A `jf:Launch` names its case with `prov:used`, and its run with `dct:isPartOf`. The graph keeps
+  about 20,000 launches, and the tables have the rest.
+- A `jf:Run` is one measuring job. It `prov:used` a `jf:Config`, and `prov:wasAssociatedWith` a
+  `jf:Machine`.
+
+`prov:wasDerivedFrom` leads from a claim to its work, and from an assessment to its evidence.
+`prov:wasInfluencedBy` leads from evidence to its launches, and `prov:wasGeneratedBy` from a result
+to its runs.
+"""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence

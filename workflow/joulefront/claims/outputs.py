@@ -1,4 +1,10 @@
-"""Judge claims against a results folder, and write the verdicts into it."""
+"""Judge claims against a results folder, and write the verdicts into it.
+
+Reference: commands, claims
+
+The exit status is 0 whatever the verdicts. `--json` prints `verdicts` (their counts) and `claims`
+(the table's rows). `--claims` can be repeated, and replaces the config's list until the next run.
+"""
 
 import shutil
 from collections.abc import Sequence

@@ -1,4 +1,10 @@
-"""A study's tables as the subjects of claims: rows, each with its factors and its samples."""
+"""A study's tables as the subjects of claims: rows, each with its factors and its samples.
+
+In `cases`, a match is a case, and `time_s`, `cpu_s`, `energy_j`, `power_w` and the metrics take
+their intervals from its launches. In `launches`, `ranks`, `mpi_calls`, `energy`, `metrics` and
+`power`, a match is a case together with one rank, call, sensor or metric. In the other tables it
+is a row. Warm-up, confirming and outdated launches never count.
+"""
 
 import json
 from collections import defaultdict

@@ -1,4 +1,17 @@
-"""joulefront eta: when a running job will end, from its log."""
+"""joulefront eta: when a running job will end, from its log.
+
+Reference: commands, eta
+
+`--json` prints the time left as `remaining_s`, between `remaining_low_s` and `remaining_high_s`,
+and the likely `end`. It also prints `steps`, `steps_done`, the `first_step` that they count from,
+the mean `step_s`, the `log` and any `warnings`. `clock` says where the times came from:
+
+- `log`: the progress lines.
+- `dates`: the dates of GROMACS's start and checkpoints.
+- `modified`: GROMACS's start and the file's last change. This is wrong for a copied log, or one
+  from another time zone.
+- `watched`: the arrival of new lines.
+"""
 
 import sys
 import time

@@ -1,4 +1,21 @@
-"""joulefront front: the time-energy front of any measured table."""
+"""joulefront front: the time-energy front of any measured table.
+
+Reference: commands, front
+The table may have a million rows. These rows are left out, with a warning:
+
+- rows with an empty or zero time or energy, or a `status` or `state` such as `FAILED`;
+- job steps, such as `7.batch`, whose job is also in the column `JobID`;
+- a study's launches that are outdated, are not of the phase `measure`, or have `shared` or
+  `inflated` in `energy_flags`.
+
+Negative figures, different values of `energy_boundary`, and modelled beside measured energy are
+errors. `--rest-w` is multiplied by the column `nodes`, if there is one.
+
+With `--json`, the keys `front`, `recommended`, `ties`, `fastest`, `least_energy` and `least_edp`
+hold rows. `changes_at_rest_w` is the value of `--rest-w` at which the choice would change. `rest_w`
+repeats that option. The other keys, such as `saving`, `slowdown`, `risk` and `remedy`, are as in
+the table [`recommendations`](tables.md#recommendations).
+"""
 
 import sys
 from pathlib import Path

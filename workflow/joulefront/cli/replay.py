@@ -1,4 +1,19 @@
-"""joulefront replay: the guided search on a recorded sweep."""
+"""joulefront replay: the guided search on a recorded sweep.
+
+Reference: commands, replay
+
+The table is read as by `front`, and should hold one program. Columns with names such as `nodes`,
+`ranks`, `ranks_per_node`, `threads`, `core_mhz`, `mem_mhz` or `cpu_cap_w` get the matching scaling
+law. `--json` prints:
+
+- The `recommended` case, with the table's `time_s` and `energy_j` for it, and `meets_deadline`.
+- The table's `optimum` within the deadline, `optimum_time_s` and `optimum_energy_j`.
+  `excess_energy` is the share by which the recommended case needs more.
+- The `probes`, each with its `share` of a run, and their `readings`. A reading has its `wave`,
+  `time_s` and `energy_j`, and whether it `confirms` a winner.
+- The search's cost as `cost_node_s`, and in runs of the optimum as `cost_runs`.
+- `cases`, `cases_probed`, `fastest_time_s`, `deadline_s`, `seed` and `warnings`.
+"""
 
 import sys
 from pathlib import Path

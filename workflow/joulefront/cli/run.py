@@ -1,4 +1,17 @@
-"""joulefront run and joulefront init: the packaged workflow, in the current folder."""
+"""joulefront run and joulefront init: the packaged workflow, in the current folder.
+
+Reference: commands, run
+The summary goes to standard output, and everything else to standard error. The time left on the
+progress line does not include making the tables and the report.
+
+The exit status is 1 if a program has no usable case, or if a bag has failed, missing or outdated
+tasks. A missed limit, or a part skipped for lack of hardware, is no failure. A workflow that uses
+joulefront as a module keeps its own status. The status is 2 for a mistake in the config, or if a
+file of yours such as `report.html` is in the way in the results folder. The options `--out`,
+`--graph`, `--save` and `--report` likewise refuse a file that joulefront did not write.
+
+If the cache is read-only, a folder in `$TMPDIR` is used. Set `JOULEFRONT_CACHE` to choose another.
+"""
 
 import getpass
 import os

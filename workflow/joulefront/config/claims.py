@@ -1,4 +1,45 @@
-"""A claims file: what a work says, and the test of the result tables that would settle it."""
+"""A claims file: what a work says, and the test of the result tables that would settle it.
+
+Reference: formats, Claims files
+
+A claims file maps names to claims. Each claim needs `says` (its wording), a `quantity` and a
+threshold.
+
+- `quantity` is a column, a metric, or a formula with `+ - * /`, brackets and `abs()`. Put names
+  with unusual characters in braces.
+- `above`, `at_least`, `below` and `at_most` give the threshold, in the column's unit.
+- `table` names a [result table](tables.md), by default `cases`, and `select` chooses its rows.
+- `against` gives each row a baseline, which meets these conditions and agrees in all other factors.
+  `match` lists the factors that must agree instead, where `group` admits any rival.
+- `compare` is `ratio` (the default) or `difference`.
+- `combine` says what must meet the threshold: `all` matches (the default), `any`, their `mean`
+  (geometric for ratios) or their `median`.
+- `exact: true` declares that a figure without an interval has no scatter, as for a count.
+- `about: gpu` admits only cases that ran on GPUs, and `about: energy` only measured energy.
+- `work` (a DOI or IRI), `title` and `locator` cite the source. `threshold_from` is `paper` or
+  `ours` (the default).
+- `hardware` lists words in the names of the paper's CPU and GPU, and `caveat` any other difference.
+- `to_test` is a sentence or a piece of config that would supply evidence.
+
+A condition is a value, a list (or `one_of`), `{other_than: dslash}`, a range such as
+`{above: 1, at_most: 8}`, or a regular expression such as `{like: '.*ms'}`. Letter case is ignored.
+A baseline takes the first listed value that exists, or the extreme with `{pick: least}` or
+`{pick: most}`. You can also select by `cores`, `ranked` (the work is fixed), `crowded` (there are
+more threads than cores) and a bag's config keys.
+
+A match is one selected row, with its baseline if it has one. Its figure is the median over the
+launches, with the formula applied to each launch. A table without launches supplies its own
+intervals, and rows that have none need the `median` of at least six. Where one match of many can
+decide the verdict, the intervals are widened to hold for all at once (Bonferroni's correction).
+
+Energy that is flagged `shared` or `inflated`, or that omits a GPU in use, is no evidence. Figures
+with different boundaries or regions are not compared. Your own GPU program counts only if NVML
+watched its cards and none stayed idle.
+
+A mistake in the file stops the run before anything is launched. A misspelt factor or metric gives
+the verdict `not tested` instead, with the nearest name. The report shows the verdicts in the
+default study, and whenever the config has `benchmarks`, `literature` or `claims`.
+"""
 
 import re
 from typing import Annotated, Any, Literal, Self

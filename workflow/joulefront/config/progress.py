@@ -1,4 +1,38 @@
-"""How a program shows its progress: the key `progress`, and the codes whose lines are known."""
+r"""How a program shows its progress: the key `progress`, and the codes whose lines are known.
+
+To add a known code, give it an entry in `CODES`.
+
+Reference: formats, Progress lines
+
+`progress` and `--progress` take one of these codes. A probe follows the program's output and the
+files below, unless you name a `file`.
+
+| Code | Files | A step is |
+|---|---|---|
+| `lammps` | `log.*`, `*.log` | the thermo output's `Step` |
+| `gromacs` | `*.log` | an MD step |
+| `namd` | | an MD or minimisation step |
+| `openfoam` | `log`, `log.*Foam`, `log.foam*Run` | a time step or iteration |
+| `wrf` | `rsl.error.0000`, `rsl.out.0000` | a time step of domain 1 |
+| `cp2k` | `*.ener` | an MD step |
+| `tqdm` | | an item of the bar |
+
+For LAMMPS, add up the steps of all `run` commands, and leave out those of `minimize`.
+
+For another code, give a Python regular expression for one line. Its group `step` holds the step.
+Without that group, matching lines are counted. An optional group gives the time: `elapsed` for a
+running clock, or `took` for one step. These are in seconds, and `elapsed_ms` and `took_ms` in
+milliseconds.
+
+| Code | Pattern |
+|---|---|
+| VASP's OUTCAR | `LOOP:.*real time +(?P<took>\S+)` |
+| Quantum ESPRESSO | `total cpu time spent up to now is +(?P<elapsed>\S+)` |
+
+Numbers may look like `1.5D+02`, `12,000`, `1.2k` or `01:30:00`. If the steps start again, they are
+added up. If they go back to a checkpoint, those since then count as not done. If several ranks
+print lines without a step, label them, as `srun --label` does.
+"""
 
 import difflib
 import re

@@ -1,6 +1,20 @@
-"""Expand `$NAME` in a command without a shell, and in the values of `env`.
+r"""Expand `$NAME` in a command without a shell, and in the values of `env`.
 
 It is done once, where the study is started, so that all its jobs run the same commands.
+
+Reference: rules, Commands and variables
+Without `shell: true`, `run` is split into arguments as a shell would split it. Then each `{factor}`
+is filled, so its value never becomes several arguments. If `run` is a YAML list, each item is one
+argument and only factors are filled.
+
+`$NAME`, `${NAME}` and `${NAME:-default}` take their value from `env`, or else from your
+environment. An unset variable is an error. Variables are expanded once, where you start the study,
+so one that only the launch has, such as `$SLURM_PROCID`, needs `shell: true`. So do `;`, `&`,
+`$(...)`, `{a,b}`, `cd` and a leading `NAME=value`. A bag's `run` also needs it for variables and
+wildcards.
+
+A value in `env` may use another entry or the inherited value, and `\$` is a plain dollar sign.
+`inputs`, `meter_command` and the site's launchers expand variables too.
 """
 
 import os

@@ -1,4 +1,4 @@
-"""The full run of each case of a group, from their probes. docs/long-runs.md gives the method.
+"""The full run of each case of a group, from their probes. See docs/methods/probes.md.
 
 Ratios between cases are far steadier than the course of a run. So only the longest probe, the
 reference, is projected. Every other probe is set against it over the same steps.

@@ -1,4 +1,19 @@
-"""Read a launch's output: its check and its metrics."""
+"""Read a launch's output: its check and its metrics.
+
+Reference: formats, Metrics
+`check` and `metrics` search the first and last 4 MiB of a launch's output, as a terminal would show
+it. Colours are removed, and only the last form of a redrawn line counts.
+
+A metric can be a number as in a [table](#table-files), a Fortran number such as `1.5D+03`, or a
+quantity such as `900ms`, `1.5 kWh` or `01:30:00`. Quantities are converted to s, J, W, Hz or B. If
+the last match is ambiguous (`1,234`, `5M`, `1:30`) or not finite, the launch gets a warning and no
+metric.
+
+A program may instead print one line of JSON with `verified`, its figures, and their `units`.
+
+A `rate` must be work over `ms`, `s`, `min`, `h` or `day`, for the whole launch. A time for each
+step, or a rate for each node, is refused. A launch without a rate above zero is `invalid`.
+"""
 
 import json
 import math

@@ -1,4 +1,15 @@
-"""Whether a probe did its work. Having been stopped, or given fewer steps, is no fault."""
+"""Whether a probe did its work. Having been stopped, or given fewer steps, is no fault.
+
+Reference: rules, Probes
+
+A probe is stopped by SIGTERM to every rank, and by SIGKILL 3 s later. GROMACS is given `-v`, so
+that it prints its progress. A run that is nearly over is left to finish, and its figures are then
+measured, not projected.
+
+Stopped probes cannot use `check` or Slurm's own energy figure. `agree` compares the last value that
+both cases printed at the same step. Among cases that tie, only those within 2% of the least energy
+compete on time, and the current case is preferred. A case's metrics are those of its last probe.
+"""
 
 from collections.abc import Sequence
 from dataclasses import replace

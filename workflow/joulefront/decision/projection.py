@@ -1,4 +1,4 @@
-"""When a run will end, from the curve of its first steps. docs/progress.md gives the method."""
+"""When a run will end, from the curve of its first steps. See docs/methods/probes.md."""
 
 import math
 from typing import NamedTuple

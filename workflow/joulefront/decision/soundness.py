@@ -2,6 +2,18 @@
 
 A launch's own verdict needs no other launch. These objections need the whole group: an early exit,
 an answer that differs from the reference, and ranks that are only copies of each other.
+
+Reference: rules, Failures
+A signal from outside to the program or its launcher cannot be told from a crash, so it counts as a
+failure. A program that catches the signal and exits with 0 can pass for finished, unless it has a
+`check` that only a complete run prints. A timeout no longer counts against a case once a longer
+launch of it has finished.
+
+An early end, a different answer and copies of a serial program are judged for a whole group. They
+show in the table `cases`, while `launches` keeps each launch's own status.
+
+If a line of the journal is damaged, that launch is left out with a note, and the next run repeats
+it. If a job's first line is damaged, this applies to all its launches.
 """
 
 import math

@@ -1,4 +1,23 @@
-"""What a check of a program can find, and the advice that follows from a fault."""
+"""What a check of a program can find, and the advice that follows from a fault.
+
+Reference: rules, Advice findings
+
+The column `finding` of the table `advice` has these values:
+
+- Placement: `oversubscription`, `shared_cpus`, `other_work`, `unused_ranks` and `unused_threads`.
+- The node: `governor`, `swapping`, `io_wait`, `page_faults` and `slow_node`.
+- MPI: `rank_imbalance`, `serial_section`, `spinning`, `small_messages`, `large_transfers` and
+  `dependencies`.
+- Threads: `serial_section`, `thread_imbalance` and `small_regions`.
+- Scaling: `growing_work`, if computation scaling is below 0.8.
+- Memory: `memory_bandwidth` and `memory_latency`. The latter needs access to perf's counters.
+- GPUs: `gpu_shared`, `gpu_throttled`, `gpu_idle` (busy for under 2% of the time) and `gpu_starved`
+  (under 70%).
+
+At most six cases of a group are profiled in one allocation: the fastest, the one with the least
+energy, and the fastest of other layouts. A program that runs for under 0.1 s is not profiled.
+A launch that fails after the profiler has paused it is repeated without pauses.
+"""
 
 from dataclasses import dataclass
 from statistics import median

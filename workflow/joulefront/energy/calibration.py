@@ -1,6 +1,9 @@
 """What real sensors showed of a type of node, kept for later studies.
 
 That is its line from idle to full power, and its power beyond each narrower sensor.
+
+The readings of the rest are kept in the cache as calibrations/*.rest.json, and the newest holds.
+One from a meter's log is withdrawn when its study is run again without that log.
 """
 
 import json

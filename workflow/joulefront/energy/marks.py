@@ -2,6 +2,20 @@
 
 A program appends `begin NAME UNIX_TIME [CPU_SECONDS]` and `end NAME ...` lines to the file that
 $JOULEFRONT_MARKS names. Any language can do that, and without the variable nothing is written.
+
+Reference: formats, Region marks
+
+Each rank appends lines like these to the file that `$JOULEFRONT_MARKS` names:
+
+```text
+begin timed 1740830400.125 0.31
+end timed 1740830412.500 12.60
+```
+
+The second word names the region. The numbers are the Unix time and, optionally, the CPU seconds of
+the process. A region may repeat, and lasts while any rank of the node is in it. If only some ranks
+mark it, their times serve for all nodes, and its CPU time is unknown. A node keeps 100 regions
+besides `timed`.
 """
 
 import os

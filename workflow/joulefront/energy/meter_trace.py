@@ -1,4 +1,15 @@
-"""The log of an external meter, as a trace. It is applied after the run."""
+"""The log of an external meter, as a trace. It is applied after the run.
+
+Reference: formats, Meter logs
+
+Times are dates with a time of day, or Unix times in seconds, ms, µs or ns. The date may have its
+own column, and may be written as `2025-03-01`, `01.03.2025` or `1 Mar 2025`. A date such as
+`01/03/2025` is refused unless another in the log shows which number is the day.
+
+Without a UTC offset, the hour that repeats when summer time ends counts as a gap. A log that mixes
+rows for several GPUs or outlets is refused if a column names them. The keys `meter_column`,
+`meter_time_zone` and `meter_boundary` supply what the log does not say.
+"""
 
 import re
 from bisect import bisect_left

@@ -1,7 +1,7 @@
 """The rest of a node: what it draws beyond the parts that a sensor measures.
 
 A sensor on the processors or the cards alone favours slow settings, since all else in the node
-draws power for as long as the run lasts. docs/energy.md gives the model and its limits.
+draws power for as long as the run lasts. docs/methods/energy.md gives the model and its limits.
 """
 
 import math

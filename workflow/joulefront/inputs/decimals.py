@@ -1,4 +1,15 @@
-"""Whether the mark in `1,234` or `1.234` sets off decimals or thousands."""
+"""Whether the mark in `1,234` or `1.234` sets off decimals or thousands.
+
+The first rule that applies decides, for each column:
+
+1. Other values in the column show its decimal mark, as `0,5` or `1.234.567` do.
+2. If other columns use this mark for decimals, so does this one.
+3. If they use the other mark, this one sets off thousands, provided that the column also has a
+   whole number of three digits, or that it is a quoted comma in a comma-separated file.
+4. If nothing shows a decimal mark and the separator is no semicolon, a point is decimal.
+
+Otherwise the number is refused.
+"""
 
 import re
 from functools import cached_property
@@ -12,7 +23,7 @@ _SAMPLE_ROWS = 1000
 
 
 class DecimalMarks:
-    """Decides each column's decimal mark from the numbers in one file. See docs/table-files.md."""
+    """Decides each column's decimal mark from the numbers in one file."""
 
     def __init__(self, grid: Grid) -> None:
         self._grid = grid

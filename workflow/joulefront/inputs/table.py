@@ -1,4 +1,32 @@
-"""The reader for tables of measurements, as people save them."""
+"""The reader for tables of measurements, as people save them.
+
+Reference: formats, Table files
+A table that you bring can be Parquet or delimited text, of up to 256 MiB and 30 million cells. Text
+can be UTF-8, UTF-16, UTF-32 or Windows-1252. Its separator can be a comma, semicolon, tab or pipe,
+or the one named in a first line such as `sep=:`. Columns aligned only by spaces are not split.
+
+The header must be within the first 150 lines, and may have a row of units under it. Titles,
+comments, empty rows and repeated headers are skipped. Totals at the end are left out with a
+warning. Letter case, spaces and punctuation do not count in column names. A row with more cells
+than the header is an error.
+
+`1200.5`, `1200,5`, `1,200.5`, `1.200,5`, `1 200,5` and `1'200.5` are the same number. An empty
+cell, `NA`, `n/a`, `NaN`, `null`, `none` and `-` are missing values. `1,234` can be read two ways,
+so the other numbers in the file decide. If they cannot, the command stops and tells you.
+
+A time or energy takes its unit from the cell (`5 min`), else from the command's option, else from
+the column's name (`wall_time_ms`, `Energy [kJ]`). The default is seconds or joules. Clock times
+follow Slurm: `mm:ss`, `hh:mm:ss` or `days-hh:mm:ss`.
+
+A bag's runtimes are a bare column of numbers, or the first column found of `runtime_s`, `runtime`,
+`elapsed`, `wall_time`, `duration`, `execution_time` and `time`. None may be missing. The runtime of
+a failed task is kept, with a warning.
+
+In a bag's parameters, the header is the first row that has all the template's names. Every row
+under it is a task, even one that looks like units or a total, and cells are passed on as written.
+Empty lines are skipped, so write `""` for an empty value in a table of one column. Other doubtful
+lines get a warning.
+"""
 
 import math
 import re

@@ -1,4 +1,17 @@
-"""Each attempt's energy: what was measured, less others' shares, and a model for the rest."""
+"""Each attempt's energy: what was measured, less others' shares, and a model for the rest.
+
+Reference: rules, Past jobs
+
+Each task of an array counts as a job. A requeued job counts once, and its earlier runs are
+unfinished. Idle cores are judged only in completed jobs without GPUs. Listed one-node jobs that ran
+side by side divide their node's energy by their cores.
+
+A job without a reading gets the first of these powers that is available:
+
+1. `--core-watts` for each core, plus `--gpu-watts` for each GPU.
+2. The measured power per core of its group, or else of its partition.
+3. That of a typical server: 1.05 W for an idle core and 5.77 W for a busy one.
+"""
 
 from dataclasses import dataclass
 

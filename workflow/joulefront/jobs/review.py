@@ -1,4 +1,22 @@
-"""All the figures of a history, as `joulefront jobs --json` prints them."""
+"""All the figures of a history, as `joulefront jobs --json` prints them.
+
+Reference: commands, jobs
+
+`--json` prints:
+
+- `energy_j` and its part `unfinished_energy_j`. Their `energy_method` is `measured` if readings
+  cover half of the core-hours, and otherwise `mixed` or `modelled`.
+- `measured_energy_j`, `modelled_energy_j`, their sum `total_energy_j`, and its part
+  `unfinished_total_energy_j`. `shared_node_energy_j` is from jobs that held part of a node.
+- `jobs`, `core_hours`, `node_hours`, `unfinished_jobs`, `unfinished_core_hours`, `idle_core_hours`
+  and `idle_share`.
+- For completed jobs, `median_time_limit_s`, `median_elapsed_s` and `median_time_used_share`.
+- `reasons` for any null figures, `notes`, and the path of the `page`.
+- The data of the plots: `outcomes`, `timeline`, `time_used` and `cores_busy`.
+- `groups`, which holds up to 100 of `group_count`. Each has its own figures, and `name`, `user`,
+  `cores`, `nodes`, `gpus`, `wasted_energy_j`, `completed_energy_j`, `script` and `next_steps`. A
+  step has a `kind`, `text` and `command`.
+"""
 
 import numpy as np
 import pandas as pd

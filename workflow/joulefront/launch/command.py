@@ -1,4 +1,10 @@
-"""The command line and the environment of one launch."""
+"""The command line and the environment of one launch.
+
+Reference: rules, Unusual programs
+Programs that use a sanitizer or serial MPI stubs, define their own `MPI_Init`, or load MPI at run
+time are measured as they are. Your own `LD_PRELOAD` and `ASAN_OPTIONS` are kept. The ranks of a
+statically linked MPI cannot be counted, which gives a warning.
+"""
 
 import os
 import shlex

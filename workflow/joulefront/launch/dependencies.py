@@ -3,6 +3,19 @@
 `states(trace, folder, named)` turns a `FileTrace` into `FileState`s, which msgspec can store.
 `changes(states, folder)` says later which of them no longer hold. Where there is no whole trace,
 `guessed(named, programs)` stands in for one.
+
+Reference: rules, Changes
+A case is measured again after any of these changes:
+
+- A file that it read has other content. Above 1 GiB, only size and time are compared.
+- A file that it looked for has appeared or gone, or a folder that it listed has other files of the
+  kinds that it used.
+- A variable has another value, and the command or a file that it read contains the name. Variables
+  of the loader, OpenMP and MPI always count. Those of the login, the terminal and Slurm never do.
+- `PATH` or `LD_LIBRARY_PATH` leads to another program or library.
+
+A compute node's system library counts once the login node's copy has been updated. A results folder
+that you copy or move keeps its launches, but its programs are built again.
 """
 
 import os

@@ -3,6 +3,13 @@
 ROOT/a/b stands for /a/b, so that `..` means what it does in the study's folder. Small files are
 copies, made once for a job. The rest are links, which the supervisor replaces by copies just
 before a program writes through them (see private_files.h).
+
+Reference: rules, Limits of the mirror
+Each job copies files of up to 64 MiB into the [mirror](../methods/isolation.md), up to 256 MiB and
+4,000 files in all. A launch that had to wait for a larger copy is repeated. A compiled program that
+reads an absolute path from an input file cannot use it to enter a folder, or start a program, that
+the launch has just made. Launches fail if they become much faster by finding a file that an earlier
+one left outside the mirror.
 """
 
 import fcntl

@@ -1,4 +1,10 @@
-"""What a case's last launch printed and wrote, kept under results/outputs."""
+"""What a case's last launch printed and wrote, kept under results/outputs.
+
+Reference: formats, Outputs of a launch
+`results/outputs/PROGRAM-CASE_ID` holds the output of a case's last launch in `output.log`, and that
+of its last failure in `failure.log`. Files that the launch wrote are in `files/`, or in `outside/`
+if they lay above the study's folder. You can delete all this at any time.
+"""
 
 import json
 import os

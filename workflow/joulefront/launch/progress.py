@@ -1,4 +1,11 @@
-"""Follow the progress of a running launch, in its output and its files."""
+"""Follow the progress of a running launch, in its output and its files.
+
+A line's time is when it arrived. The program's own clock is used instead only if it is fine and
+keeps pace with the arrivals, so that CPU time, or a step time that leaves out the output, cannot
+make a run look faster. The output goes to a terminal, so that it is written line by line, and so
+are followed files that C's `fopen` opens. Other files come in blocks unless the program flushes
+them. Only the last line of a block has a time, and so such a probe takes longer.
+"""
 
 import math
 import time

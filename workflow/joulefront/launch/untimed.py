@@ -1,4 +1,17 @@
-"""`before` and `after`: scripts around a launch, on one node and outside its time."""
+"""`before` and `after`: scripts around a launch, on one node and outside its time.
+
+Reference: rules, Before and after
+These scripts run on the job's first node, with `SLURM_NTASKS` and similar variables set for the
+case. As in a batch script, only the last exit status counts unless you use `set -e`. Any status but
+0 fails the launch. `after` also runs when the launch failed or was stopped.
+
+`ulimit` and `umask` carry over from `before`, like its variables, but `env`, `OMP_NUM_THREADS` and
+the binding take precedence. To use one of its variables in `run`, add `shell: true`. `sbatch`,
+`salloc`, `scancel` and any `scontrol` but `show` do nothing, in the launch too.
+
+If `before` changes to a folder outside the study, the launch is refused if that folder holds older
+files. Otherwise, what the launch creates there is removed afterwards.
+"""
 
 import os
 import re

@@ -1,4 +1,8 @@
-"""Rows of the `works` table as BibTeX that both BibTeX and Biber read."""
+"""Rows of the `works` table as BibTeX that both BibTeX and Biber read.
+
+A work keeps the key that it came with. Text is escaped, so that a title cannot run a LaTeX command.
+Citations and concepts have no BibTeX field, and are left out.
+"""
 
 import re
 import unicodedata

@@ -1,4 +1,13 @@
-"""The RDF graph: reading it, writing it, and its statements about works and their sources."""
+"""The RDF graph: reading it, writing it, and its statements about works and their sources.
+
+Reference: formats, Knowledge graph
+
+In `knowledge.ttl`, each work is a `soa:Work` in SemOpenAlex's vocabularies. Its IRI is its
+`work_id`, to which `owl:sameAs` leads from its other names. `jf:hasShortened` marks a list that
+ended in et al., and `jf:unclearName` an ambiguous name. Each record is a `prov:Entity` with its
+file (`dct:source`), line (`jf:line`) and work (`foaf:primaryTopic`). A statement that only some
+records make is also an `rdf:Statement`, whose `prov:wasQuotedFrom` names them.
+"""
 
 import logging
 from collections import defaultdict

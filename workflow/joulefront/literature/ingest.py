@@ -1,4 +1,14 @@
-"""From files to works, and from works to the tables and the graph."""
+"""From files to works, and from works to the tables and the graph.
+
+The same files always give the same bytes. A work's IRI is SemOpenAlex's if it has one, else its
+DOI's, else arXiv's or PubMed's, else a URN.
+
+Reference: commands, literature ingest
+
+`--json` prints `records` (before merging), `works`, `citations`, `triples`, `out`, `graph`, `files`
+(each with `file`, `format`, `records` and, for RDF, `triples`) and `problems` (each with `file`,
+`line` and `message`). In binary MARC, `line` is the record's number.
+"""
 
 import os
 import re

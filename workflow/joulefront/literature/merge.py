@@ -1,4 +1,13 @@
-"""Merge records into works by DOI or another identifier, never by title."""
+"""Merge records into works by DOI or another identifier, never by title.
+
+Reference: formats, Literature records
+
+Records that share a DOI or an OpenAlex number are merged. So are records that share an arXiv,
+PubMed, Web of Science, Scopus, dblp or ADS number, a book's ISBN or a catalogue's control number,
+unless their DOIs differ. Titles never merge records. Where values differ, the table takes the first
+file's and the graph keeps them all. Lists are pooled, except that authors and editors come from the
+first record that has them, or from a later one if that list is shortened or unclear.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass

@@ -1,6 +1,16 @@
 """Lists of authors and editors as people write them, split into persons and bodies.
 
 A text that can be read in two ways stays whole and is marked as unclear.
+
+`and`, `&`, semicolons and commas can all separate names. Braces, or a word such as Team or
+University, mark a body. A list that ends in `et al.` is marked as shortened, and one marked
+`(eds.)` gives editors. Where a format has a place for each name, only those markers apply.
+
+Reference: formats, Literature records
+
+Names become `Family, Given`. An ambiguous text, such as `William Gropp, Ewing Lusk` or
+`Food and Drug Administration`, is kept whole, listed in `unclear_names` and reported. To resolve
+it, write `William Gropp and Ewing Lusk` or `{Food and Drug Administration}`.
 """
 
 import re

@@ -1,4 +1,12 @@
-"""SPARQL over a graph file. Queries only read, and only that file."""
+"""SPARQL over a graph file. Queries only read, and only that file.
+
+Reference: commands, literature query
+
+The ready-made queries are `works`, `citations`, `most-cited`, `concepts`, `sources`, `claims` and
+`results`. The graph's prefixes need no declaration. Updates, SERVICE and FROM are refused. `--json`
+prints `columns` and `rows`. In CSV, an apostrophe precedes text that a spreadsheet would take for a
+formula.
+"""
 
 import math
 import os

@@ -1,4 +1,38 @@
-"""Get the library into a rank."""
+"""Get the library into a rank.
+
+Reference: commands, lowpower
+
+`python -m joulefront.lowpower` takes the same options, and starts faster.
+
+The policy `spin` waits as MPI normally does, and only counts and times the calls. The policy `dvfs`
+keeps polling, at the core's lowest clock. It needs write access to cpufreq and cores of its own for
+each rank, and cannot be combined with `cpu_mhz`. The clock is restored even if a rank is killed.
+`dvfs` has not been tested on real hardware, and is not ranked where energy is modelled.
+
+Blocking sends, receives, probes, waits and collectives are covered, on any communicator and from
+any thread. The exceptions are neighbourhood collectives across nodes, collectives with spawned or
+connected jobs, and programs that use only MPI sessions. One-sided access that needs its target's
+help waits until the target wakes. Sanitizers and your own `LD_PRELOAD` keep working, as does
+another PMPI tool that calls the `PMPI_` names.
+
+All ranks must use the same policy. If one runs without the library, the job ends after 30 s, or
+after `JOULEFRONT_WAIT_PATIENCE_S` seconds. A program that makes no MPI calls ends with the message
+"nothing was intercepted", which in a study fails the launch. A script is assumed to use the MPI of
+its launcher, or under `srun` that of the nearest `mpicc`.
+
+Give `--profile` a new folder for each launch, and read it like this:
+
+```python
+from pathlib import Path
+from joulefront.lowpower import read_profile
+
+for rank in read_profile(Path("waits")).ranks:
+    print(rank.rank, rank.host, rank.waiting_s, rank.calls["Allreduce"].count)
+```
+
+A rank has the fields of the table [`ranks`](tables.md#ranks). Each of its `calls` has a `count`,
+`time_s` and `bytes`.
+"""
 
 import fcntl
 import os

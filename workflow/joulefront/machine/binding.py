@@ -2,6 +2,33 @@
 
 Ranks take equal blocks of neighbouring cores, in order. A compact block is as wide as the rank's
 threads. Spread blocks share out the whole node, and OpenMP spreads the threads within each.
+
+The default is compact so that all launchers place alike: by themselves, srun and Intel MPI would
+use both sockets first. `taskset` also binds within a cpuset on this computer, and binds a rank of
+Open MPI that spans two sockets, which version 5 refuses to do. Where threads ran within their
+rank's CPUs is not checked.
+
+Reference: rules, Layouts and binding
+With `layout`, a rank gets one core, a few, a cache group, a NUMA domain, a socket or the whole
+node. With SMT, each is also tried on all hardware threads. Partly filled nodes are added while the
+program has at most 36 cases. With `gpus`, the ranks double up to the node's cards. On a cluster the
+first job reads the real topology, so an earlier dry run may miscount.
+
+You can also list values of `bind` yourself:
+
+- `compact` gives each rank the next `threads` cores, with `OMP_PROC_BIND=close`.
+- `spread` gives each an equal share of the node, with `OMP_PROC_BIND=spread`.
+- `compact-smt` and `spread-smt` do the same with hardware threads, and set `OMP_PLACES` to
+  `threads` instead of `cores`.
+- `none` allows all CPUs, with `OMP_PROC_BIND=false`.
+
+Without `bind`, ranks are placed as for `compact` if the cores suffice, and these variables are left
+alone. Open MPI, MPICH, Intel MPI, `srun` and Cray's PALS are given their own options, though PALS
+has never been tested. Elsewhere `taskset` is used. A case gets a warning if its ranks report other
+CPUs than were asked for.
+
+Each rank sees only its own GPUs, assigned in rank order regardless of NUMA domain. If the program
+must see them all, set `env: {CUDA_VISIBLE_DEVICES: "0,1,2,3"}`.
 """
 
 from collections import defaultdict

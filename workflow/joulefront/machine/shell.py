@@ -6,6 +6,15 @@ for. It fails in three more cases: a command before the end of a pipe fails, a c
 
 `set -o pipefail` would be shorter, but it takes the SIGPIPE of `yes | head` for a failure, and so
 skips the second command of `yes | ./setup && ./solver`.
+
+Reference: rules, Scripts
+`build`, and `run` with `shell: true`, stop at the first failure, as under `bash -e`. Factors are
+quoted for you, and background jobs are waited for.
+
+- `./solver | tee log` fails if either command fails, but SIGPIPE is no failure.
+- `./solver &` fails if the solver does, unless SIGTERM, SIGINT or SIGHUP ended it.
+- `./solver || echo failed` still fails if the solver crashes, as by SIGSEGV.
+- `./optional || true` always succeeds, and `set +e` lets the following lines fail.
 """
 
 import re

@@ -1,4 +1,20 @@
-"""The figures folder: each plot as SVG, PDF, PNG and CSV, and its caption."""
+"""The figures folder: each plot as SVG, PDF, PNG and CSV, and its caption.
+
+Reference: formats, Figures
+`results/figures` holds each figure as `NAME.pdf` (119 mm wide, for a paper), `NAME.svg` and
+`NAME.png`. Its data is in `NAME.csv`, and its caption in `captions/NAME.html`. If you edit one of
+these files, or one in `results/recommended`, yours is kept and the new one is named `NAME-2`.
+
+- `front-GROUP` shows time against energy, with the limits and the recommended case.
+- `scaling-GROUP`, `scaling-GROUP-on-gpus` and `weak-scaling-GROUP` show scaling.
+- `power-GROUP` shows power over time, if a sensor measured it.
+- `roofline-N-threads` needs the `ceilings` benchmark, and shows any CPU case with the metrics
+  `gflops` and `flop_per_byte`. A point is hollow if its `working_set_bytes` on a node is under four
+  times the last-level cache, and may then lie above the roof.
+- `latency-PROGRAM` shows metrics named `latency.OPERATION.BYTES`, in µs.
+- Names that begin with `qcd-`, `waiting-`, `offload-`, `bag-`, `tuning-`, `baseline-`, `claims` and
+  `literature-links` belong to those sections of the report.
+"""
 
 import csv
 import html

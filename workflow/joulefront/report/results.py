@@ -1,4 +1,12 @@
-"""A finished study, as `joulefront.read_results` and the report see it."""
+"""A finished study, as `joulefront.read_results` and the report see it.
+
+Reference: formats, Tables in Python
+`joulefront.read_results` uses pandas' nullable types: `Int64`, `Float64`, `boolean` and `string`.
+Times are in UTC, and lists use `pd.ArrowDtype`. A table that the study lacks is an empty frame, and
+a column that an older release did not store is all `pd.NA`. An unknown name raises
+`AttributeError`, and a missing or damaged folder raises `ValueError`. Tables are cached, so call
+`read_results` again after another run.
+"""
 
 from functools import cached_property
 from typing import TYPE_CHECKING

@@ -1,4 +1,9 @@
-"""One run of the recommended case beside one of its baseline, in the units that users pay in."""
+"""One run of the recommended case beside one of its baseline, in the units that users pay in.
+
+Node-hours count whole nodes, however few of their cores a run uses. Electricity is not added to the
+charge for node-hours, which usually includes it. With `rate`, both sides do the work of one run of
+the baseline. The ranked saving pairs launches by round, so it can differ a little from these.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Sequence

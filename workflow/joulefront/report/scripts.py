@@ -1,4 +1,9 @@
-"""Each recommended command as an executable file, in the folder `recommended` of the results."""
+"""Each recommended command as an executable file, in the folder `recommended` of the results.
+
+The command keeps the thread count, the binding and every setting that was measured. It leaves out
+only what cannot matter: the launcher's folder where PATH finds the same launcher, the ranks for
+each node on one node, srun's `--nodes`, and `--allow-run-as-root` where it is not needed.
+"""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,11 @@
-"""What this machine can measure and control, and how to get the rest."""
+"""What this machine can measure and control, and how to get the rest.
+
+Reference: commands, doctor
+
+Without `--verify`, it builds an OpenMP program, starts two MPI ranks and reads the sensors, and
+exits with 0 whatever it finds. A tool that is installed but fails is called `broken`. The
+permissions in the lines for an administrator last across reboots.
+"""
 
 import contextlib
 import os

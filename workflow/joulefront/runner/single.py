@@ -1,4 +1,10 @@
-"""The time and energy of one launch of any command, outside a study."""
+"""The time and energy of one launch of any command, outside a study.
+
+Reference: commands, measure
+
+With `--json`, the command's own output goes to standard error. The object includes `status`,
+`time_s`, `cpu_s`, `energy_j`, `node_energy_j` (with the rest of the node) and the marked `regions`.
+"""
 
 import shutil
 from collections.abc import Sequence

@@ -1,4 +1,9 @@
-"""Schedulers give a study its nodes. A new one is a subclass of `Scheduler` and a line here."""
+"""Schedulers give a study its nodes. A new one is a subclass of `Scheduler` and a line here.
+
+To add one, write the subclass in a file of this folder, and add it to `SCHEDULERS`.
+tests/test_new_scheduler.py has a whole example. `pool`, `hold` and `script` are required. The other
+methods of `Scheduler` are optional, and are grouped in base.py by what they make possible.
+"""
 
 from __future__ import annotations
 

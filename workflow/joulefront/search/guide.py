@@ -1,7 +1,7 @@
 """The guided search: which probe to make next, when to stop, and which case to recommend.
 
 Every answer is a function of the space and the observations alone, so a search that is rebuilt
-from the journal goes on where it stopped. docs/search.md describes the method.
+from the journal goes on where it stopped. docs/methods/probes.md describes the method.
 """
 
 import math

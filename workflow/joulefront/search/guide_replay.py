@@ -1,4 +1,8 @@
-"""The guided search on a recorded sweep, in the same waves as on a cluster."""
+"""The guided search on a recorded sweep, in the same waves as on a cluster.
+
+A probe runs a share of a case's work, and costs that share of its time on each of its nodes. Its
+error falls with the square root of the share.
+"""
 
 import math
 from collections.abc import Generator, Hashable, Mapping, Sequence

@@ -1,4 +1,9 @@
-"""How long a probe runs. docs/long-runs.md gives the reasons."""
+"""How long a probe runs. docs/methods/probes.md gives the reasons.
+
+The first probe of a group sets the step at which the others end, so that all are compared over the
+same steps. A probe goes on beyond it until it has enough steady intervals between progress lines,
+and until the slowest sensor that is worth waiting for can measure it.
+"""
 
 import math
 from collections.abc import Callable, Sequence

@@ -1,4 +1,8 @@
-"""Which cases are clearly slower and hungrier than a rival, and so need no more launches."""
+"""Which cases are clearly slower and hungrier than a rival, and so need no more launches.
+
+The rival must have the same knobs and device, and no failure. Under a deadline or an energy budget,
+each of its whole launches must also beat each of the loser's.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping

@@ -1,4 +1,19 @@
-"""What became slower, faster or hungrier between two results folders, and what else differs."""
+"""What became slower, faster or hungrier between two results folders, and what else differs.
+
+Reference: commands, compare
+
+A case cannot be compared if:
+
+- only one study has measured it;
+- the studies differ in its region, or in its energy's boundary or model;
+- it has fewer than three launches, or two if it was dropped early;
+- it seems to have doubled, but varies too much to be sure;
+- no case of its group works in either study.
+
+A case `fails` if all its launches fail, or two or more where none did before. The opposite is
+`fixed`. A modelled rest of the node is left out of the energy. If either study has `rate`, the rate
+and the energy for each unit of work are compared, and the other study needs the same metric.
+"""
 
 import math
 from collections.abc import Iterator, Sequence

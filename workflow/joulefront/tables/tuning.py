@@ -1,4 +1,7 @@
-"""Which settings of the MPI beat its defaults, as a table and as files that a shell can source."""
+"""Which settings of the MPI beat its defaults, as a table and as files that a shell can source.
+
+The intervals are those of stats/change.py, without drift.
+"""
 
 import math
 import re

@@ -1,4 +1,21 @@
-"""Today's layout, and the keys of a study that give the others to try."""
+"""Today's layout, and the keys of a study that give the others to try.
+
+Reference: rules, What tune varies
+
+`joulefront tune` tries the layouts of `layout: auto`. A deadline adds a larger number of nodes:
+four times yours, or 8 if that is more, as far as the partition allows.
+
+In your current layout, a launcher without a count fills the node. A rank has one thread unless
+something says otherwise, except that the threads of GROMACS and CP2K fill the node.
+
+- For GROMACS with thread-MPI, `-nt` and `-ntomp` are varied, and the result shows one rank. If it
+  has `-ntmpi` above 1, tune its command, since such a script is refused.
+- For LAMMPS without a package for threads, only the ranks are varied.
+- For a Python or shell program with no launcher and no sign of MPI, only the threads are varied.
+
+Your launcher is used with its other options. If you name none, or it belongs to another MPI,
+joulefront uses that of the library which the program is linked with.
+"""
 
 import math
 import shutil

@@ -1,4 +1,16 @@
-"""Write the user's script again, with the recommended layout and a time limit that fits."""
+"""Write the user's script again, with the recommended layout and a time limit that fits.
+
+Reference: rules, Batch scripts
+
+The new script keeps your comments and spelling. If a variable's value changes, joulefront names the
+other lines that use it, for you to check. The job keeps its total memory, as far as the new nodes
+have that much.
+
+The time limit stays if it is at most 25% above the new one, or if the run has `-maxh`. A new limit
+includes the lead time of `--signal`. The limit is never lowered if the script has work that was not
+measured. With a loop, an array or a second launch, it grows by the factor by which the run may slow
+down. If the run would outlast a `timeout` on its line, no script is written.
+"""
 
 import difflib
 import math

@@ -1,4 +1,19 @@
-"""`joulefront tune` from start to end."""
+"""`joulefront tune` from start to end.
+
+Reference: commands, tune
+
+The exit status is 2 if tune needs an answer from you, and 1 if no layout worked. `--json` prints:
+
+- `current` and `recommended`: the `nodes`, `ranks`, `threads` and `gpus`, and a full run's
+  `time_s`, `energy_j` and `node_hours`. Once measured, they also have intervals, `projected`,
+  `energy_method` and `settings`. `recommended` is null with `-n`, or if nothing meets the deadline.
+  `remedy` then says what would meet it.
+- `script` or `command`: what to submit or paste.
+- `study` and `results`: their paths. `tuning_node_hours` is what the study has used.
+- `code`, `steps`, `line`, `account`, `partition`, `notes` and `method`: what was understood. The
+  method is `probes`, `fewer_steps`, `rate` or `whole`.
+- With `-n`, `cost` and any `obstacle` to tuning here.
+"""
 
 import shlex
 import sys

@@ -1,4 +1,21 @@
-"""`joulefront doctor --verify` from start to end."""
+"""`joulefront doctor --verify` from start to end.
+
+Reference: commands, doctor
+
+The checks of `--verify` that compare figures pass within these limits:
+
+- A sensor reads at least 5% more under load than at rest.
+- Two sensors of the same part agree within 15%, and no part reads over 5% more than its whole.
+- The lowest clock, or a cap at 60% of the power drawn, slows the load by at least 10%.
+- Low-power waiting slows a step by at most 25%, and a waiting rank uses at most 25% of a core.
+
+joulefront's GPU kernels must also agree with NumPy. AMD cards are not checked. A meter that is
+named in `config/config.yaml` is checked like a sensor. A launch that hangs is stopped after 90 s.
+
+The exit status is 1 if a check failed, and 130 after Ctrl-C. `--json` prints `cost`, `file`, the
+counts `passed`, `failed` and `skipped`, and `checks`. Each check has a `device`, `name`, `state`,
+`text` and `cure`, and any `command` for an administrator.
+"""
 
 import os
 import signal

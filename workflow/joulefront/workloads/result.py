@@ -1,4 +1,12 @@
-"""What every built-in benchmark prints, and how it ends."""
+"""What every built-in benchmark prints, and how it ends.
+
+Reference: benchmarks, All benchmarks
+
+`verified` says whether the answer was right. If it was not, the exit status is 1. Bad input gives
+status 2. With `--json`, `units` gives each metric's unit. A GPU result names its `device`,
+`gpu_name` and `gpu_uuid`. With only NumPy, SciPy and a C compiler, you can run a benchmark as
+`python -m joulefront.workloads.NAME`.
+"""
 
 import json
 import sys

@@ -1,4 +1,10 @@
-"""The case in each group that stands for how the program is run today."""
+"""The case in each group that stands for how the program is run today.
+
+Reference: rules, The current case
+The case that `current` names is added if the lists do not hold it, and is never dropped early. Its
+factors can stand by their own names, as in `{ranks: 128, port: acc}`, or under `knobs` and
+`alternatives`. It cannot name a factor of `sweep` or go with weak scaling.
+"""
 
 import math
 from collections.abc import Callable, Iterator

@@ -1,4 +1,9 @@
-"""Whether a program uses MPI, threads or both, as far as can be told without running it."""
+"""Whether a program uses MPI, threads or both, as far as can be told without running it.
+
+It looks for an MPI library, and for OpenMP or a threaded BLAS, in the programs that `run` names.
+With `build` it reads the compiler's command. `{threads}` in the command counts as threads. Scripts,
+interpreters and `make` are taken to use both.
+"""
 
 import os
 import re

@@ -1,4 +1,19 @@
-"""The settings of each MPI library that are tried, one at a time, against its defaults."""
+"""The settings of each MPI library that are tried, one at a time, against its defaults.
+
+Reference: rules, MPI settings
+
+The key `tune` tries each algorithm of the calls that you name, and eager limits of 2, 32 and
+128 KiB. The table `tuning` lists the variables of every setting. Intel MPI has no eager limit
+within a node. For Open MPI, choosing an algorithm also turns off components such as HCOLL and UCC,
+and overrides the site's file of rules, for all calls.
+
+A program is judged on its time. The `collectives` benchmark is judged on the geometric mean of the
+call's latencies, so give it the `sizes` that you use. Its launches stop at `repeats.min`, so raise
+that on a noisy machine.
+
+A program with several workloads or MPIs gets a file in `results/tuning/` for each, with a case id
+in its name.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace

@@ -1,4 +1,34 @@
-"""Turn knobs for one launch, and leave the machine as it was found."""
+"""Turn knobs for one launch, and leave the machine as it was found.
+
+Reference: rules, Clocks and power caps
+
+The knobs have been tested on copies of sysfs and on stand-ins for NVIDIA's libraries, but not on
+real devices. `gpu_mhz` needs Volta or later. AMD GPUs and MIG slices have no knobs. The GPU knobs
+need root, or a privileged command in `JOULEFRONT_NVIDIA_SMI`, such as `sudo -n nvidia-smi`.
+
+A value is rounded to the device's nearest step. It has no effect if it is more than 3% outside the
+range, or reads back more than 100 MHz (CPU), 30 MHz (GPU) or 1 W from that step. A launch fails if
+it exceeds its cap by over 10%, after allowing for the cap's averaging time. Clocks are checked only
+before the launch, so heat can still lower them during it.
+
+With the driver `acpi-cpufreq`, turbo is switched off for the top clock. That clock is refused if
+the switch would affect CPUs outside the job.
+
+Only one process on a node can hold a knob. The original settings are saved in
+`~/.cache/joulefront/knobs/`, or under `$JOULEFRONT_CACHE`. After `kill -9`, your next `run`,
+`measure` or `doctor` on that node restores them. A setting that the site changes meanwhile stays.
+
+If the original setting cannot be known, the knob is left alone and its values are dropped, until
+you ask for `remeasure`. NVIDIA's clock locks cannot be read, and GeForce and workstation cards
+always look locked. If your site locks no clocks, export `JOULEFRONT_GPUS_UNLOCKED=1`.
+
+Two side effects cannot be undone:
+
+- After `cpu_cap_w`, the processor may go below a requested clock to hold its power limit, until the
+  next boot.
+- `gpu_mhz` removes a site's lock that it cannot see. That is a lower lock set during the launch,
+  or one that the card's application clock hides.
+"""
 
 import math
 import os

@@ -1,4 +1,12 @@
-"""What the fields of a MARC 21 bibliographic record mean, however they were written down."""
+"""What the fields of a MARC 21 bibliographic record mean, however they were written down.
+
+Reference: formats, Literature records
+
+From MARC, joulefront takes the year and language (fields 008 and 041), identifiers (001, 003, 020,
+024 and 776), authors and editors (100, 110, 700 and 710), title and edition (245 and 250),
+publisher (260 and 264), series and venue (440, 490 and 773), abstract (520), subjects (650, 651 and
+653) and links (856). The text may be in UTF-8 or MARC-8.
+"""
 
 import re
 from collections import defaultdict

@@ -1,4 +1,6 @@
 /* Sends and receives. Included once for each width of count: see Count and FORM. */
+/* A blocking receive is made as a non-blocking one. Intel MPI then gives its errors, such as
+ * truncation, to the handler of MPI_COMM_WORLD instead of the communicator's. */
 
 #define SENT(count, type, dest) (dest == MPI_PROC_NULL ? 0 : bytes(count, type))
 #define TO_SEND const void *buffer, Count count, MPI_Datatype type, int dest, int tag, MPI_Comm comm

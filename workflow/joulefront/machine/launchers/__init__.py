@@ -1,4 +1,7 @@
-"""The families of MPI launcher. A new one is a subclass of `Mpi`, in a file that is named here."""
+"""The families of MPI launcher. A new one is a subclass of `Mpi`, in a file that is named here.
+
+The subclass gives the launcher's banner and its arguments, and may give its binding and tuning.
+"""
 
 from joulefront.machine.launchers import intel, mpich, openmpi, pals, srun  # noqa: F401
 from joulefront.machine.launchers.base import Mpi, Request

@@ -1,6 +1,9 @@
 """Snakemake's Slurm plugin takes a site's banner for a part of Slurm's answers.
 
 It has no option against that, so four of its functions are wrapped or replaced.
+
+The profile has the plugin poll with squeue, since its default hangs on a cancelled job and on a
+cluster without accounting.
 """
 
 import re

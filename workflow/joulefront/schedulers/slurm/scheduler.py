@@ -1,4 +1,33 @@
-"""Slurm as a scheduler."""
+"""Slurm as a scheduler.
+
+Reference: rules, Slurm jobs
+
+With several `--profile` options, or a `--workflow-profile`, their `site.yaml` files are merged in
+order. That of `profiles/default` counts only if you name no profile. Modules are loaded and a
+command's variables are expanded on the login node. Secrets reach a job through its environment, and
+are in no file of the results. Slurm's `MinJobAge` must be above 180 s, as it is by default.
+
+A job asks for 1.3 times its longest estimate plus 2 minutes, within `max_walltime` and the site's
+limits. A case fails if its warm-up and one launch do not fit in the longest job. Job names contain
+`joulefront-` and a digest of the results folder's path, after any `--slurm-jobname-prefix`.
+
+Under a `budget`, a job counts from its start to its end. An allocation with less than a minute left
+gets no job. The winner's longer probe takes at most a fifth of the budget. Bags run last, and may
+use what is left.
+
+Inside your own allocation, every launch is offered all of the job's GPUs on its nodes, and uses the
+first ones that it needs. If the nodes hold unequal numbers, the smallest counts.
+
+Slurm's energy for each srun launch appears as the source `sacct`. It covers whole launches, so rank
+on it with `region: launch`. It is flagged `short` under 300 s, and `inflated` with the `rapl`
+plugin before Slurm 25.05. If joulefront's own sensors cover the same parts, it only checks them,
+and a difference above 10% gives a warning.
+
+Under srun, `cpu_mhz` and `gpu_mhz` become `--cpu-freq` and `--gpu-freq`. Slurm rounds these up and
+may silently ignore them, so each node checks them during every launch. A setting with no effect is
+dropped. From Slurm 26.05, an ignored GPU clock fails the case instead. Power caps, and clocks under
+other launchers, need permission on the nodes.
+"""
 
 import math
 import os

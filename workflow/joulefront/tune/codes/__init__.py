@@ -1,4 +1,23 @@
-"""The codes whose input is understood. A new one is a module with `EXECUTABLE` and `read`."""
+"""The codes whose input is understood. A new one is a module with `EXECUTABLE` and `read`.
+
+Reference: rules, The length of a run
+
+`joulefront tune` asks for `--steps` if the script may write the input, as `sed -i` does, or if the
+run itself decides when it ends:
+
+| Code | The length comes from | It is unknown with |
+|---|---|---|
+| GROMACS | `-nsteps` or the `.tpr`, and `-cpi` | a minimisation, `nsteps = -1`, `-rerun` |
+| LAMMPS | all `run` commands | `fix halt`, `timer timeout` |
+| NAMD | `run`, `minimize`, `numsteps` | a `run` in a loop |
+| OpenFOAM | `system/controlDict` | `adjustTimeStep`, `residualControl`, `#include` |
+| WRF | `namelist.input` | an adaptive time step, a digital filter |
+| CP2K | `STEPS` of `&MD` | `WALLTIME`, `MAX_STEPS` |
+
+LAMMPS must print at least 20 thermo rows. A long `-maxh` is cut to between 36 and 144 s while
+tuning, and `--deadline` becomes the lowest acceptable `ns_per_day`. An unknown program is launched
+whole if its first launch ends within 30 s.
+"""
 
 import re
 from dataclasses import replace

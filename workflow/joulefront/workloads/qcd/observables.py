@@ -1,4 +1,18 @@
-"""What is measured on a gauge configuration."""
+"""What is measured on a gauge configuration.
+
+Reference: commands, qcd measure
+
+The Dirac matrix is M = m + D, where D ψ(x) = ½ Σ η_μ(x) [U_μ(x) ψ(x+μ) - U_μ(x-μ)† ψ(x-μ)] and
+η = 1, (-1)^x, (-1)^(x+y), (-1)^(x+y+z). Quarks are antiperiodic in time, and smearing acts in all
+four directions.
+
+- `plaquette`, `plaquette_spatial`, `plaquette_temporal`, `rectangle` and `link_trace` are means of
+  Re tr / 3. `polyakov_re` and `polyakov_im` have no boundary sign.
+- `condensate`, with its `condensate_error`, is tr M⁻¹ / V without a factor for flavours. MILC
+  prints half of this.
+- `pion` sums |M⁻¹(x; 0)|² over space and colours for each time slice. MILC prints a quarter of
+  this. A slice that cannot be resolved to 1e-9 is null.
+"""
 
 import math
 from dataclasses import dataclass

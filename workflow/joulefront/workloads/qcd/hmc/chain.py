@@ -1,4 +1,16 @@
-"""The `hmc` command: a Markov chain that can be killed, and resumed on any ranks."""
+"""The `hmc` command: a Markov chain that can be killed, and resumed on any ranks.
+
+Reference: commands, qcd hmc
+
+`history.csv` has `accepted`, `dh`, `iterations`, `time_s`, the unsmeared loops, and for each quark
+N its `eigenvalue_low_N`, `eigenvalue_high_N` and `condensate_N`. The printed errors allow for
+autocorrelation, and are null if the chain is too short. A chain that accepted nothing gets a
+`warning`.
+
+A resumed chain is identical to the last bit on the same layout and device. You may change its steps
+and tolerances, but not its physics, `seed`, `warmup` or `start`. Where file locks do not work
+across hosts, resuming on another host first waits for 30 s.
+"""
 
 import os
 import sys

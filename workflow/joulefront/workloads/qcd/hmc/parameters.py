@@ -1,4 +1,28 @@
-"""The parameter file of a chain. Every value is read from its text, so YAML guesses no types."""
+"""The parameter file of a chain. Every value is read from its text, so YAML guesses no types.
+
+Reference: formats, RHMC parameters
+
+`action`, `beta` and `trajectories` are required. The other defaults are in brackets, and paths are
+relative to the parameter file.
+
+- `action` is `wilson`, with S = β Σ (1 - P), or `symanzik`, with
+  S = β Σ [5/3 (1 - P) - 1/12 (1 - R)]. MILC's Symanzik β is 5/3 of this one.
+- `start` (`hot`) can also be `cold` or a gauge file. Without a file, give the `lattice`.
+- Each of the `quarks` has a `mass` and `flavours`. More `pseudofermions` (one for every four
+  flavours) reduce the force. `eigenvalues` (m² to m² + 8) is the range of the rational
+  approximations, and the chain stops if the spectrum leaves it.
+- `stout` (0) and `rho` (0.15) smear the links that the quarks see.
+- A trajectory has a `length` (1) and `steps` (10) of Omelyan's second-order integrator, with
+  `gauge_steps` (2) in each half step.
+- `tolerance` (1e-10) applies to the heatbath and the Metropolis step. `force_tolerance` (1e-5) and
+  `force_precision` (`double`, or `single`) affect only the acceptance. `max_iterations` (100,000)
+  limits each solve.
+- The first `warmup` (0) trajectories have no Metropolis step. A hot or cold start needs some.
+- `seed` (1) fixes the random numbers, and `sources` (3) counts the condensate's noise vectors.
+- `output` (`NAME.chain`) is the chain's folder. It receives `checkpoint.nersc` at intervals of
+  `checkpoint_every` (10), and files such as `gauge.000050.nersc` at intervals of `save_every` (0,
+  for never). `save_format` (`nersc`) can be `ildg`.
+"""
 
 import math
 from collections.abc import Collection
