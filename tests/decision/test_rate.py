@@ -27,10 +27,12 @@ def cluster(request):
 
 
 def timed(ways=WAYS, noise=0.002, seed=2):
-    rng = random.Random(seed)
+    # Rounds are shuffled, so each way draws from a generator of its own.
+    rngs = {way: random.Random(f"{way} {seed}") for way in ways}
 
     def outcome(case):
-        watts, rate = ways[case.alternatives["way"]]
+        way = case.alternatives["way"]
+        (watts, rate), rng = ways[way], rngs[way]
         rate = rate if isinstance(rate, str) else f"{rate * rng.lognormvariate(0, noise):.4f}"
         return Outcome(360, 360 * watts, f"drift -7\nPerformance:   {rate}\n")
 

@@ -124,8 +124,9 @@ def test_ratios_and_targets_follow_from_a_gpus_times(program, monkeypatch, print
     assert capsys.readouterr().out.split()[-5:] == ["nn,", "optimised", "0.250", "1.00", "0.250"]
     large = {"versions": [one for one in result["versions"] if one["model"] == "cuda"]}
     results = {"offload, large": large, "ceilings": {"gpu_copy_gbs": 0.2}}
-    figures = [target(results) for target in part.TARGETS]
+    figures = [target.value(results) for target in part.TARGETS]
     cells = 36 * 140
     moved = [4 * 12 * cells / 1e-3, 2 * 20 * cells / 2e-3, 12 * 1100 / 1e-3]
-    assert [figure.value for figure in figures] == pytest.approx([each / 0.2e9 for each in moved])
-    assert [figure.met for figure in figures] == [True, False, False]
+    assert figures == pytest.approx([each / 0.2e9 for each in moved])
+    reached = zip(figures, part.TARGETS, strict=True)
+    assert [figure >= target.at_least for figure, target in reached] == [True, False, False]

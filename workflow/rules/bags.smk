@@ -1,14 +1,5 @@
 from joulefront.pipeline.bags import EXECUTE, PLAN
 
-
-def before_bag(stage):
-    def stamps(wildcards):
-        paths = PIPELINE.before_bag(stage, wildcards.bag)
-        return ancient_for(FILES.bag_stamp(stage), paths)(wildcards)
-
-    return stamps
-
-
 for stage in (PLAN, EXECUTE):
     stamp = FILES.bag_stamp(stage)
 

@@ -111,6 +111,14 @@ def figures_to_report():
     return {"figures": figures}
 
 
+def before_bag(stage):
+    def stamps(wildcards):
+        paths = PIPELINE.before_bag(stage, wildcards.bag)
+        return ancient_for(FILES.bag_stamp(stage), paths)(wildcards)
+
+    return stamps
+
+
 def await_job(stage, allocation, part):
     getattr(checkpoints, f"{stage}_job").get(allocation=allocation, part=part)
 
