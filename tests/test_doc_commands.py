@@ -9,8 +9,9 @@ import pandas as pd
 import pytest
 
 from cluster.conftest import plain_cluster  # noqa: F401
+from qcd.test_files import ildg, nersc, random_links
 from studies import succeeded
-from support import ROOT, joulefront, run, shared
+from support import ROOT, joulefront, run
 
 pytestmark = pytest.mark.manual
 
@@ -49,8 +50,8 @@ def furnish(study, text):
     study.write("sweep.csv", "time,joules\n5,9\n7,6\n9,5\n")
     runs = {"t": [1, 2], "e": [4, 3], "ranks": [2, 1], "clock": [9, 9]}
     pd.DataFrame(runs).to_parquet(study.folder / "runs.parquet")
-    shutil.copy(shared("gauge/glu_4x4x4x8.nersc"), study.folder / "my.nersc")
-    shutil.copy(shared("gauge/lat.sample.l4444.ildg"), study.folder / "my.ildg")
+    (study.folder / "my.nersc").write_bytes(nersc(random_links((4, 4, 4, 8))))
+    (study.folder / "my.ildg").write_bytes(ildg(random_links((4, 4, 4, 4))))
     if re.search(r"joulefront (?!run|init)[^#\n]* results\b", text):
         succeeded(joulefront("run", cwd=study.folder))
 

@@ -3,7 +3,7 @@
 import pytest
 
 from joulefront.errors import BadInput
-from support import shared
+from qcd.test_files import milc, random_links
 
 PROGRAM = "programs:\n  solver:\n    run: 'true'\n"
 
@@ -58,7 +58,7 @@ def test_a_mistake_is_named(study, text, message):
 
 
 def test_a_bad_checksum_is_found_before_any_launch(study):
-    damaged = bytearray(shared("gauge/lat.sample.l4448").read_bytes())
+    damaged = bytearray(milc(random_links()))
     damaged[5000] ^= 1
     (study.folder / "lat").write_bytes(damaged)
     with pytest.raises(BadInput, match="checksum"):

@@ -172,6 +172,17 @@ def test_the_measured_spectrum_and_the_condensate_are_the_references(stout):
     assert abs(estimates.mean() - expected["m=0.1"]["trMinv_over_V"]) < 4 * error < 0.02
 
 
+@pytest.mark.parametrize("stout", [0, 2])
+def test_the_measured_spectrum_is_that_of_the_dense_matrix(stout):
+    theory, links = Theory("wilson", 6, (Quark(0.1, 2),), stout), fields(SMALL)[1]
+    system = dynamics(theory, links=links)
+    system.refresh(1)
+    (measured,) = system.quarks.spectra.values()
+    for _ in range(stout):
+        links = twin.stout(links, theory.rho)
+    assert np.array(measured) - 0.01 == pytest.approx(eigensystem(links)[0][[0, -1]], rel=1e-3)
+
+
 def test_the_free_condensate_is_the_sum_over_momenta():
     domain = fields((4, 4, 4, 4))[0]
     momenta = (coordinates((4, 4, 4, 4)) + np.array([[0], [0], [0], [0.5]])) * np.pi / 2

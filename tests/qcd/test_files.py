@@ -4,6 +4,7 @@ import json
 import math
 import struct
 import sys
+import zlib
 
 import numpy as np
 import pytest
@@ -41,22 +42,43 @@ def nersc(links, dtype=">c16", rows=3, newline="\n", **changes):
     return newline.join(["BEGIN_HEADER", *lines, "END_HEADER", ""]).encode() + payload
 
 
-def milc(links):
-    payload = links.astype("<c8").tobytes()
+def rotated_sums(words):
     sums = [0, 0]
-    for i, word in enumerate(np.frombuffer(payload, "<u4").tolist()):
+    for i, word in enumerate(words):
         for n, turn in enumerate((i % 29, i % 31)):
             sums[n] ^= (word << turn | word >> 32 - turn) % 2**32
-    return struct.pack("<5i64xi2I", 20103, *links.shape[3::-1], 0, *sums) + payload
+    return sums
 
 
-def ildg():
-    return shared("gauge/weak_field.lime").read_bytes()
+def milc(links, order="<"):
+    payload = links.astype(f"{order}c8").tobytes()
+    sums = rotated_sums(np.frombuffer(payload, f"{order}u4").tolist())
+    return struct.pack(f"{order}5i64xi2I", 20103, *links.shape[3::-1], 0, *sums) + payload
+
+
+def lime_record(name, content):
+    header = struct.pack(">IHHQ128s", 0x456789AB, 1, 0, len(content), name.encode())
+    return header + content + bytes(-len(content) % 8)
+
+
+def ildg(links, bits=64):
+    """With its header and padding, the first record takes 160 bytes and the last 200."""
+    stored = links.astype(f">c{bits // 4}")
+    sums = rotated_sums(zlib.crc32(site.tobytes()) for site in stored.reshape(-1, 36))
+    extents = zip("xyzt", links.shape[3::-1], strict=True)
+    form = f"<field> su3gauge </field>\n<precision>{bits}</precision>\n"
+    form += "".join(f"<l{mu}>{extent}</l{mu}>" for mu, extent in extents)
+    records = {
+        "scidac-private-record-xml": b"<scidacRecord/>",
+        "ildg-format": f"<ildgFormat>{form}</ildgFormat>".encode(),
+        "ildg-binary-data": stored.tobytes(),
+        "scidac-checksum": b"<s><suma>%08x</suma><sumb>%08X</sumb></s>" % tuple(sums),
+    }
+    return b"".join(lime_record(*record) for record in records.items())
 
 
 def bare_ildg(links):
-    payload = links.astype(">c16").tobytes()
-    return struct.pack(">IHHQ128s", 0x456789AB, 1, 0, len(payload), b"ildg-binary-data") + payload
+    return lime_record("ildg-binary-data", links.astype(">c16").tobytes())
 
 
 def flipped(data, place):
@@ -94,6 +116,33 @@ def test_a_bare_ildg_file_takes_the_lattice_that_is_given(tmp_path):
     )
 
 
+def test_a_bare_ildg_file_that_fits_equal_extents_is_read_with_a_warning(tmp_path):
+    (tmp_path / "field").write_bytes(bare_ildg(links := random_links((2, 2, 2, 2))))
+    stage, found = load(tmp_path / "field")
+    np.testing.assert_allclose(found, links, atol=1e-15)
+    assert "equal extents is assumed" in stage.details["warning"]
+
+
+def test_links_are_reunitarised_unless_they_are_wanted_as_stored(tmp_path):
+    (tmp_path / "field").write_bytes(ildg(stretched := with_link_times(1 + 1e-5)))
+    np.testing.assert_array_equal(load(tmp_path / "field", as_stored=True)[1], stretched)
+    np.testing.assert_allclose(load(tmp_path / "field")[1], random_links(), rtol=0, atol=1e-15)
+
+
+@pytest.mark.parametrize(("name", "write"), [("copy.ildg", ildg), ("copy.nersc", nersc)])
+def test_a_written_file_has_the_bytes_and_checksum_of_a_plain_writer(tmp_path, name, write):
+    (tmp_path / "plain").write_bytes(write(links := random_links()))
+    write_links(tmp_path / name, Domain.divide((2, 4, 2, 6), Alone()), links, {})
+    plain, ours = read_header(tmp_path / "plain"), read_header(tmp_path / name)
+    assert (ours.format, ours.lattice, ours.checksum) == (
+        name[5:].upper(),
+        (2, 4, 2, 6),
+        plain.checksum,
+    )
+    assert ours.path.read_bytes()[ours.offset :][: links.nbytes] == links.astype(">c16").tobytes()
+    assert {path.name for path in tmp_path.iterdir()} == {"plain", name}
+
+
 @pytest.mark.parametrize(
     ("original", "copy"),
     [("weak_field.lime", "copy.ildg"), ("derived_l4448_reunit.3x3.nersc", "copy.nersc")],
@@ -118,6 +167,10 @@ def test_a_written_file_has_the_bytes_and_checksum_that_another_code_wrote(
     "write",
     [
         milc,
+        lambda links: milc(links, ">"),
+        ildg,
+        lambda links: ildg(links, bits=32),
+        lambda links: nersc(links, rows=2, PLAQUETTE=f"{twin.plaquette(links):.6f}"),
         lambda links: nersc(links, "<c16", newline="\r\n"),
         lambda links: nersc(links, "<c8"),
         lambda links: nersc(links, ">c8", rows=2, FLOATING_POINT=None),
@@ -145,16 +198,16 @@ def test_ranks_read_and_write_blocks_cut_along_x_and_in_many_pieces(tmp_path):
     [
         (lambda u: b"", "empty"),
         (lambda u: b"plaquette,0.5\n", "not a MILC, NERSC or ILDG"),
-        (lambda u: ildg()[:100], "truncated inside the LIME header"),
-        (lambda u: ildg()[:5000], "truncated: its record 'ildg-binary-data' claims 294,912"),
-        (lambda u: ildg()[:-280], "no record scidac-checksum"),
-        (lambda u: ildg()[:296], "no record ildg-binary-data"),
-        (lambda u: flipped(ildg(), 5000), "checksum"),
-        (lambda u: flipped(ildg(), 8), "claims 72,057,594,037,928,085 bytes"),
-        (lambda u: flipped(ildg(), 296), "no LIME record starts at byte 296"),
-        (lambda u: ildg().replace(b"<lt>8<", b"<lt>6<"), "do not fit the lattice 4x4x4x6"),
-        (lambda u: ildg().replace(b"su3gauge", b"su2gauge"), "no valid <field>"),
-        (lambda u: ildg() * 2, "several gauge fields"),
+        (lambda u: ildg(u)[:100], "truncated inside the LIME header"),
+        (lambda u: ildg(u)[:5000], "truncated: its record 'ildg-binary-data' claims 55,296"),
+        (lambda u: ildg(u)[:-200], "no record scidac-checksum"),
+        (lambda u: ildg(u)[:160], "no record ildg-binary-data"),
+        (lambda u: flipped(ildg(u), 5000), "checksum"),
+        (lambda u: flipped(ildg(u), 8), "claims 72,057,594,037,927,951 bytes"),
+        (lambda u: flipped(ildg(u), 160), "no LIME record starts at byte 160"),
+        (lambda u: ildg(u).replace(b"<lt>6<", b"<lt>4<"), "do not fit the lattice 2x4x2x4"),
+        (lambda u: ildg(u).replace(b"su3gauge", b"su2gauge"), "no valid <field>"),
+        (lambda u: ildg(u) * 2, "several gauge fields"),
         (lambda u: bare_ildg(u), "give its lattice"),
         (lambda u: milc(u)[:50], "truncated inside"),
         (lambda u: milc(u)[:-4], "truncated: 27,740 bytes"),
