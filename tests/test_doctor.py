@@ -6,7 +6,7 @@ import typer
 from typer.testing import CliRunner
 
 from energy.fake_nvml import FakeGpu, FakeNvml
-from energy.fake_sysfs import LiveCounters, captured_tree, rapl_tree
+from energy.fake_sysfs import LiveCounters, cray_counters, rapl_tree, write_files
 from joulefront.cli.doctor import doctor
 from joulefront.errors import BadInput
 from joulefront.runner import doctor as checks
@@ -56,7 +56,10 @@ def test_live_counters_give_a_measured_boundary(ask, tmp_path):
 
 
 def test_a_slow_sensor_counts_although_a_moment_is_too_short_for_it(ask, tmp_path):
-    energy = ask(captured_tree("procfs", tmp_path), "--json")["energy"]
+    rapl_tree(tmp_path)
+    battery = tmp_path / "class/power_supply/BAT0"
+    write_files(battery, type="Battery", status="Discharging", power_now=9_000_000)
+    energy = ask(tmp_path, "--json")["energy"]
     assert (energy["boundary"], energy["source"]) == ("node", "battery")
 
 
@@ -67,8 +70,7 @@ def test_a_gpu_sensor_alone_leaves_the_cpu_to_the_model(ask, tmp_path, monkeypat
 
 
 def test_counters_that_stand_still_promise_nothing(ask, tmp_path):
-    sysfs = captured_tree("node_exporter", tmp_path)
-    (sysfs / "class/power_supply").rename(tmp_path / "no battery")
+    rapl_tree(sysfs := tmp_path / "sys", tdp_w=95)
     before = snapshot(sysfs)
     found = ask(sysfs, "--json")
     assert found["energy"]["method"] == "modelled"
@@ -78,7 +80,7 @@ def test_counters_that_stand_still_promise_nothing(ask, tmp_path):
 
 
 def test_a_stale_cray_counter_is_not_taken_for_a_slow_one(ask, tmp_path):
-    found = ask(captured_tree("ceems", tmp_path), "--json")
+    found = ask(cray_counters(tmp_path), "--json")
     assert found["energy"]["method"] == "modelled"
     assert any(doubt.startswith("cray gave no energy") for doubt in found["doubts"])
 

@@ -127,6 +127,15 @@ def test_real_cards_under_a_steady_load_and_one_that_is_off_half_the_time(model,
     assert gains(found).keys() == ({"gpu_starved"} if busy < 1 else set())
 
 
+@pytest.mark.parametrize(("levels", "busy"), [((1, 0.98), 0.99), ((0.9, 0.6, 0.1, 0.4), 0.5)])
+def test_a_load_that_flickers_between_two_rests_counts_by_its_mean(levels, busy):
+    """The two samples that are half in a rest, and those of the rests, are left out."""
+    flicker = [(0.2, level) for level in levels] * (40 // len(levels))
+    found = card((2, 0), (0.2, 0.3), *flicker, (0.2, 0.3), (2, 0))
+    assert found.busy_at_work == approx(busy, abs=0.02)
+    assert gains(found).keys() == ({"gpu_starved"} if busy == 0.5 else set())
+
+
 @dataclass
 class Card(FakeGpu):
     """A process uses it by writing `PERCENT` to the file `PID` in its folder."""

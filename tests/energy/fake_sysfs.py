@@ -47,6 +47,16 @@ def rapl_tree(sysfs, sockets=2, dram=True, range_uj=PACKAGE_RANGE_UJ, tdp_w=150)
     return zones
 
 
+def cray_counters(sysfs):
+    """A node with four cards. Beside each count of joules lie its watts and its cap."""
+    joules = {"": 9000, "cpu_": 2000, "memory_": 700} | {f"accel{n}_": 1000 + n for n in range(4)}
+    folder = write_files(sysfs / "cray/pm_counters", freshness=5, raw_scan_hz=10, version=3)
+    for part, count in joules.items():
+        files = {"energy": f"{count} J 17 us", "power": "80 W 17 us", "power_cap": "0 W"}
+        write_files(folder, **{part + name: text for name, text in files.items()})
+    return sysfs
+
+
 def captured_tree(name, folder, part=""):
     """Unpack a captured tree, or its paths that name `part`, and return its sysfs root."""
     for relative, content in json.loads(shared(f"energy/sysfs/{name}.json").read_text()).items():

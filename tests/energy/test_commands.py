@@ -37,6 +37,32 @@ def test_captured_ipmi_output(tool, capture, watts, tmp_path, monkeypatch):
     assert present_values(tmp_path / "sys", "ipmi") == {"ipmi": ("node", watts)}
 
 
+DCMI = {
+    "ipmitool": "Instantaneous power reading:  410 Watts\nMinimum during sampling period: 7 Watts\n"
+    "Power reading state is:  activated",
+    "ipmi-dcmi": "Current Power  : 420 Watts\nAverage Power over sampling duration : 7 watts\n"
+    "Power Measurement  : Active",
+    "ipmiutil": "DCMI Power Management: Supported\n Current Power: 430 Watts\n"
+    " Power reading state is: active\n Power Limit: 7 Watts (inactive)",
+}
+
+
+@pytest.mark.parametrize(
+    ("working", "watts"), [([*DCMI], 410), ([*DCMI][1:], 420), (["ipmiutil"], 430)]
+)
+def test_the_first_ipmi_tool_that_answers_is_used(working, watts, tmp_path, monkeypatch):
+    for folder in ("sys/class/ipmi/ipmi0", "dev", "bin"):
+        (tmp_path / folder).mkdir(parents=True)
+    for name, output in DCMI.items():  # all three, so that no real one is run
+        body = f"echo '{output}'" if name in working else "exit 1"
+        (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{body}\n")
+        (tmp_path / "bin" / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    assert "container" in found(tmp_path / "sys", "ipmi").status.reason
+    (tmp_path / "dev/ipmi0").touch()
+    assert present_values(tmp_path / "sys", "ipmi") == {"ipmi": ("node", watts)}
+
+
 @pytest.mark.parametrize(
     "sign",
     ["bus/platform/devices/ipmi_bmc.0", "bus/acpi/devices/IPI0001:00", "firmware/dmi/entries/38-0"],
@@ -124,6 +150,15 @@ def as_parsable(name, energy_column):
 )
 def test_sacct_gives_the_step_and_never_a_sum(name, column, step, joules):
     assert step_energy(as_parsable(name, column), step, "ipmi", True, "n1").energy_j == joules
+
+
+@pytest.mark.parametrize(
+    ("step", "joules"), [("7.0", None), ("7.1", 31_250), ("7.10", 2.5e6), ("7.2", None)]
+)
+def test_sacct_s_other_rows_never_stand_in_for_a_step(step, joules):
+    energies = {"7": "3M", "7.batch": "1M", "7.10": "2.50M", "7.0": "0", "7.1": "31.25K"}
+    listing = "\n".join(f"{name}|COMPLETED|900|2|{energy}" for name, energy in energies.items())
+    assert step_energy(listing, step, "ipmi", True, "n1").energy_j == joules
 
 
 @pytest.mark.parametrize("field", ["", "0", "4294967294", "18446744073709551614", "energy=794"])

@@ -83,6 +83,29 @@ def test_logs_as_meters_write_them(header, tmp_path):
     assert (row.energy_j, row.flags) == (approx(20 * 250.5), ())
 
 
+def test_one_column_of_nvidia_smi_s_log_and_an_excerpt_give_the_area_under_a_ramp(tmp_path):
+    rows = [
+        f"{stamp(3600 + n / 20, '%Y/%m/%d %H:%M:%S.%f')[:-3]}, 99, P0, 70.00, {100 + n:.2f}"
+        for n in range(200)
+    ]
+    header = "timestamp, utilization.gpu [%], pstate, power.draw [W], power.draw.instant [W]"
+    options = {"boundary": "gpu", "column": "power.draw.instant [W]", "time_zone": "+01:00"}
+    trace = read(tmp_path, "\n".join([header, *rows]), **options)
+    ends = START + 2.125, START + 7.875  # each lies between two readings
+    (row,) = account(trace, [between(*ends)])
+    assert (row.energy_j, row.boundary, row.flags) == (approx(5.75 * 200), "gpu", ())
+    assert account(excerpt(trace, "a", *ends), [between(*ends)]) == [row]
+
+
+@pytest.mark.parametrize(("part", "watts"), [("PACKAGE", 40), ("DRAM", 6)])
+def test_one_of_several_counters_is_chosen_by_its_name(part, watts, tmp_path):
+    header = "Delta,Time,DRAM_ENERGY (J),PACKAGE_ENERGY (J),USED_MEMORY"
+    rows = [f"500,{1000 * START + 500 * n},{800 + 3 * n},{5000 + 20 * n},4096" for n in range(9)]
+    trace = read(tmp_path, "\n".join([header, *rows]), column=f"{part}_ENERGY (J)")
+    (row,) = account(trace, [between(trace.start, trace.end)])
+    assert (row.time_s, row.energy_j) == approx((4, 4 * watts))
+
+
 def test_stamps_without_a_zone_need_one(tmp_path):
     text = "time,watts\n2025-03-01 13:00:00,5\n2025-03-01 13:00:01,5\n"
     assert read(tmp_path, text, time_zone="+01:00").start == START

@@ -98,6 +98,17 @@ def test_the_band_of_a_machine_s_own_line(servers):
     assert np.quantile(ratios[:, 1:-1], [0.05, 0.95]) == approx(model.OWN_LINE_BAND, abs=0.005)
 
 
+def test_a_server_s_line_is_the_sum_of_its_sockets_and_its_memory():
+    line = model_for(SERVER, tdp_w=200)
+    assert (line.idle_w, line.full_w) == approx(
+        (0.106 * 400 + 0.169 * 256, 0.732 * 400 + 0.413 * 256)
+    )
+    assert (line.systematic, line.boundary) == ((0.75, 1.54), "node")
+    assumed = model_for(SERVER, tdp_w=38.5 * 64**0.47)
+    assert model_for(SERVER).full_w == approx(assumed.full_w)
+    assert model_for(SERVER, idle_w=100, full_w=500).systematic == (0.79, 1.32)
+
+
 def test_energy_follows_the_cpu_time_used():
     line = model_for(SERVER, idle_w=100, full_w=500)
     joules = [line.energy("a", "launch", 10, cpu_s).energy_j for cpu_s in (0, 320, 1280, 2560)]
@@ -159,6 +170,17 @@ def test_a_calibration_s_band_holds_for_another_kind_of_load():
                 covered.extend(within(watts / line.watts(loads), line.systematic))
     assert len(covered) == 77
     assert np.mean(covered) >= 0.9
+
+
+def test_a_calibration_comes_before_the_tdp_and_after_the_user_s_watts():
+    points = [(u, 40 + 160 * u + error) for u in (0, 0.5, 1) for error in (-3, 3)]
+    calibration = fit_calibration(points, "package", "powercap")
+    line = model_for(SERVER, tdp_w=85, calibration=calibration)
+    row = line.energy("a", "launch", 10, 320)  # a quarter of the cores
+    assert (row.energy_j, row.boundary, row.systematic) == (approx(800), "package", (0.5, 2))
+    assert "6 measurements of package by powercap" in line.assumptions
+    own = model_for(SERVER, idle_w=90, calibration=calibration)
+    assert (own.idle_w, own.boundary) == (90, "node")
 
 
 @pytest.mark.parametrize(

@@ -52,6 +52,28 @@ def test_captured_server_lists_each_dram_twice_and_has_four_counters(tmp_path):
     ]
 
 
+def test_a_zone_that_is_listed_twice_counts_once_and_each_has_its_own_range(tmp_path):
+    for socket in (0, 10):  # the kernel numbers zones in hexadecimal
+        package = rapl_zone(tmp_path, f"{socket:x}", f"package-{socket}", 100 + socket, 9000)
+        for number, part in enumerate(["core", "dram"]):
+            listed = rapl_zone(tmp_path, f"{socket:x}:{number}", part, 1 + number + socket, 500)
+            listed.symlink_to(listed.rename(package / listed.name))
+    channels = [(probe.channel, probe.read()) for probe in found(tmp_path, "powercap").probes]
+    assert [(c.name, c.boundary, c.wraps_at, count) for c, count in channels] == [
+        ("package-0", "package", 9000, 100),
+        ("package-0/core", "core", 500, 1),
+        ("package-0/dram", "dram", 500, 2),
+        ("package-10", "package", 9000, 110),
+        ("package-10/core", "core", 500, 11),
+        ("package-10/dram", "dram", 500, 12),
+    ]
+
+
+def test_the_tdp_is_the_rated_power_and_not_the_limit_in_force(tmp_path):
+    write_files(rapl_zone(tmp_path, "0", "package-0", tdp_w=65), constraint_0_power_limit_uw=10**9)
+    assert known_tdp_w(tmp_path) == 65
+
+
 def test_mmio_counts_only_in_place_of_an_unreadable_zone(tmp_path):
     msr = rapl_zone(tmp_path, "0", "package-0", 5_000_000)
     rapl_zone(tmp_path, "mmio:0", "package-0", 7_000_000)

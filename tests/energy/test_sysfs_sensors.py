@@ -1,7 +1,6 @@
 """hwmon, Cray and batteries. Trees are synthetic unless they are called captured."""
 
 import errno
-import json
 import threading
 from unittest.mock import Mock
 
@@ -9,14 +8,13 @@ import pytest
 from hypothesis import given
 from pytest import approx
 
-from energy.fake_sysfs import captured_tree, write_files
+from energy.fake_sysfs import captured_tree, cray_counters, rapl_tree, write_files
 from energy.properties import FEW, texts_of
 from energy.readings import energy_of, found, present_values, replay, sample, watts_by_boundary
 from joulefront.energy.sampler import SensorSettings
 from joulefront.energy.sensors import acpi, amdgpu, cray, kinds, occ, powercap
 from joulefront.energy.sensors import battery as batteries
 from joulefront.energy.sensors.base import works
-from support import shared
 
 
 @pytest.fixture(autouse=True)
@@ -56,6 +54,24 @@ def test_other_hwmon_chips_are_left_alone(name, sources, tmp_path):
     assert {source for source, status in statuses.items() if status.state == "ok"} == sources
 
 
+def test_chips_of_other_kinds_are_no_sensors_whatever_their_files_are_called(tmp_path):
+    rapl_tree(cray_counters(tmp_path))
+    chip(tmp_path, 0, "coretemp", temp1_input=41_000)
+    chip(tmp_path, 1, "ina226", power1_average=10**7, energy1_input=5, energy1_label="Esocket0")
+    write_files(tmp_path / "class/hwmon/hwmon2", power1_average=10**7)  # it has no name
+    _, statuses = sample(tmp_path, 0)
+    assert {source for source, s in statuses.items() if s.state == "ok"} == {"powercap", "cray"}
+
+
+def test_a_cray_node_and_its_parts(tmp_path):
+    assert present_values(cray_counters(tmp_path), "cray") == {
+        "energy": ("node", 9000),
+        "cpu_energy": ("package", 2000),
+        "memory_energy": ("dram", 700),
+        **{f"accel{n}_energy": ("gpu", 1000 + n) for n in range(4)},
+    }
+
+
 def test_captured_cray_node_and_its_parts(tmp_path):
     values = present_values(captured_tree("ceems", tmp_path, "cray"), "cray")
     assert values.pop("energy") == ("node", 1360621494)
@@ -70,7 +86,7 @@ def test_captured_cray_node_and_its_parts(tmp_path):
 def test_cray_counters_cover_gpus_that_are_not_ours(
     dies, visible, shared_parts, tmp_path, monkeypatch
 ):
-    sysfs = captured_tree("ceems", tmp_path, "cray")  # four cards
+    sysfs = cray_counters(tmp_path)
     amd_gpus(sysfs, [90] * dies, pci_id="0x7408")
     monkeypatch.setenv("ROCR_VISIBLE_DEVICES", visible)
     rows = [row for row in replay(sysfs) if row.source == "cray"]
@@ -177,15 +193,13 @@ def gpu_watts(sysfs):
 
 
 def test_only_allocated_amd_gpus_are_read(tmp_path, monkeypatch):
-    cards = json.loads(shared("energy/rocm_smi/mi100_rocm602.json").read_text()).values()
-    key = "Average Graphics Package Power (W)"
-    amd_gpus(tmp_path, [float(card[key]) for card in cards if key in card])
-    assert gpu_watts(tmp_path) == [36, 44, 43, 39]
+    amd_gpus(tmp_path, [30, 70, 50, 20])
+    assert gpu_watts(tmp_path) == [30, 70, 50, 20]
     monkeypatch.setenv("ROCR_VISIBLE_DEVICES", "1,GPU-3")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "1,3")
-    assert gpu_watts(tmp_path) == [44, 39]
+    assert gpu_watts(tmp_path) == [70, 20]
     monkeypatch.setenv("HIP_VISIBLE_DEVICES", "1")
-    assert gpu_watts(tmp_path) == [39]
+    assert gpu_watts(tmp_path) == [20]
 
 
 @pytest.mark.parametrize(
@@ -256,6 +270,14 @@ def test_captured_batteries(name, watts, tmp_path):
     assert present_values(captured_tree(name, tmp_path, "power_supply"), "battery") == {
         "BAT0": ("node", watts)
     }
+
+
+def test_a_battery_behind_a_link_is_read_by_its_power_before_its_other_files(tmp_path):
+    files = {"power_now": 7_250_000, "energy_now": 4 * 10**7, "voltage_now": 12_000_000}
+    link = battery(tmp_path, **files)
+    link.symlink_to(link.rename(tmp_path / "device"))
+    write_files(link.with_name("AC"), type="Mains", online=0)
+    assert present_values(tmp_path, "battery") == {"BAT0": ("node", 7.25)}
 
 
 def test_battery_by_current_and_voltage_beside_a_spare_and_a_mouse(tmp_path):

@@ -294,3 +294,10 @@ def test_captured_intel_pstate_trees(tmp_path, name):
 def test_captured_tree_with_unlike_policies_has_their_common_range(tmp_path):
     status = Controls(captured_tree("procfs", tmp_path / "procfs", CPU)).status("cpu_mhz")
     assert (status.low, status.high) == (1200, 2400)
+
+
+def test_unlike_policies_have_their_common_range(sysfs):
+    policy(sysfs, [0], cpuinfo_min_freq=600_000, cpuinfo_max_freq=2_600_000)
+    policy(sysfs, [1], cpuinfo_min_freq=1_100_000, cpuinfo_max_freq=3_900_000)
+    status = Controls(sysfs).status("cpu_mhz")
+    assert (status.state, status.low, status.high) == ("ok", 1100, 2600)

@@ -243,6 +243,17 @@ def test_a_captured_card_that_rests_at_its_application_clock(sysfs, driver, capt
         assert [card.lock_mhz for card in driver.gpus] == [900, 900], found
 
 
+def test_a_card_that_rests_at_its_default_application_clock_is_not_locked(
+    sysfs, driver, monkeypatch
+):
+    monkeypatch.setattr(gpu_mhz, "_WATCH_S", 3)
+    for card in driver.gpus:
+        steps = tuple(range(1800, 299, -100))
+        card.set(steps=steps, unlocked_mhz=(1100, 1800), application_mhz=(1100, 1100))
+    with Controls(sysfs).applied({"gpu_mhz": 900}) as found:
+        assert [card.lock_mhz for card in driver.gpus] == [900, 900], found
+
+
 def test_a_site_s_application_clock_is_no_lock(sysfs, driver, monkeypatch):
     monkeypatch.setattr(gpu_mhz, "_WATCH_S", 3)
     driver.gpus[0].set(unlocked_mhz=(345, 1500), application_mhz=(1500, 1980))
