@@ -45,6 +45,25 @@ def test_bounds_cover_real_bags_and_follow_their_spread(name, most_excess):
     assert makespan_s == pytest.approx(replay.makespan_s, rel=0.04)
 
 
+@pytest.mark.parametrize(("spread", "most_excess"), [(0.03, 1.03), (0.3, 1.2)])
+def test_bounds_cover_drawn_bags_and_follow_their_spread(spread, most_excess):
+    seconds = np.random.default_rng(1).lognormal(4, spread, 600)
+    replay, rng = SamplingReplay(Runtimes(list(seconds), []), 8), np.random.default_rng(2)
+    trials = [replay.trial(0.1, rng) for _ in range(40)]
+    assert sum(trial.work_upper_s >= seconds.sum() for trial in trials) >= 38
+    assert sum(trial.makespan_upper_s >= replay.makespan_s for trial in trials) >= 38
+    assert np.median([trial.work_upper_s for trial in trials]) < most_excess * seconds.sum()
+    makespan_s = np.median([trial.makespan_s for trial in trials])
+    assert makespan_s == pytest.approx(replay.makespan_s, rel=0.04)
+
+
+def test_a_sequential_sample_stops_once_its_bound_is_close():
+    replay = SamplingReplay(Runtimes([99, 100, 101] * 300, []), 8)
+    trial = replay.trial(1, np.random.default_rng(1), sequential=True)
+    assert trial.sampled < 100
+    assert 90_000 <= trial.work_upper_s <= 1.05 * trial.work_s
+
+
 def test_the_tasks_said_to_be_needed_bring_the_bound_within_5_percent():
     seconds = [8, 10, 12, 15] * 5
     needed = 20 + Sample(seconds, 980).more_needed()
@@ -62,8 +81,10 @@ def test_equal_tasks_are_forecast_as_they_are_simulated():
     assert truth.makespan_s <= predicted.makespan_upper_s <= truth.makespan_s + 7
 
 
-def test_the_command_repeats_with_its_seed_and_counts_censored_tasks(bag_command):
-    command = "estimate", shared("bags/runtimes/solver_bnsl.csv"), "--slots=32"
+def test_the_command_repeats_with_its_seed_and_counts_censored_tasks(bag_command, tmp_path):
+    rows = ["900,timeout" if n % 4 == 0 else f"{n + 0.5},ok" for n in range(600)]
+    (tmp_path / "bag.csv").write_text("\n".join(["runtime_s,status", *rows]))
+    command = "estimate", tmp_path / "bag.csv", "--slots=32"
     data, again = (bag_command(*command, "--seed=3", "--trials=2") for _ in range(2))
     assert (data, data["censored"]) == (again, 150)
     one, other = data["trials"]

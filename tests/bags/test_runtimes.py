@@ -1,4 +1,5 @@
 import csv
+import json
 
 import pytest
 
@@ -95,6 +96,32 @@ def test_swf_jobs_that_failed_are_censored_and_those_that_never_ran_are_no_tasks
     bag = read(tmp_path, "; Version: 2.2\n" + "".join(lines))
     assert (bag.seconds, bag.censored) == ([90, 30], [1])
     assert "left out 1 job" in bag.warnings[0]
+
+
+def test_swf_without_failures_may_have_comments_and_further_fields(tmp_path):
+    lines = [f"  {n}  0 5  {s}  {'-1 ' * 14} queue-a 7 ; a remark" for n, s in enumerate([90, 30])]
+    assert read(tmp_path, "\n".join(["; Note: two jobs", ";", *lines])) == Runtimes([90, 30], [])
+
+
+@pytest.mark.parametrize("is_new", [True, False])
+def test_a_workflow_s_bag_is_its_commonest_program_unless_another_is_picked(tmp_path, is_new):
+    runs = [("split", 2), ("solve", 90.5), ("solve", 30), ("join", 4)]
+    new = [{"command": {"program": name}, "runtimeInSeconds": s} for name, s in runs]
+    old = [{"category": name, "runtime": s} for name, s in runs]
+    workflow = {"execution": {"tasks": new}} if is_new else {"jobs": old}
+    bag = read(tmp_path, json.dumps({"workflow": workflow}))
+    assert bag.seconds == [90.5, 30]
+    assert "tasks of 'solve', without 2 tasks of other programs" in bag.warnings[0]
+    assert read_runtimes(tmp_path / "bag.csv", kind="join") == Runtimes([4], [])
+    with pytest.raises(BadInput, match=r"no task runs 'slove'.*'solve'"):
+        read_runtimes(tmp_path / "bag.csv", kind="slove")
+
+
+def test_sacct_s_days_and_the_ways_in_which_a_job_is_cut_short(tmp_path):
+    states = ["COMPLETED", "CANCELLED by 77", "NODE_FAIL", "OUT_OF_MEMORY"]
+    rows = [f"{n}|{n}-02:03:04|{state}\n" for n, state in enumerate(states, 1)]
+    bag = read(tmp_path, "JobID|Elapsed|State\n" + "".join(rows))
+    assert (bag.seconds, bag.censored) == ([n * 86400 + 7384 for n in (1, 2, 3, 4)], [1, 2, 3])
 
 
 def test_steps_and_pending_jobs_of_sacct_are_no_tasks(tmp_path):

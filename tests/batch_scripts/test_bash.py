@@ -96,6 +96,7 @@ def test_the_measured_and_the_rewritten_launch_are_what_bash_runs(name, read, ba
         ("for i in 1 2; do\nsrun app $i\ndone", None, "line 5: .* loop on line 4.*--line 5"),
         ("srun app a &\nsrun app b\nwait", 5, "lines 4, 5 run side by side"),
         ("for i in 1 2; do srun app & done; wait", 4, "line 4: .* side by side"),
+        ("for i in $(seq 2); do\nsrun app $i &\ndone\nwait", None, "line 5: .* side by side"),
         ("x=$(srun app)", None, "line 4: .* command substitution"),
         ("$MPIRUN app", None, r"line 4: .*`\$\{MPIRUN\}`.* which launcher"),
         ("mpirun $FLAGS app", None, "line 4: .* options or the program"),

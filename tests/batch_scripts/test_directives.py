@@ -55,6 +55,7 @@ def test_every_form_of_a_time(text, seconds, read):
         ("-N 2 --ntasks-per-socket=4 --sockets-per-node=2", "srun app", (2, 16, 1, 0)),
         ("-N 2 --gpus-per-node=4 --ntasks-per-gpu=2", "srun app", (2, 16, 1, 1)),
         ("-N 1 -n 2 --gpus-per-task=2 --cpus-per-gpu=3", "srun app", (1, 2, 6, 2)),
+        ("--gpus=6", "srun --ntasks=3 app", (None, 3, 1, 2)),
         ("--gres=gpu", "app", (1, 1, 1, 1)),
         ("-w n[01-03],m1 --ntasks-per-node=2", "srun app", (4, 8, 1, 0)),
         ("-N 4 --ntasks-per-node=8", "srun -N2 -n4 -c2 app", (2, 4, 2, 0)),
@@ -86,6 +87,19 @@ def test_the_layout_is_what_the_script_fixes(directives, launch, expected, read)
 def test_a_bad_directive_is_refused_with_its_line(directive, message, read):
     with pytest.raises(BadInput, match=f"job.sh, line 3: .*{message}"):
         read(script("-p a", directive))
+
+
+def test_every_placeholder_is_named_with_its_line(read):
+    message = r"line 2: fill in the placeholder `\[your account\]`, and `<flags>` on line 4$"
+    with pytest.raises(BadInput, match=message):
+        read(script("--account=[your account]", "-N 1", launch="srun app <flags>"))
+
+
+def test_workers_that_are_counted_over_all_ranks_keep_the_ranks_fixed(read):
+    launches = (
+        read(script("-n1 -c6", launch=f"srun app {w} in")).launch for w in ("+p6", "+ppn 6")
+    )
+    assert [launch.can_vary("ranks") for launch in launches] == [False, True]
 
 
 def test_a_clock_is_read_from_an_option_or_a_variable(read):

@@ -69,6 +69,26 @@ CHANGES = {
         },
         "-N1 -n2 --exclusive\nmpirun --map-by ppr:2:node:PE=1 -np 2 --bind-to core --mca a 2 app",
     ),
+    "memory in bare megabytes": (
+        "-N1 -n8 --mem-per-cpu=1500\nsrun app",
+        {"layout": Layout(1, 4)},
+        "-N1 -n4 --mem-per-cpu=3000\nsrun app",
+    ),
+    "a hint that says less": (
+        "-N1 -n4\nsrun --hint=nomultithread app",
+        {"layout": Layout(1, 2), "options": ["--cpu-bind=cores"]},
+        "-N1 -n2\n--threads-per-core=1\nsrun --cpu-bind=cores app",
+    ),
+    "a node's GPUs and memory stay as it gets a neighbour": (
+        "-N1 --ntasks-per-node=2 --gpus-per-node=2 --mem=8G\nsrun app",
+        {"layout": Layout(2, 4, 1, 1)},
+        "-N2 --ntasks-per-node=2 --gpus-per-node=2 --mem=8G\nsrun app",
+    ),
+    "a mask that is put together in a variable": (
+        "-N1 -n2\nM=mask_cpu:f\nM=$M,f0\nsrun --cpu-bind=$M app",
+        {"layout": Layout(1, 4), "options": ["--cpu-bind=threads"]},
+        "-N1 -n4\nM=mask_cpu:f\nM=$M,f0\nsrun --cpu-bind=threads app",
+    ),
     "a mapping that stays": (
         "-N1 -n4 -c2\nmpirun --map-by ppr:2:socket:PE=2 -np 4 -x OMP_NUM_THREADS=2 app",
         {"layout": Layout(1, 2, 4)},

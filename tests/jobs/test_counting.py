@@ -148,6 +148,49 @@ def test_each_habit_gets_its_next_step(tmp_path):
     assert clean["next_steps"][0]["command"] == "cd '/work/my runs' && joulefront tune job.sh"
 
 
+def test_cpu_time_without_elapsed_time_gives_core_hours_but_no_share_of_the_limit(tmp_path):
+    rows = ["300 7200 1 60 COMPLETED", "0 3600 1 60 TIMEOUT", "100 10800 2 60 FAILED"]
+    found = reviewed(
+        tmp_path, table("ConsumedEnergyRaw CPUTimeRAW ReqCPUS TimelimitRaw State", *rows)
+    )
+    assert (found["jobs"], found["core_hours"], found["measured_energy_j"]) == (3, 6, 400)
+    assert found["median_time_used_share"] is None
+
+
+def test_a_centre_s_export_of_requests_in_which_array_tasks_share_an_id(tmp_path):
+    header = "job_id,name,nodes_req,processors_req,start_time,run_time,state"
+    rows = [f"7,scan,1,1,2025-01-01 10:{n:02}:00,1800.0,COMPLETED" for n in range(30)]
+    rows.append("8,melt,2,5,2025-01-02 10:00:00,3600.0,TIMEOUT")
+    found = reviewed(tmp_path, "\n".join([header, *rows, ""]))
+    assert (found["jobs"], found["unfinished_jobs"], found["energy_method"]) == (31, 1, "modelled")
+    assert (found["node_hours"], found["core_hours"]) == (17, 20)
+    assert any("the CPUs that were requested" in note for note in found["notes"])
+    assert by_name(found)["scan"]["next_steps"][-1]["command"] == "joulefront bag plan tasks.txt"
+
+
+def test_user_and_system_time_add_up_to_the_cpu_time(tmp_path):
+    text = table(f"{HEADER} UserCPU SystemCPU", "1 COMPLETED 3600 1 4 . 02:00:00 30:00.000")
+    assert reviewed(tmp_path, text)["idle_core_hours"] == approx(1.5)
+
+
+def test_a_job_without_energy_is_modelled_from_its_own_kind_of_job(tmp_path):
+    """The two kinds draw 4 W and 20 W a core, so a mean over both fits neither."""
+    kinds = [("cool", 4), ("hot", 20)] * 10
+    rows = [f"{n} COMPLETED 1000 1 8 {8000 * w} {name}" for n, (name, w) in enumerate(kinds, 1)]
+    found = reviewed(tmp_path, table(f"{HEADER} JobName", *rows, "99 COMPLETED 500 1 8 . hot"))
+    assert found["modelled_energy_j"] == approx(500 * 8 * 20)
+
+
+def test_a_long_history_is_summed_by_the_month(tmp_path):
+    ends = {"2023-01-03": 10, "2023-01-30": 200, "2025-02-14": 3000}
+    rows = [f"{j} COMPLETED 60 1 1 {j} {day}T12:00:00" for day, j in ends.items()]
+    timeline = reviewed(tmp_path, table(f"{HEADER} End", *rows))["timeline"]
+    assert [(p["first_day"], p["last_day"], p["completed_energy_j"]) for p in timeline] == [
+        ("2023-01-01", "2023-01-31", 210),
+        ("2025-02-01", "2025-02-28", 3000),
+    ]
+
+
 def test_kabre_against_a_plain_sum():
     path = shared("jobs/kabre_energy.txt")
     rows = list(csv.DictReader(path.read_text().splitlines(), delimiter="|"))

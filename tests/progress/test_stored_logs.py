@@ -228,6 +228,34 @@ def test_openfoam_counts_time_steps_and_trusts_cpu_time_only_if_it_agrees(read, 
     assert found.curve.times_s[-1] == pytest.approx(25, rel=0.011)
 
 
+def test_cp2k_s_energy_file_gives_each_step_s_time(read):
+    rows = [
+        f"{n:8} {n / 2:12.4f} {0.01:12.6f} {300:12.6f} {-17.5:12.6f} {-17.4:12.6f} {took:12.6f}"
+        for n, took in enumerate([0, 9.5, 2, 2.25])
+    ]
+    found = read(["# Step Nr. Time[fs] and so on", *rows], "cp2k")
+    assert (found.done, points(found)) == (3, [(0, 0), (1, 9.5), (2, 11.5), (3, 13.75)])
+
+
+def test_the_documented_pattern_for_vasp_leaves_out_the_sum_of_an_ionic_step(read):
+    lines = [f"   LOOP:  cpu time  1.0000: real time {took:9.4f}" for took in (4, 2.5)]
+    lines = [*lines, "  LOOP+:  cpu time  2.0000: real time    7.0000", *lines]
+    found = read(lines, r"LOOP:.*real time +(?P<took>\S+)")
+    assert points(found) == [(1, 4), (2, 6.5), (3, 10.5), (4, 13)]
+
+
+def test_counted_lines_begin_a_new_run_where_their_clock_restarts(read):
+    lines = [f"  total cpu time spent up to now is {s:8.1f} secs" for s in (2, 9, 20, 3, 8)]
+    found = read(lines, r"total cpu time spent up to now is +(?P<elapsed>\S+)")
+    assert (found.runs, points(found)) == (2, [(1, 2), (2, 9), (3, 20), (4, 23), (5, 28)])
+
+
+def test_a_clock_in_milliseconds(read):
+    lines = [f"step:{n}/90 clock:{250 * n}ms" for n in (1, 2, 3)]
+    found = read(lines, r"step:(?P<step>\d+)/\d+ clock:(?P<elapsed_ms>\d+)ms")
+    assert points(found) == [(1, 0.25), (2, 0.5), (3, 0.75)]
+
+
 def test_wrf_counts_the_outer_domain_and_output_once(read):
     def main(domain, took, note=""):
         return f"Timing for main{note}: time 2005-06-04_06:00:15 on domain {domain:3}: {took:10.5f} elapsed seconds"  # noqa: E501
