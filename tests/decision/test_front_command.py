@@ -40,6 +40,21 @@ def test_the_rtx_4000_sweep_has_13_points_and_saves_11_percent_for_27():
     assert _front(path, *columns, "--deadline", "7.5ms")["recommended"]["ps_energy"] == best
 
 
+def test_a_sweep_in_milliseconds_its_deadline_and_the_rest_that_turns_the_choice(tmp_path):
+    path = tmp_path / "clocks.csv"
+    path.write_text("mhz,t,e\n600,60,2.5\n900,40,2.4\n1200,30,2.7\n1500,24,3.36\n")
+    table = [str(path), *COLUMNS, "--time-unit", "ms"]
+    found = _front(*table)
+    assert [row["mhz"] for row in found["front"]] == [1500, 1200, 900]
+    assert (found["recommended"]["mhz"], found["fastest"]["mhz"]) == (900, 1500)
+    assert (found["saving"], found["slowdown"]) == pytest.approx((1 - 2.4 / 3.36, 40 / 24 - 1))
+    assert _front(*table, "--deadline", "35ms")["recommended"]["mhz"] == 1200
+    assert "leaves out over 30.0 W of each node" in CliRunner().invoke(APP, table).stdout
+    whole = _front(*table, "--rest-w", 70)
+    assert (whole["recommended"]["mhz"], whole["saving"]) == (1200, pytest.approx(1 - 4.8 / 5.04))
+    assert whole["recommended"]["node_energy_j"] == pytest.approx(2.7 + 70 * 0.03)
+
+
 @pytest.mark.parametrize("form", ["clean", "spreadsheet", "parquet"])
 def test_a_table_reads_alike_however_it_is_saved(tmp_path, form):
     path = tmp_path / "table"

@@ -140,6 +140,47 @@ def test_by_default_the_host_is_modelled_and_its_range_is_tried(study, a100):
         assert words in page
 
 
+def three_clocks(case):
+    """The card takes 2,400, 2,700 and 3,360 J. The choice turns at rests of 30 W and 110 W."""
+    time_s, watts = {"900": (40, 60), "1200": (30, 90), "1500": (24, 140)}[case.factors["mhz"]]
+    return Outcome(time_s, None, sensors=[card(watts)], busy_cores=1)
+
+
+CLOCKS = {"run": "true {mhz}", "gpus": 1, "alternatives": {"mhz": ["900", "1200", "1500"]}}
+
+
+def test_a_given_rest_moves_a_card_s_best_clock_up(study):
+    alone = ranked(study, three_clocks, CLOCKS, rest_w=0)
+    assert (alone["label"], alone["saving"]) == ("mhz=900", approx(1 - 2400 / 3360, abs=0.003))
+    assert (alone["energy_method"], alone["energy_boundary"]) == ("counter", "gpu")
+
+    whole = ranked(study, three_clocks, CLOCKS, rest_w=70)
+    assert (whole["label"], whole["saving"]) == ("mhz=1200", approx(1 - 4800 / 5040, abs=0.003))
+    assert whole["measured_saving"] == approx(1 - 2700 / 3360, abs=0.003)
+    assert (whole["energy_method"], whole["energy_boundary"]) == ("mixed", "node")
+    assert (whole["measured_boundary"], whole["energy_source"]) == ("gpu", "nvml+model")
+    names = "measured_energy_j", "rest_energy_j", "energy_j"
+    assert [whole[name] for name in names] == approx([2700, 2100, 4800], rel=0.003)
+    ends = whole["energy_systematic_low_j"], whole["energy_systematic_high_j"]
+    assert ends == approx((2700 + 0.79 * 2100, 2700 + 1.32 * 2100), rel=0.003)
+    assert "nvml measured 56% (gpu), and the rest is modelled, at 70.0 W; the choice holds" in (
+        summarise(study.results)
+    )
+
+
+def test_a_choice_that_turns_within_the_range_of_the_modelled_host_is_doubted(study):
+    row = ranked(study, three_clocks, CLOCKS, tdp_w=None)  # 272 W is assumed
+    host_w = 0.106 * 272 + 0.169 * 256 + (0.626 * 272 + 0.244 * 256) / 64
+    assert (row["label"], row["rest_w"]) == ("mhz=1200", approx(host_w + 0.1 * 90, rel=0.003))
+    (doubt,) = row["rest_doubts"]
+    assert doubt.startswith("if the rest of the node draws 169 W, and not the modelled 84.7 W")
+    assert "mhz=1500 needs 1.5% less energy. Give `energy.rest_w`" in summarise(study.results)
+    study.report("Methods")
+    page = text_of((study.results / "report.html").read_text())
+    for words in ("partly modelled energy", "of it measured (gpu)", "Modelled rest"):
+        assert words in page
+
+
 def test_the_package_alone_does_not_favour_the_slow_way(study):
     row = ranked(study, two_ways)
     assert (row["label"], row["rest_w"]) == ("way=fast", approx(HOST_W + 30, rel=0.003))
@@ -205,6 +246,18 @@ def test_a_calibration_holds_for_another_load_on_a_real_machine():
     )
     assert len(errors) == 11
     assert errors[5] < 0.1
+
+
+@pytest.mark.parametrize("factor", [0.5, 2])
+def test_a_calibration_adds_the_watts_that_the_model_lacks_or_scales_down_its_excess(factor):
+    def modelled_w(load, package_w):
+        return HOST_W + 0.244 * 256 * load + 0.1 * package_w
+
+    reading = RestReading(factor * modelled_w(0.8, 200), 200, 0.8, "meter")
+    rest = calibrated(modelled_rest("package", model_for(SERVER, tdp_w=280)), reading)
+    assert rest.watts(0.8, 200) == approx(reading.rest_w)
+    elsewhere = {0.5: modelled_w(0.1, 60) / 2, 2: modelled_w(0.1, 60) + modelled_w(0.8, 200)}
+    assert rest.watts(0.1, 60) == approx(elsewhere[factor])
 
 
 def test_cpu_and_gpu_cases_are_ranked_together_with_nvml_alone(study):

@@ -137,6 +137,15 @@ def test_bad_factors_are_refused(tmp_path, header, nodes, by, message):
         _run(_table(tmp_path, {(nodes, 1): (1, 1)}, header), *COLUMNS, "--by", by)
 
 
+def test_the_clock_of_a_cubic_law_s_least_energy_is_found_for_a_fraction_of_a_run(tmp_path):
+    """At 100 W and 50 W for each GHz cubed, work that follows the clock is cheapest at 1 GHz."""
+    rows = {(f,): (1e5 / f, 1e5 / f * (100 + 50 * (f / 1000) ** 3)) for f in range(400, 1900, 100)}
+    found = json.loads(_run(_table(tmp_path, rows, "mhz,t,e"), *COLUMNS, "--by", "mhz", "--json"))
+    assert found["optimum"] == {"mhz": 1000}
+    assert found["excess_energy"] < 0.05
+    assert found["cost_runs"] < 0.5
+
+
 def test_the_a100s_best_clock_is_found_for_a_fraction_of_a_run():
     table = shared("sweeps/gpu_freq_a100_kerneltuner.csv")
     columns = ["--time", "time_s", "--energy", "energy_j", "--by", "requested_mhz"]
