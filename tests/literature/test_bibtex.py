@@ -17,6 +17,7 @@ from literature.samples import only_row, problems, read_texts, rows, titles
         (r"CO$_2$ in $\mu$s, $N$ times", "CO₂ in μs, N times"),
         (r"$N_f=2+1$ at $\sqrt{s}$", r"$N_f=2+1$ at $\sqrt{s}$"),
         ("From $5 to $10", "From $5 to $10"),
+        (r"the \enquote{best} one", "the \u201cbest\u201d one"),
         (r"\apj and \LaTeX{} at \url{a.org/~b--c}", r"\apj and LaTeX at a.org/~b--c"),
     ],
 )
