@@ -301,3 +301,11 @@ def test_unlike_policies_have_their_common_range(sysfs):
     policy(sysfs, [1], cpuinfo_min_freq=1_100_000, cpuinfo_max_freq=3_900_000)
     status = Controls(sysfs).status("cpu_mhz")
     assert (status.state, status.low, status.high) == ("ok", 1100, 2600)
+
+
+def test_a_policy_that_hides_the_hardware_s_range_has_that_of_its_limits(sysfs):
+    folder = policy(sysfs, [0, 1], scaling_min_freq=900_000, scaling_max_freq=2_800_000)
+    for end in ("min", "max"):
+        (folder / f"cpuinfo_{end}_freq").unlink()
+    status = Controls(sysfs).status("cpu_mhz")
+    assert (status.state, status.low, status.high) == ("ok", 900, 2800)
