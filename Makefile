@@ -4,7 +4,10 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/$(if $(MPI),mpi-$(MPI),ready)
 
-.PHONY: run setup test manual site lint format bench validate reference lock
+# A study starts hundreds of short processes, which would each compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: run setup test test-slow manual site lint format bench validate reference lock
 
 run: $(READY)
 	@$(BIN)/joulefront run $(ARGS)
@@ -14,16 +17,19 @@ setup: $(READY)
 $(READY): envs/requirements.txt envs/mpich.txt scripts/setup.py
 	@$(PYTHON) scripts/setup.py $(VENV) $(MPI)
 
+PYTEST = $(BIN)/python -m pytest
 # ARGS may select tests of one kind only.
 OR_NONE = $(if $(ARGS),|| test $$? = 5)
 
 # Many tests wait for sensors or for Slurm, so more workers than cores still pay.
-test: $(READY)
-	$(BIN)/python -m pytest -m "not alone and not manual" --numprocesses=4 --dist=worksteal $(ARGS) $(OR_NONE)
-	$(BIN)/python -m pytest -m alone $(ARGS) $(OR_NONE)
+test: KIND = not slow
+test-slow: KIND = slow
+test test-slow: $(READY)
+	$(PYTEST) -m "$(KIND) and alone" $(ARGS) $(OR_NONE)
+	$(PYTEST) -m "$(KIND) and not alone and not manual" --numprocesses=4 --dist=worksteal $(ARGS) $(OR_NONE)
 
 manual: $(READY)
-	$(BIN)/python -m pytest -m manual --numprocesses=2 tests/test_doc_commands.py $(ARGS)
+	$(PYTEST) -m manual --numprocesses=2 tests/test_doc_commands.py $(ARGS)
 
 # The manual as a searchable site, in build/site. A broken link or anchor fails it.
 site: $(READY)

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import tempfile
@@ -5,8 +6,30 @@ from pathlib import Path
 
 import pytest
 
+import skips
+
 # A shell starts a background job with Ctrl-C ignored, and what the tests start would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+# As in the command itself: looking for cycles among the libraries' objects only takes time.
+gc.set_threshold(100_000)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"cluster", "plain_cluster"} & set(item.fixturenames):
+            item.add_marker("slow")
+    gc.freeze()
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_terminal_summary(terminalreporter, config):
+    yield
+    reports = terminalreporter.stats.get("skipped", [])
+    reasons = [report.longrepr[2].removeprefix("Skipped: ") for report in reports]
+    if lines := skips.summary(reasons, "not slow" in config.option.markexpr):
+        terminalreporter.section("not run")
+        terminalreporter.line("\n".join(lines))
 
 
 @pytest.fixture(scope="session", autouse=True)

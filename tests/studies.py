@@ -29,6 +29,7 @@ from support import joulefront, run, tool
 
 TWICE = {"warmup": 0, "min": 2, "max": 2, "profile": 0}
 ONCE = {"warmup": 0, "min": 1, "max": 1, "profile": 0}
+TABLES = "results/state/tables.done"  # a target that spares the literature, claims and report
 
 
 class StudyFolder:

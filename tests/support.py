@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from joulefront.machine.mpi import identify, own_tool
+from skips import NO_DATA
 
 ROOT = Path(__file__).parents[1]
 SHARED = Path(os.environ.get("JOULEFRONT_TEST_DATA", ROOT.parent / "shared/data"))
@@ -36,7 +37,7 @@ def shared(relative):
     """A file of the reference data, which belongs to other people and is not in the repository."""
     path = SHARED / relative
     if not path.exists():
-        missing(f"no reference data at {path}")
+        missing(f"{NO_DATA} at {path}")
     return path
 
 

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import bench
+import pytest
 
 ROOT = Path(__file__).parent.parent
 
@@ -14,6 +15,7 @@ def test_the_parts_are_those_that_the_manual_lists():
     assert set(bench.parts()) == {name for names in listed for name in names if name}
 
 
+@pytest.mark.slow
 def test_a_misspelt_part_is_refused_before_anything_runs():
     command = [sys.executable, "-m", "bench", "runner", "qdc"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)

@@ -20,8 +20,12 @@ def anchors(page):
     return [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings]
 
 
-def test_the_reference_is_up_to_date():
-    generated = reference.files()
+@pytest.fixture(scope="module")
+def generated():
+    return reference.files()
+
+
+def test_the_reference_is_up_to_date(generated):
     stale = [path.name for path, text in generated.items() if path.read_text() != text]
     assert not stale, "run `make reference`"
 
@@ -45,8 +49,8 @@ def test_the_index_lists_every_page():
     assert [name for name in names if f"]({name})" not in index.read_text()] == []
 
 
-def test_the_manual_stays_short():
-    written = [page for page in MANUAL if page not in reference.files()]
+def test_the_manual_stays_short(generated):
+    written = [page for page in MANUAL if page not in generated]
     assert 20 < len(written) < len(MANUAL)
     assert sum(len(page.read_text().split()) for page in written) <= 22_000
 

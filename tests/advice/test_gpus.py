@@ -212,6 +212,7 @@ def advise(study, driver, programs, profile=1):
     return {(row["group"], row["finding"]): row for row in found}
 
 
+@pytest.mark.slow
 def test_faults_of_programs_reach_the_table_the_summary_and_the_report(study, driver):
     on_one_card = "from mpi4py import MPI; import os; os.system('env -i ./use 50 GPU-a')"
     programs = {

@@ -38,6 +38,7 @@ def test_a_program_with_neither_mpi_nor_threads(study, advised):
     assert found["MPI"]["status"] == found["threads"]["status"] == "not assessed"
 
 
+@pytest.mark.slow
 @pytest.mark.alone
 def test_ranks_and_threads_that_a_program_does_not_use(study, advised):
     assert of_the_program(advised(BUSY, profile=1, threads=2)) == ["unused_threads"]
@@ -105,6 +106,7 @@ def test_a_module_with_its_own_openmp_runtime_computes_the_same(study, advised):
     assert study.rows("efficiencies")[0]["thread_source"] == "regions"
 
 
+@pytest.mark.slow
 def test_the_page_and_the_summary_carry_the_advice(study, advised):
     study.compile_mpi_program(name="late_rank")
     advised("./late_rank", profile=1, ranks=2)

@@ -9,6 +9,7 @@ from report.constructed import text_of
 from studies import fell_short
 
 
+@pytest.mark.slow
 def test_a_study_plans_and_runs_its_bags(study):
     lines = [f"echo {n} >> ran{'; cat in' * (n == 7)}\n" for n in range(20)]
     study.write("in", "old")

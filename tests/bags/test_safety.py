@@ -150,6 +150,7 @@ def test_an_array_waits_for_background_work_and_sees_crashes():
     assert Path("late").read_text() == "\n" * left.count(late)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "out", "outputs"),
     [("", "disk/bag", "disk/bag/logs/000/*"), ("> disk/$JOULEFRONT_TASK", "bag", "disk/*")],

@@ -26,7 +26,6 @@ _MPI = {
     "MPIR_CVAR_CH4_NETMOD": "ofi",
 }
 _RUN = [sys.executable, "-m", "joulefront", "run"]
-TABLES = "results/state/tables.done"  # a target that spares the report
 
 
 class Sandbox:

@@ -2,9 +2,8 @@
 
 import json
 
-from cluster.sandbox import TABLES
 from joulefront.machine.topology import usable_cores
-from studies import ONCE, fell_short, succeeded
+from studies import ONCE, TABLES, fell_short, succeeded
 from support import extra_mpi, tool
 
 

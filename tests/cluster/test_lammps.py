@@ -1,8 +1,7 @@
 """LAMMPS writes restart files from two nodes, and the user's folder stays as it was."""
 
 from applications import melt
-from cluster.sandbox import TABLES
-from studies import succeeded
+from studies import TABLES, succeeded
 from user_files import user_files
 
 

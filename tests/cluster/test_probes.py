@@ -4,8 +4,7 @@ import re
 
 import pytest
 
-from cluster.sandbox import TABLES
-from studies import succeeded
+from studies import TABLES, succeeded
 from support import run
 
 

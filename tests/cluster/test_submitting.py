@@ -7,10 +7,9 @@ import signal
 
 import pytest
 
-from cluster.sandbox import TABLES
 from joulefront.machine.mpi import own_tool
 from slurm.releases import BANNER
-from studies import ONCE, await_that, succeeded
+from studies import ONCE, TABLES, await_that, succeeded
 from support import run, tool
 
 

@@ -13,6 +13,7 @@ from joulefront.workloads.collectives.benchmark import BENCHMARK
 from support import mpiexec, run
 
 
+@pytest.mark.slow
 def test_each_library_moves_the_right_data_and_a_fault_is_named():
     program = Path(__file__).with_name("on_gpus.py")
     done = run(*mpiexec(3), sys.executable, program, env=environment(gpus=3))

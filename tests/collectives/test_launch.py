@@ -80,6 +80,7 @@ def test_one_rank_without_a_launcher():
     assert (result["ranks"], result["verified"], result["oversubscribed"]) == (1, True, False)
 
 
+@pytest.mark.slow
 def test_three_ranks_on_one_cpu():
     cpu = min(os.sched_getaffinity(0))
     arguments = ("--sizes", "8,4024", "--json")
@@ -88,6 +89,7 @@ def test_three_ranks_on_one_cpu():
     assert (result["ranks"], result["verified"], result["oversubscribed"]) == (3, True, True)
 
 
+@pytest.mark.slow
 def test_a_wrong_result_on_any_rank_is_named(on_two_ranks):
     result = on_two_ranks["wrong"]
     assert (result["status"], result["verified"]) == (1, False)

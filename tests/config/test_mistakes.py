@@ -41,6 +41,7 @@ PROGRAM = "programs:\n  solver:\n    run: 'true'\n"
         ("programs: {a: {run: 'echo {size}'}}", "{size} is no factor"),
         ("programs: {a: {run: 'echo a | wc'}}", "'|' needs a shell"),
         ("programs: {a: {run: mpiexec true, ranks: 1}}", "leave 'mpiexec' out"),
+        ("programs: {a: {run: mpirun a, ranks: 1, env: {PATH: /}}}", "leave 'mpirun' out"),
         ("benchmarks: {qdc: }", "did you mean 'qcd'?"),
         ("benchmarks: {qcd: {lattice: 5x4x4x4}}", "5x4x4x4"),
         ("benchmarks: {qcd: {lattice: 4x4x4x4, ranks: 3, oversubscribe: true}}", "3 ranks"),

@@ -37,6 +37,7 @@ def _study(rng, drift, slowdown=0.0, skewed=False, **columns):
     return ComparedStudy(cases, {})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("skewed", "drift"),  # 1% between two studies, and 1% in each
     [(False, 0.01 / math.sqrt(2)), (True, 0.01 / math.sqrt(2)), (False, 0.01)],
@@ -126,6 +127,7 @@ def test_the_gate_stays_shut_for_a_case_that_was_not_compared(
     assert (found, words in capsys.readouterr().out) == (status, True)
 
 
+@pytest.mark.slow
 def test_the_exit_status_gates_an_upgrade(study, monkeypatch):
     """The program marks a region of known length, so the machine's noise plays no part."""
     mark = 'echo "begin timed $now"; echo "end timed $(echo $now $1 | awk "$add")"'

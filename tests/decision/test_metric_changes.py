@@ -120,6 +120,7 @@ def _with_metrics(rng, slowdown=0.0, change=0.0):
     return ComparedStudy(_study(rng, 0.01, slowdown, program="p").cases, {}, metrics)
 
 
+@pytest.mark.slow
 def test_metrics_add_no_false_alarms_and_hide_no_slowdown():
     rng = random.Random(1)
     alarms = slower = higher = 0

@@ -19,6 +19,7 @@ FAULTS = [
 ]
 
 
+@pytest.mark.slow
 def test_every_kernel_passes():
     done = run(*COMMAND, "--json", env=environment("reverse"))
     assert (done.returncode, done.stderr) == (0, "")
@@ -32,6 +33,7 @@ def test_every_kernel_passes():
     }
 
 
+@pytest.mark.slow
 def test_each_planted_fault_is_named_and_hides_no_other(tmp_path):
     shutil.copytree(ROOT / "workflow/joulefront", tmp_path / "joulefront")
     for name, right, wrong in FAULTS:

@@ -38,6 +38,7 @@ sys.modules["pynvml"] = Busy(FakeGpu("{UUID}", {WATTS}))
 """
 
 
+@pytest.mark.slow
 def test_the_study_runs_through_the_pipeline_and_kept_readings_replay(tmp_path):
     (tmp_path / "pynvml.py").write_text(PYNVML)
     variables = environment()

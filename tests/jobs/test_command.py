@@ -22,6 +22,7 @@ def jobs(tmp_path, monkeypatch):
     return lambda *words: CliRunner().invoke(app, ["jobs", *words], catch_exceptions=False).stdout
 
 
+@pytest.mark.slow
 def test_the_terminal_is_short_and_a_users_file_stays(tmp_path):
     (mine := tmp_path / "joulefront-jobs.html").write_text("mine")
     done = joulefront("jobs", "-", input=month(), cwd=tmp_path)

@@ -21,6 +21,7 @@ def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
+@pytest.mark.slow
 def test_two_runs_write_the_same_bytes(tmp_path):
     for seed in "12":
         done = ingest(*SHIPPED, "--out", tmp_path / seed, env={"PYTHONHASHSEED": seed})

@@ -50,6 +50,7 @@ def test_the_program_decides_the_mpi_and_a_script_leaves_it_to_the_launcher(
     assert library_for(wrapper, str(open_mpi.launcher)) == for_open_mpi
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", [["sh", "-c", "./app"], ["env", sys.executable, "app.py"]])
 def test_under_srun_an_mpi_beside_it_or_the_shell_is_not_taken_for_ours(command, tmp_path):
     for folder in ("bin", "include"):

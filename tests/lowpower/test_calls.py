@@ -39,6 +39,7 @@ def test_under_spin_it_does_not(open_mpi, tmp_path):
     assert [rank.asleep_s for rank in read_profile(tmp_path).ranks] == [0, 0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("size", "sleeps"), [(8, False), (32_000, True)])
 @pytest.mark.alone
 def test_a_root_waits_for_a_late_receiver_only_where_mpi_would_hold_it(
@@ -66,6 +67,7 @@ def same_as_stock(mpi, ranks, *, seed, steps=150, threads=1, copies=0, large=Non
     assert ours == stock
 
 
+@pytest.mark.slow
 def test_a_random_mix_on_more_ranks_than_cores(mpi):
     same_as_stock(mpi, 5, seed=1)
 
@@ -74,6 +76,7 @@ def test_a_random_mix_in_many_threads(mpi):
     same_as_stock(mpi, 2, seed=2, steps=100, threads=3, large=mpi.family != "openmpi")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ranks", "nodes"), [(3, EACH_ITS_OWN_NODE), (4, TWO_NODES)])
 def test_a_random_mix_across_nodes(mpich, ranks, nodes):
     same_as_stock(mpich, ranks, seed=3, steps=300, env=nodes)

@@ -56,6 +56,7 @@ def test_the_profile_of_an_mpi4py_program(mpi, tmp_path):
     assert late.mpi_s < late.wall_s - 0.3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "binding"),
     [
@@ -97,6 +98,7 @@ def test_lammps(open_mpi, tmp_path):
     assert {"Send", "Wait", "Allreduce"} <= read_profile(tmp_path).ranks[2].calls.keys()
 
 
+@pytest.mark.slow
 def test_hpcc(open_mpi, tmp_path):
     program = support.tool("hpcc")
     lines = Path("/usr/share/doc/hpcc/examples/_hpccinf.txt").read_text().splitlines()

@@ -27,6 +27,7 @@ def test_one_rank_has_no_imbalance_and_converges(alone):
     assert alone["residual"] < 0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ranks", "imbalances"), [(2, [1, 3, 31]), (6, [2.5, 15])])
 def test_any_cut_gives_the_result_of_one_rank_and_one_wrong_ghost_fails(alone, ranks, imbalances):
     lines = [f"{SMALL} --imbalance {imbalance}" for imbalance in imbalances]

@@ -58,11 +58,13 @@ def test_class_s_on_ranks_with_threads(on_two_ranks):
     assert outcomes(on_two_ranks, ON_TWO_THREADS) == {(True, 2, 2)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("ranks", "chosen"), [(3, CLASS_S), (6, lines(QUICK))])
 def test_class_s_on_uneven_shares(ranks, chosen):
     assert outcomes(results(mpiexec(ranks), *chosen), chosen) == {(True, ranks, 1)}
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="the flag is for x86")
 def test_the_oldest_vector_instructions_give_the_same_answers():
     found = results([], *lines(["ep", "ft"]), env={"JOULEFRONT_CFLAGS": "-march=x86-64"})

@@ -97,6 +97,7 @@ def test_a_gcc_without_offload_is_refused_for_a_gpu(tmp_path, monkeypatch, print
     assert status == 1 and "gcc-13-offload-nvptx" in error
 
 
+@pytest.mark.slow
 def test_a_packed_program_runs_with_its_own_runtime(
     gcc, tmp_path, driver_log, monkeypatch, printed
 ):

@@ -39,6 +39,7 @@ def test_every_version_matches_its_oracle(device, name, version):
     assert list(done.tally.kernels) == list(problem.algorithm.kernels)
 
 
+@pytest.mark.slow
 def test_no_kernel_leaves_its_arrays_and_no_time_is_printed():
     command = sys.executable, "-m", "joulefront.workloads.offload", "--model", "cuda", "--json"
     done = run(*command, env=environment("reverse", sanitized=True))

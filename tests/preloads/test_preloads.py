@@ -207,6 +207,7 @@ def test_the_users_openmp_tool_is_not_displaced(programs):
     assert programs.same(programs.build(source, users)) == "the user's\n"
 
 
+@pytest.mark.slow
 def test_a_study_of_a_sanitized_program_under_each_policy(study):
     runtime("libasan.so")
     Programs(study.folder).build("threads.c", "-DWITH_MPI", "-fsanitize=address", mpi=True)

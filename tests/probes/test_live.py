@@ -69,6 +69,7 @@ def test_counted_lines_of_all_ranks_and_of_other_runtimes_give_the_right_time(st
         assert not any("check" in text for text in case["warnings"])
 
 
+@pytest.mark.slow
 def test_a_probe_lasts_long_enough_for_the_sensor(study, monkeypatch, quiet_node):
     monkeypatch.setattr(probe_length, "_LEAST_S", 0.2)
     monkeypatch.setattr(probe_length, "_MOST_S", 0.2)
@@ -117,6 +118,7 @@ def test_what_goes_wrong_in_a_probe_is_named(study, monkeypatch):
     assert study.measure() == []
 
 
+@pytest.mark.slow
 def test_lammps_and_gromacs_are_probed_in_both_ways(study):
     melt(study)
     water_box(study, 10**6)
@@ -146,6 +148,7 @@ def test_lammps_and_gromacs_are_probed_in_both_ways(study):
         assert 0.5 < rows[name]["time_s"] / (2 / rates[last["launch_id"]] * 86400) < 2
 
 
+@pytest.mark.slow
 def test_a_kill_loses_only_the_running_probe(study):
     pid, started = study.beside("pid"), study.beside("started")
     study.script("work", f"echo $$ > {pid}; echo $1 >> {started}; " + COUNT.format("step", ""))

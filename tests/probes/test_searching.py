@@ -214,6 +214,7 @@ def _layouts(study, deadline, **top):
     return tune(study, _molecular_dynamics)
 
 
+@pytest.mark.slow
 def test_layouts_on_many_nodes_are_searched_in_three_waves(study, queued):
     tuning = _layouts(study, "8.5h")
     truth = {}

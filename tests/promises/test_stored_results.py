@@ -12,6 +12,7 @@ from scripts.reference import TABLES
 
 from joulefront.bags.schedules import build_schedules
 from joulefront.cases.plan import Plan
+from joulefront.machine.mpi import own_tool
 from joulefront.report.page import build_report
 from joulefront.store.journal import Journal
 from joulefront.store.parquet import read_table
@@ -28,6 +29,8 @@ FOLDERS = sorted(Path(__file__).parent.glob("format-*"))
 def stored(request, study, monkeypatch):
     shutil.copytree(request.param, study.folder, dirs_exist_ok=True)
     monkeypatch.chdir(study.folder)
+    study.script("../bin/mpiexec", f'exec "{own_tool("mpiexec")}" "$@"')  # for its `mpi: system`
+    monkeypatch.setenv("PATH", str(study.beside("bin")), prepend=":")
     return study
 
 

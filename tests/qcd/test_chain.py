@@ -52,6 +52,7 @@ def test_a_resumed_chain_is_the_same_to_the_bit(tmp_path):
     assert chain(tmp_path)["resumed_at"] == 4
 
 
+@pytest.mark.slow
 def test_a_chain_can_move_to_other_ranks(tmp_path):
     chain(tmp_path, "alone")
     for ranks, trajectories in ((4, 2), (2, 4)):
@@ -207,6 +208,7 @@ SPREADS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "count"), [("wilson-6.0", 400), ("two-plus-one-stout", 80)])
 def test_a_short_chain_agrees_with_another_codes(tmp_path, monkeypatch, name, count):
     monkeypatch.syspath_prepend(ROOT)

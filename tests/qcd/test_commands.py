@@ -64,11 +64,13 @@ def test_the_avx2_build_gives_them_too():
     assert_reference(found, "lat.sample.l4448", 2, 0.1)
 
 
+@pytest.mark.slow
 def test_every_way_to_cut_a_lattice_agrees_with_the_twin():
     done = run(*mpiexec(4), sys.executable, "-m", "qcd.on_every_grid", cwd=ROOT / "tests")
     assert (done.returncode, done.stdout) == (0, "7 grids agree\n"), done.stderr
 
 
+@pytest.mark.slow
 def test_a_solve_is_the_same_work_on_three_ranks(capsys, tmp_path):
     arguments = "solve", "--lattice", "4x4x4x12", "--mass", "0.5", "--threads", "1", "--json"
     alone = answer(capsys, *arguments)

@@ -181,6 +181,7 @@ def test_reads_back_each_form(tmp_path, write):
     np.testing.assert_allclose(load(tmp_path / "field")[1], random_links(), atol=1e-6)
 
 
+@pytest.mark.slow
 def test_ranks_read_and_write_blocks_cut_along_x_and_in_many_pieces(tmp_path):
     lattice = (48, 16, 6, 2)
     assert rank_grid(lattice, 2) == (2, 1, 1, 1)

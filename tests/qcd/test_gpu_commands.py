@@ -61,6 +61,7 @@ def test_two_ranks_give_them_smeared():
     assert (found["device"], found["ranks"], found["halos"]) == ("emulator", 2, "pinned")
 
 
+@pytest.mark.slow
 def test_every_way_to_cut_a_lattice_under_address_sanitizer():
     variables = environment(gpus=4, sanitized=True)
     variables["ASAN_OPTIONS"] += ":malloc_context_size=0"  # a trace for each of Python's objects

@@ -7,6 +7,7 @@ import shutil
 from contextlib import contextmanager
 from types import SimpleNamespace
 
+import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from decision.test_rate import METRICS, WAYS, timed
@@ -103,6 +104,7 @@ def check_first_screen(page, height):
         assert 0 <= box["y"] < box["y"] + box["height"] <= height - SPARE_LINE, text
 
 
+@pytest.mark.slow
 def test_a_clusters_report_reads_well_at_every_width_and_on_paper(tmp_path):
     """One test, since its thirty figures are slow to draw."""
     with opened(Cluster(tmp_path), DESKTOP) as page:

@@ -73,6 +73,7 @@ def test_failures_pending_cases_notes_and_works_are_listed(study):
         assert expected in text
 
 
+@pytest.mark.slow
 def test_ten_thousand_cases_give_a_small_page_that_keeps_the_best(study):
     for number in range(9999):
         study.case(2 + number % 100, 2 + number // 100, variant=f"tile={number}")

@@ -47,6 +47,7 @@ def test_only_a_size_can_grow():
         grown({"case": "large"}, ["case"], 2)
 
 
+@pytest.mark.slow
 def test_weak_scaling_reaches_the_report(study):
     scaling = {"kind": "weak", "max_ranks": 2, "ranks_per_node": 2, "grow": "lattice"}
     qcd = {"lattice": "4x4x4x4", "kernel": "solve", "scaling": scaling, "oversubscribe": True}

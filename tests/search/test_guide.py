@@ -238,6 +238,7 @@ def test_the_model_predicts_untried_cases_within_its_errors():
     assert np.isnan(Guide(space).expected([]).time_s).all()
 
 
+@pytest.mark.slow
 def test_a_large_space_is_searched_through_a_shortlist():
     cases = grid(nodes=[1], threads=[1, 2, 4, 8], cpu_mhz=range(1000, 3001, 20), way="abcdefghij")
 

@@ -11,9 +11,10 @@ from joulefront.tune.study import understand
 def here(study, tmp_path, monkeypatch):
     """The study's folder, on a computer that has Slurm's programs and no cluster."""
     (tools := tmp_path / "tools").mkdir()
-    refusal = "echo 'sinfo: fatal: Could not establish a configuration source' >&2; exit 1"
-    (tools / "sinfo").write_text(f"#!/bin/sh\n{refusal}\n")
-    (tools / "sinfo").chmod(0o755)
+    for name in ("sinfo", "squeue"):
+        refusal = f"echo '{name}: fatal: Could not establish a configuration source' >&2; exit 1"
+        (tools / name).write_text(f"#!/bin/sh\n{refusal}\n")
+        (tools / name).chmod(0o755)
     monkeypatch.setenv("PATH", str(tools), prepend=os.pathsep)
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     monkeypatch.chdir(study.folder)

@@ -35,6 +35,7 @@ def library(request):
     return identify(str(mpi.launcher)), effects
 
 
+@pytest.mark.slow
 def test_every_algorithm_is_known_and_reductions_change(library):
     """Each launch sets the next algorithm of every collective."""
     mpi, effects = library

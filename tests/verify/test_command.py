@@ -26,6 +26,7 @@ from support import QUICK_MPI, joulefront, mpiexec
 VERIFY = ["doctor", "--verify", "--load=1"]
 
 
+@pytest.mark.slow
 def test_this_computer_passes_and_no_file_is_replaced(checker, study):
     study.write("joulefront-verify.json", "mine")
     secret = "hunter2hunter2hunter2"
@@ -50,6 +51,7 @@ def test_this_computer_passes_and_no_file_is_replaced(checker, study):
     assert section["checks"][1]["text"] == found["checks"][2]["text"]  # our own words are kept
 
 
+@pytest.mark.slow
 def test_a_hang_hides_no_other_check(checker, study, monkeypatch):
     """The launcher hangs in the placement check, another is not there, and a judge raises."""
     hanging = 'case "$*" in *" place"*) exec sleep 60;; esac'
@@ -87,6 +89,7 @@ def test_a_hang_hides_no_other_check(checker, study, monkeypatch):
     assert (checks["ranks on cores"]["state"], found.status) == ("skipped", 1)
 
 
+@pytest.mark.slow
 def test_ctrl_c_still_writes_the_file(checker, study):
     command = [sys.executable, "-m", "joulefront", *VERIFY]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as child:

@@ -203,6 +203,7 @@ def test_a_clock_that_does_not_take_fails_and_a_sound_cap_passes(checker, kernel
     assert states(knobs.judge(cpus, [unsure], evidence)) == {"cpu_mhz": "skipped"}
 
 
+@pytest.mark.slow
 def test_a_card_must_rise_and_its_knobs_must_slow_it(checker, monkeypatch):
     """The emulator runs the load. The card's clock sets its speed, and its cap does nothing."""
 

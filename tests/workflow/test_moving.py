@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from studies import ONCE, StudyFolder, succeeded
 from support import joulefront
 
@@ -15,10 +17,11 @@ def _launches(study, results):
     return [row for row in study.rows("launches") if row["phase"] == "measure"]
 
 
+@pytest.mark.slow
 def test_a_copy_gets_its_own_launches_and_a_renamed_folder_keeps_them(study):
     study.script("solver", "true")
     study.configure(programs={"p": {"run": "./solver"}}, repeats=ONCE)
-    succeeded(study.run("--config", "results=one"))
+    succeeded(study.run("one/state/tables.done", "--config", "results=one"))
     shutil.copytree(study.folder / "one", study.folder / "two")
     before = _contents(study.folder / "one")
     study.script("solver", "true again")
@@ -35,6 +38,7 @@ def test_a_copy_gets_its_own_launches_and_a_renamed_folder_keeps_them(study):
     assert not (study.folder / "two").exists()
 
 
+@pytest.mark.slow
 def test_a_moved_study_uses_no_build_that_knows_its_old_place(tmp_path):
     # As make does, this build keeps a product that exists. That holds its own path, as an rpath.
     build = "[ -e {build}/p ] || echo cat {build}/data > {build}/p; echo solved > {build}/data"

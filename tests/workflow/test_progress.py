@@ -25,6 +25,7 @@ def _report(path, **report):
         print(json.dumps(report), file=file)
 
 
+@pytest.mark.slow
 def test_a_piped_run_is_short_and_verbose_shows_the_rest(study):
     study.configure(programs={"good": {"run": "true"}, "bad": {"run": "false"}}, repeats=ONCE)
     done = fell_short(study.run())
@@ -40,6 +41,7 @@ def test_a_piped_run_is_short_and_verbose_shows_the_rest(study):
     assert wrong.returncode == 1 and "No rule to produce no_such_target" in wrong.stderr
 
 
+@pytest.mark.slow
 def test_a_killed_job_is_one_line_with_its_cause_and_log(study):
     began, job = study.beside("began"), "study measure"
     study.script("work", f"touch {began}; sleep 500")
@@ -57,6 +59,7 @@ def test_a_killed_job_is_one_line_with_its_cause_and_log(study):
     )
 
 
+@pytest.mark.slow
 def test_a_narrow_terminal_has_one_line_which_ctrl_c_clears(study):
     program = {"run": "sleep 500", "estimate": "500s"}
     study.configure(programs={"a_program_with_a_long_name": program}, repeats=ONCE)

@@ -93,6 +93,7 @@ def test_a_mistake_is_quoted_without_its_secret(folder):
         folder.configure(programs={"p": "./args --token=HUSH"}).plan()
 
 
+@pytest.mark.slow
 def test_no_file_of_a_study_and_no_line_on_the_terminal_holds_a_secret(folder, tmp_path_factory):
     seen = tmp_path_factory.mktemp("outside") / "seen"
     folder.script("echo", f'echo "$* $API_KEY $HF_TOKEN" | tee -a {seen}; [ "$1" != fail ]')

@@ -6,10 +6,9 @@ import sys
 
 import pytest
 
-from studies import ONCE, succeeded
+from studies import ONCE, TABLES, succeeded
 from support import run
 
-TABLES = "results/state/tables.done"
 # Each stands for a later Snakemake that still has the method we replace, but does not call it.
 CHANGES = {
     "execute": """
@@ -35,6 +34,7 @@ SnakemakeApi.workflow = with_log
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_change_in_snakemake_is_an_error(study, change):
     study.configure(programs={"p": {"run": "true"}})
@@ -44,6 +44,7 @@ def test_a_change_in_snakemake_is_an_error(study, change):
     assert "this version of Snakemake" in done.stderr.splitlines()[-1]
 
 
+@pytest.mark.slow
 def test_a_look_shows_the_jobs_that_are_due_and_changes_nothing(study):
     def state():
         paths = (path for path in study.results.rglob("*") if ".snakemake" not in path.parts)
@@ -59,6 +60,7 @@ def test_a_look_shows_the_jobs_that_are_due_and_changes_nothing(study):
     assert state() == before
 
 
+@pytest.mark.slow
 def test_the_site_is_that_of_the_profiles_that_snakemake_merged(study):
     """The mistake's place shows which site.yaml was read, and the failing sinfo which executor."""
     study.configure(programs={"p": {"run": "true"}})
@@ -68,7 +70,7 @@ def test_the_site_is_that_of_the_profiles_that_snakemake_merged(study):
     study.write("first/site.yaml", {"max_walltime": "1h"})
     study.write("second/site.yaml", {"max_walltime": "late"})
     assert "second/site.yaml:1" in study.run("-n", "--profile=first", "--profile=second").stderr
-    for name in ("sinfo", "scontrol"):
+    for name in ("sinfo", "scontrol", "squeue"):
         study.script(f"bin/{name}", "echo no cluster here >&2; exit 1")
     path = {"PATH": f"{study.folder}/bin{os.pathsep}{os.environ['PATH']}"}
     study.write("first/config.yaml", {"executor": "slurm", "jobs": 1})

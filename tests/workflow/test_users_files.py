@@ -37,6 +37,7 @@ def plant(folder, *names):
     return {folder / name: b"precious" for name in names}
 
 
+@pytest.mark.slow
 def test_a_study_among_the_users_files_and_its_copy(study):
     programs = {"late": {"run": "true", "deadline": "1ns"}, "broken": {"run": "false"}}
     study.configure(programs=programs, repeats=ONCE)

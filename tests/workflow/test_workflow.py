@@ -9,6 +9,7 @@ import pytest
 
 from joulefront.errors import JoulefrontError
 from joulefront.pipeline.files import Files
+from qcd.test_files import milc, random_links
 from studies import ONCE, await_that, fell_short, succeeded
 from support import ROOT, run, shared, tool
 
@@ -27,6 +28,29 @@ run 50
 """
 
 
+def test_every_stage_runs_on_input_of_our_own(study):
+    study.compile_mpi_program()
+    (study.folder / "gauge").write_bytes(milc(random_links((4, 4, 4, 8))))
+    study.write("runtimes.csv", "seconds\n" + "".join(f"{10 + n % 7}\n" for n in range(50)))
+    ranks = {"ranks": [1, 2], "oversubscribe": True}
+    hello = {"run": "./hello", "metrics": {"size": r"(\d+)"}, "deadline": "10min"}
+    study.configure(
+        repeats=ONCE,
+        programs={"hello": hello | ranks, "broken": {"run": "false"}},
+        benchmarks={"qcd": {"kernel": "solve", "gauge": "gauge"}},
+        bags={"many": {"runtimes": "runtimes.csv", "program": "hello"}},
+    )
+    assert "broken" in fell_short(study.run()).stdout.splitlines()[-1]
+    statuses = sorted((case["program"], case["status"]) for case in study.rows("cases"))
+    assert statuses == [("broken", "failed"), ("hello", "ok"), ("hello", "ok"), ("qcd", "ok")]
+    assert sorted(row["value"] for row in study.rows("metrics") if row["name"] == "size") == [1, 2]
+    assert len(study.rows("works")) == 5 and study.rows("claims")
+    assert sum(bool(row["recommended"]) for row in study.rows("schedules")) == 1
+    page = (study.results / "report.html").read_text()
+    assert page.index("./hello") < page.index("<svg")
+
+
+@pytest.mark.slow
 def test_a_study_on_real_input(study):
     records = sorted(shared("literature/records").glob("*.txt"))
     study.write("in.melt", MELT)
@@ -70,6 +94,7 @@ def test_a_study_on_real_input(study):
     assert sorted(name.rpartition("/")[2] for name in packed) == sorted(expected)
 
 
+@pytest.mark.slow
 def test_after_kill_9_a_rerun_keeps_every_finished_launch(study):
     count, hung = study.beside("count"), study.beside("hung")
     study.script(
@@ -107,6 +132,7 @@ for flag in flags:
 """
 
 
+@pytest.mark.slow
 def test_snakemake_inspects_the_default_study(study):
     shown = {"-n": "node-hours", "--dag": "digraph", "--rulegraph": "measure_job", "--lint": "good"}
     script = [sys.executable, "-c", WITH_EACH_FLAG, ROOT / "Snakefile"]
@@ -127,6 +153,7 @@ def test_a_mistake_is_one_line_and_status_2(study):
     )
 
 
+@pytest.mark.slow
 def test_another_workflow_uses_ours_as_a_module(study):
     ours = {"programs": {"p": {"run": "true"}}, "repeats": ONCE, "results": "energy"}
     study.write(

@@ -20,7 +20,7 @@ _SYSTEM_FOLDERS = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/libexec/"
 def files_of(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    return sorted(p for p in path.rglob("*") if p.is_file() and "__pycache__" not in p.parts)
+    return sorted(p for p in path.rglob("*") if "__pycache__" not in p.parts and p.is_file())
 
 
 def _contents(path: Path) -> str:

@@ -94,7 +94,8 @@ def _on_site(
 
 def _check_files(study: Study) -> None:
     literature.check(literature_files(study))
-    read_claims(study.claims)
+    if study.claims:
+        read_claims(study.claims)
     for bag in study.bags.values():
         if bag.runtimes:
             read_runtimes(bag.runtimes, bag.kind)

@@ -7,7 +7,6 @@ from itertools import combinations
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import cho_factor, cho_solve, solve_triangular
-from scipy.optimize import minimize
 from scipy.special import ndtr
 
 Floats = NDArray[np.float64]
@@ -97,6 +96,8 @@ class Surrogate:
             off = (scales - self._prior) / _PRIOR_WIDTH
             misfit = values @ weights / 2 + np.log(np.diag(factor[0])).sum()
             return float(misfit + off @ off / 2), gradient + off / _PRIOR_WIDTH
+
+        from scipy.optimize import minimize  # slow to load, and most studies search nothing
 
         bounds = [(-4, 3)] * len(self._prior)
         self._scales = minimize(cost, self._scales, jac=True, bounds=bounds, tol=1e-3).x

@@ -32,6 +32,7 @@ from joulefront.workloads.catalogue import BENCHMARKS
 _SHELL_WORD = re.compile(
     r"cd|source|export|set|unset|ulimit|umask|exec|eval|time|module|for|while|if|case|[.{!]|\(.*"
 )
+_NO_LAUNCHER = "leave '{}' out: give `ranks`, and joulefront adds the launcher"
 
 
 def forget_files() -> None:
@@ -58,8 +59,7 @@ def _refuse_inner_launcher(case: Case, target: Target, keys: Keys) -> None:
     if case.mpi or target.scheduler.serial_launcher:
         for path in case.inputs:
             if path.stem in launchers.COMMANDS and os.access(path, os.X_OK):
-                cause = f"leave '{path.name}' out: give `ranks`, and joulefront adds the launcher"
-                raise Mistake((*keys, "run"), cause)
+                raise Mistake((*keys, "run"), _NO_LAUNCHER.format(path.name))
 
 
 def _grown(case: Case, keys: Keys) -> Case:
@@ -117,6 +117,8 @@ def _program_case(case: Case, keys: Keys, steps: int | None = None) -> Case:
             argv[0] = os.path.expanduser(argv[0])  # noqa: PTH111 (Path would drop a leading ./)
             if _SHELL_WORD.fullmatch(argv[0]) and not shutil.which(argv[0]):
                 raise BadInput(f"'{argv[0]}' needs a shell: {template.CURE}")
+            if case.mpi and argv[0] in launchers.COMMANDS:  # even if it is not on PATH
+                raise BadInput(_NO_LAUNCHER.format(argv[0]))
             if case.build or program.before:  # what it runs may not exist yet
                 files = files_run_by_script(shlex.join(argv))
             else:
