@@ -112,8 +112,7 @@ def _text(found: "TableFront", data: dict[str, Any]) -> str:
     within = f" within {data['limits']}" if data["limits"] else ""
     if not (choice := decision.choice):
         return "\n".join([*lines, "", f"Nothing is{within}: {decision.remedy}."])
-    cells = ", ".join(f"{name}={value}" for name, value in found.rows[choice].items())
-    lines += ["", f"Least energy{within}: {cells}"]
+    lines += ["", f"Least energy{within}: {found.described(choice)}"]
     if choice is decision.fastest[0]:
         lines.append("It is also the fastest.")
     else:

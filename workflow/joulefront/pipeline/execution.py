@@ -10,10 +10,10 @@ from joulefront.cases.plan import Plan
 from joulefront.errors import JoulefrontError
 from joulefront.files import digest, write_text
 from joulefront.machine.disks import require_room
-from joulefront.pipeline.jobs import PlannedPipeline, is_older
+from joulefront.pipeline.jobs import CONFIRM, PlannedPipeline, is_older
 from joulefront.pipeline.resolve import located
 from joulefront.runner import budget
-from joulefront.runner.cost import cost, launches_left
+from joulefront.runner.cost import StudyCost, cost, launches_left
 from joulefront.runner.search_cost import search_sentences, steps_hints
 from joulefront.store import findings
 from joulefront.units import three_digits
@@ -57,6 +57,21 @@ def cost_sentences(plan: Plan) -> list[str]:
     return [*staleness.sentences(plan), *searches, *rounds]
 
 
+def _costs(pipeline: PlannedPipeline) -> list[str]:
+    """The plan's sentences, and what the targets `confirm` and `so_far` change about them."""
+    sentences = cost_sentences(pipeline.plan)
+    if not pipeline.measures:
+        return [*sentences, "The target `so_far` launches nothing, and reports what exists."]
+    if not pipeline.stamps[CONFIRM]:
+        return sentences
+    if (confirming := pipeline.confirming_cost()) is None:
+        return [*sentences, "Confirming comes on top, and its cost depends on which cases win."]
+    if not confirming.cases:
+        return sentences
+    nothing = str(StudyCost())
+    return [*(each for each in sentences if each != nothing), confirming.sentence("To confirm")]
+
+
 def check_can_start(pipeline: PlannedPipeline, enforce_budget: bool = True) -> None:
     """Raises if the budget or the scheduler would stop the run."""
     with located(pipeline.config):
@@ -68,7 +83,7 @@ def check_can_start(pipeline: PlannedPipeline, enforce_budget: bool = True) -> N
 def _announce_and_check(pipeline: PlannedPipeline) -> list[str]:
     """Say what the run will cost, and refuse one that the budget or the scheduler would stop."""
     plan = pipeline.plan
-    costs = cost_sentences(plan)
+    costs = _costs(pipeline)
     print(*plan.skipped, *costs, *pipeline.bags.sentences(), sep="\n", file=sys.stderr)
     if most := plan.study.budget:
         spent = three_digits(budget.spent_hours(plan))

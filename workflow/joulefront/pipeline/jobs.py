@@ -29,7 +29,7 @@ from joulefront.pipeline.resolve import literature_files, located, resolve
 from joulefront.pipeline.run_progress import ComingWork
 from joulefront.pipeline.waves import lengthened, wave_requests, waves_of
 from joulefront.runner import budget
-from joulefront.runner.cost import cost
+from joulefront.runner.cost import StudyCost, cost
 from joulefront.schedulers.base import JobRequest, Scheduler
 from joulefront.search import guide_space
 from joulefront.search.confirming import PendingConfirmation
@@ -207,6 +207,13 @@ class PlannedPipeline(Pipeline):
     def _needs_confirming(self, name: str) -> bool:
         (plan, pending), nodes = self._now(CONFIRM), self.plan.allocations()[name]
         return bool(cost(plan, nodes, pending).cases) and budget.is_affordable(plan, nodes)
+
+    def confirming_cost(self) -> StudyCost | None:
+        """None while cases are to be measured, since that decides which of them are confirmed."""
+        if self._due or self.stamps["wave1"]:
+            return None
+        plan, pending = self._now(CONFIRM)
+        return cost(plan, pending=pending)
 
     def jobs(self, stage: str, name: str, await_job: Callable[[str, str, str], Any]) -> list[Path]:
         """The outcomes of an allocation's jobs. Each outcome says whether another job follows.

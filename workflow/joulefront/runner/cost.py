@@ -26,7 +26,10 @@ class StudyCost:
     def __str__(self) -> str:
         if not self.cases:
             return "Every case is measured: no launches, 0 node-hours."
-        text = f"To measure: {counted(self.cases, 'case')}, "
+        return self.sentence("To measure")
+
+    def sentence(self, purpose: str) -> str:
+        text = f"{purpose}: {counted(self.cases, 'case')}, "
         few, many = self.launches
         text += f"{few:,} to " * (few != many) + counted(many, "launch")
         if self.untimed_cases < self.cases:

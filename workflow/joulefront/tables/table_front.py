@@ -40,6 +40,11 @@ class TableFront:
     has_rest: bool = False  # its energies are the table's and a rest of the node
     turn: Turn | None = None  # if the table's energy may leave out a part of the node
 
+    def described(self, option: Option) -> str:
+        """The option's cells. A study's cases have too many, and go by their labels."""
+        row = self.rows[option]
+        return _case_name(row) or ", ".join(f"{name}={value}" for name, value in row.items())
+
     def figures(self, option: Option) -> dict[str, Any]:
         """The option's own cells, and its seconds and joules where those names are free."""
         figures = {"time_s": option.time.value, "energy_j": option.energy.value}
@@ -48,6 +53,12 @@ class TableFront:
             figures["n"] = option.time.n
         figures |= {"node_energy_j": option.energy.value} if self.has_rest else {}
         return self.rows[option] | {k: v for k, v in figures.items() if k not in self.rows[option]}
+
+
+def _case_name(row: dict[str, Any]) -> str | None:
+    if row.keys() >= {"fingerprint", "group", "label", "on_front"}:
+        return f"{row['group']}, {row['label']}"
+    return None
 
 
 def _leave_out(table: UserTable, rows: set[int], kind: str, warnings: list[str]) -> None:
@@ -96,6 +107,10 @@ def _sound(table: UserTable, rows: list[int], warnings: list[str]) -> list[int]:
             raise BadInput(
                 f"{table.source}: every energy is flagged shared or inflated, so none can be ranked"
             )
+    groups = (column("group") or column("program")) if column("fingerprint") else []
+    if len(works := {groups[row] for row in rows if groups}) > 1:
+        named = ", ".join(sorted(works)[:5]) + ", ..." * (len(works) > 5)
+        warnings.append(f"rows that a study ranks apart are ranked together here: {named}")
     boundaries, methods = column("energy_boundary"), column("energy_method")
     if len(found := {boundaries[row] for row in rows if boundaries}) > 1:
         named = " and ".join(sorted(found))
@@ -161,7 +176,8 @@ def table_front(
         record = records[members[0]]
         shown = {key: record[key] for key in keys} or record
         factors = [f"{key}={value}" for key, value in shown.items() if key not in measured]
-        label = ", ".join(factors) if keys else f"line {table.lines[members[0]]}"
+        line = f"line {table.lines[members[0]]}"
+        label = ", ".join(factors) if keys else _case_name(record) or line
         seconds, joules = ({row: each[row] or 0.0 for row in members} for each in (times, energies))
         if rest_w:
             joules = {
