@@ -274,3 +274,15 @@ def test_bad_bags_get_the_cause(keys, cause):
     Path("p.csv").write_text("n,threads\n1,8\n")
     with pytest.raises(BadInput, match=cause):
         runner(**keys).run()
+
+
+def test_the_plan_is_described_only_by_the_call_that_made_it(bag_command):
+    def said(stage, name):
+        Path(name).write_text("true\n" * 12)
+        return bag_command(stage, name, "--sysfs=sys", "--at-once=2", as_json=False)
+
+    for text in (said("plan", "a"), said("run", "b")):
+        assert "A sample of" in text and "Power is modelled" in text
+    text = said("run", "a")
+    assert text.startswith("The last run") and text.endswith("12 of 12 tasks done.\n")
+    assert "A sample of" not in text and "Power is modelled" not in text

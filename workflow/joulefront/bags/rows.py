@@ -64,12 +64,7 @@ def outcome_row(runner: BagRunner, found: StoredSurvey | None, planned: BagPlan 
             "energy_method": found.energy_method,
             "energy_boundary": found.energy_boundary,
         }
-        row["warnings"] += [*survey.advice, *_payoff(found), *found.warnings]
-        if survey.censored:
-            row["warnings"].append(
-                f"{counted(survey.censored, 'sampled task')} failed or timed out. Their times "
-                "count as they were, so the figures are for one attempt at each task."
-            )
+        row["warnings"] += survey_warnings(found)
     last, flags = _last_run(runner)
     # A row has one kind of energy, so it leaves out a run from before a survey with another.
     if all(row.get(name, last.get(name)) == last.get(name) for name in _KIND):
@@ -81,6 +76,16 @@ def outcome_row(runner: BagRunner, found: StoredSurvey | None, planned: BagPlan 
         needs = f"the plan needs {choice.nodes} nodes, and was made on {held}"
         row["remedy"] = "; ".join(filter(None, [row["remedy"], needs]))
     return row
+
+
+def survey_warnings(found: StoredSurvey) -> list[str]:
+    warnings = [*found.survey.advice, *_payoff(found), *found.warnings]
+    if censored := found.survey.censored:
+        warnings.append(
+            f"{counted(censored, 'sampled task')} failed or timed out. Their times "
+            "count as they were, so the figures are for one attempt at each task."
+        )
+    return warnings
 
 
 def _lateness(runner: BagRunner) -> list[str]:

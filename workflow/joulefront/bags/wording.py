@@ -69,7 +69,7 @@ def survey_sentences(row: Row) -> Iterator[str]:
             f"{format_duration(row['survey_time_s'])} and {format_energy(row['survey_energy_j'])} "
             f"({energy_kind(row)}). What finished counts as done."
         )
-        if more := row["more_needed"]:
+        if (more := row["more_needed"]) and row["done"] < row["tasks"]:
             yield f"A bound on work within 5% would take about {counted(more, 'more task')}."
     yield from row["warnings"]
 

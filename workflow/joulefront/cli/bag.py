@@ -201,6 +201,7 @@ def plan_or_run(
 def _plan(runner: "BagRunner", array: Path | None, as_json: bool) -> None:
     from joulefront.bags import rows, wording
     from joulefront.bags.array import write_array
+    from joulefront.bags.runner import say
 
     runner.survey()
     found, left = runner.stored_survey(), runner.unfinished()
@@ -218,14 +219,21 @@ def _plan(runner: "BagRunner", array: Path | None, as_json: bool) -> None:
         raise runner.no_choice(planned.remedy)
     if array and planned and planned.choice:
         write_array(array, runner, planned.choice, left)
+        say(f"To run the rest, submit {array}.")
     raise typer.Exit(1 if row["changed"] else 0)
 
 
 def _run(runner: "BagRunner", as_json: bool) -> None:
     from joulefront.bags import rows, wording
 
+    earlier = runner.stored_survey()
     runner.run()
-    row = rows.outcome_row(runner, runner.stored_survey(), None)
-    lines = [*wording.survey_sentences(row), "", *wording.run_lines(row), *row["changes"]]
-    emit(as_json, row, "\n".join([*lines, f"{wording.tally(row)}."]))
+    row = rows.outcome_row(runner, found := runner.stored_survey(), None)
+    if earlier and found == earlier:  # the call that planned has described the plan
+        described = rows.survey_warnings(earlier)
+        notes = [each for each in row["warnings"] if each not in described]
+    else:
+        notes = list(wording.survey_sentences(row))
+    lines = [*notes, "", *wording.run_lines(row), *row["changes"], f"{wording.tally(row)}."]
+    emit(as_json, row, "\n".join(lines).lstrip("\n"))
     raise typer.Exit(0 if row["done"] == row["tasks"] and not row["changed"] else 1)
