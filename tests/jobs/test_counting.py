@@ -148,6 +148,14 @@ def test_each_habit_gets_its_next_step(tmp_path):
     assert clean["next_steps"][0]["command"] == "cd '/work/my runs' && joulefront tune job.sh"
 
 
+def test_the_jobs_of_a_study_are_not_to_be_tuned(tmp_path):
+    name = "joulefront-1d02a29c3b_3b087831-2276-4466-bd79-8b294eda9e37"
+    rows = (f"{n} {each} COMPLETED 01:00 4 00:30" for n, each in enumerate([name, "joulefront"], 1))
+    found = reviewed(tmp_path, table("JobID JobName State Elapsed AllocCPUS TotalCPU", *rows))
+    kinds = {key: [s["kind"] for s in group["next_steps"]] for key, group in by_name(found).items()}
+    assert kinds == {name: ["own"], "joulefront": ["fewer_cores", "tune"]}
+
+
 def test_kabre_against_a_plain_sum():
     path = shared("jobs/kabre_energy.txt")
     rows = list(csv.DictReader(path.read_text().splitlines(), delimiter="|"))

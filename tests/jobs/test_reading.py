@@ -174,6 +174,8 @@ def test_bad_files(tmp_path, text, message):
         ("sbatch -J two words job.sh", None),
         ("sbatch --wrap ./run.sh", None),
         ("sbatch -N 2", None),
+        ("sbatch -N 2 /dev/stdin", None),
+        ("sbatch /dev/fd/63", None),
         ("srun ./run.sh", None),
     ],
 )

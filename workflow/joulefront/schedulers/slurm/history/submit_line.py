@@ -10,6 +10,7 @@ _FLAGS = re.compile(
     r"|verbose|wait)"
 )
 _SCRIPT = re.compile(r".*\.(sh|bash|slurm|slrm|sl|sbatch|batch|job|sub|srm|cmd|run|pbs)")
+_PIPES = ("/dev/stdin", "/dev/fd/", "/proc/")  # as workflow managers hand over a script
 
 
 def script_of(submit_line: str) -> str | None:
@@ -30,7 +31,7 @@ def script_of(submit_line: str) -> str | None:
             is_value = len(word) == 2 and word[1] in _SHORT_WITH_VALUE
         elif word != ":":
             plain.append(word)
-    if "--wrap" in submit_line or not plain:
+    if "--wrap" in submit_line or not plain or plain[0].startswith(_PIPES):
         return None
     return plain[0] if len(plain) == 1 or _SCRIPT.fullmatch(plain[0]) else None
 
