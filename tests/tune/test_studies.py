@@ -205,7 +205,9 @@ def test_only_files_that_tune_wrote_and_nobody_edited_are_replaced(here, underst
     folder.config.write_text(edited)
     folder.write(later.texts())
     assert later.planned().plan.study.deadline == 7
-    with pytest.raises(BadInput, match="has been edited"):
+    assert "another --deadline" in folder.how_to_try_more([])
+    assert folder.how_to_try_more(folder.edited(later.texts())).endswith("repeat this command.")
+    with pytest.raises(BadInput, match=r"has been edited.* repeat tune with its earlier options"):
         folder.write(first.texts())
     assert folder.config.read_text() == edited
 

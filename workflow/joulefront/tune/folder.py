@@ -3,7 +3,7 @@
 import json
 import os
 import shlex
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,6 +49,15 @@ class StudyFolder:
     def rerun_command(self) -> str:
         return shlex.join(["joulefront", "run", *self.run_arguments()])
 
+    def how_to_try_more(self, edited: Collection[Path]) -> str:
+        """`rerun_command` would measure too, but only tune writes the new script."""
+        if self.config in edited:
+            return f"To try more, edit {self.config} and repeat this command."
+        return (
+            "To try more, repeat this command with another --deadline or --budget, or after "
+            f"editing {self.config}."
+        )
+
     def _record(self) -> dict[str, str]:
         """The digest of each file as it was written, by its path in the folder."""
         try:
@@ -74,8 +83,8 @@ class StudyFolder:
             if digest(text) != written:
                 raise BadInput(
                     f"{path} has been edited, and this call would change it. Make that change "
-                    f"there and use `{self.rerun_command}`, or delete the file to have it written "
-                    "afresh. The measurements are kept either way"
+                    "there and repeat tune with its earlier options, or delete the file to have it "
+                    "written afresh. The measurements are kept either way"
                 )
             found.append(path)
         return found

@@ -145,7 +145,7 @@ def tune(found: Understanding, verbose: bool, say: Say) -> TuneOutcome:
             status = 1
     elif command:
         data["command"] = command
-    say(f"To try more, edit {folder.config} and run: {folder.rerun_command}")
+    say(folder.how_to_try_more(edited))
     data["tuning_node_hours"] = result.node_hours + trial_hours
     data["results"] = str(result.plan.study.results)
     data["remedy"] = result.advice.get("remedy")
