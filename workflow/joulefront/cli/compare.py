@@ -87,7 +87,7 @@ def _lines(found: "Comparison", data: dict[str, Any]) -> list[str]:
     lines = table_lines((row["verdict"], _change(row)) for row in found.changes)
     lines.append(
         f"{len(found.changes) or 'None'} of {counted(data['compared'], 'figure')} changed. The "
-        f"intervals hold together with 95%, if each study drifts by {found.drift:.1%}."
+        f"intervals hold together with 95% confidence, if each study drifts by {found.drift:.1%}."
     )
     for row in found.unknown[:_MOST_UNKNOWN]:
         case = f"{row['group']}, {row['label']}"

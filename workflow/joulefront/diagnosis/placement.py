@@ -163,7 +163,10 @@ def _other_work(subject: ProfiledCase) -> Check:
     text = f"Other processes kept its threads from a CPU {share:.1%} of the time."
     text += f" A hypervisor took {stolen:.1%}." if stolen else ""
     if share > _HEAVY_INTERFERENCE and (gain := subject.gain(lambda run: run.queued_s)):
-        action = "End the other work on the node, or ask for exclusive nodes, and measure again."
+        action = (
+            "End the other work on the node, or ask for exclusive nodes, and measure again. If the "
+            "program prints a lot, that work may be its launcher passing the output on: print less."
+        )
         advice = Advice("other_work", "Other work takes its CPUs", action, gain)
         return fault("other work", text, advice)
     if share + stolen > _LIGHT_INTERFERENCE:

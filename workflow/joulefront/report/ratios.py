@@ -42,7 +42,8 @@ def ratio_plot(
         axes.set_xlabel(axis)
 
     first = f"The first {len(shown)} of {len(named):,}. " * (len(shown) < len(named))
-    caption = f"{first}{better} of the line is better. The intervals all hold together with 95%."
+    joint = "The intervals all hold together with 95% confidence."
+    caption = f"{first}{better} of the line is better. {joint}"
     names = ("ratio", "ratio_low", "ratio_high", "verdict")
     data = [{"name": text} | columns(row, *names) for text, row in named]
     return Plot(name, title, caption, data, draw, drawing.height_for(len(shown)))

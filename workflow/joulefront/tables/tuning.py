@@ -123,7 +123,7 @@ def _lines(rows: list[Row], library: str, tried: int) -> Iterator[str]:
     for text in (f"MPI settings for {rows[0]['group']}", f"on {rows[0]['label']}, with {library}."):
         yield f"# {' '.join(text.split())}"
     yield f"# {judged} of {counted(len(rows), 'setting')} could be judged, each alone against the"
-    yield f"# defaults. The study's {counted(tried, 'interval')} hold together with 95%."
+    yield f"# defaults. The study's {counted(tried, 'interval')} hold together with 95% confidence."
     if not chosen:
         yield f"# {why_none_won(rows)} So keep the defaults."
     if len(chosen) > 1:
