@@ -11,7 +11,7 @@ repeats:
 #     ranks: [1, 2, 4]
 #     threads: [1, 2]                     # for each rank
 #     sweep: {case: [small, large]}       # different work: never ranked against each other
-#     inputs: ["{case}.dat"]              # measure again when these change
+#     current: {ranks: 4}                 # how you run it today
 #     check: converged                    # the output must contain this
 #     metrics: {iterations: 'iters = (\d+)'}
 #     deadline: 10min
