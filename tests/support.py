@@ -1,13 +1,17 @@
 """Helpers that many tests share."""
 
+import contextlib
+import io
 import os
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
+from joulefront import cli
 from joulefront.machine.mpi import identify, own_tool
 from skips import NO_DATA
 
@@ -86,6 +90,20 @@ def refusal(main, arguments, environment, capsys):
     out, err = capsys.readouterr()
     assert (ended.value.code, out) == (2, "")
     return err
+
+
+def joulefront_here(*arguments, cwd="."):
+    """As `joulefront`, but in this process, which is a second sooner. For what launches nothing."""
+    out, err, words = io.StringIO(), io.StringIO(), ["joulefront", *map(str, arguments)]
+    with (
+        mock.patch.object(sys, "argv", words),
+        contextlib.chdir(cwd),
+        contextlib.redirect_stdout(out),
+        contextlib.redirect_stderr(err),
+        pytest.raises(SystemExit) as ended,
+    ):
+        cli.main()
+    return subprocess.CompletedProcess(words, ended.value.code, out.getvalue(), err.getvalue())
 
 
 def joulefront(*arguments, **options):

@@ -12,6 +12,7 @@ from support import refusal, run
 COMMAND = (sys.executable, "-m", BENCHMARK.module)
 
 
+@pytest.mark.slow
 def test_a_studys_launch(tmp_path):
     arguments = BENCHMARK.arguments(Point({"kernel": "all", "device": "cpu"}, ranks=1, threads=2))
     variables = {"JOULEFRONT_MARKS": str(tmp_path / "marks"), "OMP_WAIT_POLICY": "passive"}

@@ -74,6 +74,7 @@ def test_the_fma_check_notices_one_missing_step(target, precision, monkeypatch):
     assert not chains.verified
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("architecture", "flag", "multiply_add", "store"),
     [

@@ -36,6 +36,7 @@ def sound(*names):
     return {"failure": "", "used": cards(*names), "charged": sorted(set(cards(*names)))}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "form"),
     [

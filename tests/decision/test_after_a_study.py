@@ -7,6 +7,7 @@ import pytest
 
 from joulefront.cli.front import front
 from joulefront.config.reading import YamlDocument
+from joulefront.errors import BadInput
 from joulefront.pipeline.execution import dry_run
 from joulefront.pipeline.jobs import Invocation, PlannedPipeline
 from scripted import SIX, Outcome, play
@@ -41,7 +42,7 @@ def test_a_dry_run_tells_what_confirming_costs(study, capsys):
     assert "no launches" in said("confirm")
 
 
-def test_front_names_a_case_by_its_label_and_warns_of_several_groups(study, capsys):
+def test_front_names_a_case_by_its_label_and_refuses_several_groups(study, capsys):
     def said(**programs):
         play(study.configure(programs=programs, repeats=SIX), outcome_of)
         front(Path("results/tables/cases.parquet"), "time_s", "energy_j")
@@ -49,5 +50,5 @@ def test_front_names_a_case_by_its_label_and_warns_of_several_groups(study, caps
 
     one = said(p=PROGRAM)
     assert re.search(r"Least energy: p, 1 rank . 1 thread, way=a\n", one.out)
-    assert "apart" not in one.err
-    assert "ranks apart are ranked together here: p, q" in said(p=PROGRAM, q=PROGRAM).err
+    with pytest.raises(BadInput, match="cannot be ranked together: p, q"):
+        said(p=PROGRAM, q=PROGRAM)

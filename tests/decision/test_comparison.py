@@ -12,7 +12,7 @@ from joulefront.report.results import Results
 from joulefront.report.sections import baseline
 from joulefront.tables.comparison import ComparedStudy, compare, write_changes
 from studies import succeeded
-from support import joulefront
+from support import joulefront, joulefront_here
 
 CASES, PAIRS = 10, 300
 
@@ -164,6 +164,6 @@ def test_the_exit_status_gates_an_upgrade(study, monkeypatch):
     for folder, words in (("gone", "no results folder"), ("new", "this study's own folder")):
         with pytest.raises(BadInput, match=words):
             study.plan(baseline=folder)
-    assert "faster" in succeeded(joulefront("compare", "new", "old", cwd=study.folder)).stdout
-    refused = joulefront("compare", "old", "gone", cwd=study.folder)
+    assert "faster" in succeeded(joulefront_here("compare", "new", "old", cwd=study.folder)).stdout
+    refused = joulefront_here("compare", "old", "gone", cwd=study.folder)
     assert (refused.returncode, "gone is no results folder" in refused.stderr) == (2, True)

@@ -41,7 +41,7 @@ from joulefront.tables.comparison import ComparedStudy, compare
 from joulefront.tables.table_front import table_front
 from report.constructed import text_of
 from scripted import HOST, SIX, Outcome, Sensor, on_cluster, play
-from support import joulefront, shared
+from support import joulefront_here, shared
 
 SERVER = Node("AMD EPYC 7763 64-Core Processor", "x86_64", 1, 64, 128, 256 * 2**30, None)
 HOST_W = 0.106 * 280 + 0.169 * 256  # at idle, by the model
@@ -504,9 +504,11 @@ def test_another_rest_is_no_change_between_studies(study):
 
 def test_front_adds_a_rest_and_says_where_the_choice_turns():
     table = [shared("sweeps/gpu_freq_a100_kerneltuner.csv"), "--time", "time_s", "--energy"]
-    text = joulefront("front", *table, "energy_j").stdout
+    text = joulefront_here("front", *table, "energy_j").stdout
     assert "leaves out over 31.1 W of each node" in text  # (22.358 - 21.397) J / 30.86 ms
-    found = json.loads(joulefront("front", *table, "energy_j", "--rest-w", "150", "--json").stdout)
+    found = json.loads(
+        joulefront_here("front", *table, "energy_j", "--rest-w", "150", "--json").stdout
+    )
     assert (found["recommended"]["requested_mhz"], found["saving"]) == (
         1275,
         approx(0.0296, abs=1e-4),

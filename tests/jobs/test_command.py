@@ -72,6 +72,7 @@ def test_a_page_with_next_to_no_columns(tmp_path):
     assert "1 of 1 job did not complete" in path.read_text()
 
 
+@pytest.mark.slow
 def test_the_page_in_a_browser(tmp_path):
     write_page(reviewed(tmp_path, month()), path := tmp_path / "jobs.html")
     trouble, requests = [], []

@@ -41,6 +41,7 @@ def _requests():
             yield Request(layout, Binding(style, layout, CORES), is_brief=is_brief), expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["openmpi", "openmpi5", "mpich", "intel"])
 def test_ranks_get_the_cores_or_threads_that_were_asked_for(name, tmp_path):
     installed = installed_mpi(name)

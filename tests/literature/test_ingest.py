@@ -10,7 +10,7 @@ from joulefront.literature import check
 from joulefront.literature.ingest import read
 from joulefront.store.parquet import read_table
 from literature.samples import SHIPPED, page, rows
-from support import ROOT, joulefront, run
+from support import ROOT, joulefront, joulefront_here, run
 
 
 def ingest(*arguments, **options):
@@ -77,7 +77,7 @@ def test_no_usable_record_is_bad_input_and_writes_nothing(tmp_path):
 def test_a_bad_destination_harms_nothing(tmp_path, options, status, message):
     (tmp_path / "page.txt").write_text(page("W1", 'title "Tides"'))
     before = contents(tmp_path)
-    done = ingest("page.txt", *options, cwd=tmp_path)
+    done = joulefront_here("literature", "ingest", "page.txt", *options, cwd=tmp_path)
     assert (done.returncode, done.stderr.count("\n")) == (status, 1)
     assert message in done.stderr
     assert contents(tmp_path) == before

@@ -85,6 +85,7 @@ def test_fortran(family, binding, stock_sums, tmp_path):
     assert early.asleep_s > 0
 
 
+@pytest.mark.slow
 def test_lammps(open_mpi, tmp_path):
     script = support.ROOT / "bench/lowpower/melt.lammps"
     variables = ["-v", "side", 5, "-v", "filled", "half", "-v", "steps", 100]
@@ -113,6 +114,7 @@ def test_hpcc(open_mpi, tmp_path):
     assert {"Alltoall", "Testany", "Sendrecv"} <= read_profile(tmp_path).ranks[0].calls.keys()
 
 
+@pytest.mark.slow
 def test_our_kernels(open_mpi, tmp_path):
     kernels = """if True:
         from joulefront.workloads.multigrid.__main__ import main as multigrid

@@ -114,6 +114,7 @@ def test_a_packed_program_runs_with_its_own_runtime(
     assert "not built from these sources" in printed(*ON_GPU, "--program", other)[1]
 
 
+@pytest.mark.slow
 def test_ratios_and_targets_follow_from_a_gpus_times(program, monkeypatch, printed, capsys):
     pretend(monkeypatch.setattr)
     arguments = "--device", "gpu", "--size", "tiny", "--version", "optimised"

@@ -35,6 +35,7 @@ def test_every_version_matches_its_oracle_on_the_host(program, monkeypatch, name
     assert list(done.tally.kernels) == list(problem.algorithm.kernels)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_the_ptx_assembles_and_links(program, tmp_path, architecture):
     modules = [part for part in program.read_bytes().split(b"\0") if b"\n.target sm_" in part]

@@ -11,6 +11,7 @@ from joulefront.report.sections import offload
 from offload import pretended
 
 
+@pytest.mark.slow
 def test_recorded_launches_become_ratios(program, study, monkeypatch):
     arguments = "{name} --model={model} --version={version} --size={size} --device=gpu --json"
     suite = {

@@ -253,6 +253,7 @@ def test_a_small_budget_goes_to_the_current_case_first_and_is_named(study, queue
     assert "the budget ended the search early" in _choice(study)["warnings"][0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step_s", "start_s", "keys"),
     [

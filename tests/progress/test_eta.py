@@ -8,13 +8,13 @@ import time
 
 import pytest
 
-from support import joulefront, run
+from support import joulefront_here, run
 
 PATTERN = r"step (?P<step>\d+) at (?P<elapsed>\S+)"
 
 
 def eta(log, progress, steps, *options):
-    return joulefront("eta", log, "--progress", progress, "--steps", steps, *options)
+    return joulefront_here("eta", log, "--progress", progress, "--steps", steps, *options)
 
 
 @pytest.fixture

@@ -228,6 +228,7 @@ def test_real_lammps(tmp_path):
         assert followed(tmp_path, "lammps", tool("lmp"), "-in", "in", *options).step == 360
 
 
+@pytest.mark.slow
 def test_real_gromacs(study):
     water_box(study, 100)
     mdrun = [tool("gmx_mpi"), "mdrun", "-s", "md.tpr"]

@@ -20,7 +20,7 @@ from joulefront.store.records import Launch, encode
 from joulefront.store.version import FORMAT_VERSION
 from joulefront.tables.build import build_tables
 from studies import succeeded
-from support import joulefront
+from support import joulefront, joulefront_here
 
 FOLDERS = sorted(Path(__file__).parent.glob("format-*"))
 
@@ -66,13 +66,15 @@ def test_its_tables_give_a_report_and_a_comparison(stored):
     page = (stored.results / "report.html").read_text()
     assert stored.rows("recommendations")[0]["label"] in page
     assert stored.rows("advice")[0]["title"] in page
-    compared = succeeded(joulefront("compare", "results", "results", "--json"))
+    compared = succeeded(joulefront_here("compare", "results", "results", "--json"))
     assert json.loads(compared.stdout)["changes"] == []
 
 
 def test_its_tables_give_verdicts_and_a_graph(stored):
-    claims = json.loads(succeeded(joulefront("claims", "--json")).stdout)["claims"]
-    answer = json.loads(succeeded(joulefront("literature", "query", "claims", "--json")).stdout)
+    claims = json.loads(succeeded(joulefront_here("claims", "--json")).stdout)["claims"]
+    answer = json.loads(
+        succeeded(joulefront_here("literature", "query", "claims", "--json")).stdout
+    )
     assert claims and [row["claim"] for row in answer["rows"]] == [row["claim"] for row in claims]
 
 

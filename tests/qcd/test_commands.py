@@ -32,6 +32,7 @@ def test_measure_gives_the_reference_values(capsys, name, stout, mass):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ranks", [2, 4])
 def test_every_file_gives_them_on_several_ranks(capsys, ranks):
     script = Path(__file__).with_name("on_every_file.py")
@@ -55,6 +56,7 @@ def test_every_file_gives_them_on_several_ranks(capsys, ranks):
             assert_loops(found, known["as_stored"], max(1e-12, known["max_unitarity_error"]))
 
 
+@pytest.mark.slow
 def test_the_avx2_build_gives_them_too():
     if platform.machine() != "x86_64":
         missing("not an x86 CPU")
@@ -98,6 +100,7 @@ def test_single_precisions_default_tolerance_is_within_reach_of_light_quarks(cap
     assert found["residual"] <= 1e-3
 
 
+@pytest.mark.slow
 def test_a_trajectory_is_the_same_work_on_two_ranks_and_its_phases_add_up(capsys):
     arguments = "trajectory", *SMALL, "--mass", 4, "--iterations", 1
     alone, split = answer(capsys, *arguments), on_ranks(2, *arguments)

@@ -53,6 +53,7 @@ def test_one_rank_gives_the_reference_values(answer):
     assert_reference(found, "lat.sample.l4444", 0, 0.1)
 
 
+@pytest.mark.slow
 def test_two_ranks_give_them_smeared():
     arguments = "measure", shared("gauge/lat.sample.l4448"), "--stout", 2, "--sources", 6, *ON_GPU
     done = run(*mpiexec(2), *MODULE, *arguments, env=environment("reverse", gpus=2))

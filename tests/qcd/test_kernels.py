@@ -234,6 +234,7 @@ def test_costs_are_the_customary_counts():
     assert (cost.HOP.bytes("double", 1, 12), cost.HOP.bytes("single", 1, 8)) == (864, 304)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("compiler", "source", "flags"),
     [

@@ -151,6 +151,7 @@ def test_a_clusters_report_reads_well_at_every_width_and_on_paper(tmp_path):
         assert page.evaluate(OVERFLOWING) == []
 
 
+@pytest.mark.slow
 def test_hover_tap_keys_sorting_and_data_work_with_awkward_names(study):
     study.kind = MODELLED
     study.case(0.9, 2e6, variant=AWKWARD, on_front=True)
@@ -207,6 +208,7 @@ def test_hover_tap_keys_sorting_and_data_work_with_awkward_names(study):
         assert gzip.decompress(data) == (files / "front-many.csv").read_bytes()
 
 
+@pytest.mark.slow
 def test_rates_and_metrics_fit_the_page(tmp_path):
     study = StudyFolder(tmp_path)
     program = {"run": "true {way}", "alternatives": {"way": list(WAYS)}, "current": {"way": "idle"}}
@@ -228,6 +230,7 @@ def test_rates_and_metrics_fit_the_page(tmp_path):
         assert page.evaluate(OVERFLOWING) == []
 
 
+@pytest.mark.slow
 def test_a_users_first_screen_has_the_change_the_saving_and_how_sure_it_is(tmp_path):
     with on_cluster():
         study = tuned(StudyFolder(tmp_path))

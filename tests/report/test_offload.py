@@ -34,6 +34,7 @@ def figures(study, name):
     return {(row["series"], row["benchmark"], row["kernel"]): row for row in rows}
 
 
+@pytest.mark.slow
 def test_the_whole_suite(study):
     whole_suite(study)
     text = text_of(study.page())

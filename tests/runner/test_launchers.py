@@ -12,6 +12,7 @@ from studies import ONCE, succeeded
 from support import extra_mpi, run, tool
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("family", ["openmpi", "openmpi5", "mpich", "intel"])
 def test_ranks_get_cores_of_their_own(study, family):
     if usable_cores() < 2 or len(usable_cpus()) < this_node().hardware_threads:

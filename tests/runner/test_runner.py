@@ -32,6 +32,7 @@ def test_rounds_are_shuffled_and_follow_one_warm_up(study):
     assert all(c["time_low_s"] <= c["time_s"] <= c["time_high_s"] for c in study.rows("cases"))
 
 
+@pytest.mark.slow
 def test_a_steady_case_stops_sooner_than_a_noisy_one(study):
     """Each marks a region of its own choosing, so the machine's noise plays no part."""
     study.write(

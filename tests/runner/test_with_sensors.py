@@ -155,6 +155,7 @@ def _watchdog_of(pid):
                 return int(path.parent.name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("how", "by"),
     [(signal.SIGINT, "the runner"), (signal.SIGKILL, "its watchdog"), (signal.SIGKILL, "the next")],

@@ -193,6 +193,7 @@ def test_costly_jobs_are_fewer():
     assert jobs(1e5) < jobs(0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fails",
     [

@@ -12,7 +12,7 @@ from joulefront.errors import BadInput
 from joulefront.search.guide import Guide, Probe
 from joulefront.search.guide_replay import NoisyProber, Sweep, in_waves
 from joulefront.search.loop import search
-from support import joulefront, shared
+from support import joulefront_here, shared
 
 APP = typer.Typer()
 APP.command(cls=ManyColumns)(replay)
@@ -149,6 +149,6 @@ def test_the_clock_of_a_cubic_law_s_least_energy_is_found_for_a_fraction_of_a_ru
 def test_the_a100s_best_clock_is_found_for_a_fraction_of_a_run():
     table = shared("sweeps/gpu_freq_a100_kerneltuner.csv")
     columns = ["--time", "time_s", "--energy", "energy_j", "--by", "requested_mhz"]
-    found = json.loads(joulefront("replay", table, *columns, "--json").stdout)
+    found = json.loads(joulefront_here("replay", table, *columns, "--json").stdout)
     assert found["excess_energy"] < 0.05
     assert found["cost_runs"] < 0.5

@@ -8,10 +8,11 @@ from joulefront import read_results
 from joulefront.tune import running
 from joulefront.tune.length import Question
 from studies import succeeded
-from support import joulefront
+from support import joulefront, joulefront_here
 from user_files import user_files
 
 
+@pytest.mark.slow
 def test_a_short_program_is_tuned_whole_and_only_once(here):
     here.script("app", 'echo "$1" > out; sleep 0.$((OMP_NUM_THREADS == 1 ? 1 : 5))')
     here.configure("programs: {mine: {run: 'false'}}")
@@ -60,7 +61,7 @@ def test_a_long_program_is_launched_once_and_then_tune_asks(here, understood, mo
 )
 def test_bad_input_gets_one_message_and_leaves_nothing(here, arguments, message):
     here.write("job.sh", "#!/bin/bash\n#SBATCH -n 1\nsrun ./a\nsrun ./b\n")
-    done = joulefront("tune", *arguments)
+    done = joulefront_here("tune", *arguments)
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr
     assert [path.name for path in here.folder.iterdir()] == ["job.sh"]

@@ -94,6 +94,7 @@ def kernel(checker, monkeypatch):
     return kernel
 
 
+@pytest.mark.slow
 def test_sound_sensors_pass_and_each_fault_in_their_figures_fails(checker, kernel):
     cpus = checker.nodes(load_s=1.5)
     with drawing(checker, WATTS):
@@ -172,6 +173,7 @@ def tried(checker, on):
     return settings, checker.measure(knobs.programs(on, settings, first))
 
 
+@pytest.mark.slow
 def test_a_cpu_knob_must_slow_the_load(checker, kernel):
     cpus, before = checker.nodes(load_s=0.1), snapshot(checker.sysfs)
     kernel.inert = {"constraint_1_power_limit_uw"}

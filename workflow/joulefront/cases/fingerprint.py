@@ -1,5 +1,6 @@
 """A digest of everything but its factors that a case's result depends on."""
 
+import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -20,7 +21,11 @@ _SYSTEM_FOLDERS = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/libexec/"
 def files_of(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    return sorted(p for p in path.rglob("*") if "__pycache__" not in p.parts and p.is_file())
+    found: list[Path] = []
+    for folder, _, names in os.walk(path):
+        if "__pycache__" not in (parent := Path(folder)).parts:
+            found += filter(Path.is_file, map(parent.joinpath, names))
+    return sorted(found)
 
 
 def _contents(path: Path) -> str:

@@ -23,8 +23,9 @@ class Poller:
         self._series: list[TimeSeries] | None = None  # None between launches
         self._due = math.inf
         self._awaited = False
+        self._is_complete = False  # the caller has made the last reading
         self._closed = False
-        self._changed = threading.Condition()  # guards the four above
+        self._changed = threading.Condition()  # guards the five above
         self._reading = threading.Lock()  # keeps readings in the order of their times
         self._has_counter = any(probe.channel.method == COUNTER for probe in probes)
         self._read_s = math.inf  # how long the last reading took; infinite while one is under way
@@ -35,7 +36,7 @@ class Poller:
     def begin(self) -> None:
         series = [TimeSeries(probe.channel) for probe in self._probes]
         with self._changed:
-            self._series = series
+            self._series, self._is_complete = series, False
             self._due = time.monotonic() + (0 if self._slow else self._interval_s)
             self._changed.notify_all()
         if not self._slow:
@@ -44,6 +45,8 @@ class Poller:
     def ask_for_last_reading(self) -> None:
         if not self._slow:
             self._read(self._series or [])
+            with self._changed:
+                self._is_complete = True
         elif self._has_counter and self._read_s < _LAST_READING_WAIT_S:
             with self._changed:
                 self._due, self._awaited = 0.0, True
@@ -91,7 +94,7 @@ class Poller:
             results = [_attempt(probe) for probe in self._probes]
             with self._changed:
                 self._read_s, self._read_until = time.monotonic() - began, began
-                if series is self._series:  # else that launch is over, and its trace is final
+                if series is self._series and not self._is_complete:  # else its trace is final
                     for one, (when, value, problem) in zip(series, results, strict=True):
                         one.add(when, value)
                         one.problem = problem or one.problem

@@ -110,7 +110,10 @@ def _sound(table: UserTable, rows: list[int], warnings: list[str]) -> list[int]:
     groups = (column("group") or column("program")) if column("fingerprint") else []
     if len(works := {groups[row] for row in rows if groups}) > 1:
         named = ", ".join(sorted(works)[:5]) + ", ..." * (len(works) > 5)
-        warnings.append(f"rows that a study ranks apart are ranked together here: {named}")
+        raise BadInput(
+            f"{table.source}: these do different work, and cannot be ranked together: {named}. "
+            "Keep the rows of one, or read the study's report"
+        )
     boundaries, methods = column("energy_boundary"), column("energy_method")
     if len(found := {boundaries[row] for row in rows if boundaries}) > 1:
         named = " and ".join(sorted(found))

@@ -9,7 +9,8 @@ In your current layout, a launcher without a count fills the node. A rank has on
 something says otherwise, except that the threads of GROMACS and CP2K fill the node.
 
 - For GROMACS with thread-MPI, `-nt` and `-ntomp` are varied, and the result shows one rank. If it
-  has `-ntmpi` above 1, tune its command, since such a script is refused.
+  has `-ntmpi` above 1, tune its command, since such a script is refused. A script keeps its CPUs,
+  so no more threads than today's are tried.
 - For LAMMPS without a package for threads, only the ranks are varied.
 - For a Python or shell program with no launcher and no sign of MPI, only the threads are varied.
 
