@@ -22,11 +22,12 @@ PYTEST = $(BIN)/python -m pytest
 OR_NONE = $(if $(ARGS),|| test $$? = 5)
 
 # Many tests wait for sensors or for Slurm, so more workers than cores still pay.
-test: KIND = not slow
-test-slow: KIND = slow
-test test-slow: $(READY)
-	$(PYTEST) -m "$(KIND) and alone" $(ARGS) $(OR_NONE)
-	$(PYTEST) -m "$(KIND) and not alone and not manual" --numprocesses=4 --dist=worksteal $(ARGS) $(OR_NONE)
+test: $(READY)
+	$(PYTEST) -m "not slow and not alone and not manual" --numprocesses=3 --dist=worksteal $(ARGS)
+
+test-slow: $(READY)
+	$(PYTEST) -m alone $(ARGS) $(OR_NONE)
+	$(PYTEST) -m "slow and not alone and not manual" --numprocesses=4 --dist=worksteal $(ARGS) $(OR_NONE)
 
 manual: $(READY)
 	$(PYTEST) -m manual --numprocesses=2 tests/test_doc_commands.py $(ARGS)

@@ -1,8 +1,11 @@
+import ctypes.util
 import gc
+import importlib
 import os
 import signal
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -12,6 +15,12 @@ import skips
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # As in the command itself: looking for cycles among the libraries' objects only takes time.
 gc.set_threshold(100_000)
+# Idle threads of these libraries would spin, and take a core from another worker. They read the
+# variables as they are loaded, so what the tests start still has the usual settings.
+with mock.patch.dict(os.environ, OPENBLAS_NUM_THREADS="1", OMP_WAIT_POLICY="passive"):
+    importlib.import_module("scipy.linalg")
+    if openmp := ctypes.util.find_library("gomp"):
+        ctypes.CDLL(openmp)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -16,5 +16,5 @@ def summary(reasons, leaves_out_slow):
         ]
     lines += [f"{count:4} skipped: {reason}" for reason, count in counts.most_common()]
     if leaves_out_slow:
-        lines.append("`make test-slow` runs the long tests, and those on the test cluster.")
+        lines.append("`make test-slow` runs the rest: long tests, and those that need idle cores.")
     return lines

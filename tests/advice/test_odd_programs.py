@@ -38,7 +38,6 @@ def test_a_program_with_neither_mpi_nor_threads(study, advised):
     assert found["MPI"]["status"] == found["threads"]["status"] == "not assessed"
 
 
-@pytest.mark.slow
 @pytest.mark.alone
 def test_ranks_and_threads_that_a_program_does_not_use(study, advised):
     assert of_the_program(advised(BUSY, profile=1, threads=2)) == ["unused_threads"]

@@ -27,7 +27,6 @@ def test_rank_imbalance_is_named_and_measured(study, advised, planted):
     assert row["parallel"] == pytest.approx(row["load_balance"] * row["communication"], abs=0.01)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "layout", "finding"),
     [
@@ -43,7 +42,6 @@ def test_the_first_advice_names_the_fault(advised, planted, command, layout, fin
     assert findings(advised(f"{planted}/{command}", **layout))[0] == finding
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "layout"),
     [
@@ -58,7 +56,6 @@ def test_a_healthy_program_gets_no_advice(study, advised, planted, command, layo
     assert row["parallel"] > 0.9
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("runtime", ["gcc", "llvm"])
 def test_a_serial_section_is_measured_though_idle_threads_spin(study, advised, planted, runtime):
     program = planted / "threaded"
@@ -78,7 +75,6 @@ def test_a_serial_section_is_measured_though_idle_threads_spin(study, advised, p
     assert advice[0]["gain"] == pytest.approx(0.4 / 2, abs=0.03)
 
 
-@pytest.mark.slow
 def test_work_that_every_rank_repeats(study, advised, planted):
     advice = advised(f"{planted}/hybrid repeated 0.3 0.6", ranks=[1, 2], profile=1)
     assert findings(advice) == ["growing_work"]
@@ -86,7 +82,6 @@ def test_work_that_every_rank_repeats(study, advised, planted):
     assert two["computation_scaling"] == pytest.approx(1 / 1.6, abs=0.04)
 
 
-@pytest.mark.slow
 def test_threads_on_one_core_are_named_and_the_cure_is_confirmed(study, advised, planted):
     pinned = {"OMP_PLACES": f"{{{usable_cpus()[0]}}}", "OMP_WAIT_POLICY": "passive"}
     (before,) = advised(f"{planted}/threaded none 0.15", threads=2, env=pinned)
@@ -105,7 +100,6 @@ def test_threads_on_one_core_are_named_and_the_cure_is_confirmed(study, advised,
     assert study.measure(confirm=True) == []
 
 
-@pytest.mark.slow
 def test_oversubscription(advised, planted):
     cpus = len(os.sched_getaffinity(0))
     command = f"{planted}/threaded none 0.1"
@@ -114,7 +108,6 @@ def test_oversubscription(advised, planted):
     assert f"OMP_NUM_THREADS={cpus} " in advice["command"]
 
 
-@pytest.mark.slow
 def test_other_work_is_not_blamed_on_the_program(study, advised, planted):
     busy = ["taskset", "-c", str(usable_cpus()[0]), "sh", "-c", "while :; do :; done"]
     with study.start(busy) as hog:
@@ -123,7 +116,6 @@ def test_other_work_is_not_blamed_on_the_program(study, advised, planted):
     assert findings(advice) == ["other_work"]
 
 
-@pytest.mark.slow
 def test_lammps_with_an_uneven_decomposition(study, advised):
     script = ROOT / "bench/lowpower/melt.lammps"
     variables = ["-v", "side", "12", "-v", "filled", "half", "-v", "steps", "300"]

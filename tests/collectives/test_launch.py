@@ -100,6 +100,7 @@ def test_a_wrong_result_on_any_rank_is_named(on_two_ranks):
     assert set(result["wrong"].split(", ")) == expected
 
 
+@pytest.mark.slow
 def test_a_wrong_result_under_imbalance_is_named(on_two_ranks):
     result = on_two_ranks["wrong and late"]
     assert (result["status"], result["wrong"]) == (1, "allreduce.4096")

@@ -155,6 +155,7 @@ def test_any_latex_gives_plain_text_that_can_be_written_again(source):
     assert latex.decode(latex.encode(text)) == text
 
 
+@pytest.mark.slow
 @settings(seeded, max_examples=200)
 @given(st.text() | st.text("\\{}$^_~%&#-`'\" aéX1\N{GREEK SMALL LETTER ALPHA}"))
 def test_any_text_survives_latex(text):

@@ -39,7 +39,6 @@ def test_under_spin_it_does_not(open_mpi, tmp_path):
     assert [rank.asleep_s for rank in read_profile(tmp_path).ranks] == [0, 0]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(("size", "sleeps"), [(8, False), (32_000, True)])
 @pytest.mark.alone
 def test_a_root_waits_for_a_late_receiver_only_where_mpi_would_hold_it(

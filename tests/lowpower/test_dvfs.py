@@ -56,7 +56,6 @@ def node(mpich, tmp_path):
     node.record.unlink(missing_ok=True)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "files"),
     [

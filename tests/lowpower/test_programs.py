@@ -56,7 +56,6 @@ def test_the_profile_of_an_mpi4py_program(mpi, tmp_path):
     assert late.mpi_s < late.wall_s - 0.3
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("family", "binding"),
     [

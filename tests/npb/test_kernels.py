@@ -54,6 +54,7 @@ def test_class_w_on_three_threads(alone):
     assert outcomes(alone, CLASS_W) == {(True, 1, 3)}
 
 
+@pytest.mark.slow
 def test_class_s_on_ranks_with_threads(on_two_ranks):
     assert outcomes(on_two_ranks, ON_TWO_THREADS) == {(True, 2, 2)}
 
@@ -71,6 +72,7 @@ def test_the_oldest_vector_instructions_give_the_same_answers():
     assert outcomes(found, found) == {(True, 1, 1)}
 
 
+@pytest.mark.slow
 def test_one_wrong_number_on_one_rank_fails_the_check(on_two_ranks):
     assert outcomes(on_two_ranks, SPOILT) == {(False, 2, 1)}
 

@@ -27,6 +27,7 @@ def _by_program(study, table="cases"):
     return {row["program"]: row for row in study.rows(table)}
 
 
+@pytest.mark.slow
 def test_buffered_ranks_are_followed_and_stopped(study):
     """The program keeps to its own schedule, so its full run takes 20,000 s on a busy host too."""
     study.compile_mpi_program(name="stepper")

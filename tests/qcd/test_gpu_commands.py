@@ -70,6 +70,7 @@ def test_every_way_to_cut_a_lattice_under_address_sanitizer():
     assert (done.returncode, done.stdout) == (0, "4 grids agree\n"), done.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "command",
     [

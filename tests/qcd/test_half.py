@@ -96,6 +96,7 @@ def test_a_solve_reaches_doubles_residual(mass, rhs):
         assert solver.iterations_in_double == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", ["wrong links", "not finite"])
 def test_double_takes_over_when_the_inner_iterations_do_not_help(fault):
     domain, links, psi = fields((4, 4, 4, 4))
@@ -106,6 +107,7 @@ def test_double_takes_over_when_the_inner_iterations_do_not_help(fault):
     assert solver.iterations_in_double > 100
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("inner", ["half", "single"])
 @pytest.mark.parametrize("size", [1e-6, 1e-12, 1e-15, 1e-18, 1e-21, 1e-30])
 def test_a_tiny_source_takes_no_more_iterations(inner, size):

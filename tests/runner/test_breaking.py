@@ -25,6 +25,7 @@ def mark(study, monkeypatch):
     monkeypatch.setenv("MARK", str(study.beside("pid")))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("program", "kept", "rest"),
     [

@@ -111,7 +111,6 @@ def test_marks_of_one_rank_alone_do_not_pass_for_the_cpu_time_of_all(study):
     assert (case["region"], case["energy_flags"]) == ("timed", "assumed_load")
 
 
-@pytest.mark.slow
 @pytest.mark.alone
 def test_confirming_uses_fresh_launches_once(study):
     program = {"run": "sleep {s}", "alternatives": {"s": [0.01, 0.15]}}
@@ -130,7 +129,6 @@ def test_the_estimate_counts_launches_and_node_hours(study):
     assert (estimate.launches, estimate.node_hours) == ((14, 28), pytest.approx((1.4, 2.8)))
 
 
-@pytest.mark.slow
 @pytest.mark.alone
 def test_the_budget_stops_the_launches_and_then_refuses_more(study):
     budget_s = 2

@@ -11,7 +11,6 @@ from support import run
 TWO = {"ranks": 2, "oversubscribe": True}
 
 
-@pytest.mark.slow
 @pytest.mark.alone
 def test_policies_are_cases_with_each_ranks_time_in_the_tables(study):
     study.compile_mpi_program(name="late_rank")

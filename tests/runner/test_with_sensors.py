@@ -53,7 +53,6 @@ def test_a_study_has_measured_energy_and_a_power_curve(study, rapl):
     assert list(study.results.glob("figures/power*.png"))
 
 
-@pytest.mark.slow
 @pytest.mark.alone
 def test_measure_prints_one_object(sysfs, rapl):
     earlier = RestReading(rest_w=60, measured_w=100, load=0, source="ipmi")
@@ -110,7 +109,6 @@ def test_a_meters_log_is_applied_afterwards(study, quiet_node):
     assert launch["energy_j"] == pytest.approx(250 * launch["time_s"])
 
 
-@pytest.mark.slow
 @pytest.mark.alone
 def test_a_case_is_charged_only_for_the_gpus_that_it_asks_for(study, sysfs, rapl, monkeypatch):
     FakeNvml(FakeGpu("GPU-a", 60), FakeGpu("GPU-b", 300)).install(monkeypatch, sysfs)

@@ -49,6 +49,7 @@ def test_threads_are_found_where_they_run(checker):
     assert verdict("compact-smt", 2, ("0,4", "0,4", 2)).endswith("move over 2 CPUs")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fault", "sensed", "on_cards", "of_sensors"),
     [

@@ -3,6 +3,8 @@ import subprocess
 from copy import deepcopy
 from importlib.machinery import ModuleSpec
 
+import pytest
+
 from energy.fake_nvml import FakeGpu, FakeNvml
 from joulefront import lowpower
 from joulefront.verify import kernels, nodes, probe, waiting
@@ -10,6 +12,7 @@ from joulefront.verify.evidence import ProbeLaunch
 from verify.checking import by_name, states
 
 
+@pytest.mark.slow
 def test_a_library_that_spins_fails_and_so_does_each_wrong_result(checker, monkeypatch):
     cpus, environment = checker.nodes(), lowpower.environment
     monkeypatch.setattr(

@@ -145,6 +145,7 @@ def test_snakemake_inspects_the_default_study(study):
             assert "<svg" in succeeded(run(tool("dot"), "-Tsvg", input=out)).stdout
 
 
+@pytest.mark.slow
 def test_a_mistake_is_one_line_and_status_2(study):
     done = study.configure("programs: {p: {run: 'true', thread: 2}}").run()
     assert (done.returncode, "Traceback" in done.stderr) == (2, False)
