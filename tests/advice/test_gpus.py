@@ -237,6 +237,7 @@ def test_faults_of_programs_reach_the_table_the_summary_and_the_report(study, dr
     assert all(row["title"] in page for row in found.values())
 
 
+@pytest.mark.slow
 def test_faults_of_the_node_are_found_and_measured_launches_are_left_alone(study, driver):
     driver.gpus[0].reasons, driver.gpus[0].strangers = HOT, {STRANGER: 50}
     programs = {"p": {"run": "./use 50", "gpus": 1}}

@@ -172,6 +172,7 @@ def test_starting_the_tasks_is_no_other_work_and_another_rest_is_surveyed_anew(m
     assert (bool(bag.stored_survey()), other.stored_survey()) == (True, None)
 
 
+@pytest.mark.slow
 def test_a_search_does_not_rank_energy_that_other_work_is_in(monkeypatch, capsys):
     """The other work is pretended: ten busy cores, from the first task on."""
     zone = rapl_tree(Path("sys"), sockets=1, dram=False)["package-0"]

@@ -106,6 +106,7 @@ def test_a_wrong_result_under_imbalance_is_named(on_two_ranks):
     assert (result["status"], result["wrong"]) == (1, "allreduce.4096")
 
 
+@pytest.mark.slow
 def test_a_call_takes_as_long_as_on_its_slowest_rank_and_may_lose_to_its_emulation(on_two_ranks):
     result = on_two_ranks["slow"]  # rank 1 sleeps after the root has left
     assert result["status"] == 0

@@ -75,6 +75,7 @@ def test_an_mpi_without_its_header(mpich, tmp_path, monkeypatch):
         library_for([str(program)], variables={"LD_LIBRARY_PATH": f"{tmp_path}/mpi/lib"})
 
 
+@pytest.mark.slow
 def test_differing_policies(mpi):
     program = mix(mpi)
     first, second = (mpi.under(policy, [program, "errors"]) for policy in ("spin", "lowpower"))

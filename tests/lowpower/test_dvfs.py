@@ -78,6 +78,7 @@ def test_the_clock_is_low_in_every_wait_and_back_after_it(node, name, files):
     assert len(usages) == 2 and all('"survivors":false' in usage for usage in usages)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM, signal.SIGSEGV, signal.SIGUSR1])
 def test_the_clock_is_back_when_a_waiting_rank_dies(node, how):
     file = node.add_policies() / "scaling_max_freq"
@@ -114,6 +115,7 @@ def kill_rank_and_guardian(node, file):
     assert kernel.number(file) == 800_000
 
 
+@pytest.mark.slow
 def test_after_all_is_killed_the_next_command_or_launch_restores_it(node):
     file = node.add_policies() / "scaling_max_freq"
     before = kernel.snapshot(node.sysfs)

@@ -70,6 +70,7 @@ def programs(tmp_path):
     return Programs(tmp_path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("linking", ["shared", "static"])
 @pytest.mark.parametrize(
     ("sanitizer", "library", "bug", "status"),

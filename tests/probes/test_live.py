@@ -87,6 +87,7 @@ def test_a_probe_lasts_long_enough_for_the_sensor(study, monkeypatch, quiet_node
     assert "short" not in case["energy_flags"]
 
 
+@pytest.mark.slow
 def test_what_goes_wrong_in_a_probe_is_named(study, monkeypatch):
     monkeypatch.setattr(progress, "_REPEATING_S", 0.5)
     study.script("other-lines", "echo reading the mesh; " + COUNT.format("iteration", ""))

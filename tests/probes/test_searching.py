@@ -170,6 +170,7 @@ def test_answers_are_compared_at_the_same_step(study, how):
     assert cases["same"]["warnings"] == []
 
 
+@pytest.mark.slow
 @both_ways
 def test_a_new_length_or_deadline_costs_nothing_once_all_were_tried(study, how):
     runs = {way: RUNS[way] for way in ("fast", "thrifty")}
@@ -330,6 +331,7 @@ def test_rare_progress_lines_cost_less_than_a_run_and_are_named(study):
     assert "its progress came only every" in _choice(study)["warnings"][0]
 
 
+@pytest.mark.slow
 def test_projections_are_compared_between_studies(study):
     def verdicts(runs, **keys):
         _tune(study, runs, top={"results": "new"}, options={"remeasure": True}, **keys)
@@ -394,6 +396,7 @@ def test_the_full_run_is_ranked_with_the_rest_of_its_node(study, how):
     assert choice["tuning_energy_j"] > 2000 * 3600 * choice["tuning_node_hours"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("launch", [0, 1, 2])
 def test_a_probe_that_other_work_disturbed_is_made_again(study, launch):
     runs = {way: replace(RUNS[way], shared_in=(launch,)) for way in ("fast", "thrifty")}

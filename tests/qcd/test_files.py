@@ -272,6 +272,7 @@ def point(ranks=1, **options):
     return Point(defaults | options, ranks, threads=1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kernel", BENCHMARK.options["kernel"].choices)
 def test_a_studys_arguments_run(capsys, tmp_path, kernel):
     (tmp_path / "a field").write_bytes(milc(random_links()))
@@ -287,6 +288,7 @@ def test_a_trajectory_from_the_free_field_is_verified(capsys, tmp_path):
     assert answer(capsys, *BENCHMARK.arguments(case))["verified"]
 
 
+@pytest.mark.slow
 def test_a_study_sets_a_solves_tolerance_and_right_hand_sides(capsys):
     case = point(kernel="solve", lattice="4x4x4x4", precision="mixed", tolerance="1e-6", rhs="3")
     found = answer(capsys, *BENCHMARK.arguments(case))

@@ -30,6 +30,7 @@ def every_kernel(double, half, single, psi):
     return np.array(sums), np.array([widened(double, half, single, y) for y in (odd, p, r)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("lattice", "lanes", "rhs"),
     [

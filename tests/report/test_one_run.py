@@ -57,6 +57,7 @@ def page_of(study):
     return text_of((study.results / "report.html").read_text())
 
 
+@pytest.mark.slow
 def test_a_projected_run_is_set_beside_todays(folder):
     page, (row,) = page_of(tuned(folder)), folder.rows("recommendations")
     names = ("node_hours", "baseline_node_hours", "saved_node_hours", "saved_time_s")

@@ -84,6 +84,7 @@ def test_each_launch_finds_the_first_state_and_leaves_it(study, monkeypatch, way
     assert not list(study.results.glob("work/*"))
 
 
+@pytest.mark.slow
 def test_without_the_tracer_files_are_as_safe_and_any_of_them_is_an_input(study, untraceable):
     _furnish(study)
     study.write("notes.txt", "a")

@@ -88,6 +88,7 @@ def test_a_stuck_sensor_gives_way_to_the_marked_model(sysfs):
     assert result["warnings"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("command", "status"), [("false", 1), ("no-such-program", 2)])
 def test_measure_tells_a_failure_from_bad_input(command, status):
     done = joulefront("measure", "--", command)

@@ -190,6 +190,7 @@ def test_a_cpu_knob_must_slow_the_load(checker, kernel):
     assert states(knobs.judge(cpus, settings, evidence))["cpu_mhz"] == "skipped"
 
 
+@pytest.mark.slow
 def test_a_clock_that_does_not_take_fails_and_a_sound_cap_passes(checker, kernel):
     cpus = checker.nodes(load_s=0.1)
     kernel.inert = {"scaling_max_freq"}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import joulefront
@@ -65,10 +66,15 @@ def resolve(
         _check_files(study)
         plan = Plan(spec)
         plan.remeasure(study.remeasure)
-    code = [signature(path)[:2] for path in files_of(Path(joulefront.__file__).parent)]
     place = [str(Path.cwd()), str(study.results)]  # the commands to paste hold paths
-    spec.state = digest([plan.fingerprint, plan.skipped, code, place])
+    spec.state = digest([plan.fingerprint, plan.skipped, _own_code(), place])
     return plan
+
+
+@cache
+def _own_code() -> list[tuple[int, ...]]:
+    """It changes with an upgrade, which must make the tables and the report again."""
+    return [signature(path)[:2] for path in files_of(Path(joulefront.__file__).parent)]
 
 
 def _on_site(
