@@ -22,7 +22,7 @@ def default_study(cores: int, gpus: int, site: Site) -> tuple[dict[str, Any], li
     widest = 2 ** (cores.bit_length() - 1)
     ranks = sorted({1, min(2, widest), min(widest, _MAX_RANKS)})
     threads = sorted({1, min(2, cores), widest // ranks[-1], cores})
-    qcd: dict[str, Any] = {"kernel": "solve", "precision": ["double", "single"], "threads": threads}
+    qcd: dict[str, Any] = {"kernel": "solve", "threads": threads}
     benchmarks: dict[str, Any] = {"qcd": qcd, "ceilings": {"threads": sorted({1, cores})}}
     programs: dict[str, Any] = {}
     skipped = []
