@@ -81,6 +81,7 @@ def test_a_random_mix_across_nodes(mpich, ranks, nodes):
     same_as_stock(mpich, ranks, seed=3, steps=300, env=nodes)
 
 
+@pytest.mark.slow
 def test_a_random_mix_with_more_communicators_than_counters(open_mpi):
     """They take the path that communicators across nodes take."""
     same_as_stock(open_mpi, 3, seed=4, steps=300, copies=260)

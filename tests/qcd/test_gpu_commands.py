@@ -38,6 +38,7 @@ def answer(capsys):
     return answered
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_nothing_spills_and_the_hot_kernels_stay_in_registers(architecture):
     hops = [hop_source(*form) for form in product(QUARKS, HOP_THREADS)]

@@ -2,12 +2,15 @@
 
 import re
 
+import pytest
+
 from applications import water_box
 from studies import TWICE, succeeded
 from support import QUICK_MPI
 from user_files import user_files
 
 
+@pytest.mark.slow
 def test_a_study_of_gromacs_changes_no_file_and_notices_a_new_input(study):
     water_box(study, steps=100)
     study.write("md.log", "the log of a production run")
