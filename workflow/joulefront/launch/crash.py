@@ -23,7 +23,7 @@ _MESSAGES = {
     # GROMACS
     r"^(?:Source file|Function|MPI rank): .*\n\n(\w.*:\n(?:.*\n){1,30}?)For more info.*": r"\1",
     # Python
-    r"^Traceback \(most recent call last\):\n(?:(?: .*|Traceback .*)\n)++(\S.*)": r"\1",
+    r"^Traceback \(most recent call last\):\n(?>(?:(?: .*|Traceback .*)\n)+)(\S.*)": r"\1",
     # gfortran
     r"^At (line \d+ of file \S+).*\n(Fortran runtime error: .*)": r"\2 (\1)",
     # C++

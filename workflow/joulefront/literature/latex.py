@@ -50,7 +50,7 @@ _SCRIPTS = {
     "_": str.maketrans("0123456789+-", "₀₁₂₃₄₅₆₇₈₉₊₋"),
 }
 
-_FORMULA = r"\$(?=[^$]*[\\^_])(?:\\.|[^$\\])++\$"
+_FORMULA = r"\$(?=[^$]*[\\^_])(?>(?:\\.|[^$\\])+)\$"
 _TOKEN = re.compile(
     r"(?=[-$\\`'~{}])(?:"  # lets the search skip plain letters quickly
     r"""\{\\(?P<accent>[`'^"])(?P<letter>[a-zA-Z])\}"""  # the commonest case, in one step

@@ -46,7 +46,7 @@ _INSTITUTION = re.compile(
 )
 _PARTICLES = re.compile(r"(?i:(?:v[ao]n|d[aeiou]|de[lnr]|della|d[ao]s|l[ae]|te[nr]|[ae]l|st\.) )+")
 _NAME_PART = re.compile(r"\b(family|given|prefix|suffix) ?= ?([^,]*)")
-_INITIALS = re.compile(r"(?:(?:\w|[A-Z]h|Y[ua])\.[ -]*|\w(?:[ -]+|$))++")
+_INITIALS = re.compile(r"(?>(?:(?:\w|[A-Z]h|Y[ua])\.[ -]*|\w(?:[ -]+|$))+)")
 _PLAIN = re.compile(r"[A-Z][a-zß-ÿ]+, (?:[A-Z][a-zß-ÿ]{2,}|[A-Z]\.)(?: [A-Z]\.)*")
 _NOT_PLAIN = re.compile(rf"{_GROUP.pattern}|others|editor|eds|hrsg|[js]nr|{_COMPANY.pattern}", re.I)
 # The orders of `_kind`s in which the parts between commas are several names. The parts of the

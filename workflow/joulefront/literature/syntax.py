@@ -8,8 +8,8 @@ IRI = r"""<[^<>"{}|^`\x00-\x20]*+>"""
 # Text in which brackets, stops and keywords mean nothing.
 OPAQUE = "|".join(
     [
-        *(rf"{q}{q}{q}(?:[^{q}\\]++|\\.|{q}(?!{q}{q}))*+{q}{q}{q}" for q in "\"'"),
-        *(rf"{q}(?:[^{q}\\\n]++|\\.)*+{q}" for q in "\"'"),
+        *(rf"{q}{q}{q}(?>(?:[^{q}\\]++|\\.|{q}(?!{q}{q}))*){q}{q}{q}" for q in "\"'"),
+        *(rf"{q}(?>(?:[^{q}\\\n]++|\\.)*){q}" for q in "\"'"),
         IRI,
         r"#[^\n]*+",
         r"\\.",

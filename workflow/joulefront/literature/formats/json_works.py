@@ -29,7 +29,7 @@ NAME = "CSL, Crossref or OpenAlex JSON"
 _SIGNATURE = re.compile(r'[\[\s]*(?:\{\s*["}]|\]\s*$|\[\[)|\[{50}')
 _VALUE_START = re.compile(r"[^\s\ufeff]")
 # The text up to the next bracket. Strings, and lists of bare numbers, are passed over.
-_TO_BRACKET = re.compile(r'(?:[^][{}"]++|"(?:[^"\\]++|\\.)*+"|\[[^][{}"]*+\])*+([][{}])')
+_TO_BRACKET = re.compile(r'(?>(?:[^][{}"]++|"(?>(?:[^"\\]++|\\.)*)"|\[[^][{}"]*+\])*)([][{}])')
 # The members in which an API's answer holds its records.
 _WRAPPERS = {"message": dict, "items": list, "results": list}
 

@@ -25,8 +25,8 @@ from joulefront.literature.vocabulary import XSD
 
 _BLANKS = r"(?:\s++|#[^\n]*+)"
 _DIRECTIVE = rf"@?(?i:prefix\s+[^\s:]*:|base)\s*{IRI}(?:\s*\.)?"
-_STATEMENT = rf"""(?:[^"'<#.{{}}\\]++|{OPAQUE}|\.++(?=[\w:%-])|["'<\\])*+[.{{}}]?"""
-_PIECE = re.compile(rf"(?:{_BLANKS}|{_DIRECTIVE}|{_STATEMENT}){_BLANKS}*+")
+_STATEMENT = rf"""(?>(?:[^"'<#.{{}}\\]++|{OPAQUE}|\.++(?=[\w:%-])|["'<\\])*)[.{{}}]?"""
+_PIECE = re.compile(rf"(?:{_BLANKS}|{_DIRECTIVE}|{_STATEMENT})(?>{_BLANKS}*)")
 
 
 class _StatementStream(io.BytesIO):
