@@ -61,6 +61,13 @@ def card(watts, name="GPU-a", **more):
     return Sensor("gpu", watts, "nvml", name, **more)
 
 
+def assert_page_shows_both_parts(study):
+    study.report("Methods")
+    page = text_of((study.results / "report.html").read_text())
+    for words in ("partly modelled energy", "of it measured (gpu)", "Modelled rest"):
+        assert words in page
+
+
 def ranked(study, outcome_of, program=TWO_WAYS, idle=(), repeats=SIX, **energy):
     study.configure(programs={"p": program}, repeats=repeats, energy={"tdp_w": 280} | energy)
     play(study, outcome_of, idle=idle, noise=0.0005)
@@ -134,10 +141,7 @@ def test_by_default_the_host_is_modelled_and_its_range_is_tried(study, a100):
     (doubt,) = ranked(study, *a100, tdp_w=None)["rest_doubts"]  # the range is then wider
     assert doubt.startswith("if the rest of the node draws 170 W, and not the modelled 84.9 W")
     assert "mhz=1275 needs 0.8% less energy. Give `energy.rest_w`" in summarise(study.results)
-    study.report("Methods")
-    page = text_of((study.results / "report.html").read_text())
-    for words in ("partly modelled energy", "of it measured (gpu)", "Modelled rest"):
-        assert words in page
+    assert_page_shows_both_parts(study)
 
 
 def three_clocks(case):
@@ -175,10 +179,7 @@ def test_a_choice_that_turns_within_the_range_of_the_modelled_host_is_doubted(st
     (doubt,) = row["rest_doubts"]
     assert doubt.startswith("if the rest of the node draws 169 W, and not the modelled 84.7 W")
     assert "mhz=1500 needs 1.5% less energy. Give `energy.rest_w`" in summarise(study.results)
-    study.report("Methods")
-    page = text_of((study.results / "report.html").read_text())
-    for words in ("partly modelled energy", "of it measured (gpu)", "Modelled rest"):
-        assert words in page
+    assert_page_shows_both_parts(study)
 
 
 def test_the_package_alone_does_not_favour_the_slow_way(study):

@@ -20,21 +20,26 @@ from joulefront.schedulers.slurm.sacct import step_energy
 from support import shared
 
 
+def ipmi_values(scripts, tmp_path, monkeypatch):
+    """What is read once the device exists. A tool without a script fails."""
+    for folder in ("sys/class/ipmi/ipmi0", "dev", "bin"):
+        (tmp_path / folder).mkdir(parents=True)
+    for name in ("ipmitool", "ipmi-dcmi", "ipmiutil"):  # all three, so that no real one is run
+        (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{scripts.get(name, 'exit 1')}\n")
+        (tmp_path / "bin" / name).chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
+    assert "container" in found(tmp_path / "sys", "ipmi").status.reason
+    (tmp_path / "dev/ipmi0").touch()
+    return present_values(tmp_path / "sys", "ipmi")
+
+
 @pytest.mark.parametrize(
     ("tool", "capture", "watts"),
     [("ipmitool", "ipmitool", 2578), ("ipmi-dcmi", "freeipmi", 332), ("ipmiutil", "ipmiutil", 49)],
 )
 def test_captured_ipmi_output(tool, capture, watts, tmp_path, monkeypatch):
-    for folder in ("sys/class/ipmi/ipmi0", "dev", "bin"):
-        (tmp_path / folder).mkdir(parents=True)
-    for name in ("ipmitool", "ipmi-dcmi", "ipmiutil"):  # all three, so that no real one is run
-        body = f"cat '{shared(f'energy/ipmi/{capture}.txt')}'" if name == tool else "exit 1"
-        (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{body}\n")
-        (tmp_path / "bin" / name).chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
-    assert "container" in found(tmp_path / "sys", "ipmi").status.reason
-    (tmp_path / "dev/ipmi0").touch()
-    assert present_values(tmp_path / "sys", "ipmi") == {"ipmi": ("node", watts)}
+    scripts = {tool: f"cat '{shared(f'energy/ipmi/{capture}.txt')}'"}
+    assert ipmi_values(scripts, tmp_path, monkeypatch) == {"ipmi": ("node", watts)}
 
 
 DCMI = {
@@ -51,16 +56,8 @@ DCMI = {
     ("working", "watts"), [([*DCMI], 410), ([*DCMI][1:], 420), (["ipmiutil"], 430)]
 )
 def test_the_first_ipmi_tool_that_answers_is_used(working, watts, tmp_path, monkeypatch):
-    for folder in ("sys/class/ipmi/ipmi0", "dev", "bin"):
-        (tmp_path / folder).mkdir(parents=True)
-    for name, output in DCMI.items():  # all three, so that no real one is run
-        body = f"echo '{output}'" if name in working else "exit 1"
-        (tmp_path / "bin" / name).write_text(f"#!/bin/sh\n{body}\n")
-        (tmp_path / "bin" / name).chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
-    assert "container" in found(tmp_path / "sys", "ipmi").status.reason
-    (tmp_path / "dev/ipmi0").touch()
-    assert present_values(tmp_path / "sys", "ipmi") == {"ipmi": ("node", watts)}
+    scripts = {name: f"echo '{DCMI[name]}'" for name in working}
+    assert ipmi_values(scripts, tmp_path, monkeypatch) == {"ipmi": ("node", watts)}
 
 
 @pytest.mark.parametrize(
