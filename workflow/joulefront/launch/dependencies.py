@@ -212,7 +212,10 @@ def change(state: FileState, folder: Path, host: str = "", time: float = 0) -> s
     is_same = (status.st_size, status.st_mtime_ns) == (state.size, state.modified_ns)
     if state.digest and not (is_same and status.st_ctime_ns == state.changed_ns):
         is_same = status.st_size == state.size and file.is_file()
-        is_same = is_same and content_digest(file) == state.digest
+        try:
+            is_same = is_same and content_digest(file) == state.digest
+        except FileNotFoundError:
+            return f"{state.path} is gone"
     return "" if is_same else f"{state.path} has changed"
 
 

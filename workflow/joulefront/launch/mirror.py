@@ -12,6 +12,7 @@ the launch has just made. Launches fail if they become much faster by finding a 
 one left outside the mirror.
 """
 
+import errno
 import fcntl
 import os
 import shutil
@@ -34,11 +35,15 @@ OUR_FOLDERS = ("build", "journal", "outputs", "state", "work")
 _TOOLS_FOLDERS = {".git", ".hg", ".svn", ".snakemake"}
 _SCRIPTS, _LARGEST_SCRIPT_BYTES = (".sh", ".bash", ".py", "Makefile"), 2**18
 _FICLONE = 0x40049409
+# What opening a file gives once it has been removed or replaced. NFS reports the last of them.
+_GONE = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ESTALE)
+_NO_VERSION = (-1, -1)
 
 
 @dataclass
 class _Link:
     target: str
+    source: tuple[int, int] | None = None  # the size and time of a file that is too large to copy
 
 
 @dataclass
@@ -64,8 +69,8 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
     return []
 
 
-def _link_to(original: str) -> _Link:
-    return _Link(LINK_MARK + original.lstrip("/"))
+def _link_to(original: str, version: tuple[int, int] | None = None) -> _Link:
+    return _Link(LINK_MARK + original.lstrip("/"), version)
 
 
 def _is_software(folder: Path) -> bool:
@@ -73,20 +78,27 @@ def _is_software(folder: Path) -> bool:
     return is_installed or folder.name in _TOOLS_FOLDERS
 
 
-def _copy_file(source: str, target: str, edit_script: Callable[[str], str]) -> None:
-    """By a reflink where the file system has them."""
-    status = os.stat(source)  # noqa: PTH116
-    with open(source, "rb") as original, open(target, "wb") as copy:  # noqa: PTH123
-        is_script = original.read(2) == b"#!" or source.endswith(_SCRIPTS)
-        if is_script and status.st_size < _LARGEST_SCRIPT_BYTES:
-            copy.write(os.fsencode(edit_script(os.fsdecode(Path(source).read_bytes()))))
-        else:
-            try:
-                fcntl.ioctl(copy, _FICLONE, original.fileno())
-            except OSError:
-                shutil.copyfile(source, target)
+def _copy_file(source: str, target: str, edit_script: Callable[[str], str]) -> bool:
+    """Copy by a reflink where the file system has them. Returns false if the source has gone."""
+    try:
+        with open(source, "rb") as original, open(target, "wb") as copy:  # noqa: PTH123
+            status = os.fstat(original.fileno())
+            is_script = original.peek(2).startswith(b"#!") or source.endswith(_SCRIPTS)
+            if is_script and status.st_size < _LARGEST_SCRIPT_BYTES:
+                copy.write(os.fsencode(edit_script(os.fsdecode(original.read()))))
+            else:
+                try:
+                    fcntl.ioctl(copy, _FICLONE, original.fileno())
+                except OSError:
+                    shutil.copyfileobj(original, copy, 2**20)
+    except OSError as error:
+        if error.errno not in _GONE or error.filename == target:
+            raise
+        Path(target).unlink(missing_ok=True)
+        return False
     os.utime(target, ns=(status.st_atime_ns, status.st_mtime_ns))
     os.chmod(target, status.st_mode & 0o777)  # noqa: PTH101
+    return True
 
 
 def remove(path: Path) -> None:
@@ -160,6 +172,8 @@ class Mirror:
             if (is_small and number < MOST_ENTRIES) or (is_exposed and os.access(path, os.W_OK)):
                 folder[path.rpartition("/")[2]] = _Copy(_version(status))
                 total += status.st_size
+            else:
+                folder[path.rpartition("/")[2]] = _link_to(path, _version(status))
         self._require_room(total)
         return top
 
@@ -198,12 +212,12 @@ class Mirror:
         return entry
 
     def is_outdated(self, path: str) -> bool:
-        """Whether the user has changed a file since it was copied."""
-        if not isinstance(entry := self._entry(path), _Copy):
+        """Whether launches may have seen a file that the user has since changed or removed."""
+        if not isinstance(entry := self._entry(path), _Copy | _Link) or not entry.source:
             return False
         with suppress(OSError):
             return _version(os.stat(path)) != entry.source  # noqa: PTH116
-        return True
+        return isinstance(entry, _Link) or bool(entry.made)
 
     def hide(self, paths: Collection[str]) -> None:
         """Take these out until the next `restore`."""
@@ -225,15 +239,7 @@ class Mirror:
         """
         for path in copied:
             self._copy_from_now_on(path)
-        try:
-            self._restore(
-                self._top if is_inside else self._tree, self.study * is_inside, keep, written
-            )
-        except FileNotFoundError as error:
-            raise JoulefrontError(
-                f"{self.real_path(str(error.filename))} was removed while the study ran. "
-                "Finished launches are kept; run again for the rest"
-            ) from None
+        self._restore(self._top if is_inside else self._tree, self.study * is_inside, keep, written)
 
     def _copy_from_now_on(self, path: str) -> None:
         folder, parent = self._tree, ""
@@ -295,11 +301,12 @@ class Mirror:
         path = self.root + real
         if isinstance(entry, _Link):
             os.symlink(entry.target, path)  # noqa: PTH211
-        elif isinstance(entry, _Copy):
-            _copy_file(real, path, self._edit_script)
-            entry.made = _signature(os.lstat(path))
-        else:
+        elif isinstance(entry, dict):
             os.mkdir(path)  # noqa: PTH102
+        elif _copy_file(real, path, self._edit_script):
+            entry.made = _signature(os.lstat(path))
+        else:  # Launches go on without it. Should it come back, they have missed it.
+            entry.source = _NO_VERSION
 
     def _clear(self, path: Path, real: str, keep: Callable[[Path, str], None]) -> None:
         mode = path.lstat().st_mode

@@ -19,7 +19,7 @@ import shlex
 import stat
 import tempfile
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -219,7 +219,7 @@ class Untimed:
         is_temporary = folder.stat().st_mode & stat.S_ISVTX or folder.samefile(
             tempfile.gettempdir()
         )
-        older = (n for n in _files(folder) if Path(n).lstat().st_ctime < began - _CLOCK_SLACK_S)
+        older = _files_older_than(folder, began - _CLOCK_SLACK_S)
         if not is_temporary and (name := next(older, None)):
             return (
                 f"`before` leads to {shlex.quote(str(folder))}, outside the study's folder, where "
@@ -246,8 +246,11 @@ def _remove_job_folders(before: _Script, written: set[str], job_id: str) -> None
                 Path(name).rmdir() if Path(name).is_dir() else Path(name).unlink()
 
 
-def _files(folder: Path) -> list[str]:
-    return [str(Path(top, name)) for top, _, names in os.walk(folder) for name in names]
+def _files_older_than(folder: Path, moment: float) -> Iterator[Path]:
+    for path in (Path(top, name) for top, _, names in os.walk(folder) for name in names):
+        with suppress(FileNotFoundError):  # another job may be at work in the folder
+            if path.lstat().st_ctime < moment:
+                yield path
 
 
 def _add_after(seen: Observation, after: _Script, command: Command) -> None:

@@ -24,7 +24,7 @@ from joulefront.launch.mirror import Mirror
 from joulefront.launch.observe import Observation
 from joulefront.launch.workspace import LaunchPlace, Workspace
 from joulefront.schedulers import JOB_OUTPUTS
-from joulefront.store.dependencies import Depended, FileState, Inputs
+from joulefront.store.dependencies import PRESENT, Depended, FileState, Inputs
 from joulefront.store.journal import Writer
 from joulefront.store.records import STOPPED, TRIAL
 
@@ -151,7 +151,7 @@ class Isolation:
             programs = [path for path in case.inputs if path.is_file() and os.access(path, os.X_OK)]
             trace = FileTrace.merged([trace, dependencies.guessed([*named, *shown], programs)])
         hidden = self._own_outputs(case)
-        created = {n for n in trace.written & private if n in hidden or not os.path.lexists(n)}
+        created = {n for n in trace.written & private if n in hidden or _was_absent(n, mirror)}
         created -= trace.read_back & trace.used.keys()  # such as defaults, where no file gave any
         trace.used = {name: use for name, use in trace.used.items() if name not in created}
         files = dependencies.states(
@@ -228,6 +228,10 @@ def _size(name: str) -> int:
     return -1
 
 
+def _was_absent(name: str, mirror: Mirror | None) -> bool:
+    return not (os.path.lexists(name) or (mirror and mirror.is_outdated(name)))
+
+
 def _is_own(state: FileState) -> bool:
     return state.size >= 0 and state.use in (READ, STARTED) and not state.path.startswith("/")
 
@@ -239,7 +243,7 @@ def _is_watched(state: FileState) -> bool:
 
 
 def _as_copied(state: FileState, study: Path, mirror: Mirror) -> FileState:
-    """If the launch read a copy of an earlier version, no later file may match its state."""
-    if mirror.is_outdated(os.path.normpath(study / state.path)) and state.size >= 0:
-        return msgspec.structs.replace(state, modified_ns=0, digest="")
+    """If the launch saw an earlier version, neither a later file nor its absence may match."""
+    if state.size != PRESENT and mirror.is_outdated(os.path.normpath(study / state.path)):
+        return msgspec.structs.replace(state, size=max(state.size, 0), modified_ns=0, digest="")
     return state
