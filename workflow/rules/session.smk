@@ -13,6 +13,7 @@ from snakemake_interface_executor_plugins.executors.remote import RemoteExecutor
 
 from joulefront.pipeline import execution, outcome, quiet
 from joulefront.schedulers import SCHEDULERS
+from joulefront.schedulers.job_names import job_tag
 
 OUR_SNAKEFILE = Path(workflow.snakefile).resolve().parents[2] / "Snakefile"
 IS_MODULE = Path(workflow.main_snakefile).resolve() != OUR_SNAKEFILE
@@ -70,7 +71,7 @@ def wrap_execution():
             if not (IS_MODULE or workflow.logger_manager.get_logfile()):  # see start.py
                 workflow.logger_manager.setup_logfile(workdir=folder.parent)
             if PIPELINE.submits and executor_settings:
-                scheduler, tag = PIPELINE.plan.spec.scheduler, execution.job_tag(PIPELINE)
+                scheduler, tag = PIPELINE.plan.spec.scheduler, job_tag(FILES.results)
                 executor_settings = scheduler.executor_settings(executor_settings, tag, folder)
             execute_study.has_begun = True
             try:

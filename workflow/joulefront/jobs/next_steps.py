@@ -9,13 +9,13 @@ import pandas as pd
 
 from joulefront.jobs.totals import UNFINISHED, Figures
 from joulefront.schedulers.history import script_of, time_option
+from joulefront.schedulers.job_names import OWN_JOB_PATTERN
 from joulefront.units import counted, format_duration
 
 _WORTH_SAYING = 0.1  # of a group's energy
 _MOSTLY_IDLE = 0.4
 _TIME_MARGIN, _TIME_STEP_S = 1.25, 300
 _FEWEST_TIMED, _FEWEST_FOR_A_BAG = 3, 20
-_OWN_NAME = r"joulefront-[0-9a-f]{10}_"  # as a study names its jobs
 _CURES = {
     "failed": (
         "failed",
@@ -117,7 +117,7 @@ def _tuning(group: Figures, script: str | None, folder: str) -> Figures:
 
 def advice(jobs: pd.DataFrame, group: Figures) -> Figures:
     """The group's script, and its next steps, the one with the most energy at stake first."""
-    if jobs["name"].str.contains(_OWN_NAME).all():
+    if jobs["name"].str.contains(OWN_JOB_PATTERN).all():
         text = "joulefront submitted these jobs for a study, so there is nothing to tune."
         return {"script": None, "next_steps": [_step("own", text)]}
     weight = jobs["total_j"] if group["total_energy_j"] else pd.Series(1.0, jobs.index)

@@ -8,13 +8,14 @@ from contextlib import contextmanager, nullcontext
 from joulefront.cases import staleness
 from joulefront.cases.plan import Plan
 from joulefront.errors import JoulefrontError
-from joulefront.files import digest, write_text
+from joulefront.files import write_text
 from joulefront.machine.disks import require_room
 from joulefront.pipeline.jobs import CONFIRM, PlannedPipeline, is_older
 from joulefront.pipeline.resolve import located
 from joulefront.runner import budget
 from joulefront.runner.cost import StudyCost, cost, launches_left
 from joulefront.runner.search_cost import search_sentences, steps_hints
+from joulefront.schedulers.job_names import job_tag
 from joulefront.store import findings
 from joulefront.units import three_digits
 
@@ -43,11 +44,6 @@ def real_run(pipeline: PlannedPipeline) -> Iterator[None]:
             _save_changes(pipeline)
             _remove_outdated(pipeline)
             yield
-
-
-def job_tag(pipeline: PlannedPipeline) -> str:
-    """A part of the name of every job that is submitted for this results folder."""
-    return f"joulefront-{digest(str(pipeline.files.results.resolve()))[:10]}"
 
 
 def cost_sentences(plan: Plan) -> list[str]:
@@ -94,7 +90,7 @@ def _announce_and_check(pipeline: PlannedPipeline) -> list[str]:
 
 @contextmanager
 def _only_these_jobs(pipeline: PlannedPipeline) -> Iterator[None]:
-    scheduler, tag = pipeline.plan.spec.scheduler, job_tag(pipeline)
+    scheduler, tag = pipeline.plan.spec.scheduler, job_tag(pipeline.files.results)
     if ids := scheduler.unfinished_jobs(tag):
         cure = " ".join([scheduler.cancel_command, *ids])
         raise JoulefrontError(f"a run that was killed left jobs. Wait for them, or: {cure}")
