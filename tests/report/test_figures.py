@@ -3,7 +3,7 @@
 import pytest
 
 from joulefront.cases.case import Layout
-from joulefront.report import drawing
+from joulefront.report import drawing, fronts
 from joulefront.report.blocks import Plot
 from joulefront.report.drawing import drawn
 from joulefront.report.results import Results
@@ -19,6 +19,20 @@ def lines_of(section, study):
     with drawn(plot, "name") as figure:
         lines = [line for line in figure.axes[0].lines if line.get_linestyle() != "None"]
         return [line.get_xydata().tolist() for line in lines if len(line.get_xydata())]
+
+
+@pytest.mark.parametrize(
+    ("time_s", "is_current", "reason"),
+    [(10.1, False, "is the simpler way to run."), (10.1, True, "is today's way."), (9, False, "")],
+)
+def test_the_front_says_why_a_case_that_looks_beaten_is_chosen(study, time_s, is_current, reason):
+    study.case(10, 500, variant="lucky", on_front=True, ties_with_recommended=True)
+    study.recommend(chosen := study.case(time_s, 505, variant="plain"))
+    chosen.update(on_front=not reason, current=is_current)
+    stored = Results(study.write())
+    caption = fronts.plot(stored.rows("recommendations")[0], stored.rows("cases")).caption
+    assert ("only within the noise" in caption) == bool(reason)
+    assert caption.partition("is preferred because it ")[2].startswith(reason)
 
 
 def test_the_front_shows_standings_limits_and_that_energy_is_modelled(study):

@@ -56,8 +56,8 @@ def plot(choice: Row, cases: list[Row]) -> Plot:
     names = f"{time}{per_work}", f"{origin} energy{per_work}, {first['energy_boundary']} level"
     caption = (
         "Lower left is better: nothing beats a point of the front in both time and energy. "
-        f"{_lesson(cases)} {words.bars(p.time for p in points)} Figures are for "
-        f"{recommendation.region(first)}. Energy is {words.energy_kind(first)}."
+        f"{_lesson(cases)}{_preference(cases, points)} {words.bars(p.time for p in points)} "
+        f"Figures are for {recommendation.region(first)}. Energy is {words.energy_kind(first)}."
     )
     if per_work and (choice["deadline_s"] or choice["energy_budget_j"]):
         caption += " A deadline and an energy budget apply to one launch, and are not drawn."
@@ -81,6 +81,25 @@ def plot(choice: Row, cases: list[Row]) -> Plot:
 def _drawn_columns(case: Row) -> Row:
     time, energy = (figure_columns(*each, figure_of(case, *each)) for each in _figures(case))
     return time | energy
+
+
+def _preference(cases: list[Row], points: list[tradeoff.TradeoffPoint]) -> str:
+    """Why a case is recommended although the medians of one that ties with it are better."""
+    tied = [point for point in points if point.role == tradeoff.TIED]
+    for case, own in zip(cases, points, strict=True):
+        if own.role == tradeoff.RECOMMENDED and any(
+            rival.time.value < own.time.value and rival.energy.value < own.energy.value
+            for rival in tied
+        ):
+            plainer = "is the simpler way to run" + " or had a longer probe" * bool(
+                case["full_steps"]
+            )
+            reason = "is today's way" if case["current"] else plainer
+            return (
+                " Another case seems to beat the recommended one, but only within the noise. The "
+                f"recommended one is preferred because it {reason}."
+            )
+    return ""
 
 
 def _lesson(cases: list[Row]) -> str:
