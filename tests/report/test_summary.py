@@ -54,6 +54,25 @@ def test_spare_lines_go_to_failures(study):
     assert lines[-1].startswith("  crash6, ")
 
 
+def test_it_names_the_worst_change_since_the_baseline_however_many_results_there_are(study):
+    def said():
+        (line,) = (line for line in summarise(study.write()).splitlines() if "Against" in line)
+        return line.removeprefix("Against the study in before, ")
+
+    for number in range(20):
+        study.recommend(study.case(1, 1, f"group{number}"))
+    study.change("a", "unknown", reason="fewer than 3 launches")
+    assert said() == "no case could be compared."
+    study.change("b", "faster", 0.1)
+    study.change("c", "same", 1)
+    assert said() == "none of 2 figures got worse."
+    study.change("d", "slower", 1.1)
+    study.change("e", "hungrier", 1.25, figure="energy", energy_method="modelled")
+    assert said() == "2 of 4 figures got worse. The worst: solver, e: modelled energy +25.0%."
+    study.change("f", "fails", reason="signal 11")
+    assert said() == "3 of 5 figures got worse. The worst: solver, f: it fails."
+
+
 def test_it_loads_neither_matplotlib_nor_pandas(study):
     study.recommend(study.case(1, 1))
     script = (

@@ -8,6 +8,7 @@ from joulefront.bags import wording
 from joulefront.report import certainty, metrics, recommendation, savings, scripts, words
 from joulefront.report.results import Results
 from joulefront.store.parquet import Row
+from joulefront.tables.comparison import REGRESSIONS, UNKNOWN, figure_name, size_of_change
 from joulefront.units import counted
 
 MOST_LINES = 10
@@ -40,6 +41,7 @@ def summarise(results: Path) -> str:
     if not (rows or others):
         lines.append((_Need.ALWAYS, f"No recommendation: {why_no_recommendation(study)}."))
     lines += [(_Need.OTHER_RESULT, line) for line in others]
+    lines += [(_Need.ALWAYS, line) for line in _against_baseline(study)]
     lines += [
         (_Need.ADVICE, f"Advice for {words.one_line(group)}: {words.advice(item)}.")
         for group, item in list(study.first_advice.items())[:1]
@@ -143,6 +145,24 @@ def _standing(row: Row) -> str:
     if recommendation.is_risky(row):
         doubts += f", {words.percent(row['risk'])} risk of missing {row['limits']}"
     return f"{row['confirmation']}{ties}{doubts}"
+
+
+def _against_baseline(study: Results) -> Iterator[str]:
+    """How many figures became worse since the study that `baseline` names, and the worst."""
+    if not (rows := study.rows("changes") if study.has("changes") else []):
+        return
+    against = f"Against the study in {words.one_line(rows[0]['baseline'])}"
+    known = sum(row["verdict"] != UNKNOWN for row in rows)
+    figures = counted(known, "figure")
+    if worse := [row for row in rows if row["verdict"] in REGRESSIONS]:
+        worst = max(worse, key=size_of_change)
+        change = f"{figure_name(worst)} {worst['ratio'] - 1:+.1%}" if worst["ratio"] else "it fails"
+        named = words.one_line(f"{words.case_name(worst)}: {change}", _LONGEST)
+        yield f"{against}, {len(worse)} of {figures} got worse. The worst: {named}."
+    elif known:
+        yield f"{against}, none of {figures} got worse."
+    else:
+        yield f"{against}, no case could be compared."
 
 
 def _more(study: Results, hidden: int) -> str:

@@ -235,6 +235,11 @@ def figure_name(row: Row) -> str:
     return f"modelled {name}" if row.get("energy_method") == MODELLED else str(name)
 
 
+def size_of_change(row: Row) -> float:
+    """Halving is as large a change as doubling, and a failure is larger than any."""
+    return abs(math.log(row["ratio"])) if row["ratio"] else math.inf
+
+
 def _about(case: Row, figure: str) -> Row:
     return columns(case, "case_id", "group", "label") | {"figure": figure}
 

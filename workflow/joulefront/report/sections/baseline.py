@@ -1,6 +1,5 @@
 """What became slower, faster or hungrier since the baseline, and what else differs."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator
 
@@ -10,7 +9,13 @@ from joulefront.report.ratios import ratio_cell, ratio_plot
 from joulefront.report.results import Results
 from joulefront.store.parquet import Row
 from joulefront.store.rows import grouped
-from joulefront.tables.comparison import LEAST_EFFECT, RATE, REGRESSIONS, figure_name
+from joulefront.tables.comparison import (
+    LEAST_EFFECT,
+    RATE,
+    REGRESSIONS,
+    figure_name,
+    size_of_change,
+)
 from joulefront.tables.metric_changes import METRIC
 from joulefront.units import counted
 
@@ -61,8 +66,7 @@ def _values(row: Row) -> str:
 
 
 def _by_interest(row: Row) -> tuple[bool, bool, float]:
-    size = abs(math.log(row["ratio"])) if row["ratio"] else math.inf
-    return row["verdict"] not in REGRESSIONS, row["verdict"] == "same", -size
+    return row["verdict"] not in REGRESSIONS, row["verdict"] == "same", -size_of_change(row)
 
 
 def _outcome(rows: list[Row], changed: list[Row]) -> str:
