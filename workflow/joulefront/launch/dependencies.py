@@ -14,6 +14,9 @@ A case is measured again after any of these changes:
   of the loader, OpenMP and MPI always count. Those of the login, the terminal and Slurm never do.
 - `PATH` or `LD_LIBRARY_PATH` leads to another program or library.
 
+The log, trajectories and checkpoints of another run of GROMACS are no inputs of `mdrun`, unless it
+has `-cpi` or `-rerun`, or shares its launch with other commands.
+
 A compute node's system library counts once the login node's copy has been updated. A results folder
 that you copy or move keeps its launches, but its programs are built again.
 """

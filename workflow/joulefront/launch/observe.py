@@ -18,6 +18,7 @@ from joulefront.launch.command import Command
 from joulefront.launch.crash import crash
 from joulefront.launch.file_trace import FileTrace
 from joulefront.launch.following import Following, ProbeObserver
+from joulefront.launch.mdrun_outputs import old_outputs
 from joulefront.launch.node_group import NodeGroup
 from joulefront.launch.node_monitor import NodeOrder, NodeReport
 from joulefront.launch.observers import Observer, Watch
@@ -156,6 +157,10 @@ def observe(
         output = _unlabelled(finished.output) if labelling else finished.output
         output = secrets.blank(output, command.argv, command.variables)
         seen = Observation(finished.usage, output, node_group.end(), command.is_step)
+        traces = [report.files for report in seen.reports]
+        for name in old_outputs(command.argv, environment, traces):
+            for trace in traces:
+                trace.used.pop(name, None)
         unlaunched = placement_check.RankRecord(
             finished.usage, None, placement_check.text_of(own_marks)
         )
