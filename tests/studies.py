@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from unittest import mock
 
@@ -153,6 +154,21 @@ def await_that(condition, process=None, seconds=180):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
     return found
+
+
+def measure_around(study, script, act, **config):
+    """The first launch runs the script, and then waits until the user has acted."""
+    started, acted = study.beside("started"), study.beside("acted")
+    study.script("p", f"{script}\ntouch {started}; until test -e {acted}; do sleep 0.05; done")
+
+    def user():
+        await_that(started.exists)
+        act()
+        acted.touch()
+
+    with ThreadPoolExecutor() as pool:
+        pool.submit(user)
+        return study.configure(programs={"p": {"run": "./p"}}, **config).measure()
 
 
 def is_alive(pid_file):

@@ -1,12 +1,11 @@
 """The user goes on working in the study's folder, so files come and go while a job runs."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from joulefront.launch import dependencies, mirror
-from studies import ONCE, await_that
+from studies import ONCE, measure_around
 
 CHANGED = "the program or one of its inputs changed while it was measured: "
 
@@ -25,21 +24,6 @@ def _once_listed(monkeypatch, act):
         return planned
 
     monkeypatch.setattr(mirror.Mirror, "_plan", plan_and_act)
-
-
-def _measure_around(study, script, act, **config):
-    """The first launch runs the script, and then waits until the user has acted."""
-    started, acted = study.beside("started"), study.beside("acted")
-    study.script("p", f"{script}\ntouch {started}; until test -e {acted}; do sleep 0.05; done")
-
-    def user():
-        await_that(started.exists)
-        act()
-        acted.touch()
-
-    with ThreadPoolExecutor() as pool:
-        pool.submit(user)
-        return study.configure(programs={"p": {"run": "./p"}}, **config).measure()
 
 
 @pytest.mark.parametrize("becomes", ["nothing", "a folder", "a file for its folder"])
@@ -91,7 +75,7 @@ def test_an_optional_file_that_no_launch_saw_is_absent_and_no_change(study, monk
 
 def test_an_old_output_is_removed_while_a_launch_replaces_its_copy(study):
     log = study.write("md.log", "of the user's own run")
-    launches = _measure_around(study, "echo new > md.log", log.unlink)
+    launches = measure_around(study, "echo new > md.log", log.unlink)
     assert _outcomes(launches) == [("ok", None)] * 2
     assert not log.exists()
 
@@ -100,7 +84,7 @@ def test_an_old_output_is_removed_while_a_launch_replaces_its_copy(study):
 def test_an_input_that_is_removed_during_the_job_fails_its_launches(study, then):
     """The launch read a copy, so its time is not that of a run without the file."""
     path = study.write("in", "1")
-    launches = _measure_around(study, f"cat in{then}", path.unlink, repeats=ONCE)
+    launches = measure_around(study, f"cat in{then}", path.unlink, repeats=ONCE)
     assert _outcomes(launches) == [("failed", f"{CHANGED}in is gone")]
     assert _outcomes(study.measure()) == [("ok", None)]
 
@@ -110,7 +94,7 @@ def test_an_input_that_is_too_large_to_copy_is_watched_as_well(study, monkeypatc
     monkeypatch.setattr(mirror, "LARGEST_COPY_BYTES", 999)
     path = study.write("in", "1" * 1000)
     act = path.unlink if change == "is gone" else lambda: path.write_text("2" * 1001)
-    launches = _measure_around(study, "cat in", act, repeats=ONCE)
+    launches = measure_around(study, "cat in", act, repeats=ONCE)
     assert _outcomes(launches) == [("failed", f"{CHANGED}in {change}")]
     assert _outcomes(study.measure()) == [("ok", None)]
 

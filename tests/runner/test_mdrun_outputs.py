@@ -3,6 +3,7 @@
 import pytest
 
 from applications import gromacs, water_box
+from joulefront.launch.command import Command
 from joulefront.launch.file_trace import READ, FileTrace
 from joulefront.launch.mdrun_outputs import old_outputs
 from joulefront.machine import shell
@@ -34,13 +35,14 @@ def test_only_what_mdrun_cannot_have_read_is_set_aside(argv, expected):
     used = {f"/run/{name}": READ for name in INPUTS | NEVER_READ | READ_TO_CONTINUE}
     writer = FileTrace(written={"/run/#md_pullx.xvg.1#", "/run/md_pullx.xvg", "/run/HILLS"})
     environment = {"GMX": "gmx_mpi mdrun", "NAME": "md", "RESTART": "-cpi md.cpt"}
-    found = old_outputs(argv, environment, [FileTrace(used), writer])
+    found = old_outputs(Command(argv, {}), environment, [FileTrace(used), writer])
     assert found == {f"/run/{name}" for name in expected}
 
 
 def test_a_wrapper_that_prepares_the_run_keeps_its_inputs():
     trace = FileTrace({"/run/md.mdp": READ, "/run/start.gro": READ})
-    assert old_outputs(["./prepare-and-run", "gmx", "mdrun"], {}, [trace]) == set()
+    command = Command(["./prepare-and-run", "gmx", "mdrun"], {})
+    assert old_outputs(command, {}, [trace]) == set()
 
 
 def _statuses(study):

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -11,7 +10,7 @@ import pytest
 from joulefront.cases import staleness
 from joulefront.launch import dependencies
 from joulefront.store.dependencies import FileState
-from studies import ONCE, await_that
+from studies import ONCE, measure_around
 from support import run, tool
 
 
@@ -138,17 +137,7 @@ def test_a_file_that_was_looked_for_and_one_that_a_pattern_would_match(study):
 def test_an_input_that_is_edited_during_the_job_fails_its_launches(study):
     """The user's edit comes while the first launch waits."""
     study.write("in", "1")
-    started, edited = study.beside("started"), study.beside("edited")
-    study.script("p", f"cat in; touch {started}; until test -e {edited}; do sleep 0.05; done")
-
-    def edit():
-        await_that(started.exists)
-        study.write("in", "22")
-        edited.touch()
-
-    with ThreadPoolExecutor() as pool:
-        pool.submit(edit)
-        (launch,) = study.configure(repeats=ONCE, programs={"p": {"run": "./p"}}).measure()
+    (launch,) = measure_around(study, "cat in", lambda: study.write("in", "22"), repeats=ONCE)
     assert launch["reason"].endswith("changed while it was measured: in has changed")
     _is_measured_again(study, "in has changed")
 

@@ -53,7 +53,7 @@ class Command:
             [*self.launcher, *self.argv, *self.variables.values(), self.before, self.after]
         )
 
-    def _script(self) -> tuple[Sequence[str], str | None]:
+    def split_at_script(self) -> tuple[Sequence[str], str | None]:
         """The arguments in front of its shell script, and that script if it has one."""
         for index, word in enumerate(self.argv):
             if word == "bash" and (script := shell.script_of(self.argv[index:])) is not None:
@@ -64,7 +64,7 @@ class Command:
         """With its secrets in place of their markers. As text, it still names variables."""
         if not secrets.MARKER.search(self._texts()):
             return self
-        words, script = self._script()
+        words, script = self.split_at_script()
         argv = list(map(secrets.revealed, words))
         return replace(
             self,
@@ -91,7 +91,7 @@ class Command:
             return str(self.shown)
         assignments = [f"{name}={shlex.quote(value)}" for name, value in self.variables.items()]
         lowpower = [sys.executable, "-m", "joulefront", "lowpower", f"--policy={self.policy}"]
-        words, script = self._script()
+        words, script = self.split_at_script()
         parts = map(shlex.quote, [*self.launcher, *(lowpower if self.policy else []), *words])
         in_bash = [] if script is None else [shell.to_paste(named_in_script(script))]
         return named_in_script(" ".join([*assignments, *parts, *in_bash]))

@@ -7,8 +7,8 @@ earlier run as read. Taken for inputs, they would outdate a study whenever the u
 import re
 from collections.abc import Mapping, Sequence
 
+from joulefront.launch.command import Command
 from joulefront.launch.file_trace import FileTrace
-from joulefront.machine import shell
 
 _MDRUN = re.compile(r"(\S*/)?mdrun(_mpi)?(_d)?")
 _OTHER_COMMANDS = re.compile(r"[;|`(\n]|(?<![<>])&")
@@ -18,18 +18,17 @@ _READ_TO_CONTINUE = (".cpt", ".log", ".edr", ".xtc", ".trr", ".tng")
 
 
 def old_outputs(
-    argv: Sequence[str], environment: Mapping[str, str], traces: Sequence[FileTrace]
+    command: Command, environment: Mapping[str, str], traces: Sequence[FileTrace]
 ) -> set[str]:
     """Of the paths that the launch used, those that only hold mdrun's outputs.
 
     There are none if the launch runs other commands as well, since those may read them.
     """
-    script = shell.script_of(argv[argv.index("bash") :]) if "bash" in argv else None
-    if script is None:
-        words = list(argv)
-    elif _OTHER_COMMANDS.search(script.strip()):
-        return set()
-    else:  # a variable may hold the program, or some of its options
+    words, script = command.split_at_script()
+    if script is not None:
+        if _OTHER_COMMANDS.search(script.strip()):
+            return set()
+        # A variable may hold the program, or some of its options.
         named = (environment.get(name, "") for name in re.findall(r"\$\{?(\w+)", script))
         words = " ".join([script, *named]).split()
     options = " ".join(words)

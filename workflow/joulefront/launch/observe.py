@@ -158,7 +158,7 @@ def observe(
         output = secrets.blank(output, command.argv, command.variables)
         seen = Observation(finished.usage, output, node_group.end(), command.is_step)
         traces = [report.files for report in seen.reports]
-        for name in old_outputs(command.argv, environment, traces):
+        for name in old_outputs(command, environment, traces):
             for trace in traces:
                 trace.used.pop(name, None)
         unlaunched = placement_check.RankRecord(

@@ -1,6 +1,7 @@
 """The time-energy front of each ranked group."""
 
 from functools import partial
+from itertools import product
 
 from joulefront.config.rate import RateUnit
 from joulefront.energy.marks import WHOLE_LAUNCH
@@ -56,7 +57,7 @@ def plot(choice: Row, cases: list[Row]) -> Plot:
     names = f"{time}{per_work}", f"{origin} energy{per_work}, {first['energy_boundary']} level"
     caption = (
         "Lower left is better: nothing beats a point of the front in both time and energy. "
-        f"{_lesson(cases)}{_preference(cases, points)} {words.bars(p.time for p in points)} "
+        f"{_lesson(cases)}{_preference(choice, points)} {words.bars(p.time for p in points)} "
         f"Figures are for {recommendation.region(first)}. Energy is {words.energy_kind(first)}."
     )
     if per_work and (choice["deadline_s"] or choice["energy_budget_j"]):
@@ -83,23 +84,25 @@ def _drawn_columns(case: Row) -> Row:
     return time | energy
 
 
-def _preference(cases: list[Row], points: list[tradeoff.TradeoffPoint]) -> str:
+def _preference(choice: Row, points: list[tradeoff.TradeoffPoint]) -> str:
     """Why a case is recommended although the medians of one that ties with it are better."""
+    chosen = [point for point in points if point.role == tradeoff.RECOMMENDED]
     tied = [point for point in points if point.role == tradeoff.TIED]
-    for case, own in zip(cases, points, strict=True):
-        if own.role == tradeoff.RECOMMENDED and any(
-            rival.time.value < own.time.value and rival.energy.value < own.energy.value
-            for rival in tied
-        ):
-            plainer = "is the simpler way to run" + " or had a longer probe" * bool(
-                case["full_steps"]
-            )
-            reason = "is today's way" if case["current"] else plainer
-            return (
-                " Another case seems to beat the recommended one, but only within the noise. The "
-                f"recommended one is preferred because it {reason}."
-            )
-    return ""
+    if not any(
+        rival.time.value < own.time.value and rival.energy.value < own.energy.value
+        for own, rival in product(chosen, tied)
+    ):
+        return ""
+    if chosen[0].is_current:
+        reason = "is today's way"
+    elif choice["full_steps"]:
+        reason = "is the simpler way to run or had a longer probe"
+    else:
+        reason = "is the simpler way to run"
+    return (
+        " Another case seems to beat the recommended one, but only within the noise. The "
+        f"recommended one is preferred because it {reason}."
+    )
 
 
 def _lesson(cases: list[Row]) -> str:
